@@ -1,0 +1,129 @@
+"""What it takes to define a metric. Policies, the contract, the docs and the tests derive from this."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from modelgate.inference.estimate import Estimate
+    from modelgate.summary.reducer import Plan
+    from modelgate.summary.view import View
+
+Task = Literal["binary", "regression", "multiclass", "multilabel", "ranking"]
+Feature = Literal["by", "weight", "baseline", "naive", "confidence"]
+
+TASKS: tuple[Task, ...] = ("binary", "regression", "multiclass", "multilabel", "ranking")
+CLASSIFIERS: tuple[Task, ...] = ("binary", "multiclass", "multilabel")
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The finite numbers that a metric accepts, from a column or as an argument."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    open_low: bool = False
+    open_high: bool = False
+    nonzero: bool = False
+    hint: str | None = None
+
+    def holds(self, value: Any) -> Any:
+        """Whether a number, or each value of a Polars expression, is inside."""
+        above = value > self.low if self.open_low or self.low == -math.inf else value >= self.low
+        below = value < self.high if self.open_high or self.high == math.inf else value <= self.high
+        return above & below & (value != 0) if self.nonzero else above & below
+
+    def __str__(self) -> str:
+        if self.nonzero:
+            return "other than 0"
+        if self.high < math.inf:
+            return f"in {'(' if self.open_low else '['}{self.low:g}, {self.high:g}{')' if self.open_high else ']'}"
+        return f"{'>' if self.open_low else '>='} {self.low:g}" if self.low > -math.inf else "finite"
+
+
+FINITE = Domain()
+NON_NEGATIVE = Domain(0)
+POSITIVE = Domain(0, open_low=True)
+FRACTION = Domain(0, 1)
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A `key=value` of a rule. `amount` is a number or a column; `sql` is a row-wise condition."""
+
+    name: str
+    kind: Literal["number", "integer", "amount", "column", "sql", "class", "choice"] = "number"
+    domain: Domain = FINITE
+    default: float | str | None = None
+    required: bool = False
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One metric, for the tasks named. Another task may use the same name for another metric."""
+
+    name: str
+    summary: str
+    formula: str
+    tasks: tuple[Task, ...]
+    direction: Literal["higher", "lower"] | None
+    limits: tuple[float, float]
+    # The inputs, by role or by the name of a column argument, and the values that each accepts.
+    reads: Mapping[str, Domain] | Callable[[Call], Mapping[str, Domain]]
+    measure: Callable[[View, Call], Plan[Estimate]]
+    arguments: tuple[Argument, ...] = ()
+    aliases: tuple[str, ...] = ()
+    # With many classes, a rule must choose one of these by `average=`, or a class by `class=`.
+    averages: tuple[str, ...] = ()
+    # Whether a rule may leave both out, because the metric has a meaning over all classes.
+    overall: bool = False
+    # A fact about this table, such as a count: it has no interval, and is judged by its value.
+    exact: bool = False
+    cannot: frozenset[Feature] = frozenset()
+    unit: Literal["seconds"] | None = None
+    # Returns what is wrong with a combination of arguments, if anything.
+    refuse: Callable[[Call], str | None] | None = None
+
+    def arguments_for(self, task: Task) -> tuple[Argument, ...]:
+        """Multiclass decisions take no threshold; many classes add `average` and `class`."""
+        own = tuple(a for a in self.arguments if a.name != "threshold" or task != "multiclass")
+        if not self.averages or task not in ("multiclass", "multilabel"):
+            return own
+        averages = tuple(a for a in self.averages if a != "ovo" or task == "multiclass")
+        return (*own, Argument("average", "choice", choices=averages), Argument("class", "class"))
+
+
+@dataclass(frozen=True)
+class Call:
+    """A metric with the arguments that a rule gave it."""
+
+    metric: Metric = field(hash=False)
+    given: tuple[tuple[str, float | str], ...] = ()
+
+    def __getitem__(self, name: str) -> Any:
+        """The argument as given, else its default, else None."""
+        defaults = {argument.name: argument.default for argument in self.metric.arguments}
+        return (defaults | dict(self.given)).get(name)
+
+    @property
+    def reads(self) -> Mapping[str, Domain]:
+        reads = self.metric.reads
+        return reads(self) if callable(reads) else reads
+
+    def __str__(self) -> str:
+        """One spelling for every way to write the call: arguments sorted, defaults left out."""
+        defaults = {argument.name: argument.default for argument in self.metric.arguments}
+        shown = [f"{key}={_spell(value)}" for key, value in sorted(self.given) if value != defaults.get(key)]
+        return f"{self.metric.name}({', '.join(shown)})" if shown else self.metric.name
+
+
+def _spell(value: float | str) -> str:
+    if not isinstance(value, str):
+        return f"{value:.15g}"
+    if value.replace("_", "").isalnum():
+        return value
+    return f"'{value}'" if '"' in value else f'"{value}"'

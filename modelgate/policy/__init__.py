@@ -1,0 +1,1 @@
+"""Policies: the rule grammar, the file, and the immutable result. Reads no data."""

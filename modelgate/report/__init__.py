@@ -1,0 +1,1 @@
+"""The Report, and one file for each format. Nothing here computes a metric."""

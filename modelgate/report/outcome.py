@@ -1,0 +1,105 @@
+"""What one check found, over all of its slices."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import polars as pl
+
+from modelgate.errors import Location
+from modelgate.policy.model import Operator, Reference, Severity
+
+Status = Literal["fail", "undefined", "inconclusive", "waived", "pass", "skipped"]
+
+# Worst first.
+STATUSES: tuple[Status, ...] = ("fail", "undefined", "inconclusive", "waived", "pass", "skipped")
+
+
+@dataclass(frozen=True)
+class Result:
+    """One check on one slice. Numbers are finite or None."""
+
+    slice: dict[str, str | None]
+    status: Status
+    rows: int
+    value: float | None
+    # The ends of the value's interval. Both are None without one; one is None if it is unbounded.
+    low: float | None
+    high: float | None
+    # The resolved bar; with `between`, the lower one.
+    bar: float | None
+    # How far the value is on the right side of the bar: negative for a miss.
+    margin: float | None
+    reference: float | None
+    # The interval of value − reference.
+    difference_low: float | None
+    difference_high: float | None
+    p_value: float | None
+    # About how many rows would settle an inconclusive result.
+    rows_needed: float | None
+    # The score threshold that an operating point found.
+    threshold: float | None
+    # Why it is undefined, inconclusive, skipped or waived; or a caveat on a pass.
+    reason: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A check and its results, kept as columns so that 100,000 slices cost no loop."""
+
+    rule: str
+    metric: str
+    # The metric with its arguments and filter: what stays the same when only the bar is edited.
+    measure: str
+    # A row for each slice, sorted, with a column for each field of Result but `slice`.
+    table: pl.DataFrame
+    # The same rows, with a text column for each slice key; None for the whole table.
+    slices: pl.DataFrame | None = None
+    # None for the check that is added against a constant model.
+    operator: Operator | None = None
+    upper_bar: float | None = None
+    reference: Reference | None = None
+    severity: Severity = "error"
+    name: str | None = None
+    location: Location | None = None
+    # The check's own `where` and `last`, in words.
+    scope: str | None = None
+    # The level at which intervals decide; None when values decide, and intervals are at 95%.
+    confidence: float | None = None
+    inconclusive_passes: bool = False
+    unit: Literal["seconds"] | None = None
+
+    @cached_property
+    def counts(self) -> Counter[Status]:
+        return Counter(dict(self.table["status"].value_counts().iter_rows()))
+
+    @property
+    def status(self) -> Status:
+        """That of the worst slice."""
+        return next(status for status in STATUSES if self.counts[status])
+
+    @property
+    def blocks(self) -> bool:
+        """Whether this check keeps the gate from passing."""
+        return self.severity == "error" and not self.holds
+
+    @property
+    def holds(self) -> bool:
+        if self.status == "inconclusive":
+            return self.inconclusive_passes
+        return self.status not in ("fail", "undefined")
+
+    def results(self) -> list[Result]:
+        return self._results(pl.int_range(self.table.height, eager=True))
+
+    def worst(self, count: int) -> list[Result]:
+        """The worst results: by status, then by margin."""
+        order = pl.arg_sort_by(pl.col("status").cast(pl.Enum(STATUSES)), "margin", maintain_order=True)
+        return self._results(self.table.select(order.head(count)).to_series())
+
+    def _results(self, rows: pl.Series) -> list[Result]:
+        slices = [{} for _ in rows] if self.slices is None else self.slices[rows].to_dicts()
+        return [Result(key, **row) for key, row in zip(slices, self.table[rows].to_dicts(), strict=True)]

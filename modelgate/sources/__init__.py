@@ -1,0 +1,1 @@
+"""Where tables come from: files, folders, buckets, databases and frames in memory."""

@@ -1,0 +1,65 @@
+"""What every source offers, and how a caller asks for columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Protocol
+
+if TYPE_CHECKING:
+    import polars as pl
+
+BATCH_ROWS = 1 << 19
+
+Kind = Literal["number", "flag", "text", "auto"]
+
+
+@dataclass(frozen=True, order=True)
+class Field:
+    """A column, and what its cells are for. One column may be asked for as several kinds.
+
+    Sources with types of their own (Parquet, Arrow, frames, databases) hand every kind over as
+    stored, in one type for all batches. Text files and sheets give:
+
+    - `number`: Float64, with NA, NaN, NULL and #N/A as null. A batch with a cell that is no number
+      holds trimmed text instead (missing cells null, decimal commas as points), so that the
+      contract can count and show the offenders.
+    - `flag`: 0/1 or true/false. As `number`, or Boolean.
+    - `text`: String, with an empty cell as null.
+    - `auto`: for SQL, so one type for all batches: `read.types` if given, else what the cells are.
+    """
+
+    name: str
+    kind: Kind
+
+    @property
+    def key(self) -> str:
+        """The column's name in a batch."""
+        return self.name if self.kind == "auto" else f"{self.kind}\x1f{self.name}"
+
+
+class Table(Protocol):
+    """An opened source. Whatever is wrong with it is raised as BadData."""
+
+    @property
+    def name(self) -> str:
+        """What to call it in a report. Never holds a credential."""
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The column names, trimmed."""
+
+    @property
+    def rows(self) -> int | None:
+        """How many rows, if that is known without reading them."""
+
+    @property
+    def files(self) -> Sequence[Path]:
+        """The local files behind it, in reading order."""
+
+    def batches(self, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
+        """Every data row once, in order, about BATCH_ROWS at a time. Can be called again.
+
+        Each field names one of `columns` exactly. A table without rows gives one empty batch.
+        """
