@@ -2,17 +2,39 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import json
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal
 
-from modelgate.errors import DataError, GateFailed, InvalidData
+from modelgate.errors import DataError, GateFailed, InvalidData, PolicyError
 from modelgate.metrics.definition import Task
+from modelgate.report.files import write_atomically
+from modelgate.report.formats import FORMATS, Format, format_of
 from modelgate.report.outcome import Outcome
+from modelgate.report.text import needs_ascii, render_text
+from modelgate.report.wording import headline
+
+if TYPE_CHECKING:
+    from modelgate.report.charts import Charts
 
 Verdict = Literal["pass", "fail", "invalid", "inconclusive"]
 
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "invalid": 3, "inconclusive": 4}
+
+
+@dataclass(frozen=True)
+class Digests:
+    """SHA-256, in hexadecimal, of the resolved policy, each local data file and the model."""
+
+    policy: str
+    data: Mapping[str, str] = field(default_factory=dict)
+    model: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +55,17 @@ class Report:
     pending: int = 0
     # Where decisions came from, such as "score >= 0.5"; None if no check reads them.
     decisions: str | None = None
+    # What keeps this gate's runs apart from others' in a history folder.
+    gate: str | None = None
+    digests: Digests | None = None
+    # Earlier runs' values by `Outcome.measure`; for a sliced check, the worst slice's.
+    trends: Mapping[str, Sequence[tuple[datetime, float]]] = field(default_factory=dict)
+    # Called at most once, and only for HTML or pickling.
+    draw: Callable[[], Charts] | None = None
+
+    @cached_property
+    def charts(self) -> Charts | None:
+        return self.draw() if self.draw else None
 
     @property
     def verdict(self) -> Verdict:
@@ -58,3 +91,27 @@ class Report:
         """Raise GateFailed, or its subclass InvalidData, unless the verdict is `pass`."""
         if not self.passed:
             raise (InvalidData if self.verdict == "invalid" else GateFailed)(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON report."""
+        return dict(json.loads(self.render("json")))
+
+    def render(self, format: Format) -> str:
+        if format not in FORMATS:
+            raise PolicyError(f'unknown report format "{format}": use one of {", ".join(FORMATS)}')
+        # Each format has a module, which is imported only if it is asked for.
+        return str(getattr(import_module(f"modelgate.report.{format}"), f"render_{format}")(self))
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Write atomically, in the format that the extension names: .json .html .md .xml or .prom."""
+        write_atomically(path, self.render(format_of(path)))
+
+    def __str__(self) -> str:
+        return render_text(self, ascii_only=needs_ascii(sys.stdout))
+
+    def __repr__(self) -> str:
+        return f"<Report {self.verdict}: {headline(self)}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        # `draw` holds the data's source, which must not travel with the report.
+        return vars(self) | {"charts": self.charts, "draw": None}

@@ -88,17 +88,27 @@ class Outcome:
 
     @property
     def holds(self) -> bool:
-        if self.status == "inconclusive":
-            return self.inconclusive_passes
-        return self.status not in ("fail", "undefined")
+        return not self.objects_to(self.status)
+
+    def objects_to(self, status: Status) -> bool:
+        """Whether a result with this status keeps the check from holding."""
+        if status == "inconclusive":
+            return not self.inconclusive_passes
+        return status in ("fail", "undefined")
 
     def results(self) -> list[Result]:
         return self._results(pl.int_range(self.table.height, eager=True))
 
-    def worst(self, count: int) -> list[Result]:
-        """The worst results: by status, then by margin."""
-        order = pl.arg_sort_by(pl.col("status").cast(pl.Enum(STATUSES)), "margin", maintain_order=True)
-        return self._results(self.table.select(order.head(count)).to_series())
+    def worst(self, count: int, *statuses: Status) -> list[Result]:
+        """The worst results, of these statuses if any are given: by status, then by margin."""
+        statuses = statuses or STATUSES
+        if not any(self.counts[status] for status in statuses):
+            return []
+        if self.table.height == 1:
+            return self.results()[:count]
+        status = pl.col("status").cast(pl.Enum(STATUSES))
+        ranked = self.table.lazy().with_row_index().filter(status.is_in(statuses))
+        return self._results(ranked.sort(status, "margin", "index").head(count).collect()["index"])
 
     def _results(self, rows: pl.Series) -> list[Result]:
         slices = [{} for _ in rows] if self.slices is None else self.slices[rows].to_dicts()

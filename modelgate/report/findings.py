@@ -1,0 +1,101 @@
+"""What every format says about one check: the few results worth showing, in words."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from modelgate.report.numbers import Notation, about, counted, notation_for
+from modelgate.report.wording import printable, slice_text, standing
+
+if TYPE_CHECKING:
+    from modelgate.report.outcome import Outcome, Result
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A result in words. Any text but `standing` may be empty."""
+
+    result: Result
+    standing: str
+    slice: str
+    value: str
+    interval: str
+    remarks: str
+
+    def __str__(self) -> str:
+        measured = f"{self.value} {self.interval}".strip()
+        return ", ".join(part for part in (self.slice, measured, self.remarks) if part)
+
+
+def findings(outcome: Outcome, limit: int = 5) -> list[Finding]:
+    """The worst few results, or else the narrowest pass; then a few that were waived or skipped."""
+    results = outcome.worst(limit, "fail", "undefined", "inconclusive") or outcome.worst(1, "pass")
+    results += outcome.worst(min(limit, 3), "waived") + outcome.worst(min(limit, 3), "skipped")
+    return [finding(outcome, result) for result in results]
+
+
+def finding(outcome: Outcome, result: Result) -> Finding:
+    number = _notation(outcome, result)
+    return Finding(
+        result,
+        standing(outcome, result.status),
+        slice_text(result.slice),
+        "" if result.value is None else number(result.value),
+        number.interval(result.low, result.high),
+        "; ".join(_status(outcome, result, number) + _context(outcome, result, number)),
+    )
+
+
+def _notation(outcome: Outcome, result: Result) -> Notation:
+    size = result.value or result.high or result.reference or 0
+    exact = result.low is None and result.high is None and not result.reference
+    number = notation_for(size, whole=exact, seconds=outcome.unit == "seconds")
+    return number.agreeing((result.value, result.low, result.high), (result.bar, outcome.upper_bar))
+
+
+def _status(outcome: Outcome, result: Result, number: Notation) -> list[str]:
+    said = ["warning"] if standing(outcome, result.status) == "warning" else []
+    reason = printable(result.reason or "", 400)
+    if result.status == "fail" and result.margin is not None and result.margin <= 0:
+        miss = -result.margin
+        on_the_bar = result.value is not None and any(
+            bar is not None and number(bar) == number(result.value) for bar in (result.bar, outcome.upper_bar)
+        )
+        said.append("equals the bar" if on_the_bar else f"misses by {number.agreeing([miss], [0])(miss)}")
+    if result.status not in ("pass", "fail"):
+        allowed = result.status == "inconclusive" and outcome.inconclusive_passes
+        status = f"{result.status}, which the policy allows" if allowed else result.status
+        reason = f"{status}: {reason}" if reason else status
+    if reason:
+        said.append(reason)
+    if result.rows_needed is not None:
+        said.append(f"about {about(result.rows_needed)} rows would settle it")
+    return said
+
+
+def _context(outcome: Outcome, result: Result, number: Notation) -> list[str]:
+    said = []
+    if result.reference is not None:
+        said.append(", ".join(_comparison(outcome, result, result.reference, number)))
+    if result.threshold is not None:
+        # In full, because people copy it into production.
+        said.append(f"at threshold {result.threshold!r}")
+    if result.slice and result.status in ("fail", "inconclusive"):
+        said.append(counted(result.rows, "row"))
+    return said
+
+
+def _comparison(outcome: Outcome, result: Result, reference: float, number: Notation) -> list[str]:
+    said = [f"{outcome.reference or 'reference'} {number(reference)}"]
+    if result.bar is not None and result.bar != reference:
+        said.append(f"bar {number(result.bar)}")
+    ends = result.difference_low, result.difference_high
+    if outcome.confidence and result.value is not None and result.bar is not None and ends != (None, None):
+        difference = result.value - reference
+        number = number.agreeing((difference, *ends), [result.bar - reference])
+        said.append(f"difference {number.signed(difference)} {number.interval(*ends)}")
+    if result.p_value is not None:
+        p = notation_for(0.1).agreeing([result.p_value], [0.05, 0.01])
+        said.append("p < 0.001" if result.p_value < 0.001 else f"p = {p(result.p_value)}")
+    return said

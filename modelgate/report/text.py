@@ -1,0 +1,103 @@
+"""The report for a terminal."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from typing import TYPE_CHECKING, TextIO
+
+from modelgate.report import wording
+from modelgate.report.findings import findings
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from modelgate.report.model import Report
+    from modelgate.report.outcome import Outcome
+
+_RED, _GREEN, _YELLOW, _DIM = "31", "32", "33", "2"
+_COLORS = {"fail": _RED, "undefined": _RED, "invalid": _RED, "pass": _GREEN, "skipped": _DIM}
+_ASCII = str.maketrans({"✗": "x", "✓": "+", "≥": ">=", "≤": "<=", "−": "-", "…": "...", "²": "2"})
+# A longer label takes a line of its own, rather than push every value to the right.
+_WIDEST_LABEL = 44
+
+
+def text_for(report: Report, stream: TextIO) -> str:
+    """The text as this stream can show it."""
+    color = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return render_text(report, color=color, ascii_only=needs_ascii(stream))
+
+
+def needs_ascii(stream: TextIO | None) -> bool:
+    return not (getattr(stream, "encoding", None) or "utf-8").lower().startswith("utf")
+
+
+def render_text(report: Report, *, color: bool = False, ascii_only: bool = False) -> str:
+    """The whole report, without a final newline."""
+    pen = _Pen(color, ascii_only)
+    verdict = pen.paint(report.verdict.upper(), f"1;{_COLORS.get(report.verdict, _YELLOW)}")
+    context = pen.paint(", ".join([wording.subject(report), *wording.facts(report)]), _DIM)
+    errors = []
+    for error in report.data_errors:
+        problem, *details = map(pen.spell, wording.error_lines(error))
+        errors += [f"{pen.mark('fail')} {problem}", *(f"    {line}" for line in details)]
+    notes = [pen.spell(f"note: {wording.printable(note)}") for note in report.notes]
+    blocks = [errors, pen.checks(wording.worst_first(report)), notes]
+    indented = ["\n".join(f"  {line}" for line in block) for block in blocks if block]
+    return "\n\n".join([f"{verdict}  {wording.headline(report)}    {context}", *indented])
+
+
+def outcome_lines(outcome: Outcome, *, color: bool = False, ascii_only: bool = False) -> list[str]:
+    """One check's part of the text."""
+    return _Pen(color, ascii_only).checks([outcome])
+
+
+class _Pen:
+    def __init__(self, color: bool, ascii_only: bool) -> None:
+        self.color = color
+        self.ascii_only = ascii_only
+
+    def spell(self, text: str) -> str:
+        if not self.ascii_only:
+            return text
+        return text.translate(_ASCII).encode("ascii", "backslashreplace").decode()
+
+    def paint(self, text: str, code: str) -> str:
+        return f"\x1b[{code}m{self.spell(text)}\x1b[0m" if self.color and text else self.spell(text)
+
+    def mark(self, standing: str) -> str:
+        return self.paint(wording.MARKS[standing], _COLORS.get(standing, _YELLOW))
+
+    def checks(self, outcomes: Sequence[Outcome]) -> list[str]:
+        """A line for each check, and under a sliced one a line for each slice shown."""
+        rows = []
+        for outcome in outcomes:
+            if outcome.slices is not None:
+                tally = wording.slice_tally(outcome)
+                rows.append(
+                    ("", wording.standing(outcome), self.spell(wording.title(outcome)), "", "", tally)
+                )
+            for found in findings(outcome):
+                indent, label = ("  ", found.slice) if found.slice else ("", wording.title(outcome))
+                rows.append(
+                    (indent, found.standing, self.spell(label), found.value, found.interval, found.remarks)
+                )
+        widths = [len(indent) + _width(label) for indent, _, label, *_ in rows]
+        labels = max((width for width in widths if width <= _WIDEST_LABEL), default=0)
+        values, intervals = (max((len(row[i]) for row in rows), default=0) for i in (3, 4))
+        lines = []
+        for (indent, standing, label, value, interval, remarks), width in zip(rows, widths, strict=True):
+            line = f"{indent}{self.mark(standing)} {label}{' ' * (labels - width)}"
+            if value or interval:
+                if width > labels:
+                    lines.append(line)
+                    line = " " * (labels + 2)
+                line += (
+                    f"   {value:>{values}}  {self.paint(interval, _DIM)}{' ' * (intervals - len(interval))}"
+                )
+            lines.append(f"{line}   {self.spell(remarks)}".rstrip())
+        return lines
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))

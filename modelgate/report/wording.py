@@ -1,0 +1,137 @@
+"""What every format says about a run. Users' text comes out printable; a format adds its own escaping."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from modelgate.report.numbers import counted
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from modelgate.errors import DataError
+    from modelgate.report.model import Report
+    from modelgate.report.outcome import Outcome, Status
+
+# A status, or `warning` for a check that does not hold and does not block.
+MARKS = {
+    "fail": "✗",
+    "undefined": "✗",
+    "inconclusive": "?",
+    "warning": "!",
+    "waived": "~",
+    "pass": "✓",
+    "skipped": "-",
+}
+_PAST: dict[Status, str] = {
+    "fail": "failed",
+    "undefined": "undefined",
+    "inconclusive": "inconclusive",
+    "waived": "waived",
+    "pass": "passed",
+    "skipped": "skipped",
+}
+
+
+def printable(text: str, limit: int = 1000) -> str:
+    """On one line and of bounded length, with control and invisible characters spelt out."""
+    if len(text) > limit:
+        text = f"{text[: limit * 2 // 3]}…{text[-limit // 3 :]}"
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def standing(outcome: Outcome, status: Status | None = None) -> str:
+    """The key in MARKS for a check, or for one of its results."""
+    status = status or outcome.status
+    return "warning" if outcome.severity == "warn" and outcome.objects_to(status) else status
+
+
+def worst_first(report: Report) -> list[Outcome]:
+    """Blocking checks, then warnings, then the rest; alike ones stay in the policy's order."""
+    order = list(MARKS)
+    return sorted(report.outcomes, key=lambda o: (not o.blocks, o.holds, order.index(o.status)))
+
+
+def headline(report: Report) -> str:
+    """Such as "2 of 5 checks failed, 1 warning"."""
+    if report.data_errors:
+        return f"{counted(len(report.data_errors), 'problem')} with the data"
+    if not report.outcomes:
+        return "nothing was checked"
+    counts = Counter(o.status for o in report.outcomes if standing(o) != "warning")
+    warnings = len(report.outcomes) - counts.total()
+    lead = [s for s in _PAST if any(o.blocks and o.status == s for o in report.outcomes)] or ["pass"]
+    said = _tally(counts, lead[0], counted(len(report.outcomes), "check"))
+    return f"{said}, {counted(warnings, 'warning')}" if warnings else said
+
+
+def slice_tally(outcome: Outcome) -> str:
+    """Such as "3 of 12 slices failed, 2 skipped"; nothing for the whole table."""
+    if outcome.slices is None:
+        return ""
+    lead = "pass" if outcome.status == "waived" else outcome.status
+    return _tally(outcome.counts, lead, counted(outcome.table.height, "slice"))
+
+
+def _tally(counts: Counter[Status], lead: Status, total: str) -> str:
+    others = [f"{counts[s]:,} {word}" for s, word in _PAST.items() if counts[s] and s not in (lead, "pass")]
+    return ", ".join([f"{counts[lead]:,} of {total} {_PAST[lead]}", *others])
+
+
+def subject(report: Report) -> str:
+    """Such as "fraud.yaml on predictions.parquet"."""
+    data = printable(report.data, 200)
+    return f"{printable(report.policy, 200)} on {data}" if report.policy else data
+
+
+def facts(report: Report) -> list[str]:
+    """The rows that were and were not evaluated, and where decisions came from."""
+    said = [counted(report.rows, "row")] if report.rows else []
+    left_out = {"filtered out": report.filtered, "missing": report.missing, "pending": report.pending}
+    said += [f"{count:,} {why}" for why, count in left_out.items() if count]
+    return [*said, printable(report.decisions, 200)] if report.decisions else said
+
+
+def rule_text(outcome: Outcome, *, signs: bool = True) -> str:
+    """The rule and its scope. Only the rule's own operator becomes a sign, not one in an argument."""
+    rule = outcome.rule
+    if signs and outcome.operator:
+        metric, operator, bar = rule.rpartition(f" {outcome.operator} ")
+        rule = metric + operator.replace(">=", "≥").replace("<=", "≤") + bar.replace(" - ", " − ")
+    return printable(f"{rule} ({outcome.scope})" if outcome.scope else rule, 300)
+
+
+def title(outcome: Outcome, *, signs: bool = True) -> str:
+    rule = rule_text(outcome, signs=signs)
+    return f"{printable(outcome.name, 200)}: {rule}" if outcome.name else rule
+
+
+def slice_text(key: Mapping[str, str | None]) -> str:
+    return printable(", ".join(f"{printable(name, 60)}={_cell(value)}" for name, value in key.items()), 200)
+
+
+def _cell(value: str | None) -> str:
+    if value is None:
+        return "(missing)"
+    return printable(value if value and value == value.strip() else f'"{value}"', 60)
+
+
+def error_text(error: DataError) -> str:
+    """Such as `p.csv: column "label" must be 0 or 1 (2 rows)`."""
+    source = f"{printable(error.source, 200)}: " if error.source else ""
+    column = "" if error.column is None else f'column "{printable(error.column, 100)}" '
+    count = f" ({counted(error.count, 'row')})" if error.count else ""
+    return f"{source}{column}{printable(error.problem)}{count}"
+
+
+def error_examples(error: DataError) -> list[str]:
+    return [("" if e.row is None else f"row {e.row}: ") + _cell(e.value) for e in error.examples[:10]]
+
+
+def error_lines(error: DataError) -> list[str]:
+    """The problem, then its examples and its hint."""
+    lines = [error_text(error), "   ".join(error_examples(error)), printable(error.hint or "")]
+    return [line for line in lines if line]
