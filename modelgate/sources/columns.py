@@ -1,0 +1,129 @@
+"""The fields that a caller asked for, out of the columns of one part."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from modelgate.sources import auto
+from modelgate.sources.auto import AutoType
+from modelgate.sources.frames import Cells
+from modelgate.sources.numbers import NumberColumn
+from modelgate.sources.options import ReadOptions
+from modelgate.sources.part import Part, bad_cells, frame_of, refusal
+from modelgate.sources.table import Field
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A part, where its names stand, and the values that its folders give every row (`day=1`)."""
+
+    part: Part
+    positions: Mapping[str, Sequence[int]]
+    partitions: Mapping[str, str | None] = field(default_factory=dict)
+
+    def dtype(self, name: str) -> pl.DataType | None:
+        return self.part.dtype(self.positions[name][0]) if name in self.positions else None
+
+
+class Column:
+    """Turns the cells of one part's column into a field."""
+
+    def __init__(
+        self, part: Part, position: int, field: Field, chosen: AutoType | None, options: ReadOptions
+    ) -> None:
+        self._source, self._field, self._chosen = part.name, field, chosen
+        self._stated = field.name in options.types
+        self._numbers: NumberColumn | None = None
+        self.is_text = part.dtype(position) is None
+        if self.is_text and (field.kind in ("number", "flag") or chosen == "number"):
+            self._numbers = NumberColumn(part, position, options.decimal)
+
+    @property
+    def fastest_type(self) -> type[pl.DataType]:
+        return self._numbers.fastest_type if self._numbers and self._field.kind != "auto" else pl.String
+
+    def read(self, cells: pl.Series, before: int) -> pl.Series:
+        if not self.is_text:
+            return cells
+        if self._field.kind == "auto":
+            return self._auto(cells, before)
+        if self._numbers is None:
+            return cells
+        values = self._numbers.read(cells, before)
+        if self._field.kind == "flag" and values.dtype == pl.String:
+            return values if (flags := auto.as_boolean(values)) is None else flags
+        return values
+
+    def _auto(self, cells: pl.Series, before: int) -> pl.Series:
+        if self._chosen is None or self._chosen == "text":
+            return auto.as_text(cells)
+        if not self._stated:
+            cells = auto.check_type(self._source, cells, self._chosen, before)
+        if self._numbers is None:
+            return cells.str.to_lowercase() == "true" if self._chosen == "boolean" else cells.cast(pl.Int64)
+        if (values := self._numbers.read(cells, before)).dtype == pl.String:
+            bad = values.cast(pl.Float64, strict=False).is_null() & values.is_not_null()
+            raise auto.late_text(self._source, values, bad, before, "numbers")
+        return values
+
+
+def read_fields(
+    piece: Piece, fields: Sequence[Field], chosen: Mapping[str, AutoType], options: ReadOptions
+) -> Iterator[pl.DataFrame]:
+    part = piece.part
+    columns: dict[Field, Column] = {}
+    constants: dict[Field, pl.Series] = {}
+    wanted: dict[int, type[pl.DataType]] = {}
+    for asked in fields:
+        auto_type = chosen.get(asked.name) if asked.kind == "auto" else None
+        if places := piece.positions.get(asked.name):
+            column = columns[asked] = Column(part, places[0], asked, auto_type, options)
+            for at in places:
+                alone = len(places) == 1 and wanted.get(at, column.fastest_type) == column.fastest_type
+                wanted[at] = column.fastest_type if alone else pl.String
+        else:
+            cell = pl.Series(asked.name, [piece.partitions[asked.name]], pl.String)
+            folder = Cells(part.name, cell.to_frame(), [asked.name])
+            constants[asked] = Column(folder, 0, asked, auto_type, ReadOptions(types=options.types)).read(
+                cell, 0
+            )
+    before = 0
+    for frame in part.read(wanted):
+        _refuse_second_header(part, frame, before)
+        batch = [
+            constants[asked].new_from_index(0, frame.height)
+            if asked in constants
+            else columns[asked].read(_only_column(piece, frame, asked.name, before), before)
+            for asked in fields
+        ]
+        keyed = [cells.alias(asked.key) for cells, asked in zip(batch, fields, strict=True)]
+        yield frame_of(keyed, frame.height)
+        before += frame.height
+
+
+def _only_column(piece: Piece, frame: pl.DataFrame, name: str, before: int) -> pl.Series:
+    """The column of that name. It may be repeated, so long as the copies agree."""
+    first, *others = piece.positions[name]
+    cells = frame.get_column(str(first)).alias(name)
+    for other in others:
+        ours, theirs = cells, frame.get_column(str(other))
+        if ours.dtype != theirs.dtype or ours.dtype == pl.String:
+            ours, theirs = (auto.as_text(copy.cast(pl.String)) for copy in (ours, theirs))
+        if (differ := ours.ne_missing(theirs)).any():
+            spellings = " and ".join(f'"{piece.part.header[at]}"' for at in (first, other))
+            problem = f"is the name of two columns that differ ({spellings})"
+            raise bad_cells(piece.part.name, cells, differ, before, problem, "Rename or delete one of them.")
+    return cells
+
+
+def _refuse_second_header(part: Part, frame: pl.DataFrame, before: int) -> None:
+    """Files joined end to end repeat their header, which would pass for a row of text labels."""
+    if not part.sample or not frame.width or any(dtype != pl.String for dtype in frame.dtypes):
+        return
+    repeats = frame.select(pl.all_horizontal(pl.col(at) == part.header[int(at)] for at in frame.columns))
+    if frame.width > 1 and (rows := repeats.to_series().arg_true()).len():
+        hint = "Delete it, or pass the files one by one: several paths are read as one table."
+        raise refusal(part.name, f"row {before + rows[0] + 1} repeats the header", hint)

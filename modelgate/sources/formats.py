@@ -1,0 +1,81 @@
+"""Which reader a file gets: by its first bytes where they tell, and otherwise by its name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+import polars as pl
+
+from modelgate.sources.frames import Frame, Scan
+from modelgate.sources.names import Names
+from modelgate.sources.options import ReadOptions
+from modelgate.sources.part import Part, reading, refusal
+from modelgate.sources.unpack import Scratch, as_utf8, decompressed, first_bytes, unzipped
+
+PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
+ARROW_SUFFIXES = (".arrow", ".arrows", ".ipc", ".feather")
+_PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_DAMAGED = "is a damaged or truncated {} file"
+
+
+@dataclass(frozen=True)
+class Opener:
+    names: Names
+    options: ReadOptions
+    scratch: Scratch = field(default_factory=Scratch)
+
+    def open(self, path: Path, name: str) -> Part | None:
+        """The file's reader, or None for a file without a byte."""
+        with reading(name):
+            if not path.is_file():
+                with path.open("rb") as pipe:
+                    path = self.scratch.copy(pipe)
+            suffix, head = format_suffix(name), first_bytes(path)
+            if head.startswith(b"PK\x03\x04") and (member := unzipped(path, name, self.scratch)):
+                path, suffix, head = member[0], format_suffix(member[1]), first_bytes(member[0])
+            if plain := decompressed(path, head, name, self.scratch):
+                path, head = plain, first_bytes(plain)
+            if not head:
+                return None
+            return self._binary(path, name, suffix, head) or self._text(path, name, suffix)
+
+    def _binary(self, path: Path, name: str, suffix: str, head: bytes) -> Part | None:
+        if head.startswith(b"PAR1\x15") or suffix in PARQUET_SUFFIXES:
+            scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            return Scan(name, scan, _DAMAGED.format("Parquet"), count=True)
+        if head.startswith(b"\xff\xff\xff\xff"):
+            with reading(name, _DAMAGED.format("Arrow")), path.open("rb") as stream:
+                return Frame(name, pl.read_ipc_stream(stream))
+        if head.startswith(b"ARROW1\0") or suffix in ARROW_SUFFIXES:
+            scan = pl.scan_ipc(path, glob=False, hive_partitioning=False)
+            return Scan(name, scan, _DAMAGED.format("Arrow"), count=True)
+        if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            from modelgate.sources.sheet import open_sheet
+
+            return open_sheet(path, name, self.names, self.options.sheet)
+        if head.startswith(b"version https://git-lfs"):
+            raise refusal(name, "is a Git LFS pointer, not the data", "Fetch the file with `git lfs pull`.")
+        return None
+
+    def _text(self, path: Path, name: str, suffix: str) -> Part:
+        path = as_utf8(path, self.options.encoding, name, self.scratch)
+        start = b"".join(first_bytes(path).removeprefix(b"\xef\xbb\xbf").split())
+        if suffix in (".json", ".jsonl", ".ndjson") or start.startswith((b'{"', b'[{"')):
+            from modelgate.sources.json_rows import open_json
+
+            return open_json(path, name)
+        if suffix in (".run", ".qrels"):
+            from modelgate.sources.trec import Trec
+
+            return Trec(path, name, suffix)
+        from modelgate.sources.delimited import Delimited
+        from modelgate.sources.layout import find_layout
+
+        return Delimited(path, name, find_layout(path, name, self.names, self.options.separator))
+
+
+def format_suffix(name: str) -> str:
+    """`.csv` for both a.csv and A.CSV.gz."""
+    path = PurePath(name.lower())
+    return PurePath(path.stem).suffix if path.suffix in _PACKED_SUFFIXES else path.suffix

@@ -1,0 +1,63 @@
+"""Sources with types of their own: Polars frames, and the scans of Parquet and Arrow files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from modelgate.sources.part import Part, Wanted, frame_of, reading
+from modelgate.sources.table import BATCH_ROWS
+
+
+class Frame(Part):
+    """A frame in memory, handed over in slices that share its buffers."""
+
+    def __init__(self, name: str, frame: pl.DataFrame) -> None:
+        self.name, self.header, self.rows = name, frame.columns, frame.height
+        self._frame = frame
+
+    def dtype(self, position: int) -> pl.DataType | None:
+        return self._frame.to_series(position).dtype
+
+    def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
+        columns = [self._frame.to_series(at).alias(str(at)) for at in wanted]
+        yield from frame_of(columns, self._frame.height).iter_slices(BATCH_ROWS)
+
+
+class Cells(Frame):
+    """A frame of text, from a sheet or a JSON document."""
+
+    def __init__(self, name: str, frame: pl.DataFrame, header: Sequence[str]) -> None:
+        super().__init__(name, frame)
+        self.header = header
+
+    def dtype(self, position: int) -> None:
+        return None
+
+
+class Scan(Part):
+    """A lazy frame, of which only the wanted columns are ever computed."""
+
+    def __init__(
+        self, name: str, frame: pl.LazyFrame, problem: str = "cannot be read", *, count: bool = False
+    ) -> None:
+        self.name, self._frame, self._problem = name, frame, problem
+        with reading(name, problem):
+            schema = frame.collect_schema()
+            self.rows = frame.select(pl.len()).collect().item() if count else None
+        self.header, self._types = schema.names(), schema.dtypes()
+
+    def dtype(self, position: int) -> pl.DataType:
+        return self._types[position]
+
+    def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
+        if not self.header:
+            return
+        frame = self._frame.select(pl.nth(at).alias(str(at)) for at in wanted or [0])
+        # A lazy frame can run the user's own functions, which may raise anything.
+        with reading(self.name, self._problem, Exception):
+            if self.rows is not None and self.rows <= BATCH_ROWS:
+                yield frame.collect()
+            else:
+                yield from frame.collect_batches(chunk_size=BATCH_ROWS)

@@ -1,0 +1,41 @@
+"""Finding a table's header among title rows, by the names that the policy needs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from modelgate.sources.names import Names
+from modelgate.sources.numbers import is_number
+from modelgate.sources.part import refusal
+
+HEADER_SEARCH_ROWS = 60
+SAMPLE_ROWS = 50
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
+
+
+def header_score(cells: Sequence[str], below: Sequence[str], names: Names) -> tuple[int, bool, bool]:
+    """How much a row looks like the header, given the next row that is not blank. The first best row wins."""
+    filled = [cell for cell in cells if cell.strip()]
+    if matches := names.count(filled):
+        return matches, len(filled) > 1, True
+    return 0, len(filled) > 1, len(cells) == len(below) and 2 * len(filled) >= len(cells)
+
+
+def refuse_rows_above(source: str, above: Sequence[str], below: Sequence[str]) -> None:
+    """Titles above the header are skipped, so make sure that the nearest one is not a row of data."""
+    numbers = [is_number(cell) for cell in below]
+    if len(below) > 1 and any(numbers) and numbers == [is_number(cell) for cell in above]:
+        raise refusal(
+            source, "has rows of data above its header", "Put the header first, and keep one table a file."
+        )
+
+
+def is_total(cells: Sequence[str]) -> bool:
+    """Whether a table's last row adds up the others."""
+    return bool(_TOTAL.fullmatch(cells[0].strip()))
+
+
+def totals_row(source: str, row: int) -> Exception:
+    problem = f'row {row}, the last, is a totals row: it begins with "Total"'
+    return refusal(source, problem, "Delete that row, which would count as one more prediction.")

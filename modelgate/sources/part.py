@@ -1,0 +1,61 @@
+"""One file, sheet or frame: what each format implements, and how it refuses."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import polars as pl
+
+from modelgate.errors import BadData, DataError, Example
+from modelgate.sources.secrets import without_secrets
+
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+# Columns by position, each with the type that a text file may try before it settles for String.
+Wanted = Mapping[int, type[pl.DataType]]
+
+
+class Part(ABC):
+    name: str
+    header: Sequence[str]
+    rows: int | None = None
+    # The first rows, where the cells are text.
+    sample: Sequence[Sequence[str]] = ()
+    # Where commas do not separate fields, 1.234 may be a thousand and more.
+    separator: str = ","
+
+    def dtype(self, position: int) -> pl.DataType | None:
+        """A column's stored type, or None where the cells are text that has yet to be interpreted."""
+        return None
+
+    @abstractmethod
+    def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
+        """Every data row, in columns named by position. An empty text cell is null."""
+
+
+def frame_of(columns: list[pl.Series], rows: int) -> pl.DataFrame:
+    """A frame that keeps its height even without columns."""
+    return pl.DataFrame(columns) if columns else pl.DataFrame(height=rows)
+
+
+def refusal(source: str, problem: str, hint: str | None = None) -> BadData:
+    return BadData(DataError(problem, hint=hint, source=source))
+
+
+def bad_cells(source: str, cells: pl.Series, bad: pl.Series, before: int, problem: str, hint: str) -> BadData:
+    """Show the first `bad` ones of a column's `cells`, which come after `before` rows."""
+    examples = tuple(Example(before + at + 1, str(cells[at])) for at in bad.arg_true().head(3))
+    return BadData(DataError(problem, cells.name, examples=examples, hint=hint, source=source))
+
+
+@contextmanager
+def reading(source: str, problem: str = "cannot be read", *also: type[Exception]) -> Iterator[None]:
+    """Turn what a library or the file system raises into BadData."""
+    errors: tuple[type[BaseException], ...] = (OSError, *POLARS_ERRORS, *also)
+    try:
+        yield
+    except errors as error:
+        cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+        raise refusal(source, f"{problem}: {without_secrets(cause)[:400]}") from None
