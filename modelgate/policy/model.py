@@ -15,6 +15,8 @@ Operator = Literal[">=", ">", "<=", "<", "between"]
 Reference = Literal["baseline", "naive", "previous"]
 Period = Literal["day", "week", "month", "quarter", "year"]
 Severity = Literal["error", "warn"]
+# One value for each slice key. None is the slice of rows where the value is missing.
+Slice = tuple[str | None, ...]
 # Class to column; column names that are also the class names; or a pattern such as "p_*".
 ClassColumns = Mapping[str, str] | tuple[str, ...] | str
 
@@ -34,7 +36,7 @@ class Rule:
     relative: bool = False
     across: Literal["gap", "ratio"] | None = None
     # The slice that the others are compared with: one value for each slice key.
-    to: tuple[str | None, ...] | None = None
+    to: Slice | None = None
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Waiver:
     until: date
     reason: str
     # One value for each slice key, or None for the whole check.
-    slice: tuple[str | None, ...] | None = None
+    slice: Slice | None = None
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Check:
     by: tuple[SliceKey, ...] = ()
     min_rows: int = 0
     min_class_rows: int = 0
-    expect: tuple[tuple[str | None, ...], ...] = ()
+    expect: tuple[Slice, ...] = ()
     waivers: tuple[Waiver, ...] = ()
     confidence: float | None = None
     inconclusive_passes: bool = False
@@ -121,6 +123,9 @@ class Policy:
     where: str | None = None
     max_missing: float = 0.0
     label_delay: timedelta | None = None
+    # What a check takes unless it has its own. Each of `checks` already holds the result.
+    confidence: float | None = None
+    inconclusive_passes: bool = False
     # The gate's own name, which keeps its history apart from other gates'.
     name: str | None = None
     # The file as the user named it; None for a mapping or a list of rules.

@@ -1,0 +1,96 @@
+"""From a metric's name and arguments, as written, to the metric of a task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from modelgate.errors import did_you_mean
+from modelgate.metrics import registry
+from modelgate.metrics.definition import Argument, Call, Metric, Task
+from modelgate.policy import sql, values
+from modelgate.policy.grammar import CallSyntax
+from modelgate.policy.values import Mistake, quoted
+
+
+def infer_task(names: Iterable[str], fallback: Task = "binary") -> Task:
+    """The first metric that is for only one of regression and binary classification decides."""
+    for name in names:
+        tasks = {task for metric in registry.find(name) for task in metric.tasks}
+        if ("regression" in tasks) != ("binary" in tasks):
+            return "regression" if "regression" in tasks else "binary"
+    return fallback
+
+
+def find_metrics(name: str) -> list[Metric]:
+    if found := registry.find(name):
+        return found
+    hint = did_you_mean(name, registry.names()) or ' "modelgate metrics" lists them.'
+    raise Mistake(f"Unknown metric {quoted(name)}.{hint}")
+
+
+def bind_call(syntax: CallSyntax, task: Task) -> Call:
+    metric = _metric_for(syntax, task)
+    arguments = {argument.name: argument for argument in metric.arguments_for(task)}
+    given = {}
+    for name, text in syntax.arguments.items():
+        if name not in arguments:
+            raise Mistake(_unknown_argument(name, syntax, metric, task))
+        try:
+            given[name] = _value(arguments[name], text)
+        except Mistake as mistake:
+            raise Mistake(f"{name}: {mistake}") from None
+    if missing := [f"{a.name}=" for a in arguments.values() if a.required and a.name not in given]:
+        raise Mistake(f"{metric.name} needs {' and '.join(missing)}.")
+    if "average" in arguments:
+        _check_average(metric, arguments["average"], set(given), task)
+    call = Call(
+        metric, tuple(sorted(item for item in given.items() if item[1] != arguments[item[0]].default))
+    )
+    if metric.refuse and (reason := metric.refuse(call)):
+        raise Mistake(reason)
+    return call
+
+
+def _metric_for(syntax: CallSyntax, task: Task) -> Metric:
+    found = find_metrics(syntax.name)
+    for metric in found:
+        if task in metric.tasks:
+            return metric
+    tasks = " or ".join(other for metric in found for other in metric.tasks)
+    raise Mistake(f'{found[0].name} is a metric for "task: {tasks}", and the task here is {task}.')
+
+
+def _unknown_argument(name: str, syntax: CallSyntax, metric: Metric, task: Task) -> str:
+    if name == "to":
+        return f"to= belongs to gap and ratio, as in ratio({metric.name}, to=...)."
+    known = [argument.name for argument in metric.arguments_for(task)]
+    tasks = [
+        other
+        for namesake in registry.find(syntax.name)
+        for other in namesake.tasks
+        if any(argument.name == name for argument in namesake.arguments_for(other))
+    ]
+    if tasks:
+        return f'{metric.name} takes {name}= with "task: {" or ".join(tasks)}", and the task here is {task}.'
+    hint = did_you_mean(name, known) or f" It takes {', '.join(known) or 'none'}."
+    return f"{metric.name} has no argument {quoted(name)}.{hint}"
+
+
+def _value(argument: Argument, text: str) -> float | str:
+    if argument.kind == "integer":
+        return values.integer(text, argument.domain)
+    if argument.kind == "number" or (argument.kind == "amount" and values.is_number(text)):
+        return values.number_in(text, argument.domain)
+    if argument.kind == "choice":
+        return values.choice(text, argument.choices)
+    return sql.condition(text) if argument.kind == "sql" else text
+
+
+def _check_average(metric: Metric, average: Argument, given: set[str], task: Task) -> None:
+    if {"average", "class"} <= given:
+        raise Mistake("Give average= or class=, not both.")
+    if not given & {"average", "class"} and not metric.overall:
+        raise Mistake(
+            f"With task {task}, {metric.name} needs average= ({', '.join(average.choices)}) or class= "
+            f"(a name, or each), as in {metric.name}(average={average.choices[0]})."
+        )

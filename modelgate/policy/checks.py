@@ -1,0 +1,148 @@
+"""The items under `checks`: each rule, and whether its options fit it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from modelgate.errors import Location, Problem
+from modelgate.metrics import registry
+from modelgate.metrics.definition import Task
+from modelgate.policy.calls import find_metrics
+from modelgate.policy.document import Node
+from modelgate.policy.grammar import RuleSyntax, looks_like_rule, parse_rule, spell_slice
+from modelgate.policy.model import Check, Rule, Slice, Waiver
+from modelgate.policy.rules import bind_rule
+from modelgate.policy.schema import CheckKeys
+from modelgate.policy.sections import read_section
+from modelgate.policy.values import Mistake, quoted
+
+_NEED_SLICES = ("min_rows", "min_class_rows", "expect")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A rule that parses, and its options, before the task is known."""
+
+    text: str
+    syntax: RuleSyntax
+    location: Location
+    node: Node
+    # None if some option is wrong, so that its absence is not reported as a second mistake.
+    options: Mapping[str, Any] | None
+
+
+def read_drafts(node: Node, settings: Mapping[str, Any], problems: list[Problem]) -> Iterator[Draft]:
+    """`settings` gives the `confidence` and `inconclusive` of a check that has none."""
+    options: dict[str, Any] = {
+        key: settings[key] for key in ("confidence", "inconclusive") if key in settings
+    }
+    rules, broken = [node], set[str]()
+    if mistake := _misshapen(node):
+        problems.append(Problem(mistake, node.location))
+        return
+    if isinstance(node.value, dict):
+        keys, broken = read_section(CheckKeys, node, problems)
+        rules = node.at("check").items() if keys.pop("check", None) else []
+        options |= keys
+    for rule in rules:
+        text = rule.plain().strip()
+        try:
+            syntax = parse_rule(text)
+            find_metrics(syntax.call.name)
+        except Mistake as error:
+            problems.append(about(text, error, rule.location))
+        else:
+            yield Draft(text, syntax, rule.location, node, None if broken else options)
+
+
+def about(text: str, mistake: object, location: Location) -> Problem:
+    return Problem(f"{quoted(text)}: {mistake}", location)
+
+
+def _misshapen(node: Node) -> str | None:
+    if not node.value or isinstance(node.value, list):
+        return 'Each check is a rule, such as recall >= 0.8, or "check: RULE" with options.'
+    if isinstance(node.value, str) or "check" in node.value:
+        return None
+    first = next(iter(node.value))
+    if looks_like_rule(first) or "(" in first:
+        return 'YAML cut this rule at its colon. Put the rule in quotes; to add options, write "check: RULE".'
+    if first not in CheckKeys.model_fields and registry.find(first):
+        return f"A rule has an operator, not a colon: {first} >= BAR, or {first} <= BAR."
+    return None
+
+
+def bind_check(draft: Draft, task: Task, problems: list[Problem]) -> Check | None:
+    try:
+        rule = bind_rule(draft.syntax, task)
+        return None if draft.options is None else _check(rule, draft, dict(draft.options), task, problems)
+    except Mistake as mistake:
+        problems.append(about(draft.text, mistake, draft.location))
+        return None
+
+
+def _check(rule: Rule, draft: Draft, options: dict[str, Any], task: Task, problems: list[Problem]) -> Check:
+    keys = [*map(str, options.get("by", ())), *(["class"] if rule.call["class"] == "each" else [])]
+
+    def report(message: object, *path: str | int) -> None:
+        problems.append(Problem(f"{path[0]}: {message}", draft.node.at(*path).location))
+
+    def slice_at(written: Slice | dict[str, str | None], *path: str | int) -> Slice:
+        try:
+            return _slice(written, keys)
+        except Mistake as mistake:
+            report(mistake, *path)
+            return ()
+
+    for name, message in _misfits(options, keys, task):
+        report(message, name)
+    expect = [slice_at(item, "expect", n) for n, item in enumerate(options.pop("expect", ())) if keys]
+    waivers = []
+    for n, waiver in enumerate(options.pop("waiver", ())):
+        if "slice" in waiver and rule.across and not rule.to:
+            report(f"{rule.across} has one result for all slices, so leave out the slice.", "waiver", n)
+        named = slice_at(waiver["slice"], "waiver", n, "slice") if "slice" in waiver else None
+        waivers.append(Waiver(waiver["until"], waiver["reason"], named))
+    if rule.across and not keys:
+        raise Mistake(f'{rule.across} compares slices, so it needs "by", as in {{check: ..., by: region}}.')
+    if rule.to:
+        _slice(rule.to, keys)
+    passes = options.pop("inconclusive", None) == "pass"
+    return Check(
+        rule,
+        draft.location,
+        expect=tuple(dict.fromkeys(expect)),
+        waivers=tuple(waivers),
+        inconclusive_passes=passes,
+        **options,
+    )
+
+
+def _misfits(options: Mapping[str, Any], keys: list[str], task: Task) -> Iterator[tuple[str, str]]:
+    if len(set(keys)) < len(keys):
+        yield "by", f"A slice key is given twice in {', '.join(keys)}."
+    for name in _NEED_SLICES:
+        if name in options and not keys:
+            hint = (
+                f" For the whole table, add the check rows >= {options[name]}." if name == "min_rows" else ""
+            )
+            yield name, f'This is about slices, so it needs "by".{hint}'
+    if "min_class_rows" in options and task not in ("binary", "multiclass"):
+        yield "min_class_rows", f"This is for binary and multiclass tasks, not {task}. Use min_rows."
+
+
+def _slice(written: Slice | dict[str, str | None], keys: list[str]) -> Slice:
+    if not keys:
+        raise Mistake('A slice is named, so the check needs "by".')
+    if isinstance(written, dict):
+        if written.keys() != set(keys):
+            raise Mistake(f"A slice here has the keys {', '.join(keys)}.")
+        return tuple(written[key] for key in keys)
+    if len(written) != len(keys):
+        raise Mistake(
+            f"A slice here has one value for each of [{', '.join(keys)}], "
+            f"but {spell_slice(written)} has {len(written)}."
+        )
+    return written

@@ -1,0 +1,138 @@
+"""Whether a policy's task, columns, settings and checks fit one another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from glob import escape
+
+from modelgate.metrics.definition import TASKS, Task
+from modelgate.policy import sql
+from modelgate.policy.inherit import Key
+from modelgate.policy.model import Check, Columns, Policy
+from modelgate.policy.values import quoted
+
+_SHARED = ("weight", "id", "cluster", "time")
+ROLES: dict[Task, tuple[str, ...]] = {
+    "binary": ("label", "score", "prediction", "top_score", *_SHARED),
+    "regression": ("target", "prediction", "series", "lower", "upper", "quantiles", *_SHARED),
+    "multiclass": ("label", "scores", "prediction", "top_score", *_SHARED),
+    "multilabel": ("labels", "scores", *_SHARED),
+    "ranking": ("query", "item", "score", "label", *_SHARED),
+}
+_TRUTHS = ("label", "labels", "target")
+_OUTPUTS = ("score", "scores", "prediction", "top_score", "lower", "upper", "quantiles")
+_READS_MODEL = {"decision", "score", "prediction", "lower", "upper", "quantile"}
+_KIN = (_TRUTHS, ("score", "scores", "prediction"))
+
+
+def setting_faults(policy: Policy) -> Iterator[tuple[Key, str]]:
+    """Each fault, with the key that it should be reported at."""
+    yield from _model_faults(policy, "columns", policy.columns, policy.threshold)
+    if policy.positive is not None and policy.task != "binary":
+        yield ("positive",), f"positive is for binary tasks, and the task here is {policy.task}."
+    if policy.label_delay and not policy.columns.time:
+        yield ("label_delay",), _needs("label_delay", "time")
+    if baseline := policy.baseline:
+        yield from _model_faults(policy, "baseline", baseline.columns, baseline.threshold)
+        if baseline.where and not policy.columns.id:
+            yield ("baseline", "where"), _needs("Matching the baseline's rows with the model's", "id")
+        if baseline.where and baseline.where == policy.where:
+            yield ("baseline", "where"), "The baseline's where picks the model's own rows."
+
+
+def check_faults(policy: Policy, check: Check) -> Iterator[str]:
+    rule, metric = check.rule, check.rule.call.metric
+    for role in _unmapped_roles(policy, check):
+        yield _needs(metric.name, role)
+    if check.last and not policy.columns.time:
+        yield _needs("last", "time")
+    if rule.reference in ("baseline", "naive") and not _READS_MODEL & rule.call.reads.keys():
+        yield f"{metric.name} reads no output of a model, so it cannot be compared with {rule.reference}."
+        return
+    refusals = {
+        "by": (check.by, "cannot be sliced with by."),
+        "weight": (policy.columns.weight, "cannot take weights, and columns maps a weight."),
+        "baseline": (rule.reference == "baseline", "cannot be compared with baseline."),
+        "naive": (rule.reference == "naive", "cannot be compared with naive."),
+        "confidence": (
+            check.confidence and not metric.exact,
+            'has no interval to judge. Give this check "confidence: off".',
+        ),
+    }
+    for feature, (used, refusal) in refusals.items():
+        if used and feature in metric.cannot:
+            yield f"{metric.name} {refusal}"
+
+
+def outcome_in_filter(policy: Policy) -> str | None:
+    """A column of the truth or of the model's output that the top-level `where` reads, if any."""
+    read = set(sql.columns_read(policy.where)) if policy.where else set()
+    for name, expression in reversed(list(policy.derive.items())):
+        if name in read:
+            read.update(sql.columns_read(expression))
+    roles = [role for role in ROLES[policy.task] if role in (*_TRUTHS, *_OUTPUTS)]
+    outcomes = [name for role in roles for name in _names(policy.columns, role) or [role]]
+    return next((column for column in sorted(read) if any(_same(column, name) for name in outcomes)), None)
+
+
+def _needs(subject: str, role: str) -> str:
+    return f'{subject} needs the role "{role}". Map it: columns: {{{role}: ...}}.'
+
+
+def _unmapped_roles(policy: Policy, check: Check) -> list[str]:
+    reads = check.rule.call.reads.keys() - {argument.name for argument in check.rule.call.metric.arguments}
+    needed: list[str] = [role for role in ("time", "lower", "upper") if role in reads]
+    if policy.task == "multilabel":
+        needed += ["labels"] * ("label" in reads) + ["scores"] * bool(reads & {"score", "decision"})
+    if policy.task == "multiclass" and "score" in reads and not policy.columns.top_score:
+        needed.append("scores")
+    return [role for role in needed if not getattr(policy.columns, role)]
+
+
+def _model_faults(
+    policy: Policy, section: str, columns: Columns, threshold: float | None
+) -> Iterator[tuple[Key, str]]:
+    task = policy.task
+    for role, column in vars(columns).items():
+        if column and role not in ROLES[task]:
+            yield (section, role), _foreign_role(role, task)
+    if threshold is not None:
+        key = ("threshold",) if section == "columns" else (section, "threshold")
+        if task not in ("binary", "multilabel"):
+            yield key, f"threshold is for binary and multilabel tasks, and the task here is {task}."
+        elif columns.prediction:
+            yield key, "Decisions come from a mapped prediction or from a threshold. Give only one of them."
+    if columns.score and columns.top_score:
+        yield (section, "top_score"), "Map score or top_score, not both."
+    truth_role = next(role for role in ROLES[task] if role in _TRUTHS)
+    truths = _names(policy.columns, truth_role) or [truth_role]
+    for role in _OUTPUTS:
+        if name := _shared_name(_names(columns, role), truths):
+            message = f"{quoted(name)} is both the truth ({truth_role}) and a model's {role}."
+            yield (section, role), f"{message} Map each to a column of its own."
+
+
+def _foreign_role(role: str, task: Task) -> str:
+    instead = [other for kin in _KIN if role in kin for other in kin if other in ROLES[task]]
+    tasks = " or ".join(other for other in TASKS if role in ROLES[other])
+    use = f'Use "{instead[0]}"' if instead else "Remove it"
+    return f'The task here is {task}, which has no role "{role}". {use}, or set "task: {tasks}".'
+
+
+def _names(columns: Columns, role: str) -> list[str]:
+    mapped = getattr(columns, role) or ()
+    if isinstance(mapped, str):
+        return [mapped]
+    return list(mapped.values() if isinstance(mapped, Mapping) else mapped)
+
+
+def _shared_name(outputs: list[str], truths: list[str]) -> str | None:
+    """Patterns are compared as text: which columns they match is known only with the table."""
+    # Headers are matched in any letter case.
+    folded = {name.casefold() for name in truths}
+    return next((name for name in outputs if name.casefold() in folded), None)
+
+
+def _same(column: str, name_or_pattern: str) -> bool:
+    return fnmatchcase(column.casefold(), escape(name_or_pattern.casefold()).replace("[*]", "*"))

@@ -1,0 +1,37 @@
+"""A fingerprint of what a policy demands, to tie a report to it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import MISSING, fields, is_dataclass, replace
+from typing import Any
+
+from modelgate.errors import Location
+from modelgate.policy.model import Policy, Rule
+from modelgate.sources.options import Query
+
+
+def digest(policy: Policy) -> str:
+    """SHA-256, in hex. Where the policy and its data are kept does not count; a query's text does."""
+    data = Query("", policy.data.query) if isinstance(policy.data, Query) else None
+    read = replace(policy.read, types=dict(sorted(policy.read.types.items())))
+    resolved = replace(policy, path=None, data=data, read=read)
+    return hashlib.sha256(json.dumps(resolved, default=_plain).encode()).hexdigest()
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, Rule):
+        return value.text
+    if isinstance(value, Location):
+        return None
+    if isinstance(value, Mapping):
+        return dict(value)
+    if not is_dataclass(value):
+        return str(value)
+    # Defaults are left out, so that a new key in a later release changes no digest.
+    defaults = {
+        f.name: f.default if f.default_factory is MISSING else f.default_factory() for f in fields(value)
+    }
+    return {name: item for name, item in sorted(vars(value).items()) if item != defaults[name]}

@@ -1,0 +1,68 @@
+"""`extends`: a child takes its parent's settings, and may tighten them but not loosen them."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from modelgate.errors import Location, Problem
+from modelgate.policy.layers import Layer
+
+Key = tuple[str, ...]
+
+_MERGED_BY_KEY = ("columns", "baseline", "read", "derive")
+# Whether a child's value is allowed, given the parent's. What is not here is the child's to choose.
+_ALLOWED: dict[Key, Callable[[Any, Any], bool]] = {
+    ("task",): operator.eq,
+    ("positive",): operator.eq,
+    ("threshold",): operator.eq,
+    ("where",): operator.eq,
+    ("derive",): operator.eq,
+    ("baseline", "threshold"): operator.eq,
+    ("baseline", "where"): operator.eq,
+    ("allow_constant",): operator.le,
+    ("max_missing",): operator.le,
+    ("label_delay",): operator.le,
+    ("confidence",): lambda child, parent: (child or 0) >= (parent or 0),
+    ("inconclusive",): lambda child, parent: child in ("block", parent),
+}
+
+
+@dataclass
+class Settings:
+    """The top-level keys in force, and where each was set."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    locations: dict[Key, Location] = field(default_factory=dict)
+    _has_checks: bool = False
+
+    def add(self, layer: Layer, problems: list[Problem]) -> None:
+        # Two gates that shared a name would share a history.
+        self.values.pop("name", None)
+        if self._has_checks and layer.settings.get("allow_constant") and "allow_constant" not in self.values:
+            message = "allow_constant would loosen the inherited checks. Set it in the policy that has them."
+            problems.append(Problem(message, layer.node.at("allow_constant").location))
+        for name, value in layer.settings.items():
+            if name in _MERGED_BY_KEY:
+                self.locations[name,] = layer.node.at(name).location
+                self.values.setdefault(name, {})
+                for inner, item in value.items():
+                    self._set(self.values[name], (name, inner), item, layer, problems)
+            else:
+                self._set(self.values, (name,), value, layer, problems)
+        self._has_checks |= bool(layer.checks)
+
+    def _set(
+        self, values: dict[str, Any], key: Key, value: Any, layer: Layer, problems: list[Problem]
+    ) -> None:
+        location = layer.node.at(*key).location
+        allowed = _ALLOWED.get(key) or _ALLOWED.get(key[:1])
+        if allowed and key[-1] in values and not allowed(value, values[key[-1]]):
+            change = "changed" if allowed is operator.eq else "loosened"
+            hint = ' One of your own checks can have a "where" of its own.' if key == ("where",) else ""
+            message = f"{'.'.join(key)} is set at {self.locations[key]}, and cannot be {change} from here."
+            problems.append(Problem(message + hint, location))
+        else:
+            values[key[-1]], self.locations[key] = value, location

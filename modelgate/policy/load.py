@@ -1,0 +1,172 @@
+"""Loads a policy from a file, a mapping or a list of rules, and reports all its problems together."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from modelgate.errors import Location, PolicyError, Problem
+from modelgate.metrics.definition import Call, Task
+from modelgate.policy import coherence
+from modelgate.policy.calls import bind_call, infer_task
+from modelgate.policy.checks import Draft, about, bind_check, read_drafts
+from modelgate.policy.document import Node, from_python, read_document
+from modelgate.policy.grammar import CallSyntax, looks_like_rule, parse_call
+from modelgate.policy.inherit import Key, Settings
+from modelgate.policy.layers import read_layers
+from modelgate.policy.model import Baseline, Columns, Policy
+from modelgate.policy.values import Mistake, quoted
+from modelgate.sources.options import ReadOptions
+
+PolicySource = str | os.PathLike[str] | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | Policy | None
+
+_IN_PYTHON = Location("policy")
+
+
+def load_policy(
+    source: PolicySource,
+    *,
+    rules: Iterable[str] = (),
+    columns: Mapping[str, str | None] | None = None,
+    require_checks: bool = True,
+) -> Policy:
+    """`rules` add to the policy's checks, and `columns` override its roles. Raises PolicyError."""
+    problems: list[Problem] = []
+    overrides: dict[str, Any] = {role: name for role, name in (columns or {}).items() if name is not None}
+    extra = [Node(rule, Location("-r")) for rule in rules]
+    locations: dict[Key, Location] = {}
+    if isinstance(source, Policy):
+        policy = replace(source, columns=replace(source.columns, **overrides))
+        shared = {
+            "confidence": source.confidence,
+            "inconclusive": "pass" if source.inconclusive_passes else None,
+        }
+        drafts = [draft for node in extra for draft in read_drafts(node, shared, problems)]
+        policy, is_whole = _with_checks(policy, drafts, problems), True
+    else:
+        policy, is_whole = _load(source, extra, overrides, locations, problems)
+    for role, name in overrides.items():
+        locations["columns", role] = Location(f"--{role}")
+        if not name:
+            problems.append(Problem("No column is named.", locations["columns", role]))
+    whole_file = Location(policy.path) if policy.path else None
+    if is_whole:
+        problems += [
+            Problem(text, locations.get(key, whole_file)) for key, text in coherence.setting_faults(policy)
+        ]
+        for check in policy.checks:
+            problems += [Problem(text, check.location) for text in coherence.check_faults(policy, check)]
+    if require_checks and not policy.checks and not problems:
+        message = 'There are no checks. List rules under "checks:", or give one as -r "recall >= 0.8".'
+        problems.append(Problem(message, whole_file))
+    if problems:
+        raise _error(problems)
+    return policy
+
+
+def load_calls(texts: Iterable[str], task: Task | None = None) -> tuple[Task, list[Call]]:
+    """Metrics without a bar, such as "auc" or "fbeta(beta=2)", and the task given or inferred."""
+    problems: list[Problem] = []
+    parsed: list[tuple[str, CallSyntax]] = []
+    for text in texts:
+        try:
+            parsed.append((text, parse_call(text)))
+        except Mistake as mistake:
+            problems.append(about(text, mistake, Location("-m")))
+    task = task or infer_task(syntax.name for _, syntax in parsed)
+    calls = []
+    for text, syntax in parsed:
+        try:
+            calls.append(bind_call(syntax, task))
+        except Mistake as mistake:
+            problems.append(about(text, mistake, Location("-m")))
+    if problems:
+        raise _error(problems)
+    return task, calls
+
+
+def has_data(path: str | os.PathLike[str]) -> bool:
+    """Whether the policy, or one that it extends, names its data. A broken one does, so that it is run."""
+    problems: list[Problem] = []
+    try:
+        layers = read_layers(read_document(os.fspath(path), problems), os.fspath(path), problems)
+    except PolicyError:
+        return True
+    return bool(problems) or any("data" in layer.settings for layer in layers)
+
+
+def _document(source: object, problems: list[Problem]) -> tuple[Node, str | None]:
+    if isinstance(source, str) and looks_like_rule(source) and not os.path.exists(source):  # noqa: PTH110
+        if "\n" in source:
+            raise PolicyError("A policy is given as a path, a mapping or a list of rules, not as YAML text.")
+        source = [source]
+    if isinstance(source, str | os.PathLike):
+        return read_document(os.fspath(source), problems), os.fspath(source)
+    if isinstance(source, list | tuple):
+        source = {"checks": source}
+    if not isinstance(source, Mapping | None):
+        raise PolicyError(f"A policy is a path, a mapping or a list of rules, not a {type(source).__name__}.")
+    return from_python(source or {}, _IN_PYTHON), None
+
+
+def _load(
+    source: object,
+    extra: list[Node],
+    overrides: Mapping[str, str],
+    locations: dict[Key, Location],
+    problems: list[Problem],
+) -> tuple[Policy, bool]:
+    """The policy as far as it could be read, and whether every setting could."""
+    node, path = _document(source, problems)
+    layers = read_layers(node, path, problems)
+    settings = Settings(locations=locations)
+    drafts: list[Draft] = []
+    filters_inherited_checks = False
+    for layer in layers:
+        filters_inherited_checks |= bool(drafts) and "where" in layer.settings.keys() - settings.values.keys()
+        settings.add(layer, problems)
+        drafts += [draft for item in layer.checks for draft in read_drafts(item, settings.values, problems)]
+    drafts += [draft for item in extra for draft in read_drafts(item, settings.values, problems)]
+
+    values = settings.values
+    values["columns"] = {**values.get("columns", {}), **overrides}
+    broken = {name for layer in layers for name in layer.broken}
+    if "task" not in values:
+        if broken & {"task", "extends"}:
+            return Policy((), path=path), False
+        fallback: Task = "regression" if "target" in values["columns"] else "binary"
+        values["task"] = infer_task((draft.syntax.call.name for draft in drafts), fallback)
+    policy = _with_checks(_policy(values, path), drafts, problems)
+    if filters_inherited_checks and (column := coherence.outcome_in_filter(policy)):
+        message = (
+            f"where picks rows by {quoted(column)}, which could hide failures from the inherited checks."
+        )
+        problems.append(Problem(f"{message} Put it on your own checks.", locations["where",]))
+    return policy, not broken & {"columns", "column", "extends"}
+
+
+def _policy(values: dict[str, Any], path: str | None) -> Policy:
+    if baseline := values.pop("baseline", None):
+        own = {key: baseline.pop(key, None) for key in ("threshold", "where")}
+        values["baseline"] = Baseline(Columns(**baseline), **own)
+    values["columns"] = Columns(**values["columns"])
+    values["read"] = ReadOptions(**values.get("read", {}))
+    values["inconclusive_passes"] = values.pop("inconclusive", None) == "pass"
+    return Policy((), path=path, **values)
+
+
+def _with_checks(policy: Policy, drafts: list[Draft], problems: list[Problem]) -> Policy:
+    checks = [bind_check(draft, policy.task, problems) for draft in drafts]
+    return replace(policy, checks=(*policy.checks, *filter(None, checks)))
+
+
+def _error(problems: list[Problem]) -> PolicyError:
+    """Each problem once, by file and line."""
+    places = [problem.location or _IN_PYTHON for problem in problems]
+    sources = list(dict.fromkeys(place.source for place in places))
+    ordered = sorted(
+        zip(places, problems, strict=True), key=lambda p: (sources.index(p[0].source), p[0].line or 0)
+    )
+    return PolicyError(*dict.fromkeys(problem for _, problem in ordered))
