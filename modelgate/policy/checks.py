@@ -11,7 +11,7 @@ from modelgate.metrics import registry
 from modelgate.metrics.definition import Task
 from modelgate.policy.calls import find_metrics
 from modelgate.policy.document import Node
-from modelgate.policy.grammar import RuleSyntax, looks_like_rule, parse_rule, spell_slice
+from modelgate.policy.grammar import RuleSyntax, looks_like_rule, parse_rule
 from modelgate.policy.model import Check, Rule, Slice, Waiver
 from modelgate.policy.rules import bind_rule
 from modelgate.policy.schema import CheckKeys
@@ -122,7 +122,7 @@ def _check(rule: Rule, draft: Draft, options: dict[str, Any], task: Task, proble
 
 def _misfits(options: Mapping[str, Any], keys: list[str], task: Task) -> Iterator[tuple[str, str]]:
     if len(set(keys)) < len(keys):
-        yield "by", f"A slice key is given twice in {', '.join(keys)}."
+        yield "by", f"A slice key is given twice in {', '.join(map(quoted, keys))}."
     for name in _NEED_SLICES:
         if name in options and not keys:
             hint = (
@@ -138,11 +138,11 @@ def _slice(written: Slice | dict[str, str | None], keys: list[str]) -> Slice:
         raise Mistake('A slice is named, so the check needs "by".')
     if isinstance(written, dict):
         if written.keys() != set(keys):
-            raise Mistake(f"A slice here has the keys {', '.join(keys)}.")
+            raise Mistake(f"A slice here has the keys {', '.join(map(quoted, keys))}.")
         return tuple(written[key] for key in keys)
     if len(written) != len(keys):
         raise Mistake(
-            f"A slice here has one value for each of [{', '.join(keys)}], "
-            f"but {spell_slice(written)} has {len(written)}."
+            f"A slice here has one value for each of [{', '.join(map(quoted, keys))}], "
+            f"but this one has {len(written)}."
         )
     return written

@@ -105,12 +105,27 @@ def _model_faults(
             yield key, "Decisions come from a mapped prediction or from a threshold. Give only one of them."
     if columns.score and columns.top_score:
         yield (section, "top_score"), "Map score or top_score, not both."
-    truth_role = next(role for role in ROLES[task] if role in _TRUTHS)
-    truths = _names(policy.columns, truth_role) or [truth_role]
+    yield from _truth_as_output(policy, section, columns)
+
+
+def _truth_as_output(policy: Policy, section: str, columns: Columns) -> Iterator[tuple[Key, str]]:
+    truth = next(role for role in ROLES[policy.task] if role in _TRUTHS)
+    # A gate that reads no truth may have its predictions in a column called "label".
+    is_read = any({"label", "target"} & check.rule.call.reads.keys() for check in policy.checks)
+    truths = {_origin(policy, name) for name in _names(policy.columns, truth) or [truth] * is_read}
     for role in _OUTPUTS:
-        if name := _shared_name(_names(columns, role), truths):
-            message = f"{quoted(name)} is both the truth ({truth_role}) and a model's {role}."
+        derived = [role] if role in policy.derive and section == "columns" else []
+        if shared := [name for name in _names(columns, role) or derived if _origin(policy, name) in truths]:
+            message = f"{quoted(shared[0])} is both the truth ({truth}) and a model's {role}."
             yield (section, role), f"{message} Map each to a column of its own."
+
+
+def _origin(policy: Policy, column: str) -> str:
+    """The column that `derive` merely renames, if it does. Headers are matched in any letter case."""
+    for name, expression in reversed(list(policy.derive.items())):
+        if name == column and expression.strip('"') in sql.columns_read(expression):
+            column = expression.strip('"')
+    return column.casefold()
 
 
 def _foreign_role(role: str, task: Task) -> str:
@@ -125,13 +140,6 @@ def _names(columns: Columns, role: str) -> list[str]:
     if isinstance(mapped, str):
         return [mapped]
     return list(mapped.values() if isinstance(mapped, Mapping) else mapped)
-
-
-def _shared_name(outputs: list[str], truths: list[str]) -> str | None:
-    """Patterns are compared as text: which columns they match is known only with the table."""
-    # Headers are matched in any letter case.
-    folded = {name.casefold() for name in truths}
-    return next((name for name in outputs if name.casefold() in folded), None)
 
 
 def _same(column: str, name_or_pattern: str) -> bool:

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import yaml
 
 from modelgate.errors import Location, PolicyError, Problem
-from modelgate.policy.grammar import NULLS
+from modelgate.policy.grammar import NULLS, looks_like_rule
 from modelgate.policy.values import quoted
 
 MAX_BYTES = 1_000_000
@@ -152,8 +152,12 @@ class _Composer:
         line = "".join(lines[mark.line : mark.line + 1])
         if "\t" in line:
             hint = "Use spaces, not tabs."
+        elif line.startswith("```"):
+            hint = "Remove the ``` lines."
         elif re.search(r":\s+[<>]", line):
             hint = 'A rule has no colon: write "- recall >= 0.8".'
+        elif "mapping values" in error.problem and looks_like_rule(lines[mark.line - 1]):
+            hint = 'A rule with options is written "- check: RULE", with the options lined up under "check".'
         else:
             hint = 'Check the indentation, and quote a value that holds ": ", brackets or quotes.'
         _stop(
@@ -229,7 +233,7 @@ class _Composer:
         pieces, last = [first.value], first
         taken: list[Any] = []
         unclosed = first.value.count("(") - first.value.count(")")
-        while unclosed > 0 and len(taken) < 200:
+        while 0 < unclosed < 8 and len(taken) < 200:
             taken.append(event := self._next())
             # Only scalars have a style, and plain ones an empty one.
             if getattr(event, "style", True):

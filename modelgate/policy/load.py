@@ -107,7 +107,9 @@ def _document(source: object, problems: list[Problem]) -> tuple[Node, str | None
     if isinstance(source, list | tuple):
         source = {"checks": source}
     if not isinstance(source, Mapping | None):
-        raise PolicyError(f"A policy is a path, a mapping or a list of rules, not a {type(source).__name__}.")
+        raise PolicyError(
+            f"A policy is a path, a mapping or a list of rules, not of type {type(source).__name__}."
+        )
     return from_python(source or {}, _IN_PYTHON), None
 
 

@@ -50,7 +50,9 @@ def _message(section: type[Section], error: Any) -> str:
         return _unknown_key(section, last, error["input"])
     if error["input"] in ("", None):
         return f"{path}: No value is given. Indent its keys below it, or leave it out."
-    return f'{path}: Expected "key: value" pairs, with a space after each colon.'
+    inner = _inner(section, last)
+    keys = "" if inner is section else f" Its keys are {', '.join(inner.model_fields)}."
+    return f'{path}: Expected "key: value" pairs, with a space after each colon.{keys}'
 
 
 def _inner(section: type[Section], name: str) -> type[Section]:

@@ -38,7 +38,7 @@ _REFUSED = {
     r"\b(now\s*\(|random\s*\(|current_(date|time|timestamp)\b|localtime(stamp)?\b)": "The clock and random "
     'numbers are not allowed, since a verdict must be repeatable. For recent rows, give the check "last".',
     r"(^|[(,.])\s*\*": "* is not allowed: name the columns.",
-    r"=>|=<": "Write >= or <=.",
+    r"=>|=<|[≥≤≠−]": "SQL's operators are written >=, <=, <> and -.",
 }
 
 
