@@ -2,9 +2,60 @@
 
 from dataclasses import dataclass
 
-Points = tuple[tuple[float, float], ...]
+Point = tuple[float, float]
+Points = tuple[Point, ...]
+
+
+@dataclass(frozen=True)
+class Confusion:
+    classes: tuple[str, ...]
+    # Rows, or weight, by true class and then by predicted class. A binary one lists the positive last.
+    counts: tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True)
+class Curves:
+    """What a binary classifier's scores can do, from the highest threshold to the lowest."""
+
+    # (false positive rate, recall), (recall, precision) and (mean score, share of positives).
+    roc: Points
+    precision_recall: Points
+    # Empty unless the scores are probabilities.
+    calibration: Points
+    # (threshold, recall) and (threshold, precision).
+    recall: Points
+    precision: Points
+    prevalence: float
+    # Whether scores crowd so near 0 or 1 that thresholds are best drawn by their log-odds.
+    saturated: bool = False
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A regressor's predictions against the truth."""
+
+    # The outline of a histogram: (predicted − actual, share of rows).
+    residuals: Points
+    # (mean predicted, mean actual) in bands of the prediction.
+    means: Points
+    # A square grid from `span[0]` to `span[1]` on both axes: shares of rows, by predicted and then actual.
+    span: Point
+    density: tuple[tuple[float, ...], ...]
+    # The share of rows that lie too far out to be drawn.
+    outside: float = 0.0
+
+
+@dataclass(frozen=True)
+class ModelCharts:
+    curves: Curves | None = None
+    confusion: Confusion | None = None
+    # The score threshold behind the confusion matrix, if it came from one.
+    threshold: float | None = None
+    fit: Fit | None = None
 
 
 @dataclass(frozen=True)
 class Charts:
-    """The model's charts, and the baseline's to draw under them."""
+    model: ModelCharts = ModelCharts()
+    baseline: ModelCharts = ModelCharts()
+    weighted: bool = False

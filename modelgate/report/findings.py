@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from modelgate.report.numbers import Notation, about, counted, notation_for
-from modelgate.report.wording import printable, slice_text, standing
+from modelgate.report.wording import printable, slice_tally, slice_text, standing
 
 if TYPE_CHECKING:
     from modelgate.report.outcome import Outcome, Result
@@ -33,6 +33,11 @@ def findings(outcome: Outcome, limit: int = 5) -> list[Finding]:
     results = outcome.worst(limit, "fail", "undefined", "inconclusive") or outcome.worst(1, "pass")
     results += outcome.worst(min(limit, 3), "waived") + outcome.worst(min(limit, 3), "skipped")
     return [finding(outcome, result) for result in results]
+
+
+def account(outcome: Outcome, limit: int = 5) -> list[str]:
+    """Plain lines for a message. The first one sums the check up."""
+    return [line for line in (slice_tally(outcome), *map(str, findings(outcome, limit))) if line]
 
 
 def finding(outcome: Outcome, result: Result) -> Finding:

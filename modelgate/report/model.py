@@ -112,6 +112,11 @@ class Report:
     def __repr__(self) -> str:
         return f"<Report {self.verdict}: {headline(self)}>"
 
+    def _repr_html_(self) -> str:
+        from modelgate.report.html import fragment
+
+        return fragment(self)
+
     def __getstate__(self) -> dict[str, Any]:
         # `draw` holds the data's source, which must not travel with the report.
         return vars(self) | {"charts": self.charts, "draw": None}

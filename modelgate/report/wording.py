@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from modelgate.report.numbers import counted
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Iterable, Mapping
 
     from modelgate.errors import DataError
     from modelgate.report.model import Report
@@ -36,11 +36,26 @@ _PAST: dict[Status, str] = {
 
 def printable(text: str, limit: int = 1000) -> str:
     """On one line and of bounded length, with control and invisible characters spelt out."""
-    if len(text) > limit:
-        text = f"{text[: limit * 2 // 3]}…{text[-limit // 3 :]}"
+    text = _clipped(text, limit)
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return _clipped("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), limit)
+
+
+def _clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit * 2 // 3]}…{text[1 - limit // 3 :]}"
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """With a number after each repeat, for formats whose readers take a name as an identity."""
+    taken: dict[str, int] = {}
+    for name in names:
+        unique = name
+        while unique in taken:
+            taken[name] += 1
+            unique = f"{name} #{taken[name]}"
+        taken[unique] = 1
+    return list(taken)
 
 
 def standing(outcome: Outcome, status: Status | None = None) -> str:
@@ -96,11 +111,13 @@ def facts(report: Report) -> list[str]:
 
 
 def rule_text(outcome: Outcome, *, signs: bool = True) -> str:
-    """The rule and its scope. Only the rule's own operator becomes a sign, not one in an argument."""
+    """The rule, its slicing and its scope. An operator inside an argument never becomes a sign."""
     rule = outcome.rule
     if signs and outcome.operator:
         metric, operator, bar = rule.rpartition(f" {outcome.operator} ")
         rule = metric + operator.replace(">=", "≥").replace("<=", "≤") + bar.replace(" - ", " − ")
+    if outcome.slices is not None:
+        rule += f" by {', '.join(outcome.slices.columns)}"
     return printable(f"{rule} ({outcome.scope})" if outcome.scope else rule, 300)
 
 

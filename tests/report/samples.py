@@ -1,6 +1,7 @@
 """Reports built by hand."""
 
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
@@ -122,6 +123,25 @@ def many_slices(count, name="shop"):
     )
     slices = pl.select(pl.int_range(count).cast(pl.String).str.zfill(6).alias(name))
     return Outcome("recall >= 0.8", "recall", "recall", table, slices, ">=")
+
+
+def crowded(**fields):
+    """More of everything than any page can show, in text that grows when it is escaped."""
+    wide = "&<東" * 500
+    check = replace(many_slices(30, wide), name=wide)
+    error = DataError(wide, wide, 1, (Example(1, wide),) * 50, wide, wide)
+    trend = [(NOW - timedelta(hours=n), n % 7 / 7) for n in range(1, 1000)]
+    return report(
+        *[check] * 300,
+        data_errors=(error,) * 300,
+        notes=(wide,) * 300,
+        data=wide,
+        policy=wide,
+        decisions=wide,
+        trends={"recall": trend},
+        digests=Digests("a" * 64, {f"{n}{wide}": "b" * 64 for n in range(300)}),
+        **fields,
+    )
 
 
 REPORTS = [passing, mixed, invalid, odd, report]

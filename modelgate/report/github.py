@@ -1,0 +1,40 @@
+"""Workflow commands with which GitHub Actions marks the policy's lines."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from modelgate.report import wording
+from modelgate.report.findings import account
+
+if TYPE_CHECKING:
+    from modelgate.errors import Location
+    from modelgate.report.model import Report
+
+_IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def render_annotations(report: Report) -> list[str]:
+    """A command for each data error and each check that does not hold, errors first."""
+    commands = [annotation("error", "Invalid data", wording.error_lines(e)) for e in report.data_errors]
+    for outcome in wording.worst_first(report):
+        if not outcome.holds:
+            level = "error" if outcome.blocks else "warning"
+            title = wording.title(outcome, signs=False)
+            commands.append(annotation(level, title, account(outcome), outcome.location))
+    return commands
+
+
+def annotation(level: str, title: str, lines: list[str], location: Location | None = None) -> str:
+    properties = {}
+    if location and location.line:
+        # GitHub looks for the file from the root of the checkout, wherever the step runs.
+        file, root = Path(location.source).resolve(), Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
+        file = file.relative_to(root) if file.is_relative_to(root) else file
+        properties = {"file": file.as_posix(), "line": str(location.line)}
+    properties["title"] = title
+    spelt = ",".join(f"{key}={value.translate(_IN_PROPERTY)}" for key, value in properties.items())
+    return f"::{level} {spelt}::" + "\n".join(lines).translate(_IN_MESSAGE)

@@ -1,0 +1,114 @@
+"""Each check as value, interval and bar; a sliced one as a forest plot; and its trend over runs."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from modelgate.report import wording
+from modelgate.report.findings import Finding, finding
+from modelgate.report.html.axis import Axis, around, dates
+from modelgate.report.html.markup import Html, short, tag
+from modelgate.report.html.plot import Plot, key
+from modelgate.report.numbers import counted
+from modelgate.report.outcome import Outcome, Result
+
+_MOST_RUNS = 90
+
+
+def legend(outcomes: Sequence[Outcome]) -> Html:
+    interval = tag("line.interval", x1=1, x2=21, y1=6, y2=6) + tag("circle.value", cx=11, cy=6, r=3.5)
+    bar = tag("rect.wrong", width=14, height=12) + tag("line.bar", x1=14, x2=14, y2=12)
+    keys = [key(Html(interval), "value and interval"), key(Html(bar), "bar, with the failing side shaded")]
+    if references := sorted({outcome.reference for outcome in outcomes if outcome.reference}):
+        keys.append(key(tag("circle.reference", cx=11, cy=6, r=4), " or ".join(references)))
+    return tag("p.legend", *keys)
+
+
+def check(outcome: Outcome, limit: int) -> Html:
+    results = outcome.worst(limit, "fail", "undefined", "inconclusive", "pass")
+    results += outcome.worst(min(limit, 8), "waived") + outcome.worst(min(limit, 8), "skipped")
+    drawn = [r for r in results if _measured(r)]
+    ends = (end for r in drawn for end in (r.value, r.low, r.high, r.bar, r.reference, outcome.upper_bar))
+    axis = around(ends, seconds=outcome.unit == "seconds")
+    title = [tag("b", wording.rule_text(outcome))]
+    if outcome.name:
+        title = [tag("b", wording.printable(outcome.name, 200)), tag("span", wording.rule_text(outcome))]
+    standing = wording.standing(outcome)
+    rows = []
+    if outcome.slices is not None:
+        rest = outcome.table.height - len(results)
+        tally = wording.slice_tally(outcome) + (f"; the worst {len(results)} are shown" if rest else "")
+        rows.append(tag(f"div.row.{standing}", _mark(standing), tag("div.what", *title, tag("small", tally))))
+    for result in results:
+        rows.append(_row(outcome, finding(outcome, result), title, axis))
+        if drawn and result is drawn[-1]:
+            ticks = (tag("text", label, x=_percent(axis(value)), y=12) for value, label in axis.ticks)
+            rows.append(tag("div.row.scale", tag("svg", *ticks, aria_hidden="true")))
+    return tag(f"article.{standing}", *rows)
+
+
+def _row(outcome: Outcome, found: Finding, title: list[Html], axis: Axis) -> Html:
+    level = f"at {outcome.confidence * 100:g}% confidence" if outcome.confidence and found.interval else ""
+    remarks = "; ".join(filter(None, [found.remarks, "" if found.slice else level]))
+    label = [tag("span", found.slice)] if found.slice else title
+    return tag(
+        f"div.row.{found.standing}{'.slice' if found.slice else ''}",
+        _mark(found.standing),
+        tag("div.what", *label, tag("small", remarks)),
+        tag("div.number", tag("b", found.value), tag("small", found.interval)),
+        _gauge(outcome, found.result, axis) if _measured(found.result) else "",
+    )
+
+
+def _measured(result: Result) -> bool:
+    return result.value is not None and result.status != "undefined"
+
+
+def _mark(standing: str) -> Html:
+    return tag("i", wording.MARKS[standing], role="img", aria_label=standing)
+
+
+def _gauge(outcome: Outcome, result: Result, axis: Axis) -> Html:
+    """Placed by percentages, so that it stretches while its dots stay round."""
+    parts = []
+    lower, upper = (None, result.bar) if outcome.operator in ("<", "<=") else (result.bar, outcome.upper_bar)
+    for bar, edge in ((lower, 0), (upper, 1)):
+        if bar is not None:
+            at = axis(bar)
+            parts += [
+                tag("rect.wrong", x=_percent(min(at, edge)), width=_percent(abs(at - edge)), height="100%"),
+                tag("line.bar", x1=_percent(at), x2=_percent(at), y2="100%"),
+            ]
+    if result.low is not None or result.high is not None:
+        low, high = (
+            0 if result.low is None else axis(result.low),
+            1 if result.high is None else axis(result.high),
+        )
+        parts.append(tag("line.interval", x1=_percent(low), x2=_percent(high), y1="50%", y2="50%"))
+    for style, number in (("reference", result.reference), ("value", result.value)):
+        if number is not None:
+            parts.append(tag(f"circle.{style}", cx=_percent(axis(number)), cy="50%", r=4.5))
+    return tag("div.gauge", tag("svg", *parts, aria_hidden="true"))
+
+
+def _percent(share: float) -> str:
+    return f"{short(share * 100)}%"
+
+
+def trend(outcome: Outcome, earlier: Sequence[tuple[datetime, float]], now: datetime) -> Html:
+    (worst,) = outcome.worst(1)
+    past = [(time.timestamp(), value) for time, value in sorted(earlier)[-_MOST_RUNS:]]
+    present = [(now.timestamp(), worst.value or 0)] if _measured(worst) else []
+    points = sorted(past + present)
+    # A bar that follows a reference was somewhere else in each run.
+    bars = [] if outcome.reference else [bar for bar in (worst.bar, outcome.upper_bar) if bar is not None]
+    x = dates(points[0][0], points[-1][0])
+    plot = Plot(
+        x, around([value for _, value in points] + bars, seconds=outcome.unit == "seconds"), height=96
+    )
+    for bar in bars:
+        plot.line("guide", [(x.low, bar), (x.high, bar)], "bar")
+    plot.line("model", points)
+    plot.dots("point", past if len(past) <= 12 else [], radius=2)
+    plot.dots(f"value.{wording.standing(outcome)}", present, "this run")
+    runs = counted(len(past), "earlier run")
+    return plot.figure(wording.title(outcome), runs if outcome.slices is None else f"The worst slice, {runs}")

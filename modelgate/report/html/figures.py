@@ -1,0 +1,117 @@
+"""The charts of a model, with the baseline's drawn under them."""
+
+from modelgate.report.charts import Charts, Confusion, Curves, Fit, ModelCharts
+from modelgate.report.html.axis import UNIT, linear, log_odds
+from modelgate.report.html.markup import Html, tag
+from modelgate.report.html.plot import Plot, figure
+from modelgate.report.numbers import notation_for
+from modelgate.report.wording import printable
+
+
+def figures(charts: Charts) -> list[Html]:
+    model, baseline = charts.model, charts.baseline
+    drawn = []
+    if model.curves:
+        drawn += [_roc(model, baseline), _precision_recall(model, model.curves, baseline)]
+        if model.curves.calibration:
+            drawn.append(_calibration(model.curves, baseline.curves))
+        drawn.append(_sweep(model.curves, model.threshold))
+    if model.fit:
+        drawn += [_predicted_actual(model.fit, baseline.fit), _residuals(model.fit, baseline.fit)]
+    if model.confusion:
+        drawn.append(_confusion("Confusion matrix", model.confusion, charts.weighted))
+    if baseline.confusion:
+        drawn.append(_confusion("Baseline's confusion matrix", baseline.confusion, charts.weighted))
+    return drawn
+
+
+def _overlay(plot: Plot, field: str, model: Curves | Fit | None, baseline: Curves | Fit | None) -> None:
+    for name, source in (("baseline", baseline), ("model", model)):
+        plot.line(name, getattr(source, field, ()), name)
+
+
+def _roc(model: ModelCharts, baseline: ModelCharts) -> Html:
+    plot = Plot(UNIT, UNIT, "false positive rate", "recall")
+    plot.line("guide", [(0, 0), (1, 1)], "chance")
+    _overlay(plot, "roc", model.curves, baseline.curves)
+    if model.confusion:
+        (tn, fp), (fn, tp) = model.confusion.counts
+        plot.dots("point", [(fp / (fp + tn), tp / (tp + fn))], "decisions")
+    return plot.figure("ROC", "Better towards the top left")
+
+
+def _precision_recall(model: ModelCharts, curves: Curves, baseline: ModelCharts) -> Html:
+    plot = Plot(UNIT, UNIT, "recall", "precision")
+    plot.line("guide", [(0, curves.prevalence), (1, curves.prevalence)], "chance")
+    _overlay(plot, "precision_recall", curves, baseline.curves)
+    if model.confusion:
+        (_, fp), (fn, tp) = model.confusion.counts
+        plot.dots("point", [(tp / (tp + fn), tp / (tp + fp))] if tp + fp else [], "decisions")
+    return plot.figure("Precision and recall", "Better towards the top right")
+
+
+def _calibration(model: Curves, baseline: Curves | None) -> Html:
+    points = model.calibration + (baseline.calibration if baseline else ())
+    top = max(map(max, points))
+    axis = UNIT if top > 0.5 or not top else linear(0, top * 1.1)
+    plot = Plot(axis, axis, "mean score", "share of positives")
+    plot.line("guide", [(0, 0), (axis.high, axis.high)], "perfect")
+    _overlay(plot, "calibration", model, baseline)
+    plot.dots("point", model.calibration, radius=3)
+    return plot.figure("Calibration", "Below the diagonal, scores are too high")
+
+
+def _sweep(curves: Curves, threshold: float | None) -> Html:
+    scores = [score for score, _ in curves.recall] + ([] if threshold is None else [threshold])
+    low, high = min(scores), max(scores)
+    if curves.saturated:
+        axis = log_odds(low, high)
+    else:
+        axis = UNIT if curves.calibration and high - low > 0.5 else linear(low, high)
+    plot = Plot(axis, UNIT, "threshold, on a log-odds scale" if curves.saturated else "threshold", "rate")
+    plot.line("model", curves.recall, "recall")
+    plot.line("second", curves.precision, "precision")
+    if threshold is not None:
+        plot.line("guide", [(threshold, 0), (threshold, 1)], f"threshold {threshold:g}")
+    return plot.figure("Threshold sweep", "What another threshold would give the model")
+
+
+def _predicted_actual(model: Fit, baseline: Fit | None) -> Html:
+    low, high = model.span
+    axis = linear(low, high)
+    plot = Plot(axis, axis, "predicted", "actual")
+    plot.cells(model.density)
+    plot.line("guide", [(low, low), (high, high)], "perfect")
+    for name, fit in (("baseline", baseline), ("model", model)):
+        inside = [point for point in fit.means if low <= min(point) and max(point) <= high] if fit else []
+        plot.line(name, inside, f"{name} mean")
+    outside = f"; {model.outside * 100:.2g}% lie further out" if model.outside else ""
+    return plot.figure("Predicted against actual", f"Darker cells hold more rows{outside}")
+
+
+def _residuals(model: Fit, baseline: Fit | None) -> Html:
+    errors, shares = zip(*model.residuals, *(baseline.residuals if baseline else ()), strict=True)
+    y = linear(0, max(shares) * 1.05)
+    plot = Plot(linear(min(0, *errors), max(0, *errors)), y, "predicted − actual", "share of rows")
+    plot.area("cells.faint", model.residuals)
+    plot.line("guide", [(0, 0), (0, y.high)], "no error")
+    _overlay(plot, "residuals", model, baseline)
+    return plot.figure("Residuals", "To the right of zero, predictions are too high")
+
+
+def _confusion(title: str, confusion: Confusion, weighted: bool) -> Html:
+    names = [printable(name, 18) for name in confusion.classes]
+    rows = [tag("tr", tag("td"), *(tag("th", tag("span", name), scope="col") for name in names))]
+    for name, counts in zip(names, confusion.counts, strict=True):
+        cells = [_cell(count, count / (sum(counts) or 1)) for count in counts]
+        rows.append(tag("tr", tag("th", name, scope="row"), *cells))
+    table = tag("table.confusion" if len(names) <= 3 else "table.confusion.large", *rows)
+    caption = f"{'Weight' if weighted else 'Rows'} by true class (down) and predicted class (across)"
+    return figure(title, caption, tag("div.scroll", table))
+
+
+def _cell(count: float, share: float) -> Html:
+    if not count:
+        return tag("td.zero", "0")
+    number = notation_for(count, whole=True)(count)
+    return tag("td", number, tag("small", f"{share:.1%}"), style=f"--share:{share:.2f}")

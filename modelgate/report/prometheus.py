@@ -1,0 +1,86 @@
+"""Prometheus text, for the node exporter's textfile collector or a Pushgateway."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from modelgate.report import wording
+from modelgate.report.model import EXIT_CODES
+from modelgate.report.outcome import STATUSES
+
+if TYPE_CHECKING:
+    from modelgate.report.model import Report
+    from modelgate.report.outcome import Outcome
+
+# Every slice costs the server several series.
+MOST_SLICES = 1000
+
+_GAUGES = {
+    "passed": "1 if the verdict is pass.",
+    "verdict": "1 for the verdict of the run.",
+    "run_timestamp_seconds": "When the run happened.",
+    "rows": "Rows by what became of them.",
+    "data_errors": "Ways in which the data was unreadable or broke the contract.",
+    "check_holds": "1 if the check holds on all of its slices.",
+    "check_slices": "Slices by status. The whole table is one slice.",
+    "check_value": "The value of the metric.",
+    "check_low": "The lower end of the interval of the value.",
+    "check_high": "The upper end of the interval of the value.",
+    "check_bar": "The resolved bar; with between, the lower one.",
+    "check_upper_bar": "The upper bar of between.",
+    "check_reference": "The baseline, naive or previous value.",
+}
+
+Sample = tuple[str, str, float | None]
+
+
+def render_prometheus(report: Report) -> str:
+    lines: dict[str, list[str]] = {name: [] for name in _GAUGES}
+    for name, labels, value in _samples(report):
+        if value is not None:
+            lines[name].append(f"modelgate_{name}{{{labels}}} {value!r}\n")
+    return "".join(
+        f"# HELP modelgate_{name} {_GAUGES[name]}\n# TYPE modelgate_{name} gauge\n{''.join(samples)}"
+        for name, samples in lines.items()
+        if samples
+    )
+
+
+def _samples(report: Report) -> Iterator[Sample]:
+    gate = _labels(gate=wording.printable(report.gate or report.policy or "default"))
+    yield "passed", gate, int(report.passed)
+    for verdict in EXIT_CODES:
+        yield "verdict", _labels(gate, verdict=verdict), int(verdict == report.verdict)
+    yield "run_timestamp_seconds", gate, report.time.timestamp()
+    yield "rows", _labels(gate, state="evaluated"), report.rows
+    for state in ("filtered", "missing", "pending"):
+        yield "rows", _labels(gate, state=state), getattr(report, state)
+    yield "data_errors", gate, len(report.data_errors)
+    names = wording.distinct(
+        wording.printable(o.name) if o.name else wording.rule_text(o, signs=False) for o in report.outcomes
+    )
+    for name, outcome in zip(names, report.outcomes, strict=True):
+        yield from _check(
+            outcome, _labels(gate, check=name, metric=outcome.metric, severity=outcome.severity)
+        )
+
+
+def _check(outcome: Outcome, check: str) -> Iterator[Sample]:
+    yield "check_holds", check, int(outcome.holds)
+    yield "check_upper_bar", check, outcome.upper_bar
+    for status in STATUSES:
+        yield "check_slices", _labels(check, status=status), outcome.counts[status]
+    results = outcome.results() if outcome.table.height <= MOST_SLICES else outcome.worst(MOST_SLICES)
+    names = wording.distinct(wording.slice_text(result.slice) for result in results)
+    for name, result in zip(names, results, strict=True):
+        labels = _labels(check, slice=name) if name else check
+        # An undefined precision shows 0, which a dashboard would take for a measurement.
+        if result.status != "undefined":
+            for field in ("value", "low", "high", "bar", "reference"):
+                yield f"check_{field}", labels, getattr(result, field)
+
+
+def _labels(*spelt: str, **more: str) -> str:
+    escaped = {key: value.replace("\\", r"\\").replace('"', r"\"") for key, value in more.items()}
+    return ",".join([*spelt, *(f'{key}="{value}"' for key, value in escaped.items())])
