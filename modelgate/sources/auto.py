@@ -60,5 +60,5 @@ def check_type(source: str, cells: pl.Series, chosen: AutoType, before: int) -> 
 
 
 def late_text(source: str, cells: pl.Series, bad: pl.Series, before: int, among: str) -> Exception:
-    hint = f"Mend those cells, or read the column as text with read.types:  read: {{types: {{{cells.name}: text}}}}"
+    hint = f"Mend those cells, or say in read.types that it is text:  read: {{types: {{{cells.name}: text}}}}"
     return bad_cells(source, cells, bad, before, f"has text among its {among}", hint)

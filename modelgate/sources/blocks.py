@@ -31,6 +31,13 @@ def blocks(path: Path, start: int, size: int) -> Iterator[tuple[int, bytes]]:
             start = end
 
 
+def utf8_blocks(path: Path, start: int, source: str) -> Iterator[tuple[int, bytes]]:
+    for offset, block in blocks(path, start, BLOCK_BYTES):
+        if not block.isascii() or b"\0" in block:
+            decoded(block, path, offset, source)
+        yield offset, block
+
+
 def with_line_feeds(block: bytes) -> bytes:
     if b"\r" in block:
         block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

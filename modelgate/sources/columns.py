@@ -39,7 +39,7 @@ class Column:
         self._numbers: NumberColumn | None = None
         self.is_text = part.dtype(position) is None
         if self.is_text and (field.kind in ("number", "flag") or chosen == "number"):
-            self._numbers = NumberColumn(part, position, options.decimal)
+            self._numbers = NumberColumn(part, position)
 
     @property
     def fastest_type(self) -> type[pl.DataType]:
@@ -87,9 +87,7 @@ def read_fields(
         else:
             cell = pl.Series(asked.name, [piece.partitions[asked.name]], pl.String)
             folder = Cells(part.name, cell.to_frame(), [asked.name])
-            constants[asked] = Column(folder, 0, asked, auto_type, ReadOptions(types=options.types)).read(
-                cell, 0
-            )
+            constants[asked] = Column(folder, 0, asked, auto_type, options).read(cell, 0)
     before = 0
     for frame in part.read(wanted):
         _refuse_second_header(part, frame, before)
@@ -110,7 +108,8 @@ def _only_column(piece: Piece, frame: pl.DataFrame, name: str, before: int) -> p
     cells = frame.get_column(str(first)).alias(name)
     for other in others:
         ours, theirs = cells, frame.get_column(str(other))
-        if ours.dtype != theirs.dtype or ours.dtype == pl.String:
+        both_numeric = ours.dtype.is_numeric() and theirs.dtype.is_numeric()
+        if ours.dtype == pl.String or (ours.dtype != theirs.dtype and not both_numeric):
             ours, theirs = (auto.as_text(copy.cast(pl.String)) for copy in (ours, theirs))
         if (differ := ours.ne_missing(theirs)).any():
             spellings = " and ".join(f'"{piece.part.header[at]}"' for at in (first, other))

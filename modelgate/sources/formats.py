@@ -16,6 +16,7 @@ from modelgate.sources.unpack import Scratch, as_utf8, decompressed, first_bytes
 PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 ARROW_SUFFIXES = (".arrow", ".arrows", ".ipc", ".feather")
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_END_OF_ARROW_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _DAMAGED = "is a damaged or truncated {} file"
 
 
@@ -26,7 +27,7 @@ class Opener:
     scratch: Scratch = field(default_factory=Scratch)
 
     def open(self, path: Path, name: str) -> Part | None:
-        """The file's reader, or None for a file without a byte."""
+        """The file's reader, or None for a text file without a byte."""
         with reading(name):
             if not path.is_file():
                 with path.open("rb") as pipe:
@@ -36,16 +37,20 @@ class Opener:
                 path, suffix, head = member[0], format_suffix(member[1]), first_bytes(member[0])
             if plain := decompressed(path, head, name, self.scratch):
                 path, head = plain, first_bytes(plain)
-            if not head:
+            if not head and suffix not in PARQUET_SUFFIXES + ARROW_SUFFIXES:
                 return None
             return self._binary(path, name, suffix, head) or self._text(path, name, suffix)
 
     def _binary(self, path: Path, name: str, suffix: str, head: bytes) -> Part | None:
+        if head.startswith(b"version https://git-lfs"):
+            raise refusal(name, "is a Git LFS pointer, not the data", "Fetch the file with `git lfs pull`.")
         if head.startswith(b"PAR1\x15") or suffix in PARQUET_SUFFIXES:
             scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
             return Scan(name, scan, _DAMAGED.format("Parquet"), count=True)
         if head.startswith(b"\xff\xff\xff\xff"):
-            with reading(name, _DAMAGED.format("Arrow")), path.open("rb") as stream:
+            if not (stream := path.read_bytes()).endswith(_END_OF_ARROW_STREAM):
+                raise refusal(name, _DAMAGED.format("Arrow"))
+            with reading(name, _DAMAGED.format("Arrow")):
                 return Frame(name, pl.read_ipc_stream(stream))
         if head.startswith(b"ARROW1\0") or suffix in ARROW_SUFFIXES:
             scan = pl.scan_ipc(path, glob=False, hive_partitioning=False)
@@ -53,13 +58,12 @@ class Opener:
         if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             from modelgate.sources.sheet import open_sheet
 
-            return open_sheet(path, name, self.names, self.options.sheet)
-        if head.startswith(b"version https://git-lfs"):
-            raise refusal(name, "is a Git LFS pointer, not the data", "Fetch the file with `git lfs pull`.")
+            return open_sheet(path, name, self.names, self.options)
         return None
 
     def _text(self, path: Path, name: str, suffix: str) -> Part:
-        path = as_utf8(path, self.options.encoding, name, self.scratch)
+        if not self.options.is_utf8:
+            path = as_utf8(path, self.options.encoding, name, self.scratch)
         start = b"".join(first_bytes(path).removeprefix(b"\xef\xbb\xbf").split())
         if suffix in (".json", ".jsonl", ".ndjson") or start.startswith((b'{"', b'[{"')):
             from modelgate.sources.json_rows import open_json
@@ -72,7 +76,8 @@ class Opener:
         from modelgate.sources.delimited import Delimited
         from modelgate.sources.layout import find_layout
 
-        return Delimited(path, name, find_layout(path, name, self.names, self.options.separator))
+        layout = find_layout(path, name, self.names, self.options.separator)
+        return Delimited(path, name, layout, self.options.decimal)
 
 
 def format_suffix(name: str) -> str:

@@ -48,7 +48,7 @@ class Scan(Part):
             self.rows = frame.select(pl.len()).collect().item() if count else None
         self.header, self._types = schema.names(), schema.dtypes()
 
-    def dtype(self, position: int) -> pl.DataType:
+    def dtype(self, position: int) -> pl.DataType | None:
         return self._types[position]
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:

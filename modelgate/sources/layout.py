@@ -68,7 +68,10 @@ def _first_lines(path: Path, source: str) -> list[str]:
 
 def _scores(lines: list[str], separator: str, names: Names) -> Iterator[tuple[tuple[int, bool, bool], int]]:
     rows = [
-        (at, _fields(line, separator)) for at, line in enumerate(lines) if line.strip(separator + " \t\n")
+        # A heading may be wrapped over several lines.
+        (at, _fields("".join(lines[at:]) if line.count('"') % 2 else line, separator))
+        for at, line in enumerate(lines)
+        if line.strip(_SEPARATORS + "\n")
     ]
     for (at, cells), (_, below) in pairwise([*rows, (0, [])]):
         yield header_score(cells, below, names), at
@@ -91,7 +94,7 @@ def _rows(text: str, separator: str) -> list[list[str]]:
 
 
 def _has_row_names(header: list[str], rows: list[list[str]], lines: list[str]) -> bool:
-    """R's write.table puts a quoted name or the row's number first, and leaves that column out of the header."""
+    """R's write.table starts each row with a quoted name or its number, under no heading."""
     if not rows or any(len(row) != len(header) + 1 for row in rows):
         return False
     quoted = all(line.startswith('"') for line in lines if line.strip())

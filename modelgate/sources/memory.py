@@ -116,7 +116,9 @@ def _from_pandas(column: Any) -> pl.Series:
     if hasattr(dtype, "numpy_dtype") and dtype.kind in "biuf":
         filled = column.to_numpy(dtype.numpy_dtype, na_value=False if dtype.kind == "b" else 0)
         return pl.Series(filled).scatter(np.flatnonzero(missing), None)
-    return _from_objects(np.where(missing, None, column.to_numpy(object)).tolist())
+    objects = column.to_numpy(object, copy=True)
+    objects[missing] = None
+    return _from_objects(objects.tolist())
 
 
 def _from_objects(values: list[Any]) -> pl.Series:

@@ -55,10 +55,10 @@ def _proven_mark(cells: Iterable[str]) -> str | None:
 class NumberColumn:
     """Reads one column of one text file. Its decimal mark is stated, or proven by a cell; never guessed."""
 
-    def __init__(self, part: Part, position: int, decimal: str | None) -> None:
-        self._part, self._position, self._stated = part, position, decimal
+    def __init__(self, part: Part, position: int) -> None:
+        self._part, self._position = part, position
         self._sample = [row[position] for row in part.sample]
-        self._mark = decimal or _proven_mark(self._sample)
+        self._mark = part.decimal or _proven_mark(self._sample)
 
     @property
     def fastest_type(self) -> type[pl.DataType]:
@@ -97,9 +97,9 @@ class NumberColumn:
         ambiguous = signed.str.contains(_AMBIGUOUS)
         if self._mark:
             ambiguous &= signed.str.contains(_OTHER[mark], literal=True)
-        if not self._stated and ambiguous.any():
+        if not self._part.decimal and ambiguous.any():
             problem = "has numbers in which the mark may be decimal or may separate thousands"
-            hint = 'Say which is the decimal mark:  read: {decimal: ","}  or  read: {decimal: "."}  (read.decimal)'
+            hint = 'Name the decimal mark in read.decimal:  read: {decimal: ","}  or  read: {decimal: "."}'
             raise bad_cells(self._part.name, cells, ambiguous, before, problem, hint)
         fits = signed.str.contains(_NUMBER[mark]) & is_numeric
         if (foreign := is_numeric & ~fits & signed.str.contains("[.,]")).any():

@@ -7,16 +7,17 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from modelgate.errors import BadData, PolicyError
 from modelgate.sources.columns import Piece
 from modelgate.sources.combined import Combined
 from modelgate.sources.formats import Opener
-from modelgate.sources.locate import locate
+from modelgate.sources.locate import Found, locate, partitions
 from modelgate.sources.names import Names
 from modelgate.sources.options import Query, ReadOptions
 from modelgate.sources.part import Part, reading, refusal
-from modelgate.sources.secrets import without_secrets
+from modelgate.sources.secrets import url_without_secrets
 from modelgate.sources.table import Table
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
@@ -25,25 +26,22 @@ _STDIN = "standard input"
 
 def open_table(source: object, expected: Sequence[str], options: ReadOptions) -> Table:
     """Open a source. The `expected` names, which may be absent or patterns, show where its header is."""
-    name, names = describe(source), Names(expected)
+    name, opener = describe(source), Opener(Names(expected), options)
     if (paths := _paths(source)) is None:
-        part = _open_object(source, name)
-        return Combined(name, [Piece(part, names.positions(part.header))], options)
-    opener = Opener(names, options)
-    files: list[Path] = []
-    pieces, empty = [], []
-    with reading(name):
-        for label, found, partitions in _open_paths(paths, opener, files):
-            if found is None:
-                empty.append(label)
-                continue
-            keys, values = names.positions(list(partitions)), list(partitions.values())
-            by_name = {key: values[places[0]] for key, places in keys.items()}
-            pieces.append(Piece(found, names.positions(found.header), by_name))
+        found = [Found(name, _open_object(source, name, opener))]
+    else:
+        seen: set[object] = set()
+        with reading(name):
+            found = [one for path in paths for one in _open_path(path, opener, seen)]
+    lone_file = len(found) == 1 and Path(found[0].name) == Path(name)
+    pieces = [
+        _piece(one.part, {} if lone_file else partitions(one.name), opener.names) for one in found if one.part
+    ]
     # Spark writes an empty part-00000 for a partition without rows. Any other empty file is a failed export.
-    lost = [label for label in empty if not Path(label).name.startswith("part-")]
+    lost = [one.name for one in found if not one.part and not Path(one.name).name.startswith("part-")]
     if lost or not pieces:
         raise refusal(lost[0] if lost else name, "is empty: it has no header and no rows")
+    files = [file for one in found for file in one.files]
     return Combined(name, pieces, options, files, keep=opener.scratch)
 
 
@@ -66,16 +64,23 @@ def same_source(a: object, b: object) -> bool:
 
 
 def _paths(source: object) -> list[str] | None:
-    given = source if isinstance(source, list | tuple) else [source]
+    given: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if given and all(isinstance(one, str | os.PathLike) for one in given):
-        return list(dict.fromkeys(map(os.fsdecode, given)))
+        return list(dict.fromkeys(_without_file_scheme(os.fsdecode(one)) for one in given))
     return None
+
+
+def _without_file_scheme(path: str) -> str:
+    if not path.startswith("file:///"):
+        return path
+    from urllib.request import url2pathname
+
+    return url2pathname(path.removeprefix("file://"))
 
 
 def _printable(path: str) -> str:
     name = path.encode(errors="backslashreplace").decode()
-    # A password may hold any character, a slash too.
-    return without_secrets(re.sub(r"(?<=://)[^/@]*:(?!\d+/).*@", "", name)) if _URL.search(path) else name
+    return url_without_secrets(name) if _URL.search(path) else name or '""'
 
 
 def _identity(file: Path) -> object:
@@ -88,17 +93,17 @@ def _identities(paths: list[str]) -> set[object]:
     for path in paths:
         try:
             with reading(path):
-                found.update(_identity(file) for file, _ in locate(path))
+                found.update(_identity(file) for file in locate(path))
         except BadData:
             found.add(path.rstrip("/"))
     return found
 
 
-def _open_object(source: object, name: str) -> Part:
+def _open_object(source: object, name: str, opener: Opener) -> Part:
     if isinstance(source, Query):
         from modelgate.sources.database import run_query
 
-        return run_query(source, name)
+        return run_query(source, name, opener.scratch)
     if isinstance(source, list | tuple) and not source:
         raise PolicyError("no data: the list of paths is empty")
     from modelgate.sources.memory import open_in_memory
@@ -106,34 +111,34 @@ def _open_object(source: object, name: str) -> Part:
     return open_in_memory(source, name)
 
 
-def _open_paths(
-    paths: list[str], opener: Opener, files: list[Path]
-) -> Iterator[tuple[str, Part | None, Mapping[str, str | None]]]:
-    """Each part's name, reader and partition values. The local files are added to `files`."""
-    seen: set[object] = set()
-    for given in paths:
-        if given == "-":
-            if sys.stdin is None or sys.stdin.isatty():
-                raise refusal(_STDIN, "has no table piped into it")
-            yield _STDIN, opener.open(opener.scratch.copy(sys.stdin.buffer), _STDIN), {}
-        elif _URL.match(given):
-            from modelgate.sources.remote import open_url
+def _open_path(given: str, opener: Opener, seen: set[object]) -> Iterator[Found]:
+    """The parts that a path stands for, less those already `seen`."""
+    if given == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise refusal(_STDIN, "has no table piped into it")
+        yield Found(_STDIN, opener.open(opener.scratch.copy(sys.stdin.buffer), _STDIN))
+        return
+    if _URL.match(given):
+        from modelgate.sources.remote import open_url
 
-            yield from open_url(given, _printable(given), opener, seen)
+        yield from open_url(given, _printable(given), opener, seen)
+        return
+    for file in locate(given):
+        name = _printable(str(file))
+        with reading(name):
+            if (identity := _identity(file)) in seen:
+                continue
+        seen.add(identity)
+        if file.is_dir():
+            from modelgate.sources.delta import open_delta
+
+            part, files = open_delta(file, name)
+            yield Found(name, part, list(map(Path, files)))
         else:
-            for file, partitions in locate(given):
-                name = _printable(str(file))
-                with reading(name):
-                    identity = _identity(file)
-                if identity in seen:
-                    continue
-                seen.add(identity)
-                if file.is_dir():
-                    from modelgate.sources.delta import open_delta
+            yield Found(name, opener.open(file, name), [file] if file.is_file() else [])
 
-                    part, behind = open_delta(str(file.resolve()), name)
-                    files += map(Path, behind)
-                    yield name, part, partitions
-                else:
-                    files += [file] if file.is_file() else []
-                    yield name, opener.open(file, name), partitions
+
+def _piece(part: Part, in_folders: Mapping[str, str | None], names: Names) -> Piece:
+    values = list(in_folders.values())
+    by_name = {name: values[places[0]] for name, places in names.positions(list(in_folders)).items()}
+    return Piece(part, names.positions(part.header), by_name)

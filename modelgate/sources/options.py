@@ -16,6 +16,10 @@ class ReadOptions:
     types: Mapping[str, Literal["text", "number"]] = field(default_factory=dict)
     time_format: str | None = None
 
+    @property
+    def is_utf8(self) -> bool:
+        return self.encoding.lower().replace("_", "-") in ("utf-8", "utf8", "utf-8-sig")
+
 
 @dataclass(frozen=True)
 class Query:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
 
 import polars as pl
 
@@ -25,6 +27,8 @@ class Part(ABC):
     sample: Sequence[Sequence[str]] = ()
     # Where commas do not separate fields, 1.234 may be a thousand and more.
     separator: str = ","
+    # The decimal mark, where the policy states one and the format leaves it open.
+    decimal: str | None = None
 
     def dtype(self, position: int) -> pl.DataType | None:
         """A column's stored type, or None where the cells are text that has yet to be interpreted."""
@@ -50,12 +54,22 @@ def bad_cells(source: str, cells: pl.Series, bad: pl.Series, before: int, proble
     return BadData(DataError(problem, cells.name, examples=examples, hint=hint, source=source))
 
 
+def require(module: str, extra: str, source: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        hint = f'Install it from a clone of modelgate:  pip install ".[{extra}]"'
+        raise refusal(source, f'needs the "{extra}" extra, which is not installed', hint) from None
+
+
 @contextmanager
 def reading(source: str, problem: str = "cannot be read", *also: type[Exception]) -> Iterator[None]:
     """Turn what a library or the file system raises into BadData."""
     errors: tuple[type[BaseException], ...] = (OSError, *POLARS_ERRORS, *also)
     try:
         yield
+    except BadData:
+        raise
     except errors as error:
         cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
         raise refusal(source, f"{problem}: {without_secrets(cause)[:400]}") from None

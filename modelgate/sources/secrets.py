@@ -11,6 +11,13 @@ _URL_QUERY = re.compile(r"(://[^\s?]*)\?\S*=\S*")
 _SECRET_VARIABLE = re.compile(r"(AWS|AZURE|GOOGLE|HF)_.*(KEY|SECRET|TOKEN).*")
 
 
+def url_without_secrets(url: str) -> str:
+    if not url.lower().startswith("http"):
+        # A password may hold any character, a slash too.
+        return without_secrets(re.sub(r"(?<=://)[^/@]*:.*@", "", url))
+    return without_secrets(re.sub(r"(?<=://)[^/@]*:(?!\d+/).*@", "", url).partition("?")[0])
+
+
 def without_secrets(text: str, secrets: Iterable[str] = ()) -> str:
     """`text` without the logins and parameters of its URLs, cloud keys, or any of `secrets`."""
     keys = [

@@ -84,8 +84,6 @@ def unzipped(path: Path, name: str, scratch: Scratch) -> tuple[Path, str] | None
 
 
 def as_utf8(path: Path, encoding: str, name: str, scratch: Scratch) -> Path:
-    if encoding.lower().replace("_", "-") in ("utf-8", "utf8", "utf-8-sig"):
-        return path
     try:
         with path.open(encoding=encoding, newline="") as text, (copy := scratch.new()).open("wb") as out:
             while chunk := text.read(1 << 20):
