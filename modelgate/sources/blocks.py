@@ -8,7 +8,7 @@ from pathlib import Path
 
 from modelgate.sources.part import refusal
 
-BLOCK_BYTES = 1 << 23
+BLOCK_BYTES = 1 << 22
 ENCODING_HINT = (
     "Name its encoding in read.encoding, such as  read: {encoding: cp1252}  for Excel's CSV,"
     "  or utf-16 for Excel's Unicode text and PowerShell's output."

@@ -37,16 +37,19 @@ class Column:
         self._source, self._field, self._chosen = part.name, field, chosen
         self._stated = field.name in options.types
         self._numbers: NumberColumn | None = None
-        self.is_text = part.dtype(position) is None
-        if self.is_text and (field.kind in ("number", "flag") or chosen == "number"):
+        self._is_text = part.dtype(position) is None
+        if self._is_text and (field.kind in ("number", "flag") or chosen == "number"):
             self._numbers = NumberColumn(part, position)
-
-    @property
-    def fastest_type(self) -> type[pl.DataType]:
-        return self._numbers.fastest_type if self._numbers and self._field.kind != "auto" else pl.String
+        self.fastest_type = (
+            self._numbers.fastest_type if self._numbers and field.kind != "auto" else pl.String
+        )
+        if field.kind == "flag" and any(
+            row[position].lower() in ("true", "false") for row in part.sample[:5]
+        ):
+            self.fastest_type = pl.Boolean
 
     def read(self, cells: pl.Series, before: int) -> pl.Series:
-        if not self.is_text:
+        if not self._is_text or cells.dtype == pl.Boolean:
             return cells
         if self._field.kind == "auto":
             return self._auto(cells, before)

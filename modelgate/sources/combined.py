@@ -29,7 +29,7 @@ class Combined:
         self.columns = list(
             dict.fromkeys(name for piece in pieces for name in (*piece.positions, *piece.partitions))
         )
-        counts = [piece.part.rows for piece in pieces]
+        counts = [piece.part.count() for piece in pieces]
         self.rows = None if None in counts else sum(filter(None, counts))
         self._pieces, self._options, self._keep = pieces, options, keep
         self._chosen: dict[str, AutoType] = {}

@@ -21,15 +21,6 @@ _PASSWORD = re.compile(
 )
 
 
-class Result(Scan):
-    def __init__(self, name: str, path: Path, as_text: set[str]) -> None:
-        super().__init__(name, pl.scan_parquet(path, glob=False), count=True)
-        self._as_text = as_text
-
-    def dtype(self, position: int) -> pl.DataType | None:
-        return None if self.header[position] in self._as_text else super().dtype(position)
-
-
 def run_query(source: Query, name: str, scratch: Scratch) -> Part:
     if unset := [variable for variable in _VARIABLE.findall(source.uri) if not os.environ.get(variable)]:
         raise refusal(name, f"needs the environment variable {unset[0]}, which is not set")
@@ -48,7 +39,7 @@ def run_query(source: Query, name: str, scratch: Scratch) -> Part:
     except (Exception, pl.exceptions.PanicException) as error:
         cause = " ".join(without_secrets(str(error), _secrets(uri)).partition("Query was:")[0].split())
         raise refusal(name, f"failed: {cause[:500]}") from None
-    return Result(name, path, as_text)
+    return Scan(name, pl.scan_parquet(path, glob=False), countable=True, as_text=as_text)
 
 
 def _secrets(uri: str) -> set[str]:

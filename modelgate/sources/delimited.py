@@ -8,11 +8,12 @@ from pathlib import Path
 import polars as pl
 
 from modelgate.sources import blocks as text_file
+from modelgate.sources.ahead import map_ahead
 from modelgate.sources.header import is_total, totals_row
 from modelgate.sources.layout import Layout
 from modelgate.sources.part import Part, Wanted, refusal
 from modelgate.sources.records import MalformedRecord, UnclosedQuote, is_blank, records
-from modelgate.sources.regular import regular_rows
+from modelgate.sources.regular import RegularBlocks
 
 _LONGEST_RECORD = 1 << 25
 
@@ -39,13 +40,12 @@ class Delimited(Part):
         """The rows of each block, and the fields of its last row."""
         rows, unfinished = 0, ""
         size = self._path.stat().st_size
-        for offset, block in text_file.utf8_blocks(self._path, self._start, self.name):
-            frame = None if unfinished else regular_rows(block, self.separator, len(self.header), wanted)
-            if frame is not None:
+        regular = RegularBlocks(self.separator, len(self.header), wanted)
+        blocks = text_file.utf8_blocks(self._path, self._start, self.name)
+        for (offset, block), frame in map_ahead(lambda item: regular.rows(item[1]), blocks):
+            if frame is not None and not unfinished:
                 tail = block[block.rfind(b"\n", 0, -1) + 1 :]
                 _, last = next(records(text_file.with_line_feeds(tail).decode(), self.separator))
-                if any(frame.schema[str(at)] != dtype for at, dtype in wanted.items()):
-                    wanted = dict.fromkeys(wanted, pl.String)
             else:
                 text = unfinished + text_file.with_line_feeds(block).decode()
                 table: list[list[str]] = []

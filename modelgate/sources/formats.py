@@ -10,14 +10,14 @@ import polars as pl
 from modelgate.sources.frames import Frame, Scan
 from modelgate.sources.names import Names
 from modelgate.sources.options import ReadOptions
-from modelgate.sources.part import Part, reading, refusal
+from modelgate.sources.parquet import Parquet
+from modelgate.sources.part import DAMAGED, Part, reading, refusal
 from modelgate.sources.unpack import Scratch, as_utf8, decompressed, first_bytes, unzipped
 
 PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 ARROW_SUFFIXES = (".arrow", ".arrows", ".ipc", ".feather")
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _END_OF_ARROW_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
-_DAMAGED = "is a damaged or truncated {} file"
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,15 @@ class Opener:
         if head.startswith(b"version https://git-lfs"):
             raise refusal(name, "is a Git LFS pointer, not the data", "Fetch the file with `git lfs pull`.")
         if head.startswith(b"PAR1\x15") or suffix in PARQUET_SUFFIXES:
-            scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-            return Scan(name, scan, _DAMAGED.format("Parquet"), count=True)
+            return Parquet(name, str(path.absolute()))
         if head.startswith(b"\xff\xff\xff\xff"):
             if not (stream := path.read_bytes()).endswith(_END_OF_ARROW_STREAM):
-                raise refusal(name, _DAMAGED.format("Arrow"))
-            with reading(name, _DAMAGED.format("Arrow")):
+                raise refusal(name, DAMAGED.format("Arrow"))
+            with reading(name, DAMAGED.format("Arrow")):
                 return Frame(name, pl.read_ipc_stream(stream))
         if head.startswith(b"ARROW1\0") or suffix in ARROW_SUFFIXES:
             scan = pl.scan_ipc(path, glob=False, hive_partitioning=False)
-            return Scan(name, scan, _DAMAGED.format("Arrow"), count=True)
+            return Scan(name, scan, DAMAGED.format("Arrow"), countable=True)
         if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             from modelgate.sources.sheet import open_sheet
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
@@ -14,7 +14,7 @@ class Frame(Part):
     """A frame in memory, handed over in slices that share its buffers."""
 
     def __init__(self, name: str, frame: pl.DataFrame) -> None:
-        self.name, self.header, self.rows = name, frame.columns, frame.height
+        self.name, self.header, self._rows = name, frame.columns, frame.height
         self._frame = frame
 
     def dtype(self, position: int) -> pl.DataType | None:
@@ -40,16 +40,30 @@ class Scan(Part):
     """A lazy frame, of which only the wanted columns are ever computed."""
 
     def __init__(
-        self, name: str, frame: pl.LazyFrame, problem: str = "cannot be read", *, count: bool = False
+        self,
+        name: str,
+        frame: pl.LazyFrame,
+        problem: str = "cannot be read",
+        *,
+        countable: bool = False,
+        as_text: Collection[str] = (),
     ) -> None:
+        """Its rows are `countable` without reading them. The columns `as_text` have no type yet."""
         self.name, self._frame, self._problem = name, frame, problem
+        self._countable, self._as_text = countable, as_text
         with reading(name, problem):
-            schema = frame.collect_schema()
-            self.rows = frame.select(pl.len()).collect().item() if count else None
-        self.header, self._types = schema.names(), schema.dtypes()
+            self.schema = frame.collect_schema()
+        self.header = self.schema.names()
+
+    def count(self) -> int | None:
+        if self._countable and self._rows is None:
+            with reading(self.name, self._problem):
+                self._rows = self._frame.select(pl.len()).collect().item()
+        return self._rows
 
     def dtype(self, position: int) -> pl.DataType | None:
-        return self._types[position]
+        name = self.header[position]
+        return None if name in self._as_text else self.schema[name]
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
         if not self.header:
@@ -57,7 +71,7 @@ class Scan(Part):
         frame = self._frame.select(pl.nth(at).alias(str(at)) for at in wanted or [0])
         # A lazy frame can run the user's own functions, which may raise anything.
         with reading(self.name, self._problem, Exception):
-            if self.rows is not None and self.rows <= BATCH_ROWS:
+            if (rows := self.count()) is not None and rows <= BATCH_ROWS:
                 yield frame.collect()
             else:
                 yield from frame.collect_batches(chunk_size=BATCH_ROWS)

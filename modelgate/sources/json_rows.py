@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from modelgate.sources import blocks as text_file
+from modelgate.sources.ahead import map_ahead
 from modelgate.sources.frames import Cells
 from modelgate.sources.part import POLARS_ERRORS, Part, Wanted, refusal
 
@@ -40,26 +41,28 @@ def open_json(path: Path, name: str) -> Part:
 class JsonLines(Part):
     def __init__(self, path: Path, name: str) -> None:
         self.name, self._path = name, path
-        keys: dict[str, None] = {}
-        for offset, block in self._blocks():
-            try:
-                found: Iterable[str] = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
-            except (OSError, *POLARS_ERRORS):
-                found = (key for record in self._records(block, offset) for key in record)
-            keys.update(dict.fromkeys(found))
-        self.header = list(keys)
+        self._schemas: dict[int, Mapping[str, pl.DataType | None]] = {}
+        for (offset, block), schema in map_ahead(lambda item: _schema(item[1]), self._blocks()):
+            self._schemas[offset] = schema or {
+                key: None for row in self._records(block, offset) for key in row
+            }
+        self.header = list(dict.fromkeys(key for schema in self._schemas.values() for key in schema))
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
         keys = {self.header[at]: str(at) for at in wanted} or {"": "0"}
+        numbers = {self.header[at] for at, dtype in wanted.items() if dtype == pl.Float64}
         for offset, block in self._blocks():
-            frame = None
+            found, frame = self._schemas.get(offset, {}), None
+            plain = {key for key in numbers if found.get(key) in (pl.Int64, pl.Float64)}
             with suppress(OSError, *POLARS_ERRORS):
-                frame = pl.read_ndjson(block, schema=dict.fromkeys(keys, pl.String))
+                frame = pl.read_ndjson(
+                    block, schema={key: pl.Float64 if key in plain else pl.String for key in keys}
+                )
                 frame.columns = list(keys.values())
             if frame is None:
                 records = list(self._records(block, offset))
                 frame = _as_text([[record.get(key) for record in records] for key in keys], keys.values())
-            yield frame.select(pl.all().replace("", None))
+            yield frame.with_columns(pl.col(pl.String).replace("", None))
 
     def _blocks(self) -> Iterator[tuple[int, bytes]]:
         for offset, block in text_file.utf8_blocks(self._path, 0, self.name):
@@ -77,6 +80,12 @@ class JsonLines(Part):
                     _parse(line.decode(), self.name, number)
                     raise refusal(self.name, f"line {number} is not a JSON object", _SHAPES)
                 yield record
+
+
+def _schema(lines: bytes) -> pl.Schema | None:
+    with suppress(OSError, *POLARS_ERRORS):
+        return pl.scan_ndjson(lines, infer_schema_length=None).collect_schema()
+    return None
 
 
 def _parse(text: str, source: str, first_line: int) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -16,6 +16,7 @@ from modelgate.sources.part import refusal
 from modelgate.sources.records import MalformedRecord, is_blank, records
 
 _SEPARATORS = ",;\t| "
+_BLANK = _SEPARATORS + "\n"
 _HEAD_BYTES = 1 << 14
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")
 _DECLARED = re.compile(r'"?sep=([^\w"\r\n])', re.IGNORECASE)
@@ -34,15 +35,11 @@ def find_layout(path: Path, source: str, names: Names, separator: str | None) ->
     plain = [line.rstrip("\r\n").lstrip("\ufeff") + "\n" for line in lines]
     if declared := plain and _DECLARED.match(plain[0]):
         plain[0], separator = "\n", separator or declared[1]
-    candidates = [
-        (score, -_SEPARATORS.find(mark), -line, mark)
-        for mark in separator or [mark for mark in _SEPARATORS if mark == "," or mark in "".join(plain)]
-        for score, line in _scores(plain, mark, names)
-    ]
-    if not candidates:
+    if not any(line.strip(_BLANK) for line in plain):
         raise refusal(source, "is empty: it has no header and no rows")
-    *_, line, separator = max(candidates)
-    above, text = plain[:-line], "".join(plain[-line:])
+    present = [mark for mark in _SEPARATORS if mark == "," or mark in "".join(plain)]
+    line, separator = _find_header(plain, separator or "".join(present), names)
+    above, text = plain[:line], "".join(plain[line:])
     if not (header := _fields(text, separator)):
         raise refusal(source, f"has an unclosed or stray quote in its header, on line {len(above) + 1}")
     taken = len(above) + 1 + "".join(header).count("\n")
@@ -66,15 +63,27 @@ def _first_lines(path: Path, source: str) -> list[str]:
     return lines
 
 
-def _scores(lines: list[str], separator: str, names: Names) -> Iterator[tuple[tuple[int, bool, bool], int]]:
-    rows = [
-        # A heading may be wrapped over several lines.
-        (at, _fields("".join(lines[at:]) if line.count('"') % 2 else line, separator))
+def _find_header(lines: list[str], separators: str, names: Names) -> tuple[int, str]:
+    """The line and separator that yield the most names. Of equals, the first separator and line win."""
+    # A heading may be wrapped over several lines.
+    texts = [
+        (at, "".join(lines[at:]) if line.count('"') % 2 else line)
         for at, line in enumerate(lines)
-        if line.strip(_SEPARATORS + "\n")
+        if line.strip(_BLANK)
     ]
-    for (at, cells), (_, below) in pairwise([*rows, (0, [])]):
-        yield header_score(cells, below, names), at
+
+    def best(among: list[tuple[int, str]]) -> tuple[tuple[int, bool, bool], int, str]:
+        scored = (
+            (header_score(cells, below, names), at, mark)
+            for mark in separators
+            for (at, cells), (_, below) in pairwise(
+                [*((at, _fields(text, mark)) for at, text in among), (0, [])]
+            )
+        )
+        return max(scored, key=lambda candidate: candidate[0], default=((0, False, False), 0, ","))
+
+    found = best([(at, text) for at, text in texts if names.may_be_in(text)])
+    return (found if found[0][0] else best(texts))[1:]
 
 
 def _fields(text: str, separator: str) -> list[str]:

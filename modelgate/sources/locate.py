@@ -34,7 +34,7 @@ def locate(given: str) -> list[Path]:
         matches = _expand(path)
     else:
         beside = os.listdir(path.parent) if path.parent.is_dir() else []  # noqa: PTH208
-        raise refusal(given, "does not exist", did_you_mean(path.name, beside).strip() or None)
+        raise refusal(given or '""', "does not exist", did_you_mean(path.name, beside).strip() or None)
     files = [file for match in matches for file in (_walk(match) if match.is_dir() else [match])]
     if not files:
         raise refusal(given, "holds no data files" if matches else "matches no files")

@@ -56,13 +56,13 @@ class Arrays(Part):
                     f'"{self.header[0]}" has {len(self._arrays[0])} values and "{key}" has {len(values)}'
                 )
                 raise refusal(name, f"its columns differ in length: {lengths}")
-        self.rows = len(self._arrays[0]) if columns else 0
+        self._rows = len(self._arrays[0]) if columns else 0
 
     def dtype(self, position: int) -> pl.DataType:
         return self._column(position).dtype
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
-        yield from frame_of([self._column(at) for at in wanted], self.rows or 0).iter_slices(BATCH_ROWS)
+        yield from frame_of([self._column(at) for at in wanted], self._rows or 0).iter_slices(BATCH_ROWS)
 
     def _column(self, at: int) -> pl.Series:
         if at not in self._converted:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -20,6 +21,11 @@ class Names:
         self._expected = {name: folded(name) for name in expected}
         self._folded = set(self._expected.values()) - {""}
         self._patterns = [name for name in self._folded if "*" in name]
+        pieces = (max(name.split("*"), key=len) for name in self._folded)
+        self._any = re.compile("|".join(map(re.escape, pieces)))
+
+    def may_be_in(self, line: str) -> bool:
+        return self._any.search(folded(line)) is not None
 
     def count(self, cells: Iterable[str]) -> int:
         """How many different cells are expected names."""

@@ -9,7 +9,7 @@ import polars as pl
 
 from modelgate.sources.part import Part, bad_cells
 
-MISSING = ("", "na", "nan", "null", "#n/a")
+_MISSING = r"(?i)^(?:NA|NaN|NULL|#N/A)?$"
 _OTHER = {".": ",", ",": "."}
 # 1,234 and 1.234 each have two readings.
 _AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -27,8 +27,9 @@ _NUMBER = {mark: _written_with(mark) for mark in _OTHER}
 
 def trimmed(cells: pl.Series) -> pl.Series:
     """Cells of a numeric column without padding, and null where they say that the value is missing."""
-    cell = pl.first().str.strip_chars()
-    return cells.to_frame().select(pl.when(~cell.str.to_lowercase().is_in(MISSING)).then(cell)).to_series()
+    cells = cells.str.strip_chars()
+    missing = cells.str.contains(_MISSING)
+    return cells.set(missing.fill_null(False), None) if missing.any() else cells
 
 
 def numeric(cells: pl.Series) -> pl.Series:
@@ -84,7 +85,7 @@ class NumberColumn:
     def _plain(self, cells: pl.Series) -> pl.Series:
         """The cells that are bare numbers, and null for the others."""
         if self._mark == ",":
-            cells = cells.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+            cells = cells.str.replace_all(".", "?", literal=True).str.replace_all(",", ".", literal=True)
         whole_only = self._mark is None and self._part.separator != ","
         return cells.cast(pl.Int64 if whole_only else pl.Float64, strict=False)
 

@@ -16,6 +16,7 @@ from modelgate.sources.formats import Opener
 from modelgate.sources.locate import Found, locate, partitions
 from modelgate.sources.names import Names
 from modelgate.sources.options import Query, ReadOptions
+from modelgate.sources.parquet import joined
 from modelgate.sources.part import Part, reading, refusal
 from modelgate.sources.secrets import url_without_secrets
 from modelgate.sources.table import Table
@@ -34,9 +35,8 @@ def open_table(source: object, expected: Sequence[str], options: ReadOptions) ->
         with reading(name):
             found = [one for path in paths for one in _open_path(path, opener, seen)]
     lone_file = len(found) == 1 and Path(found[0].name) == Path(name)
-    pieces = [
-        _piece(one.part, {} if lone_file else partitions(one.name), opener.names) for one in found if one.part
-    ]
+    parts = joined([one.part for one in found if one.part])
+    pieces = [_piece(part, {} if lone_file else partitions(part.name), opener.names) for part in parts]
     # Spark writes an empty part-00000 for a partition without rows. Any other empty file is a failed export.
     lost = [one.name for one in found if not one.part and not Path(one.name).name.startswith("part-")]
     if lost or not pieces:

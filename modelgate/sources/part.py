@@ -14,6 +14,7 @@ from modelgate.errors import BadData, DataError, Example
 from modelgate.sources.secrets import without_secrets
 
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+DAMAGED = "is a damaged or truncated {} file"
 
 # Columns by position, each with the type that a text file may try before it settles for String.
 Wanted = Mapping[int, type[pl.DataType]]
@@ -22,13 +23,17 @@ Wanted = Mapping[int, type[pl.DataType]]
 class Part(ABC):
     name: str
     header: Sequence[str]
-    rows: int | None = None
+    _rows: int | None = None
     # The first rows, where the cells are text.
     sample: Sequence[Sequence[str]] = ()
     # Where commas do not separate fields, 1.234 may be a thousand and more.
     separator: str = ","
     # The decimal mark, where the policy states one and the format leaves it open.
     decimal: str | None = None
+
+    def count(self) -> int | None:
+        """How many rows, if that is known without reading them."""
+        return self._rows
 
     def dtype(self, position: int) -> pl.DataType | None:
         """A column's stored type, or None where the cells are text that has yet to be interpreted."""

@@ -6,8 +6,10 @@ Polars pads short rows, and when columns are selected it passes long rows and st
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 import numpy as np
+import numpy.typing as npt
 import polars as pl
 
 from modelgate.sources.part import POLARS_ERRORS, Wanted
@@ -15,66 +17,124 @@ from modelgate.sources.part import POLARS_ERRORS, Wanted
 _QUOTE, _LF, _CR = b'"\n\r'
 
 
-def regular_rows(block: bytes, separator: str, width: int, wanted: Wanted) -> pl.DataFrame | None:
-    """The block's rows if each line is one row of `width` fields, and none is blank. Otherwise None."""
-    data, mark = np.frombuffer(block, np.uint8), ord(separator)
-    if mark > 127 or block[-1] == _CR:
-        return None
-    if b"\r" in block and ((data[:-1] == _CR) & (data[1:] != _LF)).any():
-        return None
-    quoted = b'"' in block
-    if quoted and not _every_line_fits(data, mark, width):
-        return None
-    types: Wanted = {width - 1: pl.String, **wanted}
-    frame = _parse(block, separator, width, types)
-    if frame is None:
-        frame = _parse(block, separator, width, dict.fromkeys(types, pl.String))
-    if frame is None or not frame.height:
-        return None
-    if quoted:
-        frame = frame.with_columns(pl.col(pl.String).replace("", None))
-    elif frame[str(width - 1)].has_nulls():
-        if not _every_line_fits(data, mark, width):
+class RegularBlocks:
+    def __init__(self, separator: str, width: int, wanted: Wanted) -> None:
+        self._separator, self._width = separator, width
+        self._columns = sorted({*wanted, width - 1})
+        text: dict[str, type[pl.DataType]] = dict.fromkeys(map(str, range(width)), pl.String)
+        typed = {str(at): dtype for at, dtype in wanted.items() if dtype != pl.String}
+        # A schema and its null values, fastest first. The one that worked last is tried first.
+        self._attempts = [(text | typed, None), (text | typed, dict.fromkeys(typed, "NA"))] if typed else []
+        self._attempts.append((text, None))
+        self._attempt = 0
+
+    def rows(self, block: bytes) -> pl.DataFrame | None:
+        """The block's rows if each line is one row of the right width, and none is blank. Otherwise None."""
+        data, mark = np.frombuffer(block, np.uint8), ord(self._separator)
+        if mark > 127 or (b"\r" in block and (_bits(data, _CR) & ~_before(_bits(data, _LF))).any()):
             return None
-    # Each line has a last field, so none is short; then the count of separators shows that none is long.
-    elif np.count_nonzero(data == mark) != frame.height * (width - 1):
+        quoted = b'"' in block
+        if quoted and not _every_line_fits(data, mark, self._width):
+            return None
+        if (frame := self._parse(block)) is None or not frame.height:
+            return None
+        if quoted:
+            frame = pl.DataFrame([_without_empty(column) for column in frame])
+        elif frame[str(self._width - 1)].has_nulls():
+            if not _every_line_fits(data, mark, self._width):
+                return None
+        # Each line has a last field, so none is short; then the count of separators shows that none is long.
+        elif np.count_nonzero(data == mark) != frame.height * (self._width - 1):
+            return None
+        return None if _may_hold_blank_row(frame) and self._has_blank_row(block) else frame
+
+    def _parse(self, block: bytes) -> pl.DataFrame | None:
+        for attempt in range(self._attempt, len(self._attempts)):
+            schema, nulls = self._attempts[attempt]
+            with suppress(OSError, *POLARS_ERRORS):
+                frame = pl.read_csv(
+                    block,
+                    has_header=False,
+                    separator=self._separator,
+                    schema=schema,
+                    null_values=nulls,
+                    columns=self._columns,
+                )
+                self._attempt = attempt
+                return frame
         return None
-    return None if _may_hold_blank_row(frame) and _has_blank_row(block, separator) else frame
+
+    def _has_blank_row(self, block: bytes) -> bool:
+        filler = re.escape(self._separator.encode()) + rb'" \t\r\xc2\xa0'
+        return bool(re.search(rb"\n[%s]*+\n" % filler, b"\n" + block.removesuffix(b"\n") + b"\n"))
 
 
-def _parse(block: bytes, separator: str, width: int, types: Wanted) -> pl.DataFrame | None:
-    schema = {str(at): types.get(at, pl.String) for at in range(width)}
-    try:
-        return pl.read_csv(block, has_header=False, separator=separator, schema=schema, columns=sorted(types))
-    except (OSError, *POLARS_ERRORS):
-        return None
-
-
-def _has_blank_row(block: bytes, separator: str) -> bool:
-    filler = re.escape(separator.encode()) + rb'" \t\r\xc2\xa0'
-    return bool(re.search(rb"\n[%s]*+\n" % filler, b"\n" + block.removesuffix(b"\n") + b"\n"))
+def _without_empty(column: pl.Series) -> pl.Series:
+    return column.replace("", None) if column.dtype == pl.String and (column == "").any() else column
 
 
 def _may_hold_blank_row(frame: pl.DataFrame) -> bool:
     if any(column.dtype != pl.String and not column.has_nulls() for column in frame):
         return False
-    empty = pl.all().cast(pl.String).str.strip_chars().fill_null("") == ""
-    return bool(frame.select(pl.all_horizontal(empty).any()).item())
+    for name in sorted(frame.columns, key=lambda name: frame[name].dtype == pl.String):
+        column = frame[name]
+        frame = frame.filter(
+            column.str.contains(r"^\s*$").fill_null(True) if column.dtype == pl.String else column.is_null()
+        )
+    return frame.height > 0
 
 
-def _every_line_fits(data: np.typing.NDArray[np.uint8], separator: int, width: int) -> bool:
+# What follows works on one bit for each byte, 64 to a word, the first byte lowest.
+Bits = npt.NDArray[np.uint64]
+
+
+def _packed(mask: npt.NDArray[np.bool_]) -> Bits:
+    packed = np.packbits(mask, bitorder="little")
+    return np.concatenate([packed, np.zeros(-len(packed) % 8, np.uint8)]).view("<u8")
+
+
+def _bits(data: npt.NDArray[np.uint8], byte: int) -> Bits:
+    return _packed(data == byte)
+
+
+def _before(bits: Bits) -> Bits:
+    """The bytes that come just before the marked ones."""
+    shifted = bits >> 1
+    shifted[:-1] |= bits[1:] << 63
+    return shifted
+
+
+def _after(bits: Bits) -> Bits:
+    """The bytes that come just after the marked ones, and the first."""
+    shifted = bits << 1
+    shifted[1:] |= bits[:-1] >> 63
+    shifted[0] |= 1
+    return shifted
+
+
+def _inside(quotes: Bits) -> Bits:
+    """The bytes from each opening quote up to, and without, its closing one."""
+    inside = quotes.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << shift
+    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
+    return inside
+
+
+def _every_line_fits(data: npt.NDArray[np.uint8], separator: int, width: int) -> bool:
     """Whether every line has `width` fields, and quotes only around whole fields within one line."""
     if data[-1] != _LF:
         data = np.append(data, np.uint8(_LF))
-    places = np.flatnonzero((data == separator) | (data == _LF) | (data == _QUOTE))
-    marks = data[places]
-    if (is_quote := marks == _QUOTE).any():
-        quotes, inside = places[is_quote], np.logical_xor.accumulate(is_quote)
-        # Before the first byte comes data[-1], a line feed.
-        beside = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
-        at_edge = (beside == separator) | (beside == _LF) | (beside == _CR) | (beside == _QUOTE)
-        if not at_edge.all() or (inside & (marks == _LF)).any():
+    is_end = data == _LF
+    ends, separators, quotes = _packed(is_end), _bits(data, separator), _bits(data, _QUOTE)
+    if quotes.any():
+        inside, edges = _inside(quotes), ends | separators | quotes
+        stray = quotes & (inside & ~_after(edges) | ~inside & ~_before(edges | _bits(data, _CR)))
+        if stray.any() or (inside & ends).any():
             return False
-        marks = marks[~(inside | is_quote)]
-    ends = marks == _LF
-    return bool(len(marks) == np.count_nonzero(ends) * width and ends[width - 1 :: width].all())
+        separators &= ~inside
+    places = np.flatnonzero(is_end)
+    word = places >> 6
+    later_in_word = np.bitwise_count(separators[word] >> (places & 63).view(np.uint64))
+    so_far = np.cumsum(np.bitwise_count(separators), dtype=np.int64)[word] - later_in_word
+    return bool((np.diff(so_far, prepend=0) == width - 1).all())

@@ -11,6 +11,7 @@ from polars.io._expand_paths import _expand_paths  # Polars has no public way to
 from modelgate.sources.formats import ARROW_SUFFIXES, PARQUET_SUFFIXES, Opener, format_suffix
 from modelgate.sources.frames import Scan
 from modelgate.sources.locate import DELTA_LOG, WILDCARD, Found, delta_parts, in_order, is_marker
+from modelgate.sources.parquet import Parquet
 from modelgate.sources.part import POLARS_ERRORS, Part, reading, refusal
 from modelgate.sources.unpack import copy_lines
 
@@ -94,7 +95,7 @@ def _refuse_delta_parts(name: str, root: str, objects: list[str]) -> None:
 def _open_object(url: str, name: str, opener: Opener) -> Part | None:
     suffix = format_suffix(name)
     if suffix in PARQUET_SUFFIXES:
-        return Scan(name, pl.scan_parquet(url, glob=False, hive_partitioning=False), count=True)
+        return Parquet(name, url)
     if suffix in ARROW_SUFFIXES:
         return Scan(name, pl.scan_ipc(url, glob=False, hive_partitioning=False))
     hint = "From a URL, Parquet, Arrow, Delta and UTF-8 text can be read. Download any other file first."

@@ -8,8 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from modelgate.sources import blocks as text_file
+from modelgate.sources.ahead import map_ahead
 from modelgate.sources.part import Part, Wanted, refusal
-from modelgate.sources.regular import regular_rows
+from modelgate.sources.regular import RegularBlocks
 
 # The header, and the line as trec_eval describes it.
 _FORMS = {
@@ -24,12 +25,15 @@ class Trec(Part):
         self.header, self._form = _FORMS[suffix]
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
+        every: Wanted = {**dict.fromkeys(range(len(self.header)), pl.String), **wanted}
+        regular = RegularBlocks(" ", len(self.header), every)
+
+        def parse(item: tuple[int, bytes]) -> pl.DataFrame | None:
+            return None if b'"' in item[1] else regular.rows(item[1].replace(b"\t", b" "))
+
         rows = 0
-        for offset, block in text_file.utf8_blocks(self._path, 0, self.name):
+        for (offset, block), frame in map_ahead(parse, text_file.utf8_blocks(self._path, 0, self.name)):
             # An empty field is a run of spaces, which a TREC line counts as one.
-            every: Wanted = {**dict.fromkeys(range(len(self.header)), pl.String), **wanted}
-            spaced = block.replace(b"\t", b" ")
-            frame = None if b'"' in block else regular_rows(spaced, " ", len(self.header), every)
             if frame is None or any(column.has_nulls() for column in frame):
                 frame = self._split(block, offset, rows, wanted)
             rows += frame.height

@@ -9,10 +9,9 @@ from typing import IO
 import polars as pl
 
 from modelgate.sources.blocks import ENCODING_HINT
-from modelgate.sources.part import reading, refusal
+from modelgate.sources.part import DAMAGED, reading, refusal
 
 _COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma", b"\x28\xb5\x2f\xfd": "zstd"}
-_DAMAGED = "is a damaged or truncated compressed file"
 
 
 class Scratch:
@@ -50,12 +49,12 @@ def decompressed(path: Path, head: bytes, name: str, scratch: Scratch) -> Path |
     if codec is None:
         return None
     if codec == "zstd":
-        with reading(name, _DAMAGED):
+        with reading(name, DAMAGED.format("compressed")):
             return copy_lines(pl.scan_lines(path, glob=False), scratch)
     from importlib import import_module
 
     # zlib and lzma have error classes of their own, straight below Exception.
-    with reading(name, _DAMAGED, Exception), import_module(codec).open(path) as stream:
+    with reading(name, DAMAGED.format("compressed"), Exception), import_module(codec).open(path) as stream:
         return scratch.copy(stream)
 
 
