@@ -23,6 +23,7 @@ MAX_VALUES = 50_000
 # Braces end a value inside { }, so those of ${NAME} are swapped for private characters while parsing.
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _HIDDEN_VARIABLE = re.compile("\\$\ue000(\\w+)\ue001")
+_COLON = re.compile(r"\s*+(#.*+\s*+)*+:")
 _LAYOUT_SPACE = re.compile(r"^[- \u00a0]+|:\u00a0", re.MULTILINE)
 
 
@@ -245,7 +246,7 @@ class _Composer:
                 pieces += [between.replace("\n", " "), event.value]
                 unclosed += event.value.count("(") - event.value.count(")")
                 last = event
-        if unclosed > 0:
+        if unclosed > 0 or (taken and _COLON.match(self.text, last.end_mark.index)):
             self.ahead += reversed(taken)
             return str(first.value)
         # In a mapping, the last piece was read as a key, and its empty value is still to come.

@@ -195,6 +195,7 @@ def test_a_bad_setting_is_one_located_problem(refusal, written, says):
         ("share(where=\"note = 'a: b'\") >= 0.5", "in quotes"),
         ("{by: g}", '"check" is missing'),
         ("{check: [], by: g}", "No value"),
+        ("{check: auc > 0.5, name: f(a, b): c}", 'Unknown key "b)"'),
         ("{check: gap(auc) < 0.1}", 'needs "by"'),
         ("{check: gap(auc) < 0.1, by: }", "No value"),
         ("{check: auc > 0.5, min_rows: 9}", "rows >= 9"),
