@@ -10,11 +10,17 @@ import polars as pl
 from modelgate.sources.numbers import numeric, trimmed
 from modelgate.sources.part import bad_cells
 
-AutoType = Literal["text", "number", "integer", "boolean"]
+AutoType = Literal["text", "number", "integer", "boolean", "date"]
 _DECIDING_VALUES = 1000
 # Leading zeros mark a code; and Float64 would merge long ids.
 _CODE = r"^[+-]?0[0-9]"
 _LONG = r"^[+-]?[0-9]{16,}$"
+# 31/01/2024, 2024.01.31, 31-Jan-24 or Jan 31, 2024: as text, such dates compare in the wrong order.
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_LOCAL_DATE = (
+    r"(?i)^(?:\d\d?[./-]\d\d?[./-]\d{4}|\d\d?/\d\d?/\d\d|\d{4}[./]\d\d?[./]\d\d?"
+    rf"|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?, \d{{4}})(?:$|[ T,])"
+)
 
 
 def choose_type(batches: Iterable[pl.Series]) -> AutoType:
@@ -27,6 +33,8 @@ def choose_type(batches: Iterable[pl.Series]) -> AutoType:
         first = values.head(_DECIDING_VALUES)
         if as_boolean(first) is not None:
             return "boolean"
+        if first.str.contains(_LOCAL_DATE).all():
+            return "date"
         if not numeric(first).all() or values.str.contains(_CODE).any():
             return "text"
         if not values.str.contains(_LONG).any() or values.str.contains("[.,]").any():
@@ -43,6 +51,22 @@ def as_boolean(values: pl.Series) -> pl.Series | None:
 
 def as_text(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars().replace("", None)
+
+
+def as_iso_dates(source: str, cells: pl.Series, time_format: str | None, before: int) -> pl.Series:
+    """Text that SQL can compare with a literal such as '2024-01-31'."""
+    values = trimmed(cells)
+    times = values.str.to_datetime(time_format, strict=False) if time_format else values.clear(len(values))
+    if (bad := times.is_null() & values.is_not_null()).any():
+        problem = (
+            f"has dates that do not fit {time_format}" if time_format else "has dates that are not ISO dates"
+        )
+        hint = (
+            'Give their form in read.time_format, such as  read: {time_format: "%d/%m/%Y"},'
+            f"  or compare them as text:  read: {{types: {{{cells.name}: text}}}}"
+        )
+        raise bad_cells(source, values, bad, before, problem, hint)
+    return times.dt.to_string("%F %T%.f").str.strip_suffix(" 00:00:00") if time_format else values
 
 
 def check_type(source: str, cells: pl.Series, chosen: AutoType, before: int) -> pl.Series:

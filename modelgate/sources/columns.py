@@ -12,7 +12,7 @@ from modelgate.sources.auto import AutoType
 from modelgate.sources.frames import Cells
 from modelgate.sources.numbers import NumberColumn
 from modelgate.sources.options import ReadOptions
-from modelgate.sources.part import Part, bad_cells, frame_of, refusal
+from modelgate.sources.part import Part, bad_cells, frame_of
 from modelgate.sources.table import Field
 
 
@@ -35,7 +35,7 @@ class Column:
         self, part: Part, position: int, field: Field, chosen: AutoType | None, options: ReadOptions
     ) -> None:
         self._source, self._field, self._chosen = part.name, field, chosen
-        self._stated = field.name in options.types
+        self._options = options
         self._numbers: NumberColumn | None = None
         self._is_text = part.dtype(position) is None
         if self._is_text and (field.kind in ("number", "flag") or chosen == "number"):
@@ -63,7 +63,9 @@ class Column:
     def _auto(self, cells: pl.Series, before: int) -> pl.Series:
         if self._chosen is None or self._chosen == "text":
             return auto.as_text(cells)
-        if not self._stated:
+        if self._chosen == "date":
+            return auto.as_iso_dates(self._source, cells, self._options.time_format, before)
+        if self._field.name not in self._options.types:
             cells = auto.check_type(self._source, cells, self._chosen, before)
         if self._numbers is None:
             return cells.str.to_lowercase() == "true" if self._chosen == "boolean" else cells.cast(pl.Int64)
@@ -93,7 +95,6 @@ def read_fields(
             constants[asked] = Column(folder, 0, asked, auto_type, options).read(cell, 0)
     before = 0
     for frame in part.read(wanted):
-        _refuse_second_header(part, frame, before)
         batch = [
             constants[asked].new_from_index(0, frame.height)
             if asked in constants
@@ -119,13 +120,3 @@ def _only_column(piece: Piece, frame: pl.DataFrame, name: str, before: int) -> p
             problem = f"is the name of two columns that differ ({spellings})"
             raise bad_cells(piece.part.name, cells, differ, before, problem, "Rename or delete one of them.")
     return cells
-
-
-def _refuse_second_header(part: Part, frame: pl.DataFrame, before: int) -> None:
-    """Files joined end to end repeat their header, which would pass for a row of text labels."""
-    if not part.sample or not frame.width or any(dtype != pl.String for dtype in frame.dtypes):
-        return
-    repeats = frame.select(pl.all_horizontal(pl.col(at) == part.header[int(at)] for at in frame.columns))
-    if frame.width > 1 and (rows := repeats.to_series().arg_true()).len():
-        hint = "Delete it, or pass the files one by one: several paths are read as one table."
-        raise refusal(part.name, f"row {before + rows[0] + 1} repeats the header", hint)

@@ -110,7 +110,13 @@ class Combined:
         raise BadData(DataError(problem, name, source=self.name))
 
 
-_AUTO_TYPES = {"text": pl.String(), "number": pl.Float64(), "integer": pl.Int64(), "boolean": pl.Boolean()}
+_AUTO_TYPES = {
+    "text": pl.String(),
+    "date": pl.String(),
+    "number": pl.Float64(),
+    "integer": pl.Int64(),
+    "boolean": pl.Boolean(),
+}
 
 
 def _usual_type(field: Field) -> pl.DataType:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import and_
 from pathlib import Path
 
 import polars as pl
@@ -43,7 +45,7 @@ class Delimited(Part):
         regular = RegularBlocks(self.separator, len(self.header), wanted)
         blocks = text_file.utf8_blocks(self._path, self._start, self.name)
         for (offset, block), frame in map_ahead(lambda item: regular.rows(item[1]), blocks):
-            if frame is not None and not unfinished:
+            if frame is not None and not unfinished and not self._may_hold_header(frame):
                 tail = block[block.rfind(b"\n", 0, -1) + 1 :]
                 _, last = next(records(text_file.with_line_feeds(tail).decode(), self.separator))
             else:
@@ -81,4 +83,18 @@ class Delimited(Part):
                     else "Fill in or delete that line. Was the file cut short?"
                 )
                 raise MalformedRecord(start, f"has {count}, but the header has {width}", hint)
+            if width > 1 and fields[-1] == self.header[-1] and self._is_header(fields):
+                hint = "Delete it, or pass the files one by one: several paths are read as one table."
+                raise MalformedRecord(start, "repeats the header", hint)
             table.append(fields)
+
+    def _is_header(self, fields: list[str]) -> bool:
+        """Files joined end to end repeat their header, which would pass for a row of text labels."""
+        return [fields[0].lstrip("\ufeff"), *fields[1:]] == list(self.header)
+
+    def _may_hold_header(self, frame: pl.DataFrame) -> bool:
+        if any(dtype != pl.String for dtype in frame.dtypes):
+            return False
+        named = (column for column in frame if column.name != "0")
+        same = [column.eq_missing(self.header[int(column.name)] or None) for column in named]
+        return bool(same) and reduce(and_, same).any()

@@ -19,7 +19,8 @@ def header_score(cells: Sequence[str], below: Sequence[str], names: Names) -> tu
     filled = [cell for cell in cells if cell.strip()]
     if matches := names.count(filled):
         return matches, len(filled) > 1, True
-    return 0, len(filled) > 1, len(cells) == len(below) and 2 * len(filled) >= len(cells)
+    fits = len(cells) == len(below) and 2 * len(filled) >= len(cells)
+    return 0, len(filled) > 1, fits and not any(map(is_number, filled))
 
 
 def refuse_rows_above(source: str, above: Sequence[str], below: Sequence[str]) -> None:

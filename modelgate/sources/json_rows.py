@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +23,14 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_constant=lambda word: None if w
 
 
 def open_json(path: Path, name: str) -> Part:
-    with path.open("rb") as file:
-        first = next((line for line in file if line.removeprefix(_BOM).strip()), b"").removeprefix(_BOM)
-        more = any(line.strip() for line in file)
-    if not first:
+    lines = (
+        line
+        for _, block in text_file.blocks(path, 0, 1 << 12)
+        for line in block.removeprefix(_BOM).splitlines()
+    )
+    if not (first := list(islice(filter(None, map(bytes.strip, lines)), 2))):
         raise refusal(name, "is empty: it has no rows")
-    if (
-        more
-        and first.strip().startswith(b"{")
-        and (first.strip().endswith(b"}") or name.lower().endswith("l"))
-    ):
+    if first[1:] and first[0].startswith(b"{") and first[0].endswith(b"}"):
         return JsonLines(path, name)
     text = text_file.decoded(path.read_bytes(), path, 0, name).removeprefix("\ufeff")
     header, columns = _columns(_parse(text, name, 1), name)
@@ -93,9 +92,12 @@ def _parse(text: str, source: str, first_line: int) -> Any:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, character {error.colno}"
-        raise refusal(
-            source, f"is not valid JSON at {place}: {error.msg}", "Was the file cut short?"
-        ) from None
+        hint = (
+            "Was the file cut short?"
+            if not text[error.pos :].strip() or "Unterminated" in error.msg
+            else None
+        )
+        raise refusal(source, f"is not valid JSON at {place}: {error.msg}", hint) from None
     except RecursionError:
         raise refusal(source, "is nested too deeply to be a table", _SHAPES) from None
 

@@ -77,7 +77,7 @@ def _find_header(lines: list[str], separators: str, names: Names) -> tuple[int, 
             (header_score(cells, below, names), at, mark)
             for mark in separators
             for (at, cells), (_, below) in pairwise(
-                [*((at, _fields(text, mark)) for at, text in among), (0, [])]
+                [*((at, _fields(text, mark) or _unquoted(text, mark)) for at, text in among), (0, [])]
             )
         )
         return max(scored, key=lambda candidate: candidate[0], default=((0, False, False), 0, ","))
@@ -91,6 +91,11 @@ def _fields(text: str, separator: str) -> list[str]:
     with suppress(MalformedRecord):
         return next(records(text, separator))[1]
     return []
+
+
+def _unquoted(text: str, separator: str) -> list[str]:
+    """A header with a stray quote is still the header, so that the error can name it."""
+    return text.partition("\n")[0].replace('"', "").split(separator)
 
 
 def _rows(text: str, separator: str) -> list[list[str]]:

@@ -99,14 +99,14 @@ def _bits(data: npt.NDArray[np.uint8], byte: int) -> Bits:
 
 def _before(bits: Bits) -> Bits:
     """The bytes that come just before the marked ones."""
-    shifted = bits >> 1
+    shifted: Bits = bits >> np.uint64(1)
     shifted[:-1] |= bits[1:] << 63
     return shifted
 
 
 def _after(bits: Bits) -> Bits:
     """The bytes that come just after the marked ones, and the first."""
-    shifted = bits << 1
+    shifted: Bits = bits << np.uint64(1)
     shifted[1:] |= bits[:-1] >> 63
     shifted[0] |= 1
     return shifted

@@ -71,7 +71,8 @@ BROKEN = {
     "ditto marks": (NOTES + '0,0.1,S,"\n1,0.2,N,"\n', "row 2 (line 3) has a stray quote"),
     "after a long note": (NOTES + '0,0.1,S,"b\nc"\n1\n', "row 3 (line 5) has 1 field,"),
     "totals": (NOTES + " TOTAL,1,,\n,,,\n\n", "row 2, the last, is a totals row"),
-    "second header": (CSV + CSV, "row 4 repeats the header"),
+    "second header": (CSV + CSV, "row 4 (line 5) repeats the header"),
+    "quote in the header": ('"' + CSV, "stray quote in its header, on line 1"),
     "header below data": ("1,0.5,Ost\n" + CSV, "rows of data above its header"),
     "empty": ("", "is empty"),
     "blank": ("\ufeff\n ,\n", "is empty"),
@@ -82,6 +83,12 @@ BROKEN = {
 def test_a_broken_file_is_refused_with_the_cause_and_the_row(save, form):
     text, says = BROKEN[form]
     assert says in error(save(text)).problem
+
+
+@pytest.mark.parametrize("form", ["bare decimal commas", "second header", "quote in the header", "totals"])
+def test_a_broken_file_is_refused_when_only_its_rows_are_counted(save, form):
+    text, says = BROKEN[form]
+    assert says in error(save(text), "").problem
 
 
 @pytest.mark.parametrize("header", ["label,score,score", "label,Score,SCORE"])
@@ -149,6 +156,13 @@ def test_whatever_the_csv_module_writes_is_read_back(save):
         quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
         csv.writer(text, delimiter=rng.choice(",;\t"), quoting=quoting).writerows([["k", "x", "y"], *written])
         assert rows(save(text.getvalue()), "k:text y:text") == [(k, y or None) for k, _, y in written]
+
+
+def test_quotes_are_followed_across_long_lines(save):
+    notes = ['"' + "x," * n + '""y"' for n in range(70)]
+    text = "note,x,y\n" + "".join(f"{note},{n},{note}\n" for n, note in enumerate(notes))
+    assert cells(save(text), "x:number") == list(range(70))
+    assert "row 51 (line 52) has 4" in error(save(text.replace(",50,", ",5,0,")), "x:number").problem
 
 
 def test_damage_never_escapes_as_another_exception(save):

@@ -109,6 +109,7 @@ def test_json_as_pandas_writes_it(save, orient):
         json.dumps(COLUMNS),
         json.dumps({"predictions": FRAME.to_dicts()}),
         FRAME.write_ndjson(),
+        FRAME.write_ndjson().replace("\n", "\r"),
         "\ufeff" + FRAME.write_ndjson().replace("\n", "\r\n\r\n"),
     ],
 )
