@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from modelgate.inference.estimate import Estimate
+    from modelgate.metrics.naive import Constants
     from modelgate.summary.reducer import Plan
     from modelgate.summary.view import View
 
@@ -48,6 +49,10 @@ FINITE = Domain()
 NON_NEGATIVE = Domain(0)
 POSITIVE = Domain(0, open_low=True)
 FRACTION = Domain(0, 1)
+PROBABILITY = Domain(0, 1, hint="This metric needs probabilities. AUC and average precision take any score.")
+UNBOUNDED = (-math.inf, math.inf)
+LOSS = (0.0, math.inf)
+RATE = (0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -72,15 +77,18 @@ class Metric:
     tasks: tuple[Task, ...]
     direction: Literal["higher", "lower"] | None
     limits: tuple[float, float]
-    # The inputs, by role or by the name of a column argument, and the values that each accepts.
+    # The inputs and the values that each accepts: by role, by the argument that names a column, or
+    # by "column:" and a column's own name.
     reads: Mapping[str, Domain] | Callable[[Call], Mapping[str, Domain]]
     measure: Callable[[View, Call], Plan[Estimate]]
     arguments: tuple[Argument, ...] = ()
     aliases: tuple[str, ...] = ()
     # With many classes, a rule must choose one of these by `average=`, or a class by `class=`.
-    averages: tuple[str, ...] = ()
-    # Whether a rule may leave both out, because the metric has a meaning over all classes.
-    overall: bool = False
+    averages: tuple[str, ...] | None = None
+    # The tasks in which a rule may leave both out, because the metric has a meaning over all classes.
+    overall: tuple[Task, ...] = ()
+    # Finds the constant outputs among which the `naive` reference is the best.
+    naive: Callable[[View, Call], Plan[list[Constants]]] | None = None
     # A fact about this table, such as a count: it has no interval, and is judged by its value.
     exact: bool = False
     cannot: frozenset[Feature] = frozenset()
@@ -88,13 +96,18 @@ class Metric:
     # Returns what is wrong with a combination of arguments, if anything.
     refuse: Callable[[Call], str | None] | None = None
 
+    def __post_init__(self) -> None:
+        if self.naive is None:
+            object.__setattr__(self, "cannot", self.cannot | {"naive"})
+
     def arguments_for(self, task: Task) -> tuple[Argument, ...]:
         """Multiclass decisions take no threshold; many classes add `average` and `class`."""
         own = tuple(a for a in self.arguments if a.name != "threshold" or task != "multiclass")
-        if not self.averages or task not in ("multiclass", "multilabel"):
+        if self.averages is None or task not in ("multiclass", "multilabel"):
             return own
         averages = tuple(a for a in self.averages if a != "ovo" or task == "multiclass")
-        return (*own, Argument("average", "choice", choices=averages), Argument("class", "class"))
+        average = [Argument("average", "choice", choices=averages)] if averages else []
+        return (*own, *average, Argument("class", "class"))
 
 
 @dataclass(frozen=True)

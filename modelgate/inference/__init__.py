@@ -1,0 +1,1 @@
+"""From an estimate to its interval, and from two estimates to a paired comparison."""

@@ -1,0 +1,117 @@
+"""The one interval: a score interval whose variance may grow as the candidate moves from the estimate.
+
+Each end lies a distance d from the value, where d² = q²(1 − d/D)(V + b·d). V is the variance, D the
+distance to the metric's limit, and b the step of one more extreme unit. For a rate this is Wilson's.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from modelgate.inference.distributions import normal_quantile, t_quantile
+from modelgate.inference.estimate import Doubt, Ends, Estimate, Influence
+from modelgate.summary.reducer import Plan
+from modelgate.summary.sums import Moments, Powers
+from modelgate.summary.terms import Array
+
+# Fewer clusters, or fewer rows of an unbounded loss, say too little about their own spread.
+FEWEST_UNITS = 20
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """An estimate with its interval at any level."""
+
+    estimate: Estimate
+    ends: Ends | None = None
+    variance: Array | None = None
+    # By slice and stratum, if the rows were read for it.
+    powers: Powers | None = None
+
+    @property
+    def value(self) -> Array:
+        return self.estimate.value
+
+    def at(self, tail: float) -> tuple[Array, Array]:
+        """The ends; for an exact value, the value."""
+        return (self.value, self.value) if self.ends is None else self.ends(tail)
+
+
+def bound(estimate: Estimate, *, by_stratum: bool = False) -> Plan[Bounds]:
+    if estimate.square is not None:
+        square = yield from bound(estimate.square)
+        variance = None if square.variance is None else square.variance / (4 * square.value)
+        rooted = replace(estimate, doubts=square.estimate.doubts)
+        return Bounds(rooted, lambda tail: tuple(map(np.sqrt, square.at(tail))), variance)  # type: ignore[arg-type, return-value]
+    influence = estimate.influence
+    if influence is None:
+        return Bounds(estimate, estimate.ends)
+
+    clustered = influence.selection.cluster is not None
+    powers = None
+    if influence.variance is None or clustered:
+        strata = (influence.strata, 2) if by_stratum and influence.strata and not clustered else (None, 1)
+        (powers,) = yield [Moments(influence.selection, influence.gradient(), *strata)]
+        pooled = Powers(*(power.sum(axis=1) for power in powers))
+        variance = pooled.squares
+    else:
+        variance = influence.variance()
+
+    freedom = None
+    if influence.kind == "unbounded":
+        influence = _with_skew(influence, pooled)
+        flat = variance <= (1e-13 * estimate.value) ** 2
+        estimate = estimate.doubting(Doubt(flat, "every row has the same loss, so its spread is unknown"))
+    if clustered or influence.kind == "unbounded":
+        freedom = pooled.units - 1
+        variance = variance * pooled.units / np.maximum(freedom, 1)
+        text = f"an interval from fewer than {FEWEST_UNITS} {'clusters' if clustered else 'values'} proves nothing"
+        estimate = estimate.doubting(Doubt(pooled.units < FEWEST_UNITS, text))
+
+    def ends(tail: float) -> tuple[Array, Array]:
+        q = normal_quantile(tail) if freedom is None else t_quantile(tail, freedom)
+        steps = (influence.step_down, influence.step_up)
+        jumps = influence.kind == "count" and not clustered
+        low, high = score_interval(estimate.value, variance, steps, influence.limits, q, jumps=jumps)
+        return np.maximum(low - influence.bias, influence.limits[0]), high
+
+    return Bounds(estimate, ends, variance, powers)
+
+
+def _with_skew(influence: Influence, powers: Powers) -> Influence:
+    """With no limit to go by, an extreme unit is three times the typical one on that side."""
+    below, above = (
+        np.nan_to_num(1.5 * (powers.absolute_cubes + sign * powers.cubes) / powers.squares)
+        for sign in (-1, 1)
+    )
+    return replace(
+        influence,
+        step_down=np.maximum(influence.step_down, below),
+        step_up=np.maximum(influence.step_up, above),
+    )
+
+
+def score_interval(
+    value: Any, variance: Any, steps: tuple[Any, Any], limits: tuple[Any, Any], q: Any, *, jumps: bool
+) -> tuple[Array, Array]:
+    slack = (steps[0] + steps[1]) / 2 if jumps else 0.0
+    low = value - _distance(variance, steps[0], value - limits[0], q) - slack
+    high = value + _distance(variance, steps[1], limits[1] - value, q) + slack
+    return np.minimum(np.maximum(low, limits[0]), value), np.maximum(np.minimum(high, limits[1]), value)
+
+
+def _distance(variance: Any, step: Any, room: Any, q: Any) -> Any:
+    room = np.maximum(room, 1e-12)
+    a = 1 + q * q * step / room
+    b = q * q * (step - variance / room)
+    return (b + np.sqrt(b * b + 4 * a * q * q * variance)) / (2 * a)
+
+
+def rate_interval(rate: Any, share: Any, tail: float) -> tuple[Array, Array]:
+    """For a rate in which one unit has this `share` of the weight: 1/n without weights or clusters."""
+    rate = np.clip(rate, 0, 1)
+    steps = (rate * share, (1 - rate) * share)
+    return score_interval(rate, rate * steps[1], steps, (0, 1), normal_quantile(tail), jumps=True)

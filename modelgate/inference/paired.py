@@ -1,0 +1,55 @@
+"""A model against a reference: the interval of their difference, and its test."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from modelgate.inference.distributions import normal_p_value, t_p_value
+from modelgate.inference.estimate import Estimate, linear
+from modelgate.inference.interval import Bounds, bound
+from modelgate.summary.reducer import Plan, together
+from modelgate.summary.terms import Array
+
+
+def difference(model: Estimate, reference: Estimate, factor: Array) -> Plan[Bounds]:
+    """model − factor × reference, from the same rows."""
+    if model.influence is None or reference.influence is None:
+        first, second = yield from together([bound(model), bound(reference)])
+        return unpaired_difference(first, second, factor)
+    influence = linear([(np.ones_like(factor), model.influence), (-factor, reference.influence)])
+    doubts = (*model.doubts, *reference.doubts)
+    paired = Estimate(model.value - factor * reference.value, influence=influence, doubts=doubts)
+    return (yield from bound(paired, by_stratum=True))
+
+
+def unpaired_difference(model: Bounds, reference: Bounds, factor: Array) -> Bounds:
+    """From the two intervals alone. On shared rows, where errors go together, this is too wide."""
+    value = model.value - factor * reference.value
+
+    def ends(tail: float) -> tuple[Array, Array]:
+        low, high = (end - model.value for end in model.at(tail))
+        first, second = (-factor * (end - reference.value) for end in reference.at(tail))
+        return value - np.hypot(low, np.minimum(first, second)), value + np.hypot(
+            high, np.maximum(first, second)
+        )
+
+    estimate = Estimate(value, doubts=(*model.estimate.doubts, *reference.estimate.doubts))
+    return Bounds(estimate, None if model.ends is None else ends)
+
+
+def p_value(paired: Bounds) -> Array:
+    """Two-sided: McNemar's test for rates, DeLong's for AUC, and the paired t-test for the rest."""
+    influence, powers = paired.estimate.influence, paired.powers
+    if influence is None or powers is None:
+        return np.full(len(paired.value), np.nan)
+    size = np.where(abs(paired.value) < 1e-15, 0.0, abs(paired.value))
+    unclustered = influence.selection.cluster is None
+    if influence.kind == "count" and unclustered:
+        # McNemar's variance is taken about 0, where the hypothesis puts the difference.
+        variance = powers.squares.sum(axis=1) + size**2 * (influence.step_down + influence.step_up) / 2
+    else:
+        variance = (powers.squares * powers.units / (powers.units - 1)).sum(axis=1)
+    statistic = np.where(size == 0, 0.0, size / np.sqrt(variance))
+    if unclustered and (influence.kind == "count" or influence.strata is not None):
+        return normal_p_value(statistic)
+    return t_p_value(statistic, powers.units.sum(axis=1) - 1)

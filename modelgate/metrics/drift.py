@@ -1,0 +1,154 @@
+"""How far a column has moved from a reference table. Missing values and new categories count."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from modelgate.inference.distributions import normal_quantile
+from modelgate.inference.estimate import Estimate
+from modelgate.metrics.definition import FINITE, LOSS, RATE, Call, Metric
+from modelgate.metrics.means import Measure
+from modelgate.metrics.quantiles import quantiles, rank_values
+from modelgate.metrics.scores import distribution_band
+from modelgate.metrics.table import COLUMN, anywhere
+from modelgate.summary.counts import Counts
+from modelgate.summary.curve import Steps, fold
+from modelgate.summary.reducer import Plan, both, together
+from modelgate.summary.sums import unit_share
+from modelgate.summary.terms import Array, apply
+from modelgate.summary.view import View
+
+DECILES = np.arange(1, 10) / 10
+# What stands in for the share of an empty bin, whose logarithm would be infinite.
+EMPTY_SHARE = 1e-4
+NO_REFERENCE = "the reference table has no rows in this slice"
+
+
+def _edges(reference: View) -> Plan[tuple[float, ...]]:
+    at = yield from quantiles(replace(reference.selection, slice=None, slice_count=1), reference["column"])
+    edges, repeats = np.unique(at(list(DECILES)), return_counts=True)
+    # A value that fills a decile gets a bin of its own, or a mostly constant column could never drift.
+    return tuple(np.union1d(edges, np.nextafter(edges[repeats > 1], -np.inf)).tolist())
+
+
+def _bin(values: Array, edges: Sequence[float]) -> Array:
+    """0 is for missing values."""
+    return sum((values > edge for edge in edges), start=(values == values).view(np.uint8))
+
+
+def _shares(view: View, edges: tuple[float, ...] | None) -> Plan[Array]:
+    key = view["column"] if edges is None else apply(_bin, view["column"], edges)
+    (tally,) = yield [Counts(view.selection, (key,), (view.categories if edges is None else len(edges) + 2,))]
+    weight = tally.dense(tally.weight)
+    return weight / weight.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def _binned(squared: Callable[[Array, Array], Array], per_psi: float, *, root: bool) -> Measure:
+    """`squared` gives each bin's part of a squared distance, which is about `per_psi` × PSI when small."""
+
+    def measure(view: View, call: Call) -> Plan[Estimate]:
+        assert view.reference is not None
+        views = [view, replace(view.reference, categories=view.categories)]
+        edges = None if view.categories else (yield from _edges(view.reference))
+        (now, before), units = yield from both(
+            together(_shares(own, edges) for own in views),
+            together(unit_share(own.selection) for own in views),
+        )
+        distance = np.sqrt(squared(now, before).sum(axis=1).clip(0))
+        bins = ((now > 0) | (before > 0)).sum(axis=1)
+
+        def ends(tail: float) -> tuple[Array, Array]:
+            noise = np.sqrt(per_psi * (units[0] + units[1]))
+            q = normal_quantile(tail)
+            # Noise in every bin lengthens a distance; only noise along the drift can shorten it.
+            low, high = (distance - (q + np.sqrt(bins - 1.0)) * noise).clip(0), distance + 1.5 * q * noise
+            return (low, high.clip(0, 1)) if root else (low**2, high**2)
+
+        absent = np.broadcast_to(np.isnan(before[:, 0]), distance.shape)
+        return Estimate(distance if root else distance**2, ends=ends).unless(absent, NO_REFERENCE)
+
+    return measure
+
+
+def _psi(now: Array, before: Array) -> Any:
+    floor = np.minimum(EMPTY_SHARE, np.maximum(now, before) / 2).clip(np.finfo(float).tiny)
+    now, before = (np.where(shares == 0, floor, shares) for shares in (now, before))
+    return (now - before) * np.log(now / before)
+
+
+def _js(now: Array, before: Array) -> Any:
+    return sum(np.where(own == 0, 0.0, own * np.log2(2 * own / (now + before))) for own in (now, before)) / 2
+
+
+def ks_distance(view: View, call: Call) -> Plan[Estimate]:
+    assert view.reference is not None
+    views = [view, view.reference]
+    (now, before), units = yield from both(
+        together(rank_values(own.selection, own["column"]) for own in views),
+        together(unit_share(own.selection) for own in views),
+    )
+    now_total, before_total = now.weight.sum(axis=1), before.weight.sum(axis=1)
+
+    def place(slices: Any, t: Steps) -> Array:
+        """Complex numbers sort by slice and then by falling value."""
+        return slices - 1j * t.score().clip(-np.finfo(float).max, np.finfo(float).max)  # type: ignore[no-any-return]
+
+    pieces = before.curve.map(lambda t: (place(t.slice, t), t.tp / t.of(before_total)))
+    places, shares = (np.concatenate(part) for part in zip(([-1], [0.0]), *pieces, strict=True))
+
+    def apart(t: Steps) -> Sequence[Array]:
+        """The distributions are farthest apart at one of today's values, or just above one."""
+        own = place(t.slice if len(before_total) > 1 else 0, t)
+        found = []
+        for side, weight in (("right", t.tp), ("left", t.tp - t.positive)):
+            index = np.searchsorted(places, own, side) - 1  # type: ignore[call-overload]
+            found.append(abs(weight / t.of(now_total) - shares[index] * (places[index].real == own.real)))
+        return [np.maximum(*found)]
+
+    # Missing values count as lying below every number.
+    missing = abs(now.weight[:, 0] / now_total - before.weight[:, 0] / before_total)
+    value = np.maximum(fold(now.curve, apart, len(now_total), np.maximum).totals[0], missing)
+    estimate = Estimate(value, ends=lambda tail: distribution_band(value, units[0] + units[1], tail))
+    return estimate.unless(np.broadcast_to(before_total == 0, value.shape), NO_REFERENCE)
+
+
+def _drift(
+    name: str, summary: str, formula: str, measure: Measure, *, numeric: bool = False, **rest: Any
+) -> Metric:
+    reads = {"reference": FINITE, "drifting number" if numeric else "drifting value": FINITE}
+    return anywhere(
+        name, summary, formula, measure, direction="lower", reads=reads, arguments=(COLUMN,), **rest
+    )
+
+
+METRICS = [
+    _drift(
+        "psi",
+        "Population stability index, over categories or the reference's deciles. Above 0.2 is a large shift.",
+        "Σ (now − before) × ln(now / before), over the bins' shares",
+        _binned(_psi, 1.0, root=False),
+        limits=LOSS,
+        aliases=("population_stability_index",),
+    ),
+    _drift(
+        "js_distance",
+        "Jensen–Shannon distance, over the same bins as psi.",
+        "√(the mean Kullback–Leibler divergence from the mixture, in bits)",
+        _binned(_js, 1 / (8 * math.log(2)), root=True),
+        limits=RATE,
+        aliases=("jensen_shannon", "jensenshannon"),
+    ),
+    _drift(
+        "ks_distance",
+        "Kolmogorov–Smirnov distance of a numeric column, with no bins.",
+        "max over values of |share at or below it now − before|",
+        ks_distance,
+        numeric=True,
+        limits=RATE,
+    ),
+]

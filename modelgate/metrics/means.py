@@ -1,0 +1,92 @@
+"""Estimates that are one sum over another: means, ratios and proportions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from modelgate.inference.estimate import Estimate, Influence, Reason
+from modelgate.metrics.definition import LOSS, RATE, Call
+from modelgate.summary.counts import Counts
+from modelgate.summary.reducer import Plan, both
+from modelgate.summary.sums import Sum, unit_share
+from modelgate.summary.terms import Array, Term, apply, lookup
+from modelgate.summary.view import Selection, View
+
+Measure = Callable[[View, Call], Plan[Estimate]]
+NO_ROWS = "there are no rows"
+
+
+def ratio(
+    selection: Selection,
+    top: Term,
+    bottom: Term | None,
+    limits: tuple[float, float] = LOSS,
+    why: str = NO_ROWS,
+) -> Plan[Estimate]:
+    """Σ weight × top over Σ weight × bottom. `why` explains a zero denominator."""
+    above, below = yield [Sum(selection, top), Sum(selection, bottom)]
+    # A sum that overflowed must not make the ratio a perfect 0.
+    value = np.where(np.isfinite(below), above / below, np.nan)
+
+    def gradient() -> Term:
+        return apply(_excess, top, 1.0 if bottom is None else bottom, lookup(value), lookup(1 / below))
+
+    influence = Influence(selection, gradient, 0.0, 0.0, limits, "unbounded")
+    return Estimate(value, (Reason(below == 0, why),), influence)
+
+
+def _excess(top: Any, bottom: Any, value: Any, scale: Any) -> Any:
+    excess = top - value * bottom
+    excess *= scale
+    return excess
+
+
+def mean(selection: Selection, term: Term, limits: tuple[float, float] = LOSS) -> Plan[Estimate]:
+    """The weighted mean of a term that lies within `limits`."""
+    if not math.isfinite(limits[1] - limits[0]):
+        return (yield from ratio(selection, term, None, limits))
+    estimate, share = yield from both(ratio(selection, term, None, limits), unit_share(selection))
+    assert estimate.influence is not None
+    down, up = (estimate.value - limits[0]) * share, (limits[1] - estimate.value) * share
+    return replace(
+        estimate, influence=replace(estimate.influence, step_down=down, step_up=up, kind="bounded")
+    )
+
+
+def proportion(selection: Selection, flag: Term) -> Plan[Estimate]:
+    """The weighted share of rows where `flag` is true."""
+    (tally,) = yield [Counts(selection, (flag,), (2,))]
+    weight, squares = tally.dense(tally.weight), tally.dense(tally.squares)
+    total = weight.sum(axis=1)
+    value = weight[:, 1] / total
+    share = (
+        squares.sum(axis=1) / total**2 if selection.cluster is None else (yield from unit_share(selection))
+    )
+    slopes = (np.arange(2) - value[:, None]) / total[:, None]
+
+    def variance() -> Array:
+        return (slopes**2 * squares).sum(axis=1)  # type: ignore[no-any-return]
+
+    steps = (value * share, (1 - value) * share)
+    return Estimate(
+        value, influence=Influence(selection, lambda: lookup(slopes, flag), *steps, RATE, "count", variance)
+    )
+
+
+def per_row(function: Callable[..., Any], view: View, call: Call) -> Term:
+    """`function` of the inputs that the metric reads, and then of its own numeric arguments."""
+    numbers = [call[argument.name] for argument in call.metric.arguments if argument.kind == "number"]
+    return apply(function, *(view[role] for role in call.reads), *numbers)
+
+
+def mean_of(loss: Callable[..., Any]) -> Measure:
+    return lambda view, call: mean(view.selection, per_row(loss, view, call), call.metric.limits)
+
+
+def share_of(condition: Callable[..., Any]) -> Measure:
+    return lambda view, call: proportion(view.selection, per_row(condition, view, call))

@@ -1,0 +1,113 @@
+"""The naive model: the best constant output for a metric, in each slice."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from modelgate.metrics.definition import Call
+from modelgate.metrics.quantiles import quantiles
+from modelgate.summary.counts import Counts
+from modelgate.summary.reducer import Plan, together
+from modelgate.summary.sums import Extremes, Sum
+from modelgate.summary.terms import Array, Term, apply, lookup
+from modelgate.summary.view import Selection, View
+
+# Each output's value by slice, and with many classes also by class.
+Constants = Mapping[str, Array]
+Finder = Callable[[View, Call], Plan[list[Constants]]]
+
+
+def naive_view(view: View, call: Call) -> Plan[View]:
+    """The view with the model's outputs replaced by the best of the metric's candidates."""
+    assert call.metric.naive is not None
+    candidates = yield from call.metric.naive(view, call)
+    if len(candidates) == 1:
+        return with_constants(view, candidates[0])
+    estimates = yield from together(call.metric.measure(with_constants(view, c), call) for c in candidates)
+    sign = -1 if call.metric.direction == "lower" else 1
+    best = np.argmax([np.where(e.defined, sign * e.value, -np.inf) for e in estimates], axis=0)
+    chosen = {
+        role: np.array([c[role] for c in candidates])[best, np.arange(len(best))] for role in candidates[0]
+    }
+    return with_constants(view, chosen)
+
+
+def with_constants(view: View, constants: Constants) -> View:
+    inputs = {role: lookup(values) for role, values in constants.items() if values.ndim == 1}
+    classes = {
+        name: {
+            **own,
+            **{role: lookup(values[:, i]) for role, values in constants.items() if values.ndim == 2},
+        }
+        for i, (name, own) in enumerate(view.classes.items())
+    }
+    if view.task == "multiclass":
+        inputs["decision"] = lookup(constants["decision"].argmax(axis=1))
+        inputs["top_score"] = lookup(constants["score"].max(axis=1))
+    return replace(view, inputs={**view.inputs, **inputs}, classes=classes)
+
+
+def constant_classifiers(view: View, call: Call) -> Plan[list[Constants]]:
+    """Each class's base rate as its score, with every decision that could be the best one."""
+    if view.task == "multiclass":
+        (tally,) = yield [Counts(view.selection, (view.inputs["label"],), (len(view.classes),))]
+        weight = tally.dense(tally.weight)
+        rates = weight / weight.sum(axis=1, keepdims=True)
+        winners = [rates.argmax(axis=1)]
+        if view.focus is not None:
+            own = list(view.classes).index(view.focus)
+            winners = [np.full(len(rates), number % len(view.classes)) for number in (own, own + 1)]
+        decisions = [winner[:, None] == np.arange(len(view.classes)) for winner in winners]
+    else:
+        labels = view.each_class("label") if view.classes else [view["label"]]
+        means = yield from together(_mean(view.selection, label) for label in labels)
+        rates = np.stack(means, axis=1) if view.classes else means[0]
+        decisions = [
+            np.zeros(rates.shape, bool),
+            np.ones(rates.shape, bool),
+            *[rates > 0.5] * bool(view.classes),
+        ]
+    return [
+        {"score": rates, "decision": d} for d in (decisions if "decision" in call.reads else decisions[:1])
+    ]
+
+
+def _mean(selection: Selection, term: Term) -> Plan[Array]:
+    total, weight = yield [Sum(selection, term), Sum(selection)]
+    return total / weight  # type: ignore[no-any-return]
+
+
+def _predicting(values: Array) -> list[Constants]:
+    return [{"prediction": values, "quantile": values}]
+
+
+def target_mean(view: View, call: Call) -> Plan[list[Constants]]:
+    return _predicting((yield from _mean(view.selection, view["target"])))
+
+
+def target_log_mean(view: View, call: Call) -> Plan[list[Constants]]:
+    return _predicting(np.expm1((yield from _mean(view.selection, apply(np.log1p, view["target"])))))
+
+
+def target_midrange(view: View, call: Call) -> Plan[list[Constants]]:
+    ((lowest, highest),) = yield [Extremes(view.selection, view["target"])]
+    return _predicting((lowest + highest) / 2)
+
+
+def target_quantile(view: View, call: Call) -> Plan[list[Constants]]:
+    """The median, unless the metric has a `q` of its own."""
+    at = yield from quantiles(view.selection, view["target"])
+    return _predicting(at([call["q"] or 0.5])[0])
+
+
+def target_relative_median(view: View, call: Call) -> Plan[list[Constants]]:
+    """What minimises the error as a share of the target."""
+    weight = apply(_per_size, view.selection.weight or 1.0, view["target"])
+    return target_quantile(replace(view, selection=replace(view.selection, weight=weight)), call)
+
+
+def _per_size(weight: Array, target: Array) -> Array:
+    return weight / abs(target)  # type: ignore[no-any-return]

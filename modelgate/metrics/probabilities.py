@@ -1,0 +1,148 @@
+"""Metrics that take scores at their word, as probabilities."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from modelgate.inference.estimate import Estimate
+from modelgate.metrics.classes import is_binary, over_classes, true_class_score
+from modelgate.metrics.definition import (
+    CLASSIFIERS,
+    FINITE,
+    LOSS,
+    PROBABILITY,
+    RATE,
+    Argument,
+    Call,
+    Domain,
+    Metric,
+)
+from modelgate.metrics.means import Measure, mean, ratio
+from modelgate.metrics.naive import constant_classifiers
+from modelgate.summary.reducer import Plan, ask, both
+from modelgate.summary.sums import Moments, Sum, unit_share
+from modelgate.summary.terms import Array, Term, Total, apply, lookup
+from modelgate.summary.view import Selection, View
+
+EPSILON = float(np.finfo(float).eps)
+
+
+def _surprise(probability: Array) -> Array:
+    loss = np.clip(probability, EPSILON, 1 - EPSILON)
+    np.log(loss, out=loss)
+    return np.negative(loss, out=loss)  # type: ignore[no-any-return]
+
+
+def _binary_surprise(label: Array, score: Array) -> Array:
+    return _surprise(abs(score - ~label))
+
+
+def _squared_miss(label: Array, score: Array) -> Array:
+    return np.square(score - label)  # type: ignore[no-any-return]
+
+
+def _per_label(loss: Any, view: View) -> Term:
+    """The loss of the binary problem in focus; without one, its mean over the labels."""
+    if is_binary(view):
+        return apply(loss, view["label"], view["score"])
+    losses = [apply(loss, own["label"], own["score"]) for own in view.classes.values()]
+    return apply(np.divide, Total(losses), len(losses))
+
+
+def log_loss(view: View, call: Call) -> Plan[Estimate]:
+    exclusive = view.task == "multiclass" and not is_binary(view)
+    term = apply(_surprise, true_class_score(view)) if exclusive else _per_label(_binary_surprise, view)
+    estimate, share = yield from both(mean(view.selection, term), unit_share(view.selection))
+    assert estimate.influence is not None
+    # A sample with no confident mistake says little about the first one.
+    return replace(estimate, influence=replace(estimate.influence, step_up=3 * share))
+
+
+def brier(view: View, call: Call) -> Plan[Estimate]:
+    term = _per_label(_squared_miss, view)
+    if view.task == "multiclass" and not is_binary(view):
+        return mean(view.selection, apply(np.multiply, term, len(view.classes)), (0.0, 2.0))
+    return mean(view.selection, term, RATE)
+
+
+def ece(view: View, call: Call) -> Plan[Estimate]:
+    if is_binary(view):
+        return _ece(view.selection, view["label"], view["score"], int(call["bins"]))
+    return _ece(
+        view.selection, apply(np.equal, view["label"], view["decision"]), view["top_score"], int(call["bins"])
+    )
+
+
+def _ece(selection: Selection, outcome: Term, score: Term, bins: int) -> Plan[Estimate]:
+    miss, group = apply(np.subtract, outcome, score), apply(_bin, score, bins)
+    powers, total = yield from both(ask(Moments(selection, miss, group, bins)), ask(Sum(selection)))
+    # Once each bin's sign is known, the error is a plain mean.
+    signed = apply(np.multiply, miss, lookup(np.where(powers.total < 0, -1.0, 1.0), group))
+    estimate = yield from mean(selection, signed, (-1.0, 1.0))
+    assert estimate.influence is not None
+    noise = math.sqrt(2 / math.pi) * np.sqrt(powers.squares).sum(axis=1) / total
+    return replace(estimate, influence=replace(estimate.influence, limits=RATE, bias=noise))
+
+
+def _bin(score: Any, bins: int) -> Any:
+    return np.searchsorted(np.arange(1, bins) / bins, score)
+
+
+def calibration_ratio(view: View, call: Call) -> Plan[Estimate]:
+    return ratio(view.selection, view["score"], view["label"], why="there are no positive rows")
+
+
+def _probabilities(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
+    usual = {
+        "tasks": CLASSIFIERS,
+        "direction": "lower",
+        "reads": {"label": FINITE, "score": PROBABILITY},
+        "averages": ("macro", "weighted"),
+        "overall": CLASSIFIERS,
+        "naive": constant_classifiers,
+    }
+    return Metric(name, summary, formula, measure=measure, **(usual | rest))
+
+
+METRICS = [
+    _probabilities(
+        "log_loss",
+        "Cross-entropy, which punishes confident mistakes most.",
+        "mean(−ln p of the true class), with p clipped at float64 epsilon",
+        over_classes(log_loss, log_loss),
+        limits=LOSS,
+        aliases=("logloss", "cross_entropy"),
+    ),
+    _probabilities(
+        "brier",
+        "The squared error of the probabilities. Multiclass adds it over classes, so it can reach 2.",
+        "mean((score − label)²)",
+        over_classes(brier, brier),
+        limits=RATE,
+        aliases=("brier_score", "brier_score_loss"),
+    ),
+    _probabilities(
+        "ece",
+        "Expected calibration error, in bins of equal width. Multiclass bins the top score.",
+        "Σ over bins of share × |mean score − mean label|",
+        over_classes(ece, ece),
+        limits=RATE,
+        arguments=(Argument("bins", "integer", Domain(1, 1000), default=10),),
+        overall=("multiclass",),
+        aliases=("expected_calibration_error",),
+    ),
+    _probabilities(
+        "calibration_ratio",
+        "Expected over observed positives. 1 is ideal.",
+        "Σ score / Σ label",
+        calibration_ratio,
+        direction=None,
+        limits=LOSS,
+        averages=(),
+        overall=(),
+    ),
+]

@@ -1,0 +1,121 @@
+"""Facts about the table itself, and summaries of any column."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from modelgate.inference.estimate import Estimate
+from modelgate.metrics.definition import (
+    CLASSIFIERS,
+    FINITE,
+    FRACTION,
+    LOSS,
+    RATE,
+    TASKS,
+    UNBOUNDED,
+    Argument,
+    Call,
+    Metric,
+)
+from modelgate.metrics.means import Measure, mean, proportion
+from modelgate.metrics.quantiles import quantile
+from modelgate.summary.reducer import Plan, ask, both
+from modelgate.summary.sums import Extremes, count_rows
+from modelgate.summary.terms import Array, apply
+from modelgate.summary.view import View
+
+COLUMN = Argument("column", "column", required=True)
+
+
+def count(view: View, call: Call) -> Plan[Estimate]:
+    return Estimate((yield from ask(count_rows(view.selection, view["label"] if call.reads else None))))
+
+
+def column_mean(view: View, call: Call) -> Plan[Estimate]:
+    others = ask(count_rows(view.selection, apply(_is_no_flag, view["column"])))
+    estimate, other_values = yield from both(mean(view.selection, view["column"], UNBOUNDED), others)
+    # A column of 0s and 1s is a rate, whose interval holds even when every row is 1.
+    return estimate if other_values.any() else (yield from proportion(view.selection, view["column"]))
+
+
+def _is_no_flag(values: Array) -> Any:
+    return (values != 0) & (values != 1)
+
+
+def staleness(view: View, call: Call) -> Plan[Estimate]:
+    _, newest = yield from ask(Extremes(view.selection, view["time"]))
+    return Estimate((view.now - newest).clip(0))
+
+
+def anywhere(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
+    """A metric that reads no model, and so fits every task."""
+    usual: dict[str, Any] = {"tasks": TASKS, "direction": None, "limits": LOSS, "reads": {}}
+    return Metric(name, summary, formula, measure=measure, **(usual | rest))
+
+
+_OF_LABELS = {"tasks": CLASSIFIERS, "reads": {"label": FINITE}, "averages": ()}
+
+METRICS = [
+    anywhere(
+        "rows",
+        "How many rows are evaluated. Weights do not change it.",
+        "the number of rows",
+        count,
+        exact=True,
+        aliases=("example_count", "row_count"),
+    ),
+    anywhere(
+        "positives",
+        "How many rows are truly positive. Weights do not change it.",
+        "the number of positive rows",
+        count,
+        exact=True,
+        **_OF_LABELS,
+    ),
+    anywhere(
+        "prevalence",
+        "The share of rows that are truly positive.",
+        "(tp + fn) / rows",
+        lambda view, call: proportion(view.selection, view["label"]),
+        limits=RATE,
+        aliases=("base_rate",),
+        **_OF_LABELS,
+    ),
+    anywhere(
+        "mean",
+        "The mean of any column of numbers, or of true and false.",
+        "mean(column)",
+        column_mean,
+        limits=UNBOUNDED,
+        reads={"column": FINITE},
+        arguments=(COLUMN,),
+    ),
+    anywhere(
+        "quantile",
+        "The value of any column that a share q of rows stays within.",
+        "the first value where the share at or below it passes q; midway to the next where it equals q",
+        lambda view, call: quantile(view.selection, view["column"], call["q"], UNBOUNDED),
+        limits=UNBOUNDED,
+        reads={"column": FINITE},
+        arguments=(COLUMN, Argument("q", domain=FRACTION, required=True)),
+    ),
+    anywhere(
+        "share",
+        "The share of rows that meet a condition in SQL.",
+        "mean(condition)",
+        lambda view, call: proportion(view.selection, view["where"]),
+        limits=RATE,
+        reads={"where": FINITE},
+        arguments=(Argument("where", "sql", required=True),),
+    ),
+    anywhere(
+        "staleness",
+        "The age of the newest row.",
+        "now − max(time), in seconds",
+        staleness,
+        direction="lower",
+        reads={"time": FINITE},
+        exact=True,
+        unit="seconds",
+    ),
+]

@@ -1,0 +1,117 @@
+"""Rows brought together by query or by series, for metrics that are defined on a whole group."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+import numpy as np
+
+from modelgate.summary.reducer import Reducer
+from modelgate.summary.rows import Batch
+from modelgate.summary.sorting import PIECE, cuts_between_runs
+from modelgate.summary.terms import Array, Column, Term
+from modelgate.summary.threads import in_parallel
+from modelgate.summary.view import Selection
+
+if TYPE_CHECKING:
+    import polars as pl
+
+T = TypeVar("T")
+
+
+class Groups(Protocol):
+    def map(self, function: Callable[[Members], T]) -> list[T]:
+        """The function of each piece, in order. A piece holds whole groups."""
+
+
+@dataclass(frozen=True)
+class Grouped(Reducer):
+    """Asks for the Groups of the rows. A group is the rows of one slice that share a `key`."""
+
+    selection: Selection
+    # Numbers the queries or series from 0.
+    key: Term
+    columns: tuple[tuple[str, Term], ...]
+
+    def partial(self, batch: Batch) -> pl.DataFrame:
+        import polars as pl
+
+        rows = batch.rows(self.selection)
+        group = (np.asarray(rows.slice, dtype=np.int64) << 32) + rows.array(self.key)
+        terms = (*self.columns, ("weight", self.selection.weight), ("cluster", self.selection.cluster))
+        columns = {
+            name: rows.series(term.key) if isinstance(term, Column) and term.as_stored else rows.array(term)
+            for name, term in terms
+            if term is not None
+        }
+        return pl.DataFrame({"group": group, **columns})
+
+    def merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
+        import polars as pl
+
+        return pl.concat(parts, rechunk=False)
+
+    def finish(self, state: pl.DataFrame) -> Groups:
+        return _Pieces(list(in_parallel(Members, _whole_groups(state))))
+
+
+def _whole_groups(frame: pl.DataFrame) -> list[pl.DataFrame]:
+    if not frame["group"].is_sorted():
+        frame = frame.sort("group", maintain_order=True)
+    group = frame["group"].to_numpy()
+    cuts = cuts_between_runs(group, group[2 * PIECE :: 2 * PIECE])
+    return [frame[start:stop] for start, stop in pairwise(cuts)] or [frame]
+
+
+class Members:
+    """The rows of some whole groups, one group after another."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.frame = frame
+        identity = frame["group"].to_numpy()
+        self.starts = np.flatnonzero(np.diff(identity, prepend=-1))
+        self.identity = identity[self.starts]
+        self.lengths = np.diff(self.starts, append=len(identity))
+        self._derived: dict[Callable[[Members], Any], Any] = {}
+
+    def __getitem__(self, name: str) -> Array:
+        return self.frame[name].to_numpy()
+
+    @cached_property
+    def group(self) -> Array:
+        """Each row's group, from 0 within this piece."""
+        return np.repeat(np.arange(len(self.starts)), self.lengths)
+
+    @cached_property
+    def place(self) -> Array:
+        """Each row's place in its group, from 0."""
+        return np.arange(self.frame.height) - np.repeat(self.starts, self.lengths)
+
+    def sum(self, values: Array) -> Array:
+        return np.add.reduceat(values, self.starts, dtype=float)
+
+    def order(self, values: Array) -> Array:
+        """The permutation that sorts each group by ascending value. Ties come in any order."""
+        if ((values[1:] >= values[:-1]) | (self.place[1:] == 0)).all():
+            return np.arange(len(values))
+        order = np.argsort(values)
+        small = self.group.astype(np.min_scalar_type(len(self.starts)))
+        return order[np.argsort(small[order], kind="stable")]
+
+    def once(self, derive: Callable[[Members], T]) -> T:
+        """What several metrics share, such as the ranking itself."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        return self._derived[derive]  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    pieces: list[Members]
+
+    def map(self, function: Callable[[Members], T]) -> list[T]:
+        return list(in_parallel(function, self.pieces))

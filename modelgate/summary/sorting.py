@@ -1,0 +1,35 @@
+"""Sorting on all cores, and cutting sorted arrays into pieces."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from modelgate.summary.terms import Array
+from modelgate.summary.threads import in_parallel, thread_count
+
+# Small enough that a piece's temporary arrays stay in the cache.
+PIECE = 1 << 16
+
+
+def sort_all(arrays: Sequence[Array]) -> None:
+    """Sort each array in place. One that holds more than a thread's share is split at its median."""
+    share = max(sum(map(len, arrays)) / thread_count(), 4 * PIECE)
+
+    def split(array: Array) -> Sequence[Array]:
+        if len(array) <= 1.1 * share:
+            array.sort()
+            return ()
+        middle = len(array) // 2
+        array.partition(middle)
+        return array[:middle], array[middle:]
+
+    while arrays:
+        largest_first = sorted(arrays, key=len, reverse=True)
+        arrays = [half for halves in in_parallel(split, largest_first) for half in halves]
+
+
+def cuts_between_runs(ordered: Array, marks: Array) -> list[int]:
+    """Positions from 0 to the end that cut just before each of `marks`, so that ties stay together."""
+    return sorted({0, *np.searchsorted(ordered, marks).tolist(), len(ordered)})

@@ -1,0 +1,58 @@
+"""What a metric is computed on: which rows, in which slices, from which model's columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from modelgate.summary.terms import Term
+
+if TYPE_CHECKING:
+    from modelgate.summary.reducer import Batches
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Rows of a table. Every summary is an array over the slices; the whole table is one slice."""
+
+    table: Batches
+    # A Boolean column: the rows to use.
+    keep: str | None = None
+    # A column that numbers the slices from 0.
+    slice: str | None = None
+    slice_count: int = 1
+    # Positive on every row that is kept.
+    weight: Term | None = None
+    # Numbers the clusters from 0.
+    cluster: Term | None = None
+    cluster_count: int = 0
+
+
+@dataclass(frozen=True)
+class View:
+    """A selection, and the term that plays each role. A baseline or a naive model only rebinds terms."""
+
+    selection: Selection
+    inputs: Mapping[str, Term]
+    task: str = "binary"
+    # With many classes: for each, the inputs of the binary problem "this class against the rest".
+    classes: Mapping[str, Mapping[str, Term]] = field(default_factory=dict)
+    # The class that is being measured alone, if any.
+    focus: str | None = None
+    # Whether each row's influence will be wanted, as it is to compare two models.
+    paired: bool = False
+    # The same inputs in the table that drift is measured from.
+    reference: View | None = None
+    # How many categories the drifting column has; 0 if it holds numbers.
+    categories: int = 0
+    # Seconds since 1970.
+    now: float = 0.0
+
+    def __getitem__(self, role: str) -> Term:
+        if self.focus is not None and role in self.classes[self.focus]:
+            return self.classes[self.focus][role]
+        return self.inputs[role]
+
+    def each_class(self, role: str) -> list[Term]:
+        return [inputs[role] for inputs in self.classes.values()]
