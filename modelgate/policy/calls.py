@@ -41,8 +41,8 @@ def bind_call(syntax: CallSyntax, task: Task) -> Call:
             raise Mistake(f"{name}: {mistake}") from None
     if missing := [f"{a.name}=" for a in arguments.values() if a.required and a.name not in given]:
         raise Mistake(f"{metric.name} needs {' and '.join(missing)}.")
-    if "average" in arguments:
-        _check_average(metric, arguments["average"], set(given), task)
+    if "class" in arguments:
+        _check_average(metric, arguments.get("average"), set(given), task)
     call = Call(
         metric, tuple(sorted(item for item in given.items() if item[1] != arguments[item[0]].default))
     )
@@ -62,7 +62,7 @@ def _metric_for(syntax: CallSyntax, task: Task) -> Metric:
 
 def _unknown_argument(name: str, syntax: CallSyntax, metric: Metric, task: Task) -> str:
     if name == "to":
-        return f"to= belongs to gap and ratio, as in ratio({metric.name}, to=...)."
+        return f"to= belongs to ratio, as in ratio({metric.name}, to=...)."
     known = [argument.name for argument in metric.arguments_for(task)]
     tasks = [
         other
@@ -86,11 +86,13 @@ def _value(argument: Argument, text: str) -> float | str:
     return sql.condition(text) if argument.kind == "sql" else text
 
 
-def _check_average(metric: Metric, average: Argument, given: set[str], task: Task) -> None:
+def _check_average(metric: Metric, average: Argument | None, given: set[str], task: Task) -> None:
     if {"average", "class"} <= given:
         raise Mistake("Give average= or class=, not both.")
-    if not given & {"average", "class"} and not metric.overall:
+    if not given & {"average", "class"} and task not in metric.overall:
+        either = f"average= ({', '.join(average.choices)}) or " if average else ""
+        example = f"average={average.choices[0]}" if average else "class=each"
         raise Mistake(
-            f"With task {task}, {metric.name} needs average= ({', '.join(average.choices)}) or class= "
-            f"(a name, or each), as in {metric.name}(average={average.choices[0]})."
+            f"With task {task}, {metric.name} needs {either}class= (a name, or each), "
+            f"as in {metric.name}({example})."
         )

@@ -52,11 +52,11 @@ def parse_rule(text: str) -> RuleSyntax:
         raise Mistake(f"{name} takes a metric first, as in {name}(recall).")
     options = _arguments(parts[1:])
     if unknown := sorted(options.keys() - {"to"}):
-        raise Mistake(
-            f"{name} takes only to=. Give the metric its own arguments: {name}(metric({unknown[0]}=...))."
-        )
-    to = _slice(options["to"]) if options else None
+        raise Mistake(f"Give the metric its own arguments, as in {name}(metric({unknown[0]}=...)).")
     across: Literal["gap", "ratio"] = "gap" if name.lower() == "gap" else "ratio"
+    if options and across == "gap":
+        raise Mistake("to= belongs to ratio. A gap is the largest value minus the smallest.")
+    to = _slice(options["to"]) if options else None
     return RuleSyntax(parse_call(parts[0]), *_comparison(rest), across, to)
 
 

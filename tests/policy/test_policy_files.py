@@ -1,9 +1,11 @@
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
 
 from modelgate.errors import PolicyError
+from modelgate.metrics import registry
 from modelgate.policy.digest import digest
 from modelgate.policy.load import has_data, load_policy
 from modelgate.policy.model import Baseline, Columns, SliceKey, Waiver
@@ -214,7 +216,7 @@ def test_a_bad_setting_is_one_located_problem(refusal, written, says):
         ("{check: auc > 0.5, by: g, waiver: {until: 2027-01-01, reason: x, slice: }}", "Write null"),
         ("{check: gap(auc) < 1, by: g, waiver: {until: 2027-01-01, reason: x, slice: a}}", "one result"),
         ("{check: auc > 0.5, last: 7d}", 'role "time"'),
-        ("{check: max_error < 5, confidence: 0.9}", "confidence: off"),
+        ("mcc > naive", "cannot be compared with naive"),
         ("staleness < 1d", 'role "time"'),
         ("mase < 1", 'role "time"'),
         ("prevalence > baseline", "reads no output"),
@@ -261,6 +263,22 @@ def test_a_bad_policy(refusal, written, says):
 
 def test_a_gate_without_labels_may_predict_into_a_column_called_label(load):
     assert load("columns: {prediction: label}\nchecks: [rows > 5]").columns.prediction == "label"
+
+
+@pytest.mark.parametrize(
+    ("feature", "written", "says"),
+    [
+        ("by", "checks: [{check: auc > 0.5, by: g}]", "cannot be sliced"),
+        ("weight", "columns: {weight: w}\nchecks: [auc > 0.5]", "cannot take weights"),
+        ("baseline", "checks: [auc > baseline]", "cannot be compared"),
+        ("confidence", "confidence: 0.9\nchecks: [auc > 0.5]", "confidence: off"),
+    ],
+)
+def test_what_a_metric_cannot_do_is_refused(monkeypatch, refusal, feature, written, says):
+    limited = replace(registry.find("auc")[0], cannot=frozenset({feature}))
+    monkeypatch.setattr(registry, "find", lambda name: [limited])
+    (line,) = refusal(written)
+    assert says in line
 
 
 def test_the_task_is_inferred():

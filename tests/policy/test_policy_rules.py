@@ -103,7 +103,8 @@ def test_the_parts_of_a_rule():
         ("ratio(mcc) >= 0.8", "can be negative"),
         ("gap() <= 0.1", "takes a metric"),
         ("gap(gap(recall)) <= 0.1", "not a metric"),
-        ("gap(recall, threshold=0.5) <= 0.1", "takes only to="),
+        ("gap(recall, threshold=0.5) <= 0.1", "its own arguments"),
+        ("gap(recall, to=a) <= 0.1", "belongs to ratio"),
         ("recall(to=a) >= 0.1", "belongs to"),
         ('share(where="a > avg(a)") >= 0.1', "avg"),
     ],
@@ -117,6 +118,7 @@ def test_a_bad_rule_says_what_to_do(written, says):
     ("written", "says"),
     [
         ("f1 >= 0.8", "average=macro"),
+        ("prevalence >= 0.1", "needs class="),
         ("f1(average=macro, class=a) >= 0.8", "not both"),
         ("f1(average=marco) >= 0.8", 'Did you mean "macro"'),
         ("f1(average=macro, threshold=0.5) >= 0.8", "task: binary"),
@@ -125,6 +127,17 @@ def test_a_bad_rule_says_what_to_do(written, says):
 def test_an_average_is_never_implied(written, says):
     with pytest.raises(Mistake, match=says):
         rule(written, "multiclass")
+
+
+def test_a_metric_may_have_a_meaning_over_all_classes_in_one_task_only():
+    assert rule("mcc >= 0.5", "multiclass").call.given == ()
+    with pytest.raises(Mistake, match="needs average="):
+        rule("mcc >= 0.5", "multilabel")
+
+
+def test_a_metric_may_refuse_its_arguments():
+    with pytest.raises(Mistake, match="power"):
+        rule("tweedie_deviance(power=0.5) <= 1", "regression")
 
 
 def test_metrics_without_bars():
@@ -146,7 +159,7 @@ SIGNS = "% @ ( ) [ ] , = >= < - + ' \" “"
     | st.lists(st.sampled_from([*WORDS.split(), *SIGNS.split(), " ", "\n"]), max_size=12).map("".join)
 )
 def test_any_text_gives_a_rule_or_a_located_error(text):
-    for written in (text, f"recall{text}", f"recall >= {text}", f"gap(recall, to={text}) < 1"):
+    for written in (text, f"recall{text}", f"recall >= {text}", f"ratio(recall, to={text}) < 1"):
         try:
             outcome = [check.location for check in load_policy(None, rules=[written]).checks]
         except PolicyError as error:
