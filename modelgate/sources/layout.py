@@ -64,7 +64,7 @@ def _first_lines(path: Path, source: str) -> list[str]:
 
 
 def _find_header(lines: list[str], separators: str, names: Names) -> tuple[int, str]:
-    """The line and separator that yield the most names. Of equals, the first separator and line win."""
+    """The line and separator that yield the most names. Of equals, the first line wins."""
     # A heading may be wrapped over several lines.
     texts = [
         (at, "".join(lines[at:]) if line.count('"') % 2 else line)
@@ -80,7 +80,10 @@ def _find_header(lines: list[str], separators: str, names: Names) -> tuple[int, 
                 [*((at, _fields(text, mark) or _unquoted(text, mark)) for at, text in among), (0, [])]
             )
         )
-        return max(scored, key=lambda candidate: candidate[0], default=((0, False, False), 0, ","))
+        # Titles are full of spaces, so those come last.
+        return max(
+            scored, key=lambda one: (one[0], one[2] != " ", -one[1]), default=((0, False, False), 0, ",")
+        )
 
     found = best([(at, text) for at, text in texts if names.may_be_in(text)])
     return (found if found[0][0] else best(texts))[1:]

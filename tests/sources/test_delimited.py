@@ -52,7 +52,9 @@ def test_a_file_as_saved_reads_as_the_clean_one(save, form):
     assert rows(save(SAVED[form])) == ROWS
 
 
-@pytest.mark.parametrize("form", ["clean", "semicolons", "titles", "sep=", "bare separators", "index column"])
+@pytest.mark.parametrize(
+    "form", ["clean", "semicolons", "a title with separators", "sep=", "bare separators", "index column"]
+)
 def test_columns_and_rows_are_found_with_no_names_to_go_by(save, form):
     path = save(SAVED[form])
     assert table(path, "nothing").columns == ["label", "score", "region"]

@@ -95,6 +95,16 @@ def test_a_wrong_password_is_not_shown(postgres, password):
         assert "hunter2" not in repr(found)
 
 
+def test_a_password_that_a_driver_splits_is_not_shown(monkeypatch):
+    def driver(query, uri):
+        raise RuntimeError(f'no host "ter2@127.0.0.1" for hunt in {uri}')
+
+    pytest.importorskip("polars_database")
+    monkeypatch.setattr(pl, "scan_database", driver)
+    problem = error(Query("postgresql://gate:hunt@ter2@127.0.0.1/db", "SELECT 1")).problem
+    assert problem == 'failed: no host "***@127.0.0.1" for *** in postgresql://127.0.0.1/db'
+
+
 def test_sqlite(tmp_path):
     pytest.importorskip("polars_database")
     query = Query(f"sqlite:///{tmp_path}/p.db", "SELECT * FROM t")
