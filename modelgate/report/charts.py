@@ -34,15 +34,16 @@ class Curves:
 class Fit:
     """A regressor's predictions against the truth."""
 
-    # The outline of a histogram: (predicted − actual, share of rows).
+    # The outline of a histogram: (predicted − actual, density).
     residuals: Points
     # (mean predicted, mean actual) in bands of the prediction.
     means: Points
     # A square grid from `span[0]` to `span[1]` on both axes: shares of rows, by predicted and then actual.
     span: Point
     density: tuple[tuple[float, ...], ...]
-    # The share of rows that lie too far out to be drawn.
+    # The shares of rows that lie too far out for the grid, and for the histogram.
     outside: float = 0.0
+    residuals_outside: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -59,3 +60,5 @@ class Charts:
     model: ModelCharts = ModelCharts()
     baseline: ModelCharts = ModelCharts()
     weighted: bool = False
+    # Why there are no charts, if the data could not be read for them.
+    problem: str | None = None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from modelgate.report import wording
 from modelgate.report.budget import fit, fit_checks
+from modelgate.report.charts import Charts
 from modelgate.report.html import checks
 from modelgate.report.html.figures import figures
 from modelgate.report.html.markup import Html, tag
@@ -46,7 +47,10 @@ def fragment(report: Report) -> str:
         trending, lambda o: checks.trend(o, report.trends[o.measure], report.time), _SIZES["trend"], "trend"
     )
     notes = fit(report.notes, lambda note: tag("p", wording.printable(note)), _SIZES["note"], "note")
-    drawn = figures(report.charts) if report.charts else []
+    charts = report.charts or Charts()
+    drawn, undrawn = fit(figures(charts), str, _SIZES["chart"], "chart")
+    if charts.problem:
+        undrawn = f"There are no charts: {wording.printable(charts.problem, 300)}"
     return tag(
         "div.modelgate",
         tag("style", Html(files(__name__).joinpath("style.css").read_text(encoding="utf-8"))),
@@ -64,7 +68,7 @@ def fragment(report: Report) -> str:
         ),
         _section("Notes", "div.notes", notes),
         _section("Trends", "div.figures", trends),
-        _section("The model", "div.figures", fit(drawn, str, _SIZES["chart"], "chart")),
+        _section("The model", "div.figures", (drawn, undrawn)),
         _section("This run", "dl", fit(_record(report), _fact, _SIZES["fact"], "fact")),
     )
 

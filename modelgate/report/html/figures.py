@@ -1,7 +1,7 @@
 """The charts of a model, with the baseline's drawn under them."""
 
 from modelgate.report.charts import Charts, Confusion, Curves, Fit, ModelCharts
-from modelgate.report.html.axis import UNIT, linear, log_odds
+from modelgate.report.html.axis import UNIT, Axis, linear, log_odds
 from modelgate.report.html.markup import Html, tag
 from modelgate.report.html.plot import Plot, figure
 from modelgate.report.numbers import notation_for
@@ -36,7 +36,7 @@ def _roc(model: ModelCharts, baseline: ModelCharts) -> Html:
     _overlay(plot, "roc", model.curves, baseline.curves)
     if model.confusion:
         (tn, fp), (fn, tp) = model.confusion.counts
-        plot.dots("point", [(fp / (fp + tn), tp / (tp + fn))], "decisions")
+        plot.dots("point", [(fp / (fp + tn), tp / (tp + fn))], "in use")
     return plot.figure("ROC", "Better towards the top left")
 
 
@@ -46,7 +46,7 @@ def _precision_recall(model: ModelCharts, curves: Curves, baseline: ModelCharts)
     _overlay(plot, "precision_recall", curves, baseline.curves)
     if model.confusion:
         (_, fp), (fn, tp) = model.confusion.counts
-        plot.dots("point", [(tp / (tp + fn), tp / (tp + fp))] if tp + fp else [], "decisions")
+        plot.dots("point", [(tp / (tp + fn), tp / (tp + fp))] if tp + fp else [], "in use")
     return plot.figure("Precision and recall", "Better towards the top right")
 
 
@@ -84,19 +84,22 @@ def _predicted_actual(model: Fit, baseline: Fit | None) -> Html:
     plot.line("guide", [(low, low), (high, high)], "perfect")
     for name, fit in (("baseline", baseline), ("model", model)):
         inside = [point for point in fit.means if low <= min(point) and max(point) <= high] if fit else []
-        plot.line(name, inside, f"{name} mean")
-    outside = f"; {model.outside * 100:.2g}% lie further out" if model.outside else ""
-    return plot.figure("Predicted against actual", f"Darker cells hold more rows{outside}")
+        plot.line(name, inside, name if baseline else "mean actual")
+    return plot.figure("Predicted against actual", "Shaded by rows" + _outside(model.outside))
 
 
 def _residuals(model: Fit, baseline: Fit | None) -> Html:
-    errors, shares = zip(*model.residuals, *(baseline.residuals if baseline else ()), strict=True)
-    y = linear(0, max(shares) * 1.05)
-    plot = Plot(linear(min(0, *errors), max(0, *errors)), y, "predicted − actual", "share of rows")
+    errors, densities = zip(*model.residuals, *(baseline.residuals if baseline else ()), strict=True)
+    y = Axis(0, max(densities) * 1.05 or 1, ())
+    plot = Plot(linear(min(0, *errors), max(0, *errors)), y, "predicted − actual", "density")
     plot.area("cells.faint", model.residuals)
     plot.line("guide", [(0, 0), (0, y.high)], "no error")
     _overlay(plot, "residuals", model, baseline)
-    return plot.figure("Residuals", "To the right of zero, predictions are too high")
+    return plot.figure("Residuals", "Above zero is too high" + _outside(model.residuals_outside))
+
+
+def _outside(share: float) -> str:
+    return f"; {share * 100:.2g}% are off the chart" if share else ""
 
 
 def _confusion(title: str, confusion: Confusion, weighted: bool) -> Html:
@@ -106,7 +109,7 @@ def _confusion(title: str, confusion: Confusion, weighted: bool) -> Html:
         cells = [_cell(count, count / (sum(counts) or 1)) for count in counts]
         rows.append(tag("tr", tag("th", name, scope="row"), *cells))
     table = tag("table.confusion" if len(names) <= 3 else "table.confusion.large", *rows)
-    caption = f"{'Weight' if weighted else 'Rows'} by true class (down) and predicted class (across)"
+    caption = f"{'Weight' if weighted else 'Rows'} by true (down) and predicted class"
     return figure(title, caption, tag("div.scroll", table))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from modelgate.report.charts import Point
 from modelgate.report.html.axis import Axis
@@ -22,7 +23,7 @@ class Plot:
         self.parts = self._frame(x_title, y_title)
 
     def line(self, style: str, points: Iterable[Point], label: str = "") -> None:
-        if path := " ".join(dict.fromkeys(",".join(map(short, self._place(*point))) for point in points)):
+        if path := self._path(points):
             self.parts.append(tag(f"polyline.{style}", points=path))
             self._explain(label, tag(f"polyline.{style}", points="0,6 22,6"))
 
@@ -32,8 +33,7 @@ class Plot:
             self._explain(label, tag(f"circle.{style}", cx=11, cy=6, r=radius))
 
     def area(self, style: str, points: Iterable[Point]) -> None:
-        path = " ".join(",".join(map(short, self._place(*point))) for point in points)
-        self.parts.append(tag(f"polygon.{style}", points=path))
+        self.parts.append(tag(f"polygon.{style}", points=self._path(points)))
 
     def cells(self, grid: Sequence[Sequence[float]]) -> None:
         """Shade a square grid that fills the plot: darker for more, on a square-root scale."""
@@ -58,6 +58,10 @@ class Plot:
 
     def _place(self, x: float, y: float) -> Point:
         return self.left + self.x(x) * self.width, self.bottom - self.y(y) * self.height
+
+    def _path(self, points: Iterable[Point]) -> str:
+        places = (",".join(map(short, self._place(*point))) for point in points)
+        return " ".join(place for place, _ in groupby(places))
 
     def _explain(self, label: str, sample: Html) -> None:
         if label:

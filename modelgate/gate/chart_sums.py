@@ -1,0 +1,95 @@
+"""The mergeable summaries that charts are made from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelgate.summary.reducer import Reducer
+from modelgate.summary.rows import Batch
+from modelgate.summary.terms import Array, Term
+from modelgate.summary.view import Selection
+
+# How many values a Glimpse keeps.
+GLIMPSE = 4096
+
+
+@dataclass(frozen=True)
+class Glimpse(Reducer):
+    """Rough quantiles of `values`, evenly spaced, on the rows where `among` holds."""
+
+    selection: Selection
+    values: Term
+    among: Term | None = None
+
+    def partial(self, batch: Batch) -> tuple[Array, Array]:
+        """Some values, and how many rows each stands for."""
+        rows = batch.rows(self.selection)
+        values = rows.array(self.values)
+        if self.among is not None:
+            values = values.compress(rows.array(self.among))
+        if len(values) <= GLIMPSE:
+            return values, np.ones(len(values))
+        # Not a stride, which would meet the same day of the week every time.
+        chosen = np.random.default_rng(0).integers(len(values), size=GLIMPSE)
+        return values[chosen], np.full(GLIMPSE, len(values) / GLIMPSE)
+
+    def merge(self, parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+        values, rows = map(np.concatenate, zip(*parts, strict=True))
+        if len(values) <= GLIMPSE:
+            return values, rows
+        order = values.argsort()
+        reached, each = rows[order].cumsum(), rows.sum() / GLIMPSE
+        return values[order[reached.searchsorted((np.arange(GLIMPSE) + 0.5) * each)]], np.full(GLIMPSE, each)
+
+    def finish(self, state: tuple[Array, Array]) -> Array:
+        return np.sort(state[0])
+
+
+@dataclass(frozen=True)
+class Bins(Reducer):
+    """The weight and the weighted sum of scores from each edge up to the next, and below the first."""
+
+    selection: Selection
+    score: Term
+    among: Term
+    edges: tuple[float, ...]
+
+    def partial(self, batch: Batch) -> Array:
+        # Sorting a batch is several times quicker than searching the edges for each of its rows.
+        rows = batch.rows(self.selection)
+        among = rows.array(self.among)
+        score = rows.array(self.score).compress(among)
+        if self.selection.weight is None:
+            score.sort()
+        else:
+            order = score.argsort()
+            score, weight = score[order], rows.array(self.selection.weight).compress(among)[order]
+        starts = np.append(0, score.searchsorted(self.edges))
+        sizes = np.diff(starts, append=len(score))
+        sums, filled = np.array([sizes, sizes], dtype=float), sizes > 0
+        if self.selection.weight is not None:
+            sums[0, filled] = np.add.reduceat(weight, starts[filled])
+            score = score * weight
+        sums[1, filled] = np.add.reduceat(score, starts[filled])
+        return sums
+
+    def merge(self, parts: list[Array]) -> Array:
+        return np.add.reduce(parts)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Totals(Reducer):
+    """The weighted sum of `values` in each band."""
+
+    selection: Selection
+    band: Term
+    bands: int
+    values: Term
+
+    def partial(self, batch: Batch) -> Array:
+        rows, weight = batch.rows(self.selection), self.selection.weight
+        values = rows.array(self.values) if weight is None else rows.array(self.values) * rows[weight]
+        return np.bincount(rows.array(self.band), values, self.bands)
+
+    def merge(self, parts: list[Array]) -> Array:
+        return np.add.reduce(parts)  # type: ignore[no-any-return]

@@ -1,0 +1,186 @@
+"""The numbers behind the HTML report's charts.
+
+A first pass takes a rough look at the values, only to choose thresholds and bins that suit their scale.
+A second adds up every row, so that each point drawn is exact.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from modelgate.errors import BadData
+from modelgate.gate.chart_sums import Bins, Glimpse, Totals
+from modelgate.report.charts import Charts, Confusion, Curves, Fit, ModelCharts, Point, Points
+from modelgate.summary.counts import Counts
+from modelgate.summary.reducer import Engine, Plan, both
+from modelgate.summary.terms import Array, apply
+from modelgate.summary.view import View
+
+MOST_CLASSES = 12
+BANDS = 36
+
+
+def charts(model: View, baseline: View | None = None, threshold: float | None = None) -> Charts:
+    """Whatever the views' inputs allow. Each view is of one slice, with no missing value."""
+    try:
+        with np.errstate(all="ignore"):
+            own, other = Engine().run(both(_charts(model), _charts(baseline)))
+    except BadData as bad:
+        # A large table is read again, and may have gone since the verdict.
+        return Charts(problem=bad.errors[0].problem)
+    return Charts(replace(own, threshold=threshold), other, weighted=model.selection.weight is not None)
+
+
+def _charts(view: View | None) -> Plan[ModelCharts]:
+    if view is None:
+        return ModelCharts()
+    if view.task == "regression":
+        return ModelCharts(fit=(yield from _fit(view)))
+    return ModelCharts(*(yield from both(_curves(view), _confusion(view))))
+
+
+def _curves(view: View) -> Plan[Curves | None]:
+    if view.task != "binary" or not view.inputs.keys() >= {"label", "score"}:
+        return None
+    classes = apply(np.logical_not, view["label"]), view["label"]
+    negatives, positives = yield [Glimpse(view.selection, view["score"], among) for among in classes]
+    if not len(negatives) or not len(positives):
+        return None
+    seen = np.concatenate([negatives, positives])
+    probabilities = bool(seen.min() >= 0 and seen.max() <= 1)
+    inner = np.unique(seen[(seen > 1e-15) & (seen < 1 - 1e-15)])
+    saturated = probabilities and len(inner) > 1 and bool(np.mean(abs(positives - 0.5) > 0.48) > 0.5)
+    if saturated:
+        odds = np.geomspace(inner[0] / (1 - inner[0]), inner[-1] / (1 - inner[-1]), 60)
+        swept = odds / (1 + odds)
+    else:
+        swept = np.linspace(*_span(seen), 60)
+    edges = np.unique(np.concatenate([_spaced(negatives, 80), _spaced(positives, 100), swept]))
+    bins = yield [Bins(view.selection, view["score"], among, tuple(edges.tolist())) for among in classes]
+    (negative, _), (positive, _) = bins
+    weight, scores = bins[0] + bins[1]
+    calibration = _calibration(weight, scores, positive, len(seen)) if probabilities else ()
+
+    # From here on, from the highest threshold down to one that takes every row.
+    fp, tp, thresholds = negative[::-1].cumsum(), positive[::-1].cumsum(), np.append(edges[::-1], -np.inf)
+    recall, precision = tp / tp[-1], tp / (tp + fp)
+    shown = (thresholds >= swept[0]) & (thresholds <= swept[-1])
+    return Curves(
+        roc=((0, 0), *_points(fp / fp[-1], recall)),
+        precision_recall=_stepped(_points(recall, precision)),
+        calibration=calibration,
+        recall=_points(thresholds[shown], recall[shown]),
+        precision=_points(thresholds[shown], precision[shown]),
+        prevalence=float(precision[-1]),
+        saturated=saturated,
+    )
+
+
+def _stepped(points: Points) -> Points:
+    """A straight line across a jump in recall would promise a precision that no threshold gives."""
+    path: list[Point] = []
+    for recall, precision in points:
+        if not path or recall - path[-1][0] > 0.02:
+            path.append((path[-1][0] if path else 0, precision))
+        path.append((recall, precision))
+    return tuple(path)
+
+
+def _calibration(weight: Array, scores: Array, positive: Array, rows: int) -> Points:
+    # Groups of equal weight would lump together the few high scores of a rare event.
+    doubt = np.nan_to_num(scores * (1 - scores / weight)).clip(0)
+    measure = np.sum([part / (part.sum() or 1) for part in (weight, scores, doubt)], axis=0)
+    return _means(measure, weight, scores, positive, rows)
+
+
+def _confusion(view: View) -> Plan[Confusion | None]:
+    if view.task not in ("binary", "multiclass") or not view.inputs.keys() >= {"label", "decision"}:
+        return None
+    names = list(view.classes) if view.task == "multiclass" else ["negative", "positive"]
+    (tally,) = yield [
+        Counts(view.selection, (view.inputs["label"], view.inputs["decision"]), (len(names),) * 2)
+    ]
+    _, actual, predicted = tally.index
+    if len(names) > MOST_CLASSES:
+        commonest = np.sort(
+            np.argsort(-np.bincount(actual, tally.weight, len(names)), kind="stable")[: MOST_CLASSES - 1]
+        )
+        place = np.full(len(names), MOST_CLASSES - 1)
+        place[commonest] = range(MOST_CLASSES - 1)
+        actual, predicted = place[actual], place[predicted]
+        names = [*(names[i] for i in commonest), f"({len(names) - len(commonest):,} others)"]
+    counts = np.zeros((len(names), len(names)))
+    np.add.at(counts, (actual, predicted), tally.weight)
+    return Confusion(tuple(names), tuple(map(tuple, counts.tolist())))
+
+
+def _fit(view: View) -> Plan[Fit | None]:
+    if not view.inputs.keys() >= {"target", "prediction"}:
+        return None
+    selection, actual, predicted = view.selection, view["target"], view["prediction"]
+    residual = apply(np.subtract, predicted, actual)
+    *seen, residuals = yield [Glimpse(selection, term) for term in (actual, predicted, residual)]
+    if not len(residuals) or not max(abs(values).max() for values in seen) < 1e150:
+        return None
+    span, reach = _padded(_span(np.concatenate(seen))), _padded(_span(residuals))
+    bars = int(np.clip(np.sqrt(len(residuals)) * 1.5, 5, 48))
+    across, up = (apply(_band, term, *span, BANDS) for term in (predicted, actual))
+    cells, errors, *sums = yield [
+        Counts(selection, (across, up), (BANDS + 2, BANDS + 2)),
+        Counts(selection, (apply(_band, residual, *reach, bars),), (bars + 2,)),
+        *(Totals(selection, across, BANDS + 2, term) for term in (predicted, actual)),
+    ]
+    grid, total = cells.dense(cells.weight)[0], cells.weight.sum()
+    inside, weight = grid[1:-1, 1:-1] / total, grid.sum(axis=1)[1:-1]
+    below, *shares, above = errors.dense(errors.weight)[0] / total
+    heights = np.pad(np.repeat(shares, 2), 1) * bars / (reach[1] - reach[0])
+    return Fit(
+        residuals=_points(np.linspace(*reach, bars + 1).repeat(2), heights),
+        # Groups between equal weight and equal width, so that the line reaches into a long tail.
+        means=_means(np.sqrt(weight), weight, sums[0][1:-1], sums[1][1:-1], len(residuals)),
+        span=span,
+        density=tuple(map(tuple, inside.tolist())),
+        outside=max(round(1 - float(inside.sum()), 12), 0),
+        residuals_outside=float(below + above),
+    )
+
+
+def _band(values: Array, low: float, high: float, bands: int) -> Array:
+    """From 1 to `bands` between low and high; 0 below, and one more above."""
+    place: Array = values - (low - (high - low) / bands)
+    place *= bands / (high - low)
+    np.clip(place, 0, bands + 1, out=place)
+    return place.astype(np.intp)
+
+
+def _span(values: Array) -> Point:
+    """The range, without the few values that would squeeze all others into a corner."""
+    low, high = np.quantile(values, [0.01, 0.99], method="nearest")
+    room = (high - low) / 2 or np.inf
+    near = values[(values >= low - room) & (values <= high + room)]
+    return float(near.min()), float(near.max())
+
+
+def _padded(span: Point) -> Point:
+    room = max((span[1] - span[0]) / 50, abs(span[1]) * 1e-9)
+    room = room if room > 1e-150 else 1
+    return span[0] - room, span[1] + room
+
+
+def _spaced(ordered: Array, count: int) -> Array:
+    return ordered[np.linspace(0, len(ordered) - 1, count).round().astype(int)]
+
+
+def _means(measure: Array, weight: Array, x: Array, y: Array, rows: int) -> Points:
+    """Pool neighbouring bins into groups of about equal `measure`, and turn their sums into means."""
+    groups = int(np.clip(np.sqrt(rows) / 3, 3, 12))
+    group = ((measure.cumsum() - measure / 2) / (measure.sum() or 1) * groups).astype(int).clip(0, groups - 1)
+    weight, x, y = (np.bincount(group, sums) for sums in (weight, x, y))
+    return _points(x / weight, y / weight)
+
+
+def _points(x: Array, y: Array) -> Points:
+    defined = np.isfinite(x) & np.isfinite(y)
+    return tuple(zip(x[defined].tolist(), y[defined].tolist(), strict=True))
