@@ -74,11 +74,9 @@ def _entries(outcome: Outcome) -> list[str]:
         "threshold",
         "reason",
     )
-    if outcome.slices is None:
-        shared["slice"] = {}
-    else:
-        table.insert_column(0, outcome.slices.to_struct("slice"))
-    lines = table.write_ndjson()
+    lines = '{"slice":{},' + table.head(1).write_ndjson()[1:] if outcome.overall else ""
+    if outcome.slices is not None:
+        lines += table[outcome.overall :].insert_column(0, outcome.slices.to_struct("slice")).write_ndjson()
     if not lines.isascii():
         lines = re.sub(r"[^\x00-\x7f]+", lambda found: json.dumps(found[0])[1:-1], lines)
     opening = json.dumps(shared, separators=(",", ":"))[:-1]

@@ -56,7 +56,7 @@ class Outcome:
     measure: str
     # A row for each slice, sorted, with a column for each field of Result but `slice`.
     table: pl.DataFrame
-    # The same rows, with a text column for each slice key; None for the whole table.
+    # The rows that are about a slice, with a text column for each slice key; None if there are none.
     slices: pl.DataFrame | None = None
     # None for the check that is added against a constant model.
     operator: Operator | None = None
@@ -71,6 +71,11 @@ class Outcome:
     confidence: float | None = None
     inconclusive_passes: bool = False
     unit: Literal["seconds"] | None = None
+
+    @property
+    def overall(self) -> int:
+        """1 if the first row is about the whole check, as a gap is, and not about one slice; else 0."""
+        return self.table.height - (0 if self.slices is None else self.slices.height)
 
     @cached_property
     def counts(self) -> Counter[Status]:
@@ -111,5 +116,7 @@ class Outcome:
         return self._results(ranked.sort(status, "margin", "index").head(count).collect()["index"])
 
     def _results(self, rows: pl.Series) -> list[Result]:
-        slices = [{} for _ in rows] if self.slices is None else self.slices[rows].to_dicts()
+        own = rows.cast(pl.Int64) - self.overall
+        named = iter([] if self.slices is None else self.slices[own.filter(own >= 0)].to_dicts())
+        slices = [next(named) if row >= 0 else {} for row in own]
         return [Result(key, **row) for key, row in zip(slices, self.table[rows].to_dicts(), strict=True)]

@@ -87,6 +87,8 @@ def slice_tally(outcome: Outcome) -> str:
     """Such as "3 of 12 slices failed, 2 skipped"; nothing for the whole table."""
     if outcome.slices is None:
         return ""
+    if outcome.overall:
+        return f"{counted(outcome.slices.height, 'slice')} not compared"
     lead = "pass" if outcome.status == "waived" else outcome.status
     return _tally(outcome.counts, lead, counted(outcome.table.height, "slice"))
 
