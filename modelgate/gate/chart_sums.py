@@ -42,7 +42,7 @@ class Glimpse(Reducer):
         return values[order[reached.searchsorted((np.arange(GLIMPSE) + 0.5) * each)]], np.full(GLIMPSE, each)
 
     def finish(self, state: tuple[Array, Array]) -> Array:
-        return np.sort(state[0])
+        return state[0]
 
 
 @dataclass(frozen=True)

@@ -10,19 +10,50 @@ from dataclasses import replace
 
 import numpy as np
 
+from modelgate.data.dataset import Dataset
 from modelgate.errors import BadData
 from modelgate.gate.chart_sums import Bins, Glimpse, Totals
+from modelgate.gate.outcomes import scope_in_words
 from modelgate.report.charts import Charts, Confusion, Curves, Fit, ModelCharts, Point, Points
 from modelgate.summary.counts import Counts
 from modelgate.summary.reducer import Engine, Plan, both
-from modelgate.summary.terms import Array, apply
+from modelgate.summary.terms import Apply, Array, Term, apply
 from modelgate.summary.view import View
 
 MOST_CLASSES = 12
 BANDS = 36
 
 
-def charts(model: View, baseline: View | None = None, threshold: float | None = None) -> Charts:
+def dataset_charts(dataset: Dataset) -> Charts:
+    """From the columns that the checks read, on rows where the contract has vouched for them."""
+    readings = {check: r for check, r in dataset.demand.readings.items() if r.model.truths}
+    if not readings:
+        return Charts()
+    # Checks on the whole table come first, and among them those at the policy's own threshold.
+    checks = sorted(readings, key=lambda c: (bool(c.where or c.last), c.rule.call["threshold"] is not None))
+    checks = [check for check in checks if readings[check].scope == readings[checks[0]].scope]
+    selection = dataset.selection(replace(readings[checks[0]], slicing=None))
+
+    def pooled(views: list[View]) -> View:
+        inputs = {role: term for view in reversed(views) for role, term in view.inputs.items()}
+        if cut := _cut(inputs.get("decision")):
+            inputs.setdefault("score", apply(np.asarray, cut[0], float))
+        return replace(max(views, key=lambda view: len(view.classes)), selection=selection, inputs=inputs)
+
+    model = pooled([dataset.view(check) for check in checks])
+    baselines = [dataset.view(check, baseline=True) for check in checks if readings[check].baseline]
+    drawn = charts(model, pooled(baselines) if baselines else None)
+    return replace(drawn, scope=scope_in_words(checks[0]))
+
+
+def _cut(decision: Term | None) -> tuple[Term, float] | None:
+    """The score and the threshold, if that is how a decision is made."""
+    if isinstance(decision, Apply) and decision.function is np.greater_equal:
+        return decision.arguments[0], decision.arguments[1]
+    return None
+
+
+def charts(model: View, baseline: View | None = None) -> Charts:
     """Whatever the views' inputs allow. Each view is of one slice, with no missing value."""
     try:
         with np.errstate(all="ignore"):
@@ -30,7 +61,7 @@ def charts(model: View, baseline: View | None = None, threshold: float | None = 
     except BadData as bad:
         # A large table is read again, and may have gone since the verdict.
         return Charts(problem=bad.errors[0].problem)
-    return Charts(replace(own, threshold=threshold), other, weighted=model.selection.weight is not None)
+    return Charts(own, other, weighted=model.selection.weight is not None)
 
 
 def _charts(view: View | None) -> Plan[ModelCharts]:
@@ -38,7 +69,9 @@ def _charts(view: View | None) -> Plan[ModelCharts]:
         return ModelCharts()
     if view.task == "regression":
         return ModelCharts(fit=(yield from _fit(view)))
-    return ModelCharts(*(yield from both(_curves(view), _confusion(view))))
+    curves, confusion = yield from both(_curves(view), _confusion(view))
+    cut = _cut(view.inputs.get("decision"))
+    return ModelCharts(curves, confusion, cut[1] if cut else None)
 
 
 def _curves(view: View) -> Plan[Curves | None]:
@@ -169,8 +202,8 @@ def _padded(span: Point) -> Point:
     return span[0] - room, span[1] + room
 
 
-def _spaced(ordered: Array, count: int) -> Array:
-    return ordered[np.linspace(0, len(ordered) - 1, count).round().astype(int)]
+def _spaced(values: Array, count: int) -> Array:
+    return np.quantile(values, np.linspace(0, 1, count), method="nearest")
 
 
 def _means(measure: Array, weight: Array, x: Array, y: Array, rows: int) -> Points:

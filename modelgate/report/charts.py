@@ -60,5 +60,7 @@ class Charts:
     model: ModelCharts = ModelCharts()
     baseline: ModelCharts = ModelCharts()
     weighted: bool = False
+    # Which rows are drawn, in words, if not all of them.
+    scope: str | None = None
     # Why there are no charts, if the data could not be read for them.
     problem: str | None = None

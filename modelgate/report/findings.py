@@ -32,12 +32,13 @@ def findings(outcome: Outcome, limit: int = 5) -> list[Finding]:
     """The worst few results, or else the narrowest pass; then a few that were waived or skipped."""
     results = outcome.worst(limit, "fail", "undefined", "inconclusive") or outcome.worst(1, "pass")
     results += outcome.worst(min(limit, 3), "waived") + outcome.worst(min(limit, 3), "skipped")
-    return [finding(outcome, result) for result in results]
+    return [finding(outcome, result) for result in outcome.led_by_overall(results)]
 
 
 def account(outcome: Outcome, limit: int = 5) -> list[str]:
     """Plain lines for a message. The first one sums the check up."""
-    return [line for line in (slice_tally(outcome), *map(str, findings(outcome, limit))) if line]
+    tally = [] if outcome.overall else [slice_tally(outcome)]
+    return [*tally, *(str(found) or found.standing for found in findings(outcome, limit))]
 
 
 def finding(outcome: Outcome, result: Result) -> Finding:
@@ -88,6 +89,8 @@ def _context(outcome: Outcome, result: Result, number: Notation) -> list[str]:
         said.append(f"at threshold {result.threshold!r}")
     if result.slice and result.status in ("fail", "inconclusive"):
         said.append(counted(result.rows, "row"))
+    if not result.slice and outcome.slices is not None:
+        said.append(slice_tally(outcome))
     return said
 
 

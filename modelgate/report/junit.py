@@ -33,7 +33,7 @@ def render_junit(report: Report) -> str:
     names = wording.distinct(wording.title(outcome, signs=False) for outcome in report.outcomes)
     for name, outcome in zip(names, report.outcomes, strict=True):
         tag = "failure" if outcome.blocks else "" if outcome.status == "pass" else "skipped"
-        add(name, tag, outcome.status, account(outcome, 50) or [outcome.status])
+        add(name, tag, outcome.status, account(outcome, 50))
     if not len(suite):
         add("checks", "failure", "fail", [wording.headline(report)])
 

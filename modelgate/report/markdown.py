@@ -45,7 +45,7 @@ def _rows(outcome: Outcome, limit: int) -> str:
     title = _code(wording.rule_text(outcome)).replace("|", r"\|")
     if outcome.name:
         title = f"{_text(wording.printable(outcome.name, 200))}: {title}"
-    if outcome.slices is not None:
+    if not outcome.overall:
         rows.append((_MARKS[wording.standing(outcome)], title, "", "", wording.slice_tally(outcome)))
     for found in findings(outcome, limit):
         mark, label = _MARKS[found.standing], title

@@ -71,6 +71,8 @@ class Outcome:
     confidence: float | None = None
     inconclusive_passes: bool = False
     unit: Literal["seconds"] | None = None
+    # The check's slice keys, which a gap has even when `slices` is None.
+    by: tuple[str, ...] = ()
 
     @property
     def overall(self) -> int:
@@ -114,6 +116,11 @@ class Outcome:
         status = pl.col("status").cast(pl.Enum(STATUSES))
         ranked = self.table.lazy().with_row_index().filter(status.is_in(statuses))
         return self._results(ranked.sort(status, "margin", "index").head(count).collect()["index"])
+
+    def led_by_overall(self, results: list[Result]) -> list[Result]:
+        """The overall result, if there is one, and then those of `results` that are about a slice."""
+        overall = self._results(pl.int_range(self.overall, eager=True))
+        return overall + [result for result in results if result.slice]
 
     def _results(self, rows: pl.Series) -> list[Result]:
         own = rows.cast(pl.Int64) - self.overall

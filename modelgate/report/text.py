@@ -72,7 +72,7 @@ class _Pen:
         """A line for each check, and under a sliced one a line for each slice shown."""
         rows = []
         for outcome in outcomes:
-            if outcome.slices is not None:
+            if not outcome.overall:
                 tally = wording.slice_tally(outcome)
                 rows.append(
                     ("", wording.standing(outcome), self.spell(wording.title(outcome)), "", "", tally)

@@ -118,8 +118,8 @@ def rule_text(outcome: Outcome, *, signs: bool = True) -> str:
     if signs and outcome.operator:
         metric, operator, bar = rule.rpartition(f" {outcome.operator} ")
         rule = metric + operator.replace(">=", "≥").replace("<=", "≤") + bar.replace(" - ", " − ")
-    if outcome.slices is not None:
-        rule += f" by {', '.join(outcome.slices.columns)}"
+    if keys := outcome.by or ([] if outcome.slices is None else outcome.slices.columns):
+        rule += f" by {', '.join(keys)}"
     return printable(f"{rule} ({outcome.scope})" if outcome.scope else rule, 300)
 
 

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from sklearn import metrics
 
+import modelgate
 from modelgate.errors import BadData, DataError
 from modelgate.gate.charts import charts
 from modelgate.summary.local import LocalBatches
@@ -120,7 +121,7 @@ def test_degenerate_tables_still_give_a_page(values, label):
     binary = view("binary", label=label, score=values)
     regression = view("regression", target=np.where(label, *values), prediction=values)
     for each in (binary, regression):
-        assert "nan" not in page(charts(each, each, 0.5))
+        assert "nan" not in page(charts(each, each))
 
 
 def test_only_the_inputs_at_hand_are_drawn():
@@ -134,3 +135,35 @@ def test_a_table_that_has_gone_costs_only_the_charts():
 
     gone = View(Selection(LocalBatches(read)), {"label": Column("label"), "score": Column("score")})
     assert "There are no charts: no such file" in page(charts(gone))
+
+
+TABLE = {
+    "label": [1, 1, 1, 0, 0, 0],
+    "score": [0.9, 0.6, 0.2, 0.7, 0.3, 0.1],
+    "old": [0.9, 0.1, 0.2, 0.7, 0.8, 0.1],
+    "shop": list("abaabb"),
+}
+
+
+def test_a_run_draws_the_whole_table_at_the_policys_threshold():
+    checks = [
+        {"check": "recall(threshold=0.8) >= 0.1", "where": "shop = 'a'"},
+        "precision(threshold=0.8) >= 0.1",
+        {"check": "recall >= baseline", "by": "shop"},
+    ]
+    drawn = modelgate.check(TABLE, {"baseline": {"score": "old"}, "checks": checks}).charts
+    assert (drawn.model.threshold, drawn.scope) == (0.5, None)
+    assert drawn.model.confusion.counts == ((2, 1), (1, 2))
+    assert drawn.baseline.confusion.counts == ((1, 2), (2, 1))
+    assert metrics.auc(*np.transpose(drawn.model.curves.roc)) == pytest.approx(6 / 9)
+
+
+def test_rows_that_no_check_reads_are_not_drawn():
+    table = TABLE | {"score": [0.9, None, 0.2, 0.7, None, None]}
+    drawn = modelgate.check(table, {"checks": [{"check": "recall >= 0.1", "where": "shop = 'a'"}]}).charts
+    assert (drawn.model.confusion.counts, drawn.scope) == (((0, 1), (1, 1)), "where shop = 'a'")
+
+
+@pytest.mark.parametrize("rule", ["prevalence >= 0.1", "mean(column=score) >= 0"])
+def test_checks_that_read_no_model_draw_nothing(rule):
+    assert "<figure" not in modelgate.check(TABLE, [rule]).render("html")

@@ -90,6 +90,15 @@ def test_printed_numbers_stay_on_their_side_of_the_bar(bar, exponents, above):
         assert number > bar if above else number < bar
 
 
+def test_a_gap_comes_before_the_slices_that_it_left_out():
+    gap = result("pass", 0.02, bar=0.05)
+    check = outcome("gap(fpr) <= 0.05", gap, result("skipped", reason="too few rows"), by={"sex": ["x"]})
+    assert squeezed("\n".join(outcome_lines(check))) == [
+        "✓ gap(fpr) ≤ 0.05 by sex 0.0200 1 slice not compared",
+        "- sex=x skipped: too few rows",
+    ]
+
+
 def test_a_strict_rule_fails_on_the_bar():
     assert findings(outcome("recall > 0.8", result("fail", 0.8)))[0].remarks == "equals the bar"
 

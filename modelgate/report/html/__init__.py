@@ -68,7 +68,7 @@ def fragment(report: Report) -> str:
         ),
         _section("Notes", "div.notes", notes),
         _section("Trends", "div.figures", trends),
-        _section("The model", "div.figures", (drawn, undrawn)),
+        _section("The model", "div.figures", (drawn, undrawn), wording.printable(charts.scope or "", 200)),
         _section("This run", "dl", fit(_record(report), _fact, _SIZES["fact"], "fact")),
     )
 

@@ -26,6 +26,7 @@ def legend(outcomes: Sequence[Outcome]) -> Html:
 def check(outcome: Outcome, limit: int) -> Html:
     results = outcome.worst(limit, "fail", "undefined", "inconclusive", "pass")
     results += outcome.worst(min(limit, 8), "waived") + outcome.worst(min(limit, 8), "skipped")
+    results = outcome.led_by_overall(results)
     drawn = [r for r in results if _measured(r)]
     ends = (end for r in drawn for end in (r.value, r.low, r.high, r.bar, r.reference, outcome.upper_bar))
     axis = around(ends, seconds=outcome.unit == "seconds")
@@ -34,7 +35,7 @@ def check(outcome: Outcome, limit: int) -> Html:
         title = [tag("b", wording.printable(outcome.name, 200)), tag("span", wording.rule_text(outcome))]
     standing = wording.standing(outcome)
     rows = []
-    if outcome.slices is not None:
+    if not outcome.overall:
         rest = outcome.table.height - len(results)
         tally = wording.slice_tally(outcome) + (f"; the worst {len(results)} are shown" if rest else "")
         rows.append(tag(f"div.row.{standing}", _mark(standing), tag("div.what", *title, tag("small", tally))))
@@ -111,4 +112,4 @@ def trend(outcome: Outcome, earlier: Sequence[tuple[datetime, float]], now: date
     plot.dots("point", past if len(past) <= 12 else [], radius=2)
     plot.dots(f"value.{wording.standing(outcome)}", present, "this run")
     runs = counted(len(past), "earlier run")
-    return plot.figure(wording.title(outcome), runs if outcome.slices is None else f"The worst slice, {runs}")
+    return plot.figure(wording.title(outcome), runs if outcome.overall else f"The worst slice, {runs}")
