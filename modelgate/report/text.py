@@ -93,7 +93,7 @@ class _Pen:
                     lines.append(line)
                     line = " " * (labels + 2)
                 line += (
-                    f"   {value:>{values}}  {self.paint(interval, _DIM)}{' ' * (intervals - len(interval))}"
+                    f"   {value:<{values}}  {self.paint(interval, _DIM)}{' ' * (intervals - len(interval))}"
                 )
             lines.append(f"{line}   {self.spell(remarks)}".rstrip())
         return lines

@@ -109,7 +109,12 @@ def facts(report: Report) -> list[str]:
     said = [counted(report.rows, "row")] if report.rows else []
     left_out = {"filtered out": report.filtered, "missing": report.missing, "pending": report.pending}
     said += [f"{count:,} {why}" for why, count in left_out.items() if count]
-    return [*said, printable(report.decisions, 200)] if report.decisions else said
+    if report.decisions:
+        # "score >= 0.5" explains itself; "the highest score" does not.
+        said.append(
+            ("" if ">=" in report.decisions else "decisions from ") + printable(report.decisions, 200)
+        )
+    return said
 
 
 def rule_text(outcome: Outcome, *, signs: bool = True) -> str:

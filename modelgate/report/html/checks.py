@@ -55,7 +55,7 @@ def _row(outcome: Outcome, found: Finding, title: list[Html], axis: Axis) -> Htm
         f"div.row.{found.standing}{'.slice' if found.slice else ''}",
         _mark(found.standing),
         tag("div.what", *label, tag("small", remarks)),
-        tag("div.number", tag("b", found.value), tag("small", found.interval)),
+        tag("div.number", tag("b", found.value), tag("small", found.interval)) if found.value else "",
         _gauge(outcome, found.result, axis) if _measured(found.result) else "",
     )
 
