@@ -1,1 +1,37 @@
 """The release gate for machine-learning models."""
+
+from importlib import import_module
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from modelgate.api import check as check
+    from modelgate.api import enforce as enforce
+    from modelgate.errors import GateFailed as GateFailed
+    from modelgate.errors import InvalidData as InvalidData
+    from modelgate.errors import PolicyError as PolicyError
+    from modelgate.metrics.custom import metric as metric
+    from modelgate.report.model import Report as Report
+    from modelgate.version import __version__ as __version__
+
+# Imported on first use, so that `--help` and an idle pytest plugin load no Polars.
+_HOMES = {
+    "check": "api",
+    "enforce": "api",
+    "GateFailed": "errors",
+    "InvalidData": "errors",
+    "PolicyError": "errors",
+    "metric": "metrics.custom",
+    "Report": "report.model",
+    "__version__": "version",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'modelgate' has no attribute '{name}'")
+    return getattr(import_module(f"modelgate.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -136,7 +136,7 @@ class Call:
 
 def _spell(value: float | str) -> str:
     if not isinstance(value, str):
-        return f"{value:.15g}"
+        return repr(value).removesuffix(".0")
     if value.replace("_", "").isalnum():
         return value
-    return f"'{value}'" if '"' in value else f'"{value}"'
+    return '"' + value.replace('"', '""') + '"'

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from glob import escape
 
-from modelgate.metrics.definition import TASKS, Task
+from modelgate.metrics.definition import TASKS, Call, Task
 from modelgate.policy import sql
 from modelgate.policy.inherit import Key
 from modelgate.policy.model import Check, Columns, Policy
@@ -22,7 +22,7 @@ ROLES: dict[Task, tuple[str, ...]] = {
 }
 _TRUTHS = ("label", "labels", "target")
 _OUTPUTS = ("score", "scores", "prediction", "top_score", "lower", "upper", "quantiles")
-_READS_MODEL = {"decision", "score", "prediction", "lower", "upper", "quantile"}
+_READS_MODEL = {"decision", "score", "prediction", "lower", "upper", "quantile", "column", "where"}
 _KIN = (_TRUTHS, ("score", "scores", "prediction"))
 
 
@@ -47,7 +47,7 @@ def check_faults(policy: Policy, check: Check) -> Iterator[str]:
         yield _needs(metric.name, role)
     if check.last and not policy.columns.time:
         yield _needs("last", "time")
-    if rule.reference in ("baseline", "naive") and not _READS_MODEL & rule.call.reads.keys():
+    if rule.reference in ("baseline", "naive") and not _reads_model(rule.call):
         yield f"{metric.name} reads no output of a model, so it cannot be compared with {rule.reference}."
         return
     refusals = {
@@ -74,6 +74,11 @@ def outcome_in_filter(policy: Policy) -> str | None:
     roles = [role for role in ROLES[policy.task] if role in (*_TRUTHS, *_OUTPUTS)]
     outcomes = [name for role in roles for name in _names(policy.columns, role) or [role]]
     return next((column for column in sorted(read) if any(_same(column, name) for name in outcomes)), None)
+
+
+def _reads_model(call: Call) -> bool:
+    """A column of its own, as in an evaluation table, counts: a baseline file has that column too."""
+    return any(role in _READS_MODEL or role.startswith("column:") for role in call.reads)
 
 
 def _needs(subject: str, role: str) -> str:

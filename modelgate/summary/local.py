@@ -31,22 +31,30 @@ class LocalBatches:
     ) -> None:
         """`read` gives at least one frame. `held` says that they are in memory already."""
         self._read, self._rows, self._held = read, rows, held
+        self._keeper: _Keeper | None = None
 
     @classmethod
     def of(cls, frames: Sequence[pl.DataFrame]) -> LocalBatches:
         return cls(lambda: frames, sum(frame.height for frame in frames), held=True)
 
-    def _batches(self, size: int = FRAME_ROWS) -> Iterator[Batch]:
+    def _batches(self, size: int | None = FRAME_ROWS) -> Iterator[Batch]:
         start = 0
+        keeper, self._keeper = self._keeper, None
         for frame in self._read():
+            if keeper:
+                keeper.offer(frame, frame.height)
             if self._rows is not None and start + frame.height > self._rows:
                 raise _changed()
-            for offset in range(0, max(frame.height, 1), size):
-                yield Batch(frame if frame.height <= size else frame.slice(offset, size), start + offset)
+            if size is None or frame.height <= size:
+                yield Batch(frame, start)
+            else:
+                yield from (Batch(frame.slice(at, size), start + at) for at in range(0, frame.height, size))
             start += frame.height
         if self._rows not in (None, start):
             raise _changed()
         self._rows = start
+        if keeper and (frames := keeper.frames):
+            self._read, self._held = lambda: frames, True
 
     def answer(self, needs: Sequence[Need | Reducer]) -> list[Any]:
         reducers = [self._reducer(need) for need in needs]
@@ -61,29 +69,28 @@ class LocalBatches:
         assert self._rows is not None  # Its sizes came from an earlier pass.
         return sorted_values.ValueSorter(need) if sorted_values.suits(need) else RowSorter(need, self._rows)
 
-    def map(self, step: Step) -> Batches:
-        return LocalBatches(lambda: in_parallel(step, self._read()), held=self._held)
+    def map(self, step: Step, *, reused: bool = False) -> LocalBatches:
+        mapped = LocalBatches(
+            lambda: in_parallel(step, (b.frame for b in self._batches(None))), held=self._held
+        )
+        mapped._keeper = _Keeper(self._rows, self._held) if reused else None
+        return mapped
 
     def survey(self, reducers: Sequence[Reducer], then: Step) -> tuple[list[Any], Batches]:
-        kept: list[pl.DataFrame] | None = []
+        keeper = _Keeper(self._rows, self._held)
 
-        def visit(batch: Batch) -> tuple[list[Any], Batch, pl.DataFrame | None]:
-            return [r.partial(batch) for r in reducers], batch, None if kept is None else then(batch.frame)
+        def visit(batch: Batch) -> tuple[list[Any], int, pl.DataFrame | None]:
+            states = [reducer.partial(batch) for reducer in reducers]
+            return states, batch.frame.height, None if keeper.frames is None else then(batch.frame)
 
         def partials() -> Iterator[list[Any]]:
-            nonlocal kept
-            size = 0.0
-            for states, batch, frame in in_parallel(visit, self._batches()):
-                if kept is not None and frame is not None:
-                    kept.append(frame)
-                    size += frame.estimated_size()
-                    seen = (batch.start or 0) + batch.frame.height
-                    if not self._held and size * (self._rows or seen) > KEPT_BYTES * seen:
-                        kept = None
+            for states, rows, frame in in_parallel(visit, self._batches()):
+                if frame is not None:
+                    keeper.offer(frame, rows)
                 yield states
 
         answers = _finish(reducers, partials())
-        return answers, self.map(then) if kept is None else LocalBatches.of(kept)
+        return answers, self.map(then) if keeper.frames is None else LocalBatches.of(keeper.frames)
 
     def numbered(self, column: str) -> Batches:
         def read() -> Iterator[pl.DataFrame]:
@@ -106,6 +113,8 @@ class LocalBatches:
     def join(self, other: Batches, on: Sequence[str]) -> Batches:
         assert isinstance(other, LocalBatches)
         left, right = self.collect("joining the tables"), other.collect("joining the tables")
+        as_text = {key: pl.String for key in on if left.schema[key] != right.schema[key]}
+        left, right = left.cast(as_text), right.cast(as_text)  # type: ignore[arg-type]
         if left.select(on).equals(right.select(on)):
             joined = left.hstack(right.drop(on))
         else:
@@ -127,6 +136,23 @@ class LocalBatches:
         candidates = pl.concat(in_parallel(lambda b: b.frame.filter(hashes(b).is_in(twice)), self._batches()))
         repeats = candidates.filter(~pl.struct(columns).is_first_distinct())
         return repeats.height, repeats.head(examples)
+
+
+class _Keeper:
+    """Holds on to frames, until it is clear that the whole table would be too large."""
+
+    def __init__(self, source_rows: int | None, always: bool) -> None:
+        self.frames: list[pl.DataFrame] | None = []
+        self._source_rows, self._always = source_rows, always
+        self._size = self._seen = 0.0
+
+    def offer(self, frame: pl.DataFrame, source_rows: int) -> None:
+        self._size += frame.estimated_size()
+        self._seen += source_rows
+        if not self._always and self._size * (self._source_rows or self._seen) > KEPT_BYTES * self._seen:
+            self.frames = None
+        if self.frames is not None:
+            self.frames.append(frame)
 
 
 def _finish(reducers: Sequence[Reducer], partials: Iterable[Sequence[Any]]) -> list[Any]:

@@ -53,17 +53,17 @@ class Batches(Protocol):
     def answer(self, needs: Sequence[Need | Reducer]) -> list[Any]:
         """Compute all of these, in one pass where possible."""
 
-    def map(self, step: Step) -> Batches:
-        """The table with `step` applied to each batch."""
+    def map(self, step: Step, *, reused: bool = False) -> Batches:
+        """The table with `step` applied to each batch. One that will be `reused` is worth keeping."""
 
     def survey(self, reducers: Sequence[Reducer], then: Step) -> tuple[list[Any], Batches]:
         """`answer(reducers)` and `map(then)` from one read, for a table that is about to be reused."""
 
     def numbered(self, column: str) -> Batches:
-        """The table with a column of row numbers from 1; they are null where rows have no order."""
+        """The table with a column of row numbers from 1; all 0 where rows have no order."""
 
     def join(self, other: Batches, on: Sequence[str]) -> Batches:
-        """The full outer join, with one copy of the `on` columns."""
+        """The full outer join, with one copy of the `on` columns. Keys of unlike types match as text."""
 
     def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
         """How many rows repeat an earlier row's `columns`, and the first few of them."""
@@ -97,12 +97,6 @@ def both(first: Plan[T], second: Plan[U]) -> Plan[tuple[T, U]]:
 def ask(need: Need) -> Plan[Any]:
     (answer,) = yield [need]
     return answer
-
-
-def ready(value: T) -> Plan[T]:
-    """A plan that needs no data."""
-    yield from ()
-    return value
 
 
 class Engine:

@@ -1,0 +1,187 @@
+"""The first pass: every row is converted and held to the contract, or the table is refused."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from modelgate.data.contract import Contract
+from modelgate.data.convert import as_class, convert
+from modelgate.data.inputs import MISSING, PENDING, ROW, WHERE, Input, Scope
+from modelgate.data.numbering import MOST_CLASSES, MOST_SLICES, binary_class, too_many
+from modelgate.data.roles import listed
+from modelgate.data.survey import Distinct, Offences, Tallies, require_unique
+from modelgate.errors import BadData, DataError
+from modelgate.summary.reducer import Batches
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """The rows that checks read, with their converted inputs and scopes."""
+
+    table: Batches
+    # "rows" that were read; and those "filtered", "missing", "pending" and "weightless".
+    counts: Counter[str]
+    # The distinct values of each slicing, numbered role, class input and drifting input.
+    distinct: dict[Hashable, pl.DataFrame]
+
+    @property
+    def rows(self) -> int:
+        return self.counts["rows"] - sum(self.counts[name] for name in ("filtered", "missing", "pending"))
+
+
+def admit(shaped: Batches, contract: Contract) -> Admitted:
+    demand = contract.demand
+    inputs, marks, used = demand.inputs, contract.marks(), contract.used()
+    time_format = demand.policy.read.time_format
+    kept = [read.key for read in inputs if read.kind != "id" or demand.policy.task == "ranking"]
+    kept += [scope.key for scope in demand.scopes if scope.key]
+    hashes = {f"hash\x1f{number}": [read.key for read in reads] for number, reads in enumerate(demand.unique)}
+
+    def convert_all(frame: pl.DataFrame) -> pl.DataFrame:
+        frame = frame.hstack([convert(frame[read.raw], read, time_format).alias(read.key) for read in inputs])
+        for step in marks:
+            frame = frame.with_columns(**step)
+        return frame
+
+    def clean(frame: pl.DataFrame) -> pl.DataFrame:
+        frame = frame if used is None else frame.filter(used)
+        columns = {key: frame[key] for key in kept} | {
+            k: frame.select(ids).hash_rows() for k, ids in hashes.items()
+        }
+        return pl.DataFrame(columns, height=frame.height)
+
+    converted = shaped.map(convert_all)
+    presence, validity = contract.presence(), contract.validity()
+    # With a budget, missing values are counted apart, since they may be forgiven.
+    clauses = (validity, presence) if contract.drops_missing else ([*presence, *validity], [])
+    distinct = _distinct(contract)
+    reducers = [*map(Offences, clauses), _tallies(contract), *distinct.values()]
+    (errors, gaps, counts, *values), table = converted.survey(reducers, clean)
+    admitted = Admitted(table, counts, dict(zip(distinct, values, strict=True)))
+
+    errors = [*_over_budget(gaps, counts, contract), *errors]
+    errors += _class_errors(converted, contract, admitted)
+    if errors or (errors := _emptiness(contract, admitted)):
+        raise BadData(*errors)
+    for key, reads in zip(hashes, demand.unique, strict=True):
+        # Only a repeated hash is worth reading the ids again for.
+        if table.repeated([key], 0)[0]:
+            numbered = converted if contract.model.labels or contract.baseline else converted.numbered(ROW)
+            rows = numbered if used is None else numbered.map(lambda frame: frame.filter(used))
+            require_unique(rows, {read.key: read.name for read in reads}, ROW, contract.model.source.name)
+    return admitted
+
+
+def _tallies(contract: Contract) -> Tallies:
+    def among(rows: pl.Expr | None, condition: pl.Expr) -> pl.Expr:
+        return condition if rows is None else rows & condition
+
+    conditions = {}
+    if contract.model.where:
+        conditions["filtered"] = ~pl.col(WHERE)
+    if contract.drops_missing:
+        conditions["missing"] = pl.col(MISSING)
+    if contract.has_pending:
+        conditions["pending"] = among(contract.used(), pl.col(PENDING))
+    if weight := contract.demand.weight:
+        conditions["weightless"] = among(contract.used(), pl.col(weight.key) == 0)
+    return Tallies(conditions)
+
+
+def _distinct(contract: Contract) -> dict[Hashable, Distinct]:
+    demand = contract.demand
+    wanted: dict[Hashable, Distinct] = {}
+    for slicing in demand.slicings:
+        limit = too_many(
+            MOST_SLICES, "slices", slicing.inputs, "Slice by a coarser column; `derive` can make one."
+        )
+        keys = list(dict.fromkeys(read.key for read in slicing.inputs))
+        wanted[slicing] = Distinct(keys, contract.used([slicing.scope]), limit)
+    for role, reads in demand.numbered.items():
+        wanted[role] = Distinct([read.key for read in reads], contract.used())
+    for read in demand.inputs:
+        if read.kind == "class" and read in demand.required:
+            limit = too_many(MOST_CLASSES, "classes", [read], "It must hold class names, not scores.")
+            wanted[read] = Distinct([read.key], contract.used(_scopes(contract, read)), limit)
+        elif read.kind == "any":
+            limit = too_many(MOST_SLICES, "categories", [read], "Drift needs categories or numbers, not ids.")
+            wanted[read] = Distinct([read.key], contract.used(), limit, unless_numbers=True)
+    return wanted
+
+
+def _scopes(contract: Contract, read: Input) -> set[Scope]:
+    return set().union(*contract.demand.required[read].values())
+
+
+def _over_budget(gaps: Sequence[DataError], counts: Counter[str], contract: Contract) -> list[DataError]:
+    budget = contract.demand.policy.max_missing
+    considered = counts["rows"] - counts["filtered"] - counts["pending"]
+    # Without ids, files of different lengths cannot be lined up at all.
+    misaligned = contract.baseline and not contract.model.ids and any(gap.column is None for gap in gaps)
+    if counts["missing"] <= budget * considered * (1 + 1e-12) and not misaligned:
+        return []
+    hint = f"{counts['missing']:,} of {considered:,} rows lack a needed value, and max_missing allows {budget * 100:g}%."
+    return list(gaps) if misaligned else [replace(gap, hint=hint) for gap in gaps]
+
+
+def _emptiness(contract: Contract, admitted: Admitted) -> list[DataError]:
+    counts, source = admitted.counts, contract.model.source.name
+    if admitted.rows + counts["pending"] == 0:
+        why = f": `where` kept none of {counts['filtered']:,}" if counts["filtered"] else ""
+        return [DataError(f"there are no rows to evaluate{why}", source=source)]
+    if contract.demand.weight and counts["weightless"] == admitted.rows + counts["pending"]:
+        return [
+            DataError(
+                "is 0 on every row, and weights need a positive sum",
+                contract.demand.weight.name,
+                source=source,
+            )
+        ]
+    return []
+
+
+def _class_errors(converted: Batches, contract: Contract, admitted: Admitted) -> list[DataError]:
+    """Which classes are allowed is known only now, so offending rows take a pass of their own."""
+    demand, policy = contract.demand, contract.demand.policy
+    found = {
+        read: values.to_series() for read, values in admitted.distinct.items() if isinstance(read, Input)
+    }
+    found = {read: values for read, values in found.items() if read.kind == "class"}
+    spell = as_class if policy.positive is None else binary_class
+
+    def rows_of(read: Input, classes: Sequence[str]) -> pl.Expr:
+        chosen = found[read].filter(spell(found[read]).is_in(classes) | spell(found[read]).is_null())
+        return pl.col(read.key).is_in(chosen.implode())
+
+    if policy.positive is None:
+        scored = [b.scored for r in demand.readings.values() for b in (r.model, r.baseline) if b and b.scored]
+        found = {read: values for read, values in found.items() if read in demand.truths and scored}
+        allowed = scored[0] if scored else []
+        problem, hint = "holds a class that has no score column", f"There are columns for: {listed(allowed)}."
+    else:
+        positive = spell(pl.Series([policy.positive]))[0]
+        others = sorted(
+            {name for values in found.values() for name in spell(values).drop_nulls()} - {positive}
+        )
+        if len(others) > 1:
+            first = next(iter(sorted(found, key=lambda read: read not in demand.truths)))
+            (sizes,) = converted.answer(
+                [Tallies({f"={name}": rows_of(first, [name]) for name in others[:50]})]
+            )
+            others.sort(key=lambda name: -sizes[f"={name}"])
+        allowed = [positive, *others[:1]]
+        problem = (
+            f'must be "{policy.positive}", the positive class, or one other class, such as "{allowed[-1]}"'
+        )
+        hint = "Correct `positive` or the values; for more than two classes set `task: multiclass`."
+
+    clauses = [
+        contract.on(read, contract.used(_scopes(contract, read)), rows_of(read, allowed), problem, hint)
+        for read, values in found.items()
+        if not spell(values).is_in(allowed).all()
+    ]
+    return converted.answer([Offences(clauses)])[0] if clauses else []  # type: ignore[no-any-return]

@@ -1,0 +1,147 @@
+"""Columns of any type, as the few types that metrics use. Nothing is coerced with loss.
+
+A missing cell becomes null. One that cannot be read becomes NaN, or 2 in a flag, for the contract to refuse.
+"""
+
+from __future__ import annotations
+
+import math
+
+import polars as pl
+
+from modelgate.data.inputs import Input
+from modelgate.errors import BadData, DataError
+
+MISSING_WORDS = ["", "na", "nan", "null", "#n/a"]
+TRUTH_VALUES = {"true": "1", "false": "0"}
+ISO_FORMATS = [
+    "%Y-%m-%d",
+    *(
+        f"%Y-%m-%d{gap}{time}{zone}"
+        for zone in ("", "%#z")
+        for time in ("%H:%M:%S%.f", "%H:%M")
+        for gap in " T"
+    ),
+]
+
+
+def convert(column: pl.Series, read: Input, time_format: str | None = None) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+        problem = f"holds {column.dtype} values, and must hold one number or text in each row"
+        raise BadData(DataError(problem, read.name, hint="Export it as a plain column."))
+    match read.kind:
+        case "number" | "amount":
+            return as_number(column, truth_values=read.kind == "amount")
+        case "flag" | "condition":
+            return as_flag(column)
+        case "time":
+            return as_seconds(column, time_format)
+        case "day":
+            return (as_seconds(column, time_format) / 86400).floor()
+        case "order":
+            return _as_order(column, time_format)
+        case "id":
+            return as_id(column)
+        case "any" if column.dtype.is_numeric():
+            return as_number(column).cast(pl.Float64)
+        case _:
+            return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def _nan_where_lost(converted: pl.Series, original: pl.Series) -> pl.Series:
+    if converted.null_count() == original.null_count():
+        return converted
+    return converted.fill_null(math.nan).set(original.is_null(), None)
+
+
+def _words(column: pl.Series) -> pl.Series:
+    text = column.cast(pl.String).str.strip_chars()
+    return text.set(text.str.to_lowercase().is_in(MISSING_WORDS).fill_null(True), None)
+
+
+def as_number(column: pl.Series, *, truth_values: bool = False) -> pl.Series:
+    """Floats keep their precision, in which a threshold is compared."""
+    if column.dtype.is_float():
+        return column.fill_nan(None) if column.is_nan().any() else column
+    if column.dtype.is_integer() or column.dtype in (pl.Boolean, pl.Null):
+        number = column.cast(pl.Float64)
+        inexact = number.abs() > 2**53
+        return number.set(inexact.fill_null(False), math.nan) if inexact.any() else number
+    if column.dtype.is_temporal():
+        return _nan_where_lost(pl.repeat(None, len(column), dtype=pl.Float64, eager=True), column)
+    text = _words(column)
+    text = text.str.to_lowercase().replace(TRUTH_VALUES) if truth_values else text
+    return _nan_where_lost(text.cast(pl.Float64, strict=False), text)
+
+
+def as_flag(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Boolean:
+        return column.cast(pl.UInt8)
+    number = column if column.dtype.is_integer() else as_number(column, truth_values=True)
+    one, zero = number == 1, number == 0
+    return (
+        one.cast(pl.UInt8) if (one | zero).all() else one.cast(pl.UInt8) + (~(one | zero)).cast(pl.UInt8) * 2
+    )
+
+
+def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
+    """Since 1970. Times without a zone are UTC."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.dt.epoch("us") / 1e6
+    text = _words(as_id(column))
+    if time_format:
+        return _nan_where_lost(_parse(text, time_format), text)
+    seconds = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
+    # A year of two digits could as well be a day.
+    todo = text.str.contains(r"^\d{4}-\d\d-\d\d").arg_true()
+    while len(todo):
+        rest = text.gather(todo).str.replace(r" ?(UTC|Z)$| ([+-][\d:]+)$", "${2}")
+        fits = (iso for iso in ISO_FORMATS if not _parse(rest.head(1), iso).has_nulls())
+        if not (iso := next(fits, None)):
+            break
+        parsed = _parse(rest, iso)
+        seconds, todo = seconds.scatter(todo, parsed), todo.filter(parsed.is_null())
+    for iso in ISO_FORMATS if len(todo) else ():
+        seconds = seconds.scatter(todo, seconds.gather(todo).fill_null(_parse(rest, iso)))
+    return _nan_where_lost(seconds, text)
+
+
+def _parse(text: pl.Series, time_format: str) -> pl.Series:
+    try:
+        return text.str.to_datetime(time_format, time_unit="us", strict=False).dt.epoch("us") / 1e6
+    except pl.exceptions.PolarsError as error:
+        problem = f'the time format "{time_format}" cannot be used: {str(error).splitlines()[0]}'
+        raise BadData(DataError(problem, hint="Correct read.time_format.")) from None
+
+
+def _as_order(column: pl.Series, time_format: str | None) -> pl.Series:
+    if column.dtype.is_temporal() or time_format:
+        return as_seconds(column, time_format)
+    number = as_number(column).cast(pl.Float64)
+    return as_seconds(column, None) if number.is_nan().any() and not column.dtype.is_numeric() else number
+
+
+def as_id(column: pl.Series) -> pl.Series:
+    """Text, or integers, which stand for their digits. Other tools save 7 as 7.0."""
+    if column.dtype.is_integer():
+        return column
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype == pl.Datetime:
+        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).dt.cast_time_unit("us")
+        return column.cast(pl.String).str.strip_suffix(".000000").str.strip_suffix(" 00:00:00")
+    text = (column.dt.to_string() if column.dtype.is_temporal() else column.cast(pl.String)).str.strip_chars()
+    return text.replace("", None) if (text == "").any() else text
+
+
+def as_name(column: pl.Series) -> pl.Series:
+    """One spelling for a slice's value, whatever its spaces and its Unicode composition."""
+    text = as_id(column).cast(pl.String)
+    return text if column.dtype.is_numeric() else text.str.normalize("NFC").str.replace_all(r"\s", " ")
+
+
+def as_class(column: pl.Series) -> pl.Series:
+    """As `as_name`; and 1.0 is the class 1, and TRUE the class true."""
+    text = as_name(column).str.replace(r"^(-?\d+)\.0+$", "${1}")
+    lower = text.str.to_lowercase()
+    return lower.zip_with(lower.is_in(list(TRUTH_VALUES)).fill_null(False), text)

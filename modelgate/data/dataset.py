@@ -1,0 +1,164 @@
+"""A table that has met its contract, and the view of it that each check gets."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from modelgate.data.admission import Admitted, admit
+from modelgate.data.binding import Bound
+from modelgate.data.codes import Codebook
+from modelgate.data.contract import Contract
+from modelgate.data.convert import as_name
+from modelgate.data.demand import Demand, Reading, Slicing
+from modelgate.data.inputs import Input
+from modelgate.data.numbering import Numbering, binary_class, case_notes, spell_slices
+from modelgate.data.pairing import pair
+from modelgate.data.tables import Tables
+from modelgate.policy.model import Check
+from modelgate.summary.reducer import Batches
+from modelgate.summary.terms import Column, Term, apply, lookup
+from modelgate.summary.view import Selection, View
+
+
+@dataclass
+class Dataset:
+    demand: Demand
+    admitted: Admitted
+    now: datetime
+    # The names of each slicing's slices, a column for each key; of the classes; and how many of each group.
+    slices: dict[Slicing, pl.DataFrame] = field(default_factory=dict)
+    classes: list[str] = field(default_factory=list)
+    sizes: dict[str, int] = field(default_factory=dict)
+    numbering: Numbering = field(default_factory=Numbering)
+    notes: list[str] = field(default_factory=list)
+    # For drift checks: the same inputs in the reference table.
+    references: dict[Check, View] = field(default_factory=dict)
+    table: Batches = field(init=False)
+
+    def number_slices(self, slicing: Slicing) -> None:
+        values = self.admitted.distinct[slicing]
+        self.slices[slicing] = self.numbering.add(slicing.key, values, spell_slices(slicing, values))
+
+    def follow_slices(self, slicing: Slicing, names: pl.DataFrame) -> None:
+        """Use another table's slices. Rows in none of them are left out."""
+        values = self.admitted.distinct[slicing]
+        self.numbering.books[slicing.key] = Codebook.of(
+            values, spell_slices(slicing, values), names, unknown=-1
+        )
+        self.slices[slicing] = names
+
+    def number_groups(self) -> None:
+        for role in self.demand.numbered:
+            values = self.admitted.distinct[role]
+            spelled = pl.DataFrame(
+                [column if column.dtype.is_integer() else as_name(column) for column in values]
+            )
+            self.sizes[role] = self.numbering.add(f"\x1f{role}", values, spelled).height
+
+    def number_classes(self) -> None:
+        found = {
+            r: v for r, v in self.admitted.distinct.items() if isinstance(r, Input) and r.kind == "class"
+        }
+        policy = self.demand.policy
+        if policy.positive is not None:
+            self.numbering.add_positive(found, binary_class(pl.Series([policy.positive]))[0])
+        elif policy.task == "multiclass":
+            bounds = [
+                bound for r in self.demand.readings.values() for bound in (r.model, r.baseline) if bound
+            ]
+            self.classes = self.numbering.add_classes(found, next((b.scored for b in bounds if b.scored), []))
+            self.notes += case_notes(pl.DataFrame({"class": self.classes}, {"class": pl.String}))
+
+    def seal(self) -> None:
+        """Replace values by their numbers, and keep only what metrics read."""
+        demand, numbering = self.demand, self.numbering
+        kept = [read.key for read in demand.inputs if read.kind not in ("key", "day", "id", "class")]
+        kept += [read.key for read in demand.inputs if read.kind == "id" and demand.policy.task == "ranking"]
+        items = [key for key in kept if key.startswith("id")]
+        keeps = {
+            key: keep for reading in demand.readings.values() for key, keep in self._keep(reading).items()
+        }
+
+        def encode(frame: pl.DataFrame) -> pl.DataFrame:
+            codes = numbering.encode(frame)
+            frame = frame.with_columns(**codes).with_columns(pl.col(items).cast(pl.String), **keeps)
+            return pl.DataFrame([frame[key] for key in {*kept, *codes, *keeps}], height=frame.height)
+
+        table = self.admitted.table
+        self.table = (
+            table.map(encode, reused=True) if numbering.books or numbering.blank or keeps or items else table
+        )
+        # The table before numbering can be far larger, and must not be held on to.
+        self.admitted = replace(self.admitted, table=self.table)
+
+    def _keep(self, reading: Reading) -> dict[str, pl.Expr]:
+        """The column of the rows that a check reads, if not all. A weight of 0 removes a row."""
+        parts = [pl.col(reading.scope.key)] if reading.scope.key else []
+        if self.demand.weight and self.admitted.counts["weightless"]:
+            parts.append(pl.col(self.demand.weight.key) > 0)
+        name = f"keep\x1f{reading.scope.key}"
+        if reading.slicing and self.numbering.books[reading.slicing.key].unknown < 0:
+            parts.append(pl.col(reading.slicing.key) >= 0)
+            name += reading.slicing.key
+        return {name: pl.all_horizontal(parts).fill_null(False)} if parts else {}
+
+    def selection(self, reading: Reading) -> Selection:
+        selection = Selection(self.table, next(iter(self._keep(reading)), None))
+        if reading.slicing:
+            # A filter that matches nothing leaves no slice; arrays then hold an empty one.
+            count = max(self.slices[reading.slicing].height, 1)
+            selection = replace(selection, slice=reading.slicing.key, slice_count=count)
+        if self.demand.weight:
+            selection = replace(selection, weight=Column(self.demand.weight.key))
+        if "cluster" in self.sizes:
+            selection = replace(selection, cluster=Column("\x1fcluster"), cluster_count=self.sizes["cluster"])
+        return selection
+
+    def view(self, check: Check, *, baseline: bool = False) -> View:
+        reading = self.demand.readings[check]
+        bound = reading.baseline if baseline else reading.model
+        assert bound is not None
+        selection = self.selection(reading)
+        groups = {role: Column(f"\x1f{role}") for role in self.sizes}
+        inputs = {"series": lookup(np.zeros(selection.slice_count, dtype=int)), **groups, **bound.terms}
+        column = bound.terms.get("column")
+        return View(
+            selection,
+            inputs,
+            self.demand.policy.task,
+            self._classes(bound),
+            paired=check.rule.reference in ("baseline", "naive") and not check.rule.across,
+            reference=self.references.get(check),
+            categories=self.sizes.get(column.key, 0) if isinstance(column, Column) else 0,
+            now=self.now.timestamp(),
+        )
+
+    def _classes(self, bound: Bound) -> Mapping[str, Mapping[str, Term]]:
+        if self.demand.policy.task != "multiclass":
+            return bound.classes
+        roles = [role for role in ("label", "decision") if role in bound.terms]
+        return {
+            name: {
+                **{role: apply(np.equal, bound.terms[role], number) for role in roles},
+                **bound.classes.get(name, {}),
+            }
+            for number, name in enumerate(self.classes)
+            if name in bound.classes or not bound.classes
+        }
+
+
+def survey(tables: Tables, now: datetime) -> Dataset:
+    """Hold the table to its contract. Its values are not numbered yet."""
+    demand = tables.demand
+    if tables.baseline:
+        shaped, filtered = pair(tables.model, tables.baseline, demand.inputs)
+    else:
+        shaped, filtered = tables.model.batches(demand.inputs), 0
+    admitted = admit(shaped, Contract(demand, tables.model, tables.baseline, now))
+    admitted.counts.update(rows=filtered, filtered=filtered)
+    return Dataset(demand, admitted, now)

@@ -1,0 +1,126 @@
+"""Everything that a policy's checks ask of a table, gathered before any row is read."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from modelgate.data.binding import Bound, bind
+from modelgate.data.inputs import Input, Scope
+from modelgate.data.roles import Model
+from modelgate.errors import BadData, DataError
+from modelgate.metrics.definition import FINITE, NON_NEGATIVE, Domain
+from modelgate.policy.model import Check, Policy, SliceKey
+
+
+@dataclass(frozen=True)
+class Slicing:
+    keys: tuple[SliceKey, ...]
+    scope: Scope
+
+    @property
+    def inputs(self) -> list[Input]:
+        return [Input(key.column, "day" if key.period else "key") for key in self.keys]
+
+    @property
+    def key(self) -> str:
+        return f"slice\x1f{self.keys}\x1f{self.scope.key}"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one check reads."""
+
+    scope: Scope
+    slicing: Slicing | None
+    model: Bound
+    baseline: Bound | None
+
+
+@dataclass
+class Demand:
+    policy: Policy
+    readings: dict[Check, Reading] = field(default_factory=dict)
+    # Where each input must have a value, by the domain that the value must be in.
+    required: dict[Input, dict[Domain, set[Scope]]] = field(default_factory=dict)
+    # Inputs whose missing values are a slice or a category.
+    optional: set[Input] = field(default_factory=set)
+    shares: dict[tuple[Input, ...], set[Scope]] = field(default_factory=lambda: defaultdict(set))
+    rising: dict[tuple[Input, ...], set[Scope]] = field(default_factory=lambda: defaultdict(set))
+    # Columns that no two rows may share.
+    unique: list[tuple[Input, ...]] = field(default_factory=list)
+    # Columns whose values are numbered, by the role that the numbers play.
+    numbered: dict[str, tuple[Input, ...]] = field(default_factory=dict)
+    truths: set[Input] = field(default_factory=set)
+    # The baseline's own copy of each truth, which must agree.
+    copies: dict[Input, Input] = field(default_factory=dict)
+    weight: Input | None = None
+    time: Input | None = None
+
+    @property
+    def inputs(self) -> list[Input]:
+        return sorted({*self.required, *self.optional, *self.copies.values()})
+
+    @property
+    def scopes(self) -> set[Scope]:
+        return {reading.scope for reading in self.readings.values()}
+
+    @property
+    def slicings(self) -> list[Slicing]:
+        return list(dict.fromkeys(reading.slicing for reading in self.readings.values() if reading.slicing))
+
+    def require(self, read: Input, domain: Domain = FINITE, scope: Scope = Scope()) -> Input:  # noqa: B008
+        if read.kind == "any":
+            self.optional.add(read)
+        else:
+            self.required.setdefault(read, {}).setdefault(domain, set()).add(scope)
+        return read
+
+    def add(self, check: Check, model: Model, baseline: Model | None) -> None:
+        call, columns = check.rule.call, self.policy.columns
+        own = bind(model, call)
+        other = bind(baseline, call) if baseline and check.rule.reference == "baseline" else None
+        if other and other.scored and own.scored and other.scored != own.scored:
+            raise BadData(
+                DataError("the baseline's score columns are not for the same classes as the model's")
+            )
+        waits = bool(self.policy.label_delay) and (bool(own.truths) or call.metric.name == "rows")
+        scope = Scope(check.where, check.last, waits)
+        slicing = Slicing(check.by, scope) if check.by else None
+        self.readings[check] = Reading(scope, slicing, own, other)
+
+        for bound in filter(None, (own, other)):
+            self._add_bound(bound, scope)
+        self.optional.update(slicing.inputs if slicing else ())
+        if check.where:
+            self.require(Input(check.where, "condition"))
+        if columns.time and (check.last or self.policy.label_delay or "time" in own.terms):
+            self.time = self.require(Input(columns.time, "time"))
+        if columns.weight:
+            self.weight = self.require(Input(columns.weight, "number"), NON_NEGATIVE, scope)
+        self._number("cluster", [columns.cluster], scope)
+        if "series" in call.reads:
+            self._number("series", columns.series, scope)
+            self._unique([*columns.series, columns.time])
+        if "query" in call.reads:
+            self._number("query", [model.name("query")], scope)
+            self._unique([model.name("query"), model.name("item")])
+        self._unique(columns.id)
+
+    def _add_bound(self, bound: Bound, scope: Scope) -> None:
+        for read, domain in bound.domains:
+            self.require(read, domain, scope)
+        self.truths.update(bound.truths)
+        if bound.shares:
+            self.shares[bound.shares].add(scope)
+        if bound.rising:
+            self.rising[bound.rising].add(scope)
+
+    def _number(self, role: str, names: list[str | None] | tuple[str, ...], scope: Scope) -> None:
+        if reads := tuple(self.require(Input(name, "key"), scope=scope) for name in names if name):
+            self.numbered[role] = reads
+
+    def _unique(self, names: list[str | None] | tuple[str, ...]) -> None:
+        reads = tuple(self.require(Input(name, "id")) for name in names if name)
+        if reads and reads not in self.unique:
+            self.unique.append(reads)

@@ -1,0 +1,102 @@
+"""Turns the values that the survey found into slices, classes and groups."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from modelgate.data.codes import Codebook, sorted_names
+from modelgate.data.convert import TRUTH_VALUES, as_class, as_name
+from modelgate.data.demand import Slicing
+from modelgate.data.inputs import Input
+from modelgate.errors import DataError
+from modelgate.policy.model import Period
+
+MOST_SLICES = 2_000_000
+MOST_CLASSES = 100_000
+
+_PERIODS: dict[Period, str] = {
+    "day": "%Y-%m-%d",
+    "week": "%G-W%V",
+    "month": "%Y-%m",
+    "quarter": "%Y-Q%q",
+    "year": "%Y",
+}
+
+
+def too_many(limit: int, what: str, reads: Sequence[Input], hint: str) -> tuple[int, DataError]:
+    return limit, DataError(
+        f"gives more than {limit:,} {what}", ", ".join(read.name for read in reads), hint=hint
+    )
+
+
+def spell_slices(slicing: Slicing, values: pl.DataFrame) -> pl.DataFrame:
+    """The name of each distinct value's slice, in a column for each slice key."""
+
+    def spell(column: pl.Series, period: Period | None) -> pl.Series:
+        if period is None:
+            return as_name(column)
+        return column.cast(pl.Int32).cast(pl.Date).dt.to_string(_PERIODS[period])
+
+    return pl.DataFrame(
+        {
+            str(key): spell(values[read.key], key.period)
+            for key, read in zip(slicing.keys, slicing.inputs, strict=True)
+        }
+    )
+
+
+def case_notes(names: pl.DataFrame) -> list[str]:
+    notes = []
+    for column in names:
+        values = column.drop_nulls().unique() if names.width > 1 else column.drop_nulls()
+        lower = values.str.to_lowercase()
+        if not lower.equals(values) and len(twins := values.filter(lower.is_duplicated())):
+            shown = ", ".join(f'"{value}"' for value in sorted(twins, key=lambda v: (v.lower(), v))[:4])
+            notes.append(f'values of "{column.name}" that differ only in letter case are kept apart: {shown}')
+    return notes
+
+
+def binary_class(column: pl.Series) -> pl.Series:
+    """With two classes, true is 1 and false is 0."""
+    return as_class(column).replace(TRUTH_VALUES)
+
+
+@dataclass
+class Numbering:
+    """The columns that will be added to each batch, or replaced in it, by their codebooks."""
+
+    books: dict[str, Codebook] = field(default_factory=dict)
+    flags: set[str] = field(default_factory=set)
+    # Columns with no value at all, which must be numbers to match another table's.
+    blank: set[str] = field(default_factory=set)
+
+    def add(
+        self, key: str, values: pl.DataFrame, spelled: pl.DataFrame, names: pl.DataFrame | None = None
+    ) -> pl.DataFrame:
+        """Number the values by their place in `names`: by default their own spellings, sorted."""
+        names = sorted_names([spelled]) if names is None else names
+        self.books[key] = Codebook.of(values, spelled, names)
+        return names
+
+    def add_classes(self, found: Mapping[Input, pl.DataFrame], scored: Sequence[str]) -> list[str]:
+        """Classes with a score column come first, so that a column's place is its class's number."""
+        spelled = {read: as_class(values.to_series()).to_frame("class") for read, values in found.items()}
+        seen = {name for names in spelled.values() for name in names.to_series().drop_nulls()}
+        classes = [*scored, *sorted(seen - set(scored))]
+        for read, values in found.items():
+            self.add(read.key, values, spelled[read], pl.DataFrame({"class": classes}, {"class": pl.String}))
+        return classes
+
+    def add_positive(self, found: Mapping[Input, pl.DataFrame], positive: str) -> None:
+        for read, values in found.items():
+            codes = (binary_class(values.to_series()) == positive).fill_null(False).cast(pl.Int32)
+            self.books[read.key] = Codebook(values, codes)
+            self.flags.add(read.key)
+
+    def encode(self, frame: pl.DataFrame) -> dict[str, pl.Series]:
+        codes = {key: book.encode(frame) for key, book in self.books.items()}
+        codes |= {key: frame[key].cast(pl.Float64, strict=False) for key in self.blank}
+        return codes | {key: codes[key].cast(pl.UInt8) for key in self.flags}

@@ -1,0 +1,89 @@
+"""Which column plays which role, for one model."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from modelgate.data.convert import as_class
+from modelgate.errors import BadData, DataError, PolicyError
+from modelgate.policy.model import ClassColumns, Columns, Policy
+
+DEFAULT_NAMES = ("label", "target", "score", "prediction", "query", "item")
+
+
+def mapped_names(columns: Columns) -> list[str]:
+    """Every column, or pattern of columns, that has been given a role."""
+    names: list[str] = []
+    for value in vars(columns).values():
+        names += (
+            [value]
+            if isinstance(value, str)
+            else value.values()
+            if isinstance(value, Mapping)
+            else value or ()
+        )
+    return names
+
+
+@dataclass(frozen=True)
+class Model:
+    policy: Policy
+    columns: Columns
+    threshold: float | None
+    # The columns of the table that holds its outputs, and of the one that holds the truth.
+    available: Collection[str]
+    truth_available: Collection[str]
+    side: str = ""
+    # A second model in the same rows has no output unless it maps one.
+    mapped_only: bool = False
+
+    def name(self, role: str) -> str | None:
+        """The mapped column; else the role's own name, unless that column has another role."""
+        if mapped := getattr(self.columns, role):
+            return str(mapped)
+        baseline = self.policy.baseline
+        taken = mapped_names(self.columns) + (mapped_names(baseline.columns) if baseline else [])
+        is_output = role in ("score", "prediction")
+        return (
+            role
+            if role in DEFAULT_NAMES and role not in taken and not (self.mapped_only and is_output)
+            else None
+        )
+
+    def has(self, role: str) -> bool:
+        return bool(getattr(self.columns, role)) or self.name(role) in self.available
+
+    def class_columns(self, role: str) -> dict[str, str]:
+        """By class, in order. Classes come from names, never from positions."""
+        given: ClassColumns | None = getattr(self.columns, role)
+        if given is None:
+            raise self.unmapped(role)
+        if isinstance(given, str):
+            pattern = re.compile("(.+)".join(map(re.escape, given.split("*", 1))))
+            others = set(mapped_names(self.columns)) | {self.name("label"), self.name("prediction")}
+            available = self.truth_available if role == "labels" else self.available
+            matches = [pattern.fullmatch(name) for name in available if name not in others]
+            pairs = [(match[match.lastindex or 0], match[0]) for match in matches if match]
+            if not pairs:
+                raise BadData(DataError(f"matches no column. The table has: {listed(available)}", given))
+        else:
+            pairs = list(given.items()) if isinstance(given, Mapping) else [(name, name) for name in given]
+        classes = as_class(pl.Series([name for name, _ in pairs]))
+        if classes.is_duplicated().any():
+            raise BadData(DataError(f'two of the {role} columns are for the class "{classes.mode()[0]}"'))
+        return dict(sorted(zip(classes, (column for _, column in pairs), strict=True)))
+
+    def unmapped(self, role: str) -> PolicyError:
+        section = "baseline" if self.mapped_only else "columns"
+        return PolicyError(
+            f'The checks need a column for the role "{role}". Map it: {section}: {{{role}: ...}}.'
+        )
+
+
+def listed(names: Collection[str], most: int = 30) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(list(names)[:most]) + more

@@ -1,0 +1,175 @@
+"""Reducers for the first pass over a table: what breaks the contract, counts, and distinct values."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from modelgate.data.inputs import ROW
+from modelgate.errors import BadData, DataError, Example
+from modelgate.summary.reducer import Batches, Reducer
+from modelgate.summary.rows import Batch
+
+EXAMPLES = 5
+EXAMPLE_LENGTH = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Requirement:
+    """One clause of the contract. `error` lacks only its count and examples."""
+
+    # Null, as for a missing value, is left to the clause about missing values.
+    holds: pl.Expr
+    error: DataError
+    shown: pl.Expr
+    row: str = ROW
+
+
+def _examples(frame: pl.DataFrame, shown: pl.Expr, row: str) -> tuple[Example, ...]:
+    values = frame.with_columns(shown.cast(pl.String).str.head(EXAMPLE_LENGTH).alias("value"))
+    return tuple(Example(number or None, value) for number, value in values.select(row, "value").iter_rows())
+
+
+def meets(frame: pl.DataFrame, schema: Any) -> bool:
+    from pandera.config import ValidationDepth, config_context
+    from pandera.errors import SchemaError
+
+    # Environment variables can switch pandera off, and threads do not inherit this setting.
+    with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
+        try:
+            schema.validate(frame)
+        except SchemaError:
+            return False
+    return True
+
+
+@dataclass(frozen=True, eq=False)
+class Offences(Reducer):
+    """pandera accepts or refuses each batch; a refused one is then counted clause by clause."""
+
+    requirements: Sequence[Requirement]
+
+    @cached_property
+    def _schema(self) -> Any:
+        import pandera.polars as pa
+
+        # One check for all clauses: each check costs a millisecond a batch, and its failures a copy.
+        every = pl.all_horizontal(requirement.holds.all() for requirement in self.requirements)
+        return pa.DataFrameSchema(checks=pa.Check(lambda data: data.lazyframe.select(every), name="contract"))
+
+    def partial(self, batch: Batch) -> dict[int, DataError]:
+        if not self.requirements or meets(batch.frame, self._schema):
+            return {}
+        broken = batch.frame.select((~r.holds).alias(str(i)) for i, r in enumerate(self.requirements))
+        errors = {}
+        for index, (requirement, rows) in enumerate(zip(self.requirements, broken, strict=True)):
+            if count := int(rows.sum()):
+                first = rows.arg_true().head(EXAMPLES)
+                frame = batch.frame[first]
+                if requirement.row not in frame.columns:
+                    numbers = (
+                        first.cast(pl.Int64) * 0
+                        if batch.start is None
+                        else first.cast(pl.Int64) + batch.start + 1
+                    )
+                    frame = frame.with_columns(numbers.alias(requirement.row))
+                examples = _examples(frame, requirement.shown, requirement.row)
+                errors[index] = replace(requirement.error, count=count, examples=examples)
+        if not errors:
+            raise AssertionError("pandera refused a batch that breaks no clause of the contract")
+        return errors
+
+    def merge(self, parts: list[dict[int, DataError]]) -> dict[int, DataError]:
+        merged: dict[int, DataError] = {}
+        for part in parts:
+            for index, error in part.items():
+                earlier = merged.get(index, DataError(""))
+                examples = (*earlier.examples, *error.examples)[:EXAMPLES]
+                merged[index] = replace(
+                    error, count=(earlier.count or 0) + (error.count or 0), examples=examples
+                )
+        return merged
+
+    def finish(self, state: dict[int, DataError]) -> list[DataError]:
+        return [state[index] for index in sorted(state)]
+
+
+@dataclass(frozen=True, eq=False)
+class Tallies(Reducer):
+    """How many rows meet each condition; "rows" counts them all."""
+
+    conditions: Mapping[str, pl.Expr]
+
+    def partial(self, batch: Batch) -> Counter[str]:
+        counts = Counter(rows=batch.frame.height)
+        if self.conditions:
+            counts.update(
+                batch.frame.select(**{n: c.sum() for n, c in self.conditions.items()}).row(0, named=True)
+            )
+        return counts
+
+    def merge(self, parts: list[Counter[str]]) -> Counter[str]:
+        return sum(parts, Counter())
+
+
+@dataclass(frozen=True, eq=False)
+class Distinct(Reducer):
+    """The combinations of values that occur in some columns."""
+
+    keys: Sequence[str]
+    where: pl.Expr | None = None
+    # How many there may be, and the error if there are more.
+    limit: tuple[int, DataError] | None = None
+    # Leave a column of numbers alone: it will be binned, not listed.
+    unless_numbers: bool = False
+
+    def partial(self, batch: Batch) -> pl.DataFrame:
+        frame = (
+            batch.frame if self.where is None else batch.frame.select(pl.col(self.keys).filter(self.where))
+        )
+        frame = pl.DataFrame([frame[key] for key in self.keys])
+        if self.unless_numbers and frame.dtypes[0].is_float():
+            return frame.drop_nulls().head(1)
+        return self.merge([frame])
+
+    def merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
+        frame = pl.concat(parts, how="vertical_relaxed", rechunk=False)
+        frame = frame.unique() if frame.width > 1 else _unique(frame.to_series()).to_frame()
+        if self.limit and frame.height > self.limit[0]:
+            raise BadData(self.limit[1])
+        return frame
+
+
+def _unique(column: pl.Series) -> pl.Series:
+    span = small_span(column, 4 * len(column))
+    if span is None:
+        return column.unique()
+    seen = np.zeros(len(span), dtype=bool)
+    for chunk in column.get_chunks():
+        seen[chunk.cast(pl.Int64).to_numpy() - span.start] = True
+    return pl.Series(column.name, np.flatnonzero(seen) + span.start).cast(column.dtype)
+
+
+def small_span(column: pl.Series, most: int) -> range | None:
+    """The range of a column of integers, if an array over it can stand in for a hash table."""
+    if not column.dtype.is_integer() or column.has_nulls() or column.is_empty():
+        return None
+    low, high = int(column.min()), int(column.max())  # type: ignore[arg-type]
+    return range(low, high + 1) if high - low < most and abs(high) < 2**62 else None
+
+
+def require_unique(table: Batches, names: Mapping[str, str], row: str, source: str) -> None:
+    """`names` gives each key column the name that the user knows it by."""
+    keys = list(names)
+    present = table.map(lambda frame: frame.select(*keys, row).drop_nulls(keys))
+    count, first = present.repeated(keys, EXAMPLES)
+    if count:
+        examples = _examples(first, pl.concat_str(keys, separator=", "), row)
+        hint = "Remove the repeats, pick one model's rows with `where`, or list more columns as the id."
+        raise BadData(DataError("must be unique", ", ".join(names.values()), count, examples, hint, source))

@@ -1,0 +1,55 @@
+"""The results of one check, as arrays over its slices, while they are being decided."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from modelgate.report.outcome import STATUSES, Result, Status
+from modelgate.summary.terms import Array
+
+NUMBERS = [each.name for each in fields(Result) if each.type == "float | None"]
+
+
+class Results:
+    """Later marks overrule earlier ones."""
+
+    def __init__(self, rows: Array) -> None:
+        self.rows = rows
+        self.numbers: dict[str, Any] = dict.fromkeys(NUMBERS, np.nan)
+        self._status = np.full(len(rows), STATUSES.index("fail"))
+        self._reason = np.zeros(len(rows), dtype=int)
+        self._reasons: list[str | None] = [None]
+
+    def mark(self, slices: Any, status: Status, reason: str | None = None) -> None:
+        if np.any(slices):
+            slices = np.broadcast_to(slices, self.rows.shape)
+            self._status[slices] = STATUSES.index(status)
+            self._reason[slices] = len(self._reasons)
+            self._reasons.append(reason)
+
+    def are(self, *statuses: Status) -> Array:
+        return np.array([status in statuses for status in STATUSES])[self._status]  # type: ignore[no-any-return]
+
+    def table(self) -> pl.DataFrame:
+        def finite(values: Any) -> pl.Series:
+            values = np.broadcast_to(np.where(np.isfinite(values), values, np.nan), self.rows.shape)
+            return pl.Series(values + 0.0, nan_to_null=True)
+
+        return pl.DataFrame(
+            {
+                "status": pl.Series(STATUSES).gather(self._status),
+                "rows": self.rows.astype(np.int64),
+                **{name: finite(values) for name, values in self.numbers.items()},
+                "reason": pl.Series(self._reasons, dtype=pl.String).gather(self._reason),
+            }
+        )
+
+
+def unmeasured(rows: float, reason: str, status: Status = "undefined") -> Results:
+    results = Results(np.array([rows]))
+    results.mark(True, status, reason)
+    return results

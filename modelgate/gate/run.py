@@ -1,0 +1,145 @@
+"""One run of the gate, from a policy and its tables to a Report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from modelgate.data.dataset import Dataset
+from modelgate.data.load import load
+from modelgate.data.tables import Given, open_tables
+from modelgate.errors import BadData, PolicyError, Problem
+from modelgate.gate import guards
+from modelgate.gate.measure import measure
+from modelgate.gate.outcomes import Previous, conclude, outcome_of
+from modelgate.gate.results import unmeasured
+from modelgate.gate.top_score import refuse_top_score, suspect_score
+from modelgate.policy.model import Check, Policy
+from modelgate.report.model import Report
+from modelgate.report.outcome import Outcome
+from modelgate.sources.open import describe, same_source
+from modelgate.summary.reducer import Engine, both, together
+
+if TYPE_CHECKING:
+    from modelgate.report.charts import Charts
+
+
+@dataclass(frozen=True)
+class Run:
+    report: Report
+    # The local files that were read.
+    files: Sequence[Path] = ()
+
+
+def run(
+    policy: Policy, given: Given, now: datetime, *, first_run: bool = False, previous: Previous | None = None
+) -> Run:
+    skipped = [c for c in policy.checks if first_run and c.rule.reference in ("baseline", "previous")]
+    checks = list(dict.fromkeys(check for check in policy.checks if check not in skipped))
+    if problems := list(_problems(policy, checks, given, previous)):
+        raise PolicyError(*problems)
+    report = Report(now, policy.task, describe(given.data), policy.path)
+    files: Sequence[Path] = ()
+    try:
+        tables = open_tables(policy, checks, given)
+        files = tables.files
+        # Zero denominators and overflow give NaN or infinity, which end as an undefined check.
+        with np.errstate(all="ignore"):
+            return Run(_gate(report, load(tables, now), given, previous), files)
+    except BadData as bad:
+        errors = (error if error.source else replace(error, source=report.data) for error in bad.errors)
+        return Run(replace(report, data_errors=tuple(errors)), files)
+
+
+def _problems(
+    policy: Policy, checks: Sequence[Check], given: Given, previous: Previous | None
+) -> Iterator[Problem]:
+    if given.data is None:
+        yield Problem("There is no data. Name a file, or give the policy a `data:` key.")
+    elif (
+        given.baseline is not None
+        and same_source(given.data, given.baseline)
+        and not (policy.baseline and policy.baseline.where)
+    ):
+        yield Problem("The baseline is the data itself. Give the other model's predictions.")
+    if given.drift_from is not None and same_source(given.data, given.drift_from):
+        yield Problem("--drift-from is the data itself, which cannot drift. Give the earlier table.")
+    skips = any(check not in checks for check in policy.checks)
+    if skips and not any(check.severity == "error" for check in checks):
+        yield Problem(
+            "--first-run skips every blocking check. Add one with a bar of its own, such as auc >= 0.75."
+        )
+    for check in checks:
+        text = check.rule.text
+        if check.rule.reference == "baseline" and given.baseline is None and policy.baseline is None:
+            how = "Give --baseline FILE or the policy's `baseline:`; for a first release, --first-run."
+            yield Problem(f"{text} has no baseline. {how}", check.location)
+        if check.rule.reference == "previous" and previous is None:
+            yield Problem(
+                f"{text} needs earlier runs. Give --history DIR; the first time, --first-run too.",
+                check.location,
+            )
+        if "reference" in check.rule.call.reads and given.drift_from is None:
+            yield Problem(f"{text} needs a table to compare with. Give --drift-from FILE.", check.location)
+
+
+def _gate(report: Report, dataset: Dataset, given: Given, previous: Previous | None) -> Report:
+    policy, checks, engine = dataset.demand.policy, list(dataset.demand.readings), Engine()
+    watching = both(
+        guards.constant_output(dataset), both(guards.same_as_baseline(dataset), suspect_score(dataset))
+    )
+    measured, (constant, (unchanged, suspect)) = engine.run(
+        both(together(measure(c, dataset) for c in checks), watching)
+    )
+    if suspect:
+        refuse_top_score(dataset, suspect, given)
+
+    today = dataset.now.date()
+    judged = {c: conclude(c, m, today, previous) for c, m in zip(checks, measured, strict=True)}
+    outcomes = [judged.get(check) or _first_run(check, dataset) for check in policy.checks]
+    counts = dataset.admitted.counts
+    decisions = [
+        r.model.decisions for c, r in dataset.demand.readings.items() if c.rule.call["threshold"] is None
+    ]
+    report = replace(
+        report,
+        outcomes=(*outcomes, *filter(None, [constant])),
+        rows=dataset.admitted.rows,
+        filtered=counts["filtered"],
+        missing=counts["missing"],
+        pending=counts["pending"],
+        decisions=next(filter(None, decisions), None),
+        draw=lambda: _draw(dataset),
+    )
+
+    notes = [*dataset.notes, *(note for each in measured for note in each.model.estimate.notes)]
+    notes += [
+        f"the waiver of {c.rule.text} expired on {w.until}"
+        for c in checks
+        for w in c.waivers
+        if w.until < today
+    ]
+    if counts["weightless"]:
+        notes.append(f"rows with a weight of 0 count for nothing: {counts['weightless']:,}")
+    if unchanged:
+        notes.append("the baseline's predictions are identical to the model's")
+    if report.passed and not constant and (model := guards.naive_would_pass(dataset, engine)):
+        notes.append(f"a naive model that {model} would meet these rules too")
+    # Call site for charts: draw=partial(charts, dataset)
+    return replace(report, notes=tuple(dict.fromkeys(notes)))
+
+
+def _draw(dataset: Dataset) -> Charts:
+    from modelgate.gate.charts import dataset_charts
+
+    return dataset_charts(dataset)
+
+
+def _first_run(check: Check, dataset: Dataset) -> Outcome:
+    reason = f"this is the first run, with no {'baseline' if check.rule.reference == 'baseline' else 'earlier run'}"
+    return outcome_of(check, unmeasured(dataset.admitted.rows, reason, "skipped").table())

@@ -1,0 +1,1 @@
+"""pytest, orchestrators and trackers: thin, and each behind its extra."""

@@ -1,0 +1,1 @@
+"""The same gate on Apache Spark, through the DataFrame API alone."""
