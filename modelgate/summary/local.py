@@ -12,6 +12,7 @@ from modelgate.errors import BadData, DataError
 from modelgate.summary import sorted_values
 from modelgate.summary.curve import Ordered
 from modelgate.summary.memory import require_memory
+from modelgate.summary.progress import advance
 from modelgate.summary.reducer import Batches, Need, Reducer, Step, merge_all
 from modelgate.summary.rows import Batch
 from modelgate.summary.sorted_rows import RowSorter
@@ -50,6 +51,9 @@ class LocalBatches:
             else:
                 yield from (Batch(frame.slice(at, size), start + at) for at in range(0, frame.height, size))
             start += frame.height
+            # A step over a table of known length leaves the counting to that table.
+            if self._rows is not None or size is None:
+                advance(start, self._rows)
         if self._rows not in (None, start):
             raise _changed()
         self._rows = start
