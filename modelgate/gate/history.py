@@ -1,0 +1,153 @@
+"""A run that is compared with the earlier ones in a folder, and then joins them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from modelgate.data.tables import Given
+from modelgate.errors import DataError, PolicyError
+from modelgate.gate.identity import gate_name
+from modelgate.gate.run import Run, run
+from modelgate.gate.stored_runs import NO_EARLIER_VALUE, Damaged, Folder, SliceName, Value
+from modelgate.inference.distributions import normal_quantile
+from modelgate.inference.estimate import Estimate, Reason
+from modelgate.inference.interval import Bounds
+from modelgate.policy.model import Policy
+from modelgate.report.model import Report
+from modelgate.report.outcome import Outcome
+from modelgate.sources.open import describe
+from modelgate.summary.terms import Array
+
+# Trends go back this far, so that a long history of large reports costs a run nothing to speak of.
+TREND_RUNS = 60
+TREND_BYTES = 4 << 20
+
+_ABSENT = Value(np.nan, np.nan, np.nan, 0.5)
+
+
+def run_with_history(
+    folder: str | os.PathLike[str],
+    policy: Policy,
+    given: Given,
+    now: datetime,
+    *,
+    first_run: bool = False,
+    finish: Callable[[Run], Report] = lambda done: done.report,
+) -> Run:
+    """`finish` completes the report before it is stored. If it cannot be stored, the verdict is `invalid`."""
+    if not os.fspath(folder) or "://" in os.fspath(folder):
+        raise PolicyError("--history needs a folder on this machine. Mount a bucket, or sync it to one.")
+    path = Path(folder).expanduser()
+    gate = gate_name(policy, path)
+    try:
+        runs = Folder(path, gate, now)
+    except OSError as error:
+        report = Report(now, policy.task, describe(given.data), policy.path, gate=gate)
+        return Run(_unusable(finish(Run(report)), path, "read", error))
+
+    if first_run:
+        done = _first_run(policy, given, now)
+    else:
+        done = run(policy, given, now, previous=partial(_previous, runs))
+    report = finish(replace(done, report=_with_trends(replace(done.report, gate=gate), runs)))
+    try:
+        runs.store(report)
+    except OSError as error:
+        report = _unusable(report, path, "written", error)
+    return replace(done, report=report)
+
+
+def _unusable(report: Report, folder: Path, verb: str, error: OSError) -> Report:
+    hint = "--history needs a folder that this user can read and write, on a disk with room."
+    problem = DataError(f"the history cannot be {verb}: {error.strerror}", hint=hint, source=str(folder))
+    return replace(report, data_errors=(*report.data_errors, problem))
+
+
+def _first_run(policy: Policy, given: Given, now: datetime) -> Run:
+    """`previous` rules are skipped, but measured all the same: the second run needs their values."""
+    stand_ins = {
+        position: replace(check, rule=replace(check.rule, reference=None), severity="warn", waivers=())
+        for position, check in enumerate(policy.checks)
+        if check.rule.reference == "previous"
+    }
+    done = run(replace(policy, checks=(*policy.checks, *stand_ins.values())), given, now, first_run=True)
+    outcomes = list(done.report.outcomes)
+    for position in stand_ins if outcomes else ():
+        measured = outcomes.pop(len(policy.checks))
+        has_value = ~pl.col("status").is_in(["undefined", "skipped"])
+        table = measured.table.with_columns(
+            *(pl.lit(None, pl.Float64).alias(name) for name in ("bar", "margin", "rows_needed")),
+            status=pl.lit("skipped"),
+            reason=pl.when(has_value)
+            .then(pl.lit(f"{NO_EARLIER_VALUE}: this is the first run"))
+            .otherwise("reason"),
+        )
+        outcomes[position] = replace(outcomes[position], table=table, slices=measured.slices)
+    return replace(done, report=replace(done.report, outcomes=tuple(outcomes)))
+
+
+def _previous(runs: Folder, measure: str, slices: pl.DataFrame | None) -> Bounds:
+    values, why_not = _last_passing(runs, measure)
+    names = [{}] if slices is None else slices.iter_rows(named=True)
+    found = [values.get(frozenset(name.items()), _ABSENT) for name in names]
+    value, low, high, confidence = np.array(found, dtype=float).T
+    levels, level = np.unique(confidence, return_inverse=True)
+    stored_width = np.array([normal_quantile((1 - each) / 2) for each in levels])[level]
+
+    def ends(tail: float) -> tuple[Array, Array]:
+        stretch = normal_quantile(tail) / stored_width
+        return value + stretch * (low - value), value + stretch * (high - value)
+
+    return Bounds(Estimate(value, (Reason(np.isnan(value), f"{NO_EARLIER_VALUE}: {why_not}"),)), ends)
+
+
+def _last_passing(runs: Folder, measure: str) -> tuple[dict[SliceName, Value], str]:
+    """Its values, and what to say of a slice that is not among them."""
+    if runs.strays:
+        return {}, str(runs.strays[0])
+    last = next((each for each in runs.newest_first if each.verdict == "pass"), None)
+    if last is None:
+        return {}, f"{runs.path} has no passing run of this gate; to start one, give --first-run"
+    try:
+        values = runs.read(last).values.get(measure, {})
+    except Damaged as damaged:
+        return {}, str(damaged)
+    return values, "the last passing run did not measure this; to start from here, give --first-run"
+
+
+def _with_trends(report: Report, runs: Folder) -> Report:
+    outcomes = {outcome.measure: outcome for outcome in reversed(report.outcomes) if outcome.operator}
+    trends: dict[str, list[tuple[datetime, float]]] = {}
+    damaged, room = list(runs.strays), TREND_BYTES
+    for listed in runs.newest_first[:TREND_RUNS]:
+        try:
+            room -= (runs.path / listed.name).stat().st_size
+            if room < 0:
+                break
+            stored = runs.read(listed)
+        except OSError:
+            continue  # Removed since it was listed.
+        except Damaged as error:
+            damaged.append(error)
+            continue
+        for measure in outcomes.keys() & stored.values.keys():
+            values = [each.value for each in stored.values[measure].values()]
+            trends.setdefault(measure, []).insert(0, (stored.time, _worst(outcomes[measure], values)))
+    notes = [str(error) for error in damaged[:3]]
+    notes += [f"{len(damaged) - 3:,} more files in {runs.path} cannot be read"] if len(damaged) > 3 else []
+    return replace(report, trends=trends, notes=(*report.notes, *notes))
+
+
+def _worst(outcome: Outcome, values: Sequence[float]) -> float:
+    if outcome.upper_bar is not None:
+        middle = ((outcome.table["bar"][0] or 0.0) + outcome.upper_bar) / 2
+        return max(values, key=lambda value: abs(value - middle))
+    return min(values) if outcome.operator in (">", ">=") else max(values)

@@ -1,0 +1,139 @@
+"""The files of a history folder. A name tells when, which gate and what verdict, so few are opened."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from modelgate.gate.judge import DEFAULT_CONFIDENCE
+from modelgate.report.files import write_atomically
+from modelgate.report.json import SCHEMA_VERSION
+from modelgate.report.model import Report
+
+# Opens the reason of a result that was measured but had nothing to be compared with.
+NO_EARLIER_VALUE = "no earlier value"
+
+_NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)-(\d+)-([a-z]+)-([0-9a-f]{12})-[0-9a-f]+\.json")
+
+SliceName = frozenset[tuple[str, str | None]]
+
+
+class Listed(NamedTuple):
+    """Sorts in the order of the runs."""
+
+    stamp: str
+    # Counts the runs of one gate that were given the same time.
+    turn: int
+    verdict: str
+    fingerprint: str
+    name: str
+
+
+class Value(NamedTuple):
+    value: float
+    low: float
+    high: float
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Stored:
+    time: datetime
+    verdict: str
+    fingerprint: str
+    # By measure, then by slice.
+    values: dict[str, dict[SliceName, Value]]
+
+
+class Damaged(Exception):
+    """A file that cannot be read as a report. The message names it."""
+
+
+class Folder:
+    """One gate's runs, up to `now`."""
+
+    def __init__(self, path: Path, gate: str, now: datetime) -> None:
+        self.path, self._fingerprint, self._stamp = path, _fingerprint(gate), _stamp(now)
+        # Nothing says whose these are, or from when, so any of them could be the previous run.
+        self.strays: list[Damaged] = []
+        self._read: dict[str, Stored] = {}
+        try:
+            names = os.listdir(path)  # noqa: PTH208 (a Path for each of 10,000 names is slow)
+        except FileNotFoundError:
+            names = []
+        listed = (self._list(name) for name in names if name.endswith(".json") and not name.startswith("."))
+        own = (run for run in listed if run and run.fingerprint == self._fingerprint)
+        self.newest_first = sorted((run for run in own if run.stamp <= self._stamp), reverse=True)
+
+    def _list(self, name: str) -> Listed | None:
+        if found := _NAME.fullmatch(name):
+            return Listed(found[1], int(found[2]), found[3], found[4], name)
+        try:
+            stored = read_report(self.path / name)
+        except Damaged as damaged:
+            self.strays.append(damaged)
+            return None
+        return Listed(_stamp(stored.time), 0, stored.verdict, stored.fingerprint, name)
+
+    def read(self, run: Listed) -> Stored:
+        if run.name not in self._read:
+            self._read[run.name] = read_report(self.path / run.name)
+        stored = self._read[run.name]
+        if (stored.verdict, stored.fingerprint) != (run.verdict, run.fingerprint):
+            raise Damaged(f"{self.path / run.name} does not hold the run that its name says")
+        return stored
+
+    def store(self, report: Report) -> None:
+        turn = 1 + max((run.turn for run in self.newest_first[:1] if run.stamp == self._stamp), default=0)
+        name = f"{self._stamp}-{turn}-{report.verdict}-{self._fingerprint}-{os.urandom(6).hex()}.json"
+        write_atomically(self.path / name, report.render("json"))
+
+
+def _stamp(time: datetime) -> str:
+    return re.sub("[-:]", "", time.astimezone(UTC).replace(tzinfo=None).isoformat("T", "microseconds")) + "Z"
+
+
+def _fingerprint(gate: str) -> str:
+    return gate.rpartition("@")[2]
+
+
+def read_report(path: Path) -> Stored:
+    try:
+        report = json.loads(path.read_bytes())
+        if report["schema_version"] > SCHEMA_VERSION:
+            raise Damaged(f"{path} was written by a newer modelgate (upgrade this one)")
+        values: dict[str, dict[SliceName, Value]] = {}
+        for entry in report["checks"]:
+            if _was_measured(entry):
+                values.setdefault(entry["measure"], {})[frozenset(entry["slice"].items())] = _value(entry)
+        time = datetime.fromisoformat(report["time"])
+        return Stored(time.astimezone(UTC), report["verdict"], _fingerprint(report["gate"] or ""), values)
+    except OSError as error:
+        raise Damaged(f"{path} cannot be read ({error.strerror})") from error
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise Damaged(f"{path} is damaged or is not a report (restore or remove it)") from error
+
+
+def _was_measured(entry: dict[str, Any]) -> bool:
+    if entry["value"] is None:
+        return False
+    if entry["status"] in ("undefined", "skipped"):
+        return str(entry["reason"]).startswith(NO_EARLIER_VALUE)
+    # A waiver hides that a result was undefined, but for the bare 0 that precision and recall then show.
+    return entry["status"] != "waived" or entry["value"] != 0 or entry["interval"] is not None
+
+
+def _value(entry: dict[str, Any]) -> Value:
+    value, confidence = entry["value"], entry["confidence"] or DEFAULT_CONFIDENCE
+    low, high = entry["interval"] or (value, value)
+    if not (math.isfinite(value) and 0 < confidence < 1):
+        raise ValueError(entry)
+    return Value(
+        value, -math.inf if low is None else float(low), math.inf if high is None else float(high), confidence
+    )
