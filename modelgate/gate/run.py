@@ -130,7 +130,6 @@ def _gate(report: Report, dataset: Dataset, given: Given, previous: Previous | N
         notes.append("the baseline's predictions are identical to the model's")
     if report.passed and not constant and (model := guards.naive_would_pass(dataset, engine)):
         notes.append(f"a naive model that {model} would meet these rules too")
-    # Call site for charts: draw=partial(charts, dataset)
     return replace(report, notes=tuple(dict.fromkeys(notes)))
 
 
