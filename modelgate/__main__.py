@@ -1,0 +1,5 @@
+"""`python -m modelgate`."""
+
+from modelgate.cli import run
+
+run()

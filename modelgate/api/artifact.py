@@ -1,0 +1,45 @@
+"""The SHA-256 of a model, which is a file or a folder."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from modelgate.errors import PolicyError
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def model_digest(model: str | os.PathLike[str]) -> str:
+    """A folder's digest covers the name and bytes of every file in it, and nothing else."""
+    if not os.fspath(model):
+        raise PolicyError("--model: no file is named.")
+    root = Path(model)
+    try:
+        files = list(_files(root))
+        if not any(file.stat().st_size for file in files):
+            raise PolicyError(f"--model: {root} is empty.")
+        if files == [root]:
+            return file_digest(root)
+        named = sorted((os.fsencode(file.relative_to(root).as_posix()), file) for file in files)
+        listing = b"".join(b"%s  %s\0" % (file_digest(file).encode(), name) for name, file in named)
+    except OSError as error:
+        raise PolicyError(f"--model: {error.filename or root} cannot be read: {error.strerror}.") from error
+    return hashlib.sha256(listing).hexdigest()
+
+
+def _files(path: Path) -> Iterator[Path]:
+    """Links are followed: a model hub's cache is a folder of them."""
+    path.stat()
+    if path.is_dir():
+        for entry in path.iterdir():
+            yield from _files(entry)
+    elif path.is_file():
+        yield path
+    else:
+        raise PolicyError(f"--model: {path} is not a regular file or a folder.")

@@ -1,0 +1,92 @@
+"""Gating a model from Python."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from modelgate.api.report_files import ReportFiles
+from modelgate.errors import PolicyError
+
+if TYPE_CHECKING:
+    from modelgate.policy.load import PolicySource
+    from modelgate.report.model import Report
+
+Frame = TypeVar("Frame")
+PathLike = str | os.PathLike[str]
+EngineName = Literal["local", "spark"]
+
+
+def check(
+    data: object = None,
+    policy: PolicySource = None,
+    *,
+    rules: str | Sequence[str] = (),
+    label: str | None = None,
+    target: str | None = None,
+    score: str | None = None,
+    prediction: str | None = None,
+    labels: object = None,
+    baseline: object = None,
+    first_run: bool = False,
+    drift_from: object = None,
+    history: PathLike | None = None,
+    now: datetime | str | None = None,
+    model: PathLike | None = None,
+    report: PathLike | Sequence[PathLike] | None = None,
+    engine: EngineName | None = None,
+) -> Report:
+    """Gate a model. A bad policy raises PolicyError; bad data gives a report whose verdict is `invalid`.
+
+    `data` is a path, a Polars, pandas, Arrow or Spark table, or a dict of arrays; without it, the
+    policy's own `data:` is read. `policy` is a path, a mapping or a list of rules. The keywords are
+    the options of `modelgate check`.
+    """
+    with ReportFiles(listed(report)) as files:
+        from modelgate.policy.load import load_policy
+
+        roles = {"label": label, "target": target, "score": score, "prediction": prediction}
+        loaded = load_policy(policy, rules=listed(rules), columns=roles)
+        moment = in_utc(now)
+
+        from modelgate.api.digests import Signer
+        from modelgate.api.inputs import given_tables, local_paths
+        from modelgate.gate.run import run
+
+        given = given_tables(loaded, data, labels, baseline, drift_from, engine)
+        tables = local_paths(given)
+        policies = {loaded.path, *(each.location.source for each in loaded.checks if each.location.line)}
+        files.refuse_inputs([*tables, *policies, model])
+        signer = Signer(loaded, tables, model, at_once=bool(files.paths) or history is not None)
+        if history is None:
+            done = signer.attach(run(loaded, given, moment, first_run=first_run))
+        else:
+            from modelgate.gate.history import run_with_history
+
+            done = run_with_history(history, loaded, given, moment, first_run=first_run, finish=signer.attach)
+        files.write(done.report)
+        return done.report
+
+
+def enforce(data: Frame, policy: PolicySource, **options: Any) -> Frame:
+    """Return `data` if the model passes, and raise GateFailed otherwise. Takes the keywords of `check`."""
+    if data is None:
+        raise PolicyError("enforce needs a table, and got None.")
+    check(data, policy, **options).raise_for_verdict()
+    return data
+
+
+def listed(given: Any) -> list[Any]:
+    """Where a list is taken, so is one text or path alone."""
+    return [] if given is None else [given] if isinstance(given, str | os.PathLike) else list(given)
+
+
+def in_utc(now: datetime | str | None) -> datetime:
+    """A time without a zone is UTC, as in the data."""
+    try:
+        moment = datetime.now(UTC) if now is None else datetime.fromisoformat(str(now))
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise PolicyError(f"--now must be a time such as 2026-01-31T09:30:00Z, not {now!r}.") from None

@@ -1,0 +1,102 @@
+"""The report files of one run: checked before it, written after it, and never left over from another."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from modelgate.errors import PolicyError
+from modelgate.report.formats import format_of
+
+if TYPE_CHECKING:
+    from modelgate.report.model import Report
+
+# How each format opens. A file that opens otherwise is not ours to delete.
+_OPENINGS = re.compile(
+    rb'\{\n  "schema_version": \d+,\n  "verdict": '
+    rb"|### \S+ (PASS|FAIL|INVALID|INCONCLUSIVE): "
+    rb"|# HELP modelgate_"
+    rb'|<\?xml[^>]*>\s*<testsuites [^>]*>\s*<testsuite name="[^"]*" timestamp="[^"]*" time="0" '
+    rb"|<!doctype html>.*<style>body \{ margin: 0 \} body > \.modelgate ",
+    re.DOTALL | re.IGNORECASE,
+)
+
+
+class ReportFiles:
+    """A context around a run. If that ends without a verdict, no report is left at these paths."""
+
+    def __init__(self, paths: Sequence[str | os.PathLike[str]]) -> None:
+        self.paths = paths
+
+    def __enter__(self) -> Self:
+        # For a process that is stopped inside a native call, and so never leaves the context.
+        atexit.register(self.discard)
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error:
+            self.discard()
+        atexit.unregister(self.discard)
+
+    def refuse_inputs(self, inputs: Iterable[str | os.PathLike[str] | None]) -> None:
+        """Raise PolicyError unless each report can be written, and clear of these files and folders."""
+        taken = {_identity(path): path for path in inputs if path} if self.paths else {}
+        taken.pop(None, None)
+        for path in self.paths:
+            format_of(path)
+            target = _resolved(path)
+            if _identity(target) in taken:
+                raise _refusal(path, "it is an input of this run. Choose another name")
+            if folders := [taken[key] for key in map(_identity, target.parents) if key in taken]:
+                raise _refusal(path, f"it would become part of the input {folders[0]}. Choose another folder")
+            if problem := _obstacle(target):
+                raise _refusal(path, problem)
+
+    def write(self, report: Report) -> None:
+        for path in self.paths:
+            try:
+                report.write(path)
+            except OSError as error:
+                raise _refusal(path, error.strerror) from error
+
+    def discard(self) -> None:
+        """An earlier run's pass must not stand in for this run's verdict."""
+        for target in map(_resolved, self.paths):
+            with suppress(OSError):
+                if target.is_file() and _is_report(target):
+                    target.unlink()
+
+
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _OPENINGS.match(file.read(8192)) is not None
+
+
+def _resolved(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _identity(path: str | os.PathLike[str]) -> tuple[int, int] | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _obstacle(target: Path) -> str | None:
+    if _identity(target) and not target.is_file():
+        return "it exists, and is not a regular file"
+    folder = next(parent for parent in target.parents if _identity(parent))
+    if not folder.is_dir():
+        return f"{folder} is not a folder"
+    return None if os.access(folder, os.W_OK | os.X_OK) else f"the folder {folder} is not writable"
+
+
+def _refusal(path: str | os.PathLike[str], why: str | None) -> PolicyError:
+    return PolicyError(f"{os.fspath(path)}: the report cannot be written: {why}.")

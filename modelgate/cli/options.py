@@ -1,0 +1,48 @@
+"""What several commands share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
+
+# Only for shell completion: whatever is wrong with a path is said where it is opened.
+PATH = click.Path(readable=False)
+
+
+class Command(click.Command):
+    """Refuses an option that is given twice, of which click would silently keep the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            takes_one = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            if takes_one and count > 1 and not ctx.resilient_parsing:
+                hint = ' A policy can build on another with "extends:".' * (option.name == "policy")
+                raise click.UsageError(
+                    f"{'/'.join(option.opts)} is given twice, and takes one value.{hint}", ctx
+                )
+        return super().parse_args(ctx, args)
+
+
+def metric_names(_ctx: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    """For shell completion."""
+    from modelgate.metrics import registry
+
+    return sorted({metric.name for metric in registry.all_metrics() if metric.name.startswith(typed.lower())})
+
+
+def role_options(command: Decorated) -> Decorated:
+    helps = {
+        "prediction": "The predicted class or number.",
+        "score": "The score of the positive class.",
+        "target": "The true number, for regression.",
+        "label": "The true class.",
+    }
+    for role, text in helps.items():
+        command = click.option(f"--{role}", metavar="COLUMN", help=text)(command)
+    return command

@@ -1,0 +1,107 @@
+"""The console script: what is right only when modelgate has a process to itself."""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import io
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from typing import NoReturn
+
+from modelgate.cli import exits
+
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+# How long a stopped run may take to unwind by itself.
+_GRACE_SECONDS = 0.5
+_leaving = threading.Lock()
+_received: list[int] = []
+
+
+def run() -> NoReturn:
+    code = exits.BUG
+    try:
+        _prepare()
+        from modelgate.cli.group import main
+
+        main(prog_name="modelgate")
+    except SystemExit as stop:
+        code = stop.code if isinstance(stop.code, int) else exits.BUG
+    finally:
+        _leave(code)
+
+
+def _prepare() -> None:
+    _stop_on_signals()
+    # Imports make many objects and no garbage, so the default of 700 collects in vain.
+    gc.set_threshold(500_000)
+    # NumPy starts a spinning thread for each core, and no metric uses them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.meta_path.insert(0, _PanderaAlone())
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _leave(code: int) -> NoReturn:
+    """Run the exit hooks, which delete temporary files, and skip the interpreter's slow teardown."""
+    _leaving.acquire()
+    try:
+        atexit._run_exitfuncs()
+        if _received:
+            os.write(2, f"\nmodelgate: stopped by {signal.Signals(_received[0]).name}\n".encode())
+        else:
+            sys.stdout.flush()
+            sys.stderr.flush()
+    except OSError:
+        code = code or exits.BROKEN_PIPE
+    finally:
+        os._exit(exits.SIGNALLED + _received[0] if _received else code)
+
+
+def _stop_on_signals() -> None:
+    """Python handles a signal only between native calls, so a thread keeps watch as well."""
+
+    def unwind(number: int, _frame: object) -> None:
+        if not _leaving.locked():
+            _received.append(number)
+            raise KeyboardInterrupt
+
+    def watch() -> None:
+        with reader, writer:
+            while (number := reader.recv(1)[0]) not in _STOP_SIGNALS:
+                pass
+            _received.append(number)
+            time.sleep(_GRACE_SECONDS)
+            _leave(exits.INTERRUPTED)
+
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
+    signal.set_wakeup_fd(writer.fileno())
+    for number in _STOP_SIGNALS:
+        # nohup ignores SIGHUP on purpose.
+        if number in (signal.SIGINT, signal.SIGTERM) or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, unwind)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+class _PanderaAlone:
+    """pandera imports pandas and hypothesis if it finds them, which doubles the start-up for nothing."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name not in ("pandas", "hypothesis"):
+            return
+        frame = sys._getframe(1)
+        while frame.f_back and "importlib" in frame.f_code.co_filename:
+            frame = frame.f_back
+        if (
+            frame.f_globals.get("__name__", "").partition(".")[0] == "pandera"
+            and "pyspark" not in sys.modules
+        ):
+            raise ModuleNotFoundError(f"No module named '{name}'", name=name)
