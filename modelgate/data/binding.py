@@ -111,9 +111,7 @@ class _Binder:
         if self.task not in ("multiclass", "multilabel"):
             terms["score"] = self.binary_score(domain)
             return
-        top_label = (
-            self.call.metric.name == "ece" and self.call["average"] is None and self.call["class"] is None
-        )
+        top_label = self.call.metric.top_label and self.call["average"] is None and self.call["class"] is None
         if top_label and not self.model.columns.scores:
             terms["top_score"] = self.role("top_score", "number", FRACTION)
             terms["decision"] = self.role("prediction", "class")

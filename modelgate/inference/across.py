@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,8 @@ class Span(NamedTuple):
     down: Array
     up: Array
 
-    def take(self, index: object) -> Span:
-        return Span(*(part[index] for part in self))  # type: ignore[call-overload]
+    def take(self, index: Any) -> Span:
+        return Span(*(part[index] for part in self))
 
 
 def _span(bounds: Bounds, tail: float) -> Span:
@@ -80,7 +80,7 @@ def _summary(
     slices: Bounds, chosen: Array, value: float, ends: Callable[[float], tuple[Array, Array]]
 ) -> Bounds:
     doubts = tuple(
-        Doubt(d.slices[chosen].any(keepdims=True), d.text, d.may_fail) for d in slices.estimate.doubts
+        Doubt(np.array([d.slices[chosen].any()]), d.text, d.may_fail) for d in slices.estimate.doubts
     )
     return Bounds(Estimate(np.array([value]), doubts=doubts), None if slices.ends is None else ends)
 
@@ -90,8 +90,8 @@ def _corrected(tail: float, count: int) -> float:
     return tail / (count * (count - 1))
 
 
-def _least_difference(first: Span, second: Span) -> Array:
-    return first.value - second.value - np.hypot(first.down, second.up)  # type: ignore[no-any-return]
+def _least_difference(first: Span, second: Span) -> Any:
+    return first.value - second.value - np.hypot(first.down, second.up)
 
 
 def _least_ratio(top: Span, bottom: Span) -> Array:

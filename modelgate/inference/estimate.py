@@ -69,20 +69,16 @@ class Estimate:
 
     @property
     def defined(self) -> Array:
-        return np.isfinite(self.value) & ~any_of(self.undefined)  # type: ignore[no-any-return]
+        defined = np.isfinite(self.value)
+        for reason in self.undefined:
+            defined &= ~reason.slices
+        return defined
 
     def unless(self, slices: Array, reason: str) -> Estimate:
         return replace(self, undefined=(*self.undefined, Reason(slices, reason)))
 
     def doubting(self, doubt: Doubt) -> Estimate:
         return replace(self, doubts=(*self.doubts, doubt))
-
-
-def any_of(reasons: Sequence[Reason | Doubt]) -> Any:
-    found: Any = np.False_
-    for reason in reasons:
-        found = found | reason.slices
-    return found
 
 
 def rescaled(estimate: Estimate, factor: float, offset: float) -> Estimate:

@@ -41,44 +41,54 @@ class Bounds:
 
 
 def bound(estimate: Estimate, *, by_stratum: bool = False) -> Plan[Bounds]:
+    """`by_stratum` keeps the powers of each stratum apart, for a test."""
     if estimate.square is not None:
-        square = yield from bound(estimate.square)
-        variance = None if square.variance is None else square.variance / (4 * square.value)
-        rooted = replace(estimate, doubts=square.estimate.doubts)
-        return Bounds(rooted, lambda tail: tuple(map(np.sqrt, square.at(tail))), variance)  # type: ignore[arg-type, return-value]
+        return _rooted(estimate, (yield from bound(estimate.square)))
     influence = estimate.influence
     if influence is None:
         return Bounds(estimate, estimate.ends)
-
     clustered = influence.selection.cluster is not None
-    powers = None
-    if influence.variance is None or clustered:
-        strata = (influence.strata, 2) if by_stratum and influence.strata and not clustered else (None, 1)
-        (powers,) = yield [Moments(influence.selection, influence.gradient(), *strata)]
-        pooled = Powers(*(power.sum(axis=1) for power in powers))
-        variance = pooled.squares
-    else:
-        variance = influence.variance()
+    if influence.variance is not None and not clustered:
+        return _around(estimate, influence, influence.variance())
 
-    freedom = None
+    strata = (influence.strata, 2) if by_stratum and influence.strata and not clustered else (None, 1)
+    (powers,) = yield [Moments(influence.selection, influence.gradient(), *strata)]
+    pooled = Powers(*(power.sum(axis=1) for power in powers))
     if influence.kind == "unbounded":
         influence = _with_skew(influence, pooled)
-        flat = variance <= (1e-13 * estimate.value) ** 2
+        flat = pooled.squares <= (1e-13 * estimate.value) ** 2
         estimate = estimate.doubting(Doubt(flat, "every row has the same loss, so its spread is unknown"))
-    if clustered or influence.kind == "unbounded":
-        freedom = pooled.units - 1
-        variance = variance * pooled.units / np.maximum(freedom, 1)
-        text = f"an interval from fewer than {FEWEST_UNITS} {'clusters' if clustered else 'values'} proves nothing"
-        estimate = estimate.doubting(Doubt(pooled.units < FEWEST_UNITS, text))
+    elif not clustered:
+        return replace(_around(estimate, influence, pooled.squares), powers=powers)
+    few = f"an interval from fewer than {FEWEST_UNITS} {'clusters' if clustered else 'values'} proves nothing"
+    estimate = estimate.doubting(Doubt(pooled.units < FEWEST_UNITS, few))
+    freedom = np.maximum(pooled.units - 1, 1)
+    variance = pooled.squares * pooled.units / freedom
+    return replace(_around(estimate, influence, variance, freedom), powers=powers)
+
+
+def _around(
+    estimate: Estimate, influence: Influence, variance: Array, freedom: Array | None = None
+) -> Bounds:
+    """With degrees of `freedom` the quantile is Student's."""
 
     def ends(tail: float) -> tuple[Array, Array]:
         q = normal_quantile(tail) if freedom is None else t_quantile(tail, freedom)
         steps = (influence.step_down, influence.step_up)
-        jumps = influence.kind == "count" and not clustered
+        jumps = influence.kind == "count" and freedom is None
         low, high = score_interval(estimate.value, variance, steps, influence.limits, q, jumps=jumps)
         return np.maximum(low - influence.bias, influence.limits[0]), high
 
-    return Bounds(estimate, ends, variance, powers)
+    return Bounds(estimate, ends, variance)
+
+
+def _rooted(estimate: Estimate, square: Bounds) -> Bounds:
+    def ends(tail: float) -> tuple[Array, Array]:
+        low, high = square.at(tail)
+        return np.sqrt(low), np.sqrt(high)
+
+    variance = None if square.variance is None else square.variance / (4 * square.value)
+    return Bounds(replace(estimate, doubts=square.estimate.doubts), ends, variance)
 
 
 def _with_skew(influence: Influence, powers: Powers) -> Influence:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from modelgate.inference.estimate import Estimate, linear
+from modelgate.inference.estimate import Doubt, Estimate, Influence, Reason, linear
 from modelgate.metrics.definition import Call
 from modelgate.metrics.means import Measure
 from modelgate.summary.reducer import Plan, both, together
@@ -39,43 +39,49 @@ def average(binary: Measure, view: View, call: Call) -> Plan[Estimate]:
     estimates, (support, present) = yield from both(
         together(binary(own, call) for own in views), _occurrence(views, call)
     )
-    fill = worst_rate(call)
-    values = np.array([np.where(e.defined, e.value, fill) for e in estimates])
-    defined = np.array([e.defined for e in estimates])
+    defined = np.array([each.defined for each in estimates])
+    values = np.where(defined, [each.value for each in estimates], worst_rate(call))
     size = support if call["average"] == "weighted" else present
     shares = np.nan_to_num(size / size.sum(axis=0))
-    value = (shares * values).sum(axis=0)
-
-    parts = [(s * d, e.influence) for s, d, e in zip(shares, defined, estimates, strict=True) if e.influence]
-    result = Estimate(value, notes=fill_note(call, names, (shares > 0) & ~defined))
-    if parts:
-        influence = replace(linear(parts), limits=call.metric.limits, variance=None, strata=None)
-        if view.task == "multiclass":
-            # A row is in one class, so it can be extreme for that one and for one other.
-            down, up = (
-                2 * np.max([f * np.nan_to_num(getattr(p, side)) for f, p in parts], axis=0) for side in _SIDES
-            )
-            steps = np.minimum(influence.step_down, down), np.minimum(influence.step_up, up)
-            influence = replace(influence, step_down=steps[0], step_up=steps[1])
-        if call["average"] == "weighted":
-            pulls = (values - value) / support.sum(axis=0)
-            shifts = [
-                apply(np.multiply, own["label"], lookup(p)) for own, p in zip(views, pulls, strict=True)
-            ]
-            gradient = influence.gradient
-            influence = replace(influence, gradient=lambda: Total([gradient(), *shifts]))
-        doubts = [
-            d._replace(slices=d.slices & (s > 0))
-            for s, e in zip(shares, estimates, strict=True)
-            for d in e.doubts
-        ]
-        result = replace(result, influence=influence, doubts=tuple(doubts))
-    else:
-        result = replace(result, ends=lambda tail: _mean_ends(estimates, shares, values, tail))
-    return result.unless(~(defined & (shares > 0)).any(axis=0), "it is undefined for every class")
+    mean = Estimate(
+        (shares * values).sum(axis=0),
+        (Reason(~(defined & (shares > 0)).any(axis=0), "it is undefined for every class"),),
+        doubts=_doubts(estimates, shares),
+        notes=fill_note(call, names, (shares > 0) & ~defined),
+    )
+    if estimates[0].influence is None:
+        return replace(mean, ends=lambda tail: _mean_ends(estimates, shares, values, tail))
+    influence = _mean_influence(view, call, estimates, shares * defined)
+    if call["average"] == "weighted":
+        influence = _with_shifting_shares(influence, views, (values - mean.value) / support.sum(axis=0))
+    return replace(mean, influence=influence)
 
 
-_SIDES = ("step_down", "step_up")
+def _doubts(estimates: Sequence[Estimate], shares: Array) -> tuple[Doubt, ...]:
+    """A doubt about any class that counts is a doubt about the mean."""
+    return tuple(
+        same[0]._replace(slices=(np.array([doubt.slices for doubt in same]) & (shares > 0)).any(axis=0))
+        for same in zip(*(each.doubts for each in estimates), strict=True)
+    )
+
+
+def _mean_influence(view: View, call: Call, estimates: Sequence[Estimate], shares: Array) -> Influence:
+    parts = [(share, each.influence) for share, each in zip(shares, estimates, strict=True) if each.influence]
+    influence = replace(linear(parts), limits=call.metric.limits, variance=None, strata=None)
+    if view.task != "multiclass":
+        return influence
+    # A row is in one class, so it can be extreme for that one and for one other.
+    steps = np.array([np.broadcast_arrays(share * p.step_down, share * p.step_up) for share, p in parts])
+    down, up = 2 * np.nan_to_num(steps).max(axis=0)
+    return replace(
+        influence, step_down=np.minimum(influence.step_down, down), step_up=np.minimum(influence.step_up, up)
+    )
+
+
+def _with_shifting_shares(influence: Influence, views: Sequence[View], pulls: Array) -> Influence:
+    """A row also raises its own class's share, which pulls the mean towards that class's value."""
+    shifts = [apply(np.multiply, own["label"], lookup(pull)) for own, pull in zip(views, pulls, strict=True)]
+    return replace(influence, gradient=lambda: Total([influence.gradient(), *shifts]))
 
 
 def _occurrence(views: Sequence[View], call: Call) -> Plan[tuple[Array, Array]]:
@@ -101,7 +107,7 @@ def worst_rate(call: Call) -> float:
 
 def fill_note(call: Call, names: Sequence[str], filled: Array) -> tuple[str, ...]:
     """`filled` is by class and slice."""
-    undefined = [name for name, slices in zip(names, filled.any(axis=1), strict=True) if slices]
+    undefined = [name for name, slices in zip(names, filled, strict=True) if slices.any()]
     if not undefined:
         return ()
     shown = ", ".join(undefined[:5]) + (f" and {len(undefined) - 5:,} more" if len(undefined) > 5 else "")

@@ -126,4 +126,4 @@ def _evaluator(expression: pl.Expr, names: list[str]) -> Callable[..., Array]:
 
 
 def _is_outside(values: Array, low: float, high: float) -> Array:
-    return ~(np.isfinite(values) & (values >= low) & (values <= high))  # type: ignore[no-any-return]
+    return ~(np.isfinite(values) & (values >= low) & (values <= high))

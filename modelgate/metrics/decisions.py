@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from modelgate.inference.estimate import Estimate, rescaled
+from modelgate.metrics.cells import Cells, binary_cells
 from modelgate.metrics.classes import is_binary
-from modelgate.metrics.confusion import Cells, ConfusionMeasure, Fraction, Pooled, binary_cells
+from modelgate.metrics.confusion import ConfusionMeasure, Fraction, Pooled
 from modelgate.metrics.definition import (
     CLASSIFIERS,
     FINITE,
@@ -35,7 +36,7 @@ NOTHING_POSITIVE = "no row and no decision is positive"
 
 
 def _decisions(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
-    usual = {
+    usual: dict[str, Any] = {
         "tasks": CLASSIFIERS,
         "direction": "higher",
         "limits": RATE,
@@ -55,8 +56,8 @@ _accuracy = ConfusionMeasure(lambda c: (c.tp + c.tn, _size(c)), NO_ROWS)
 _error_rate = ConfusionMeasure(lambda c: (c.fp + c.fn, _size(c)), NO_ROWS)
 
 
-def _all_right(*flags: Any) -> Array:
-    return reduce(np.logical_and, map(np.equal, flags[::2], flags[1::2]))  # type: ignore[no-any-return]
+def _all_right(*flags: Any) -> Any:
+    return reduce(np.logical_and, map(np.equal, flags[::2], flags[1::2]))
 
 
 def accuracy(view: View, call: Call) -> Plan[Estimate]:
@@ -89,9 +90,9 @@ def _agreement(c: Cells) -> Sequence[Any]:
     return c.tp * c.tn - c.fp * c.fn, actual * (c.fp + c.tn), chosen * (c.fn + c.tn), actual * (c.fn + c.tn)
 
 
-def _from_agreement(fraction: Any, why: str) -> ConfusionMeasure:
+def _from_agreement(fraction: Callable[..., Fraction], why: str) -> ConfusionMeasure:
     def binary(c: Cells) -> Fraction:
-        return fraction(*(a + b for a, b in zip(_agreement(c), _agreement(Cells(*c[::-1])), strict=True)))  # type: ignore[no-any-return]
+        return fraction(*(a + b for a, b in zip(_agreement(c), _agreement(Cells(*c[::-1])), strict=True)))
 
     return ConfusionMeasure(binary, why, is_rate=False, pooled=Pooled(_agreement, fraction))
 
@@ -114,8 +115,8 @@ def cost(view: View, call: Call) -> Plan[Estimate]:
     return mean(view.selection, term, (0.0, max(call["fp"], call["fn"])))
 
 
-def _price(label: Array, decision: Array, false_positive: Any, false_negative: Any) -> Array:
-    return (decision > label) * false_positive + (decision < label) * false_negative  # type: ignore[no-any-return]
+def _price(label: Array, decision: Array, false_positive: Any, false_negative: Any) -> Any:
+    return (decision > label) * false_positive + (decision < label) * false_negative
 
 
 def _cost_reads(call: Call) -> dict[str, Domain]:

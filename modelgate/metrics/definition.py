@@ -41,7 +41,8 @@ class Domain:
         if self.nonzero:
             return "other than 0"
         if self.high < math.inf:
-            return f"in {'(' if self.open_low else '['}{self.low:g}, {self.high:g}{')' if self.open_high else ']'}"
+            opening, closing = "(" if self.open_low else "[", ")" if self.open_high else "]"
+            return f"in {opening}{self.low:g}, {self.high:g}{closing}"
         return f"{'>' if self.open_low else '>='} {self.low:g}" if self.low > -math.inf else "finite"
 
 
@@ -93,6 +94,10 @@ class Metric:
     exact: bool = False
     cannot: frozenset[Feature] = frozenset()
     unit: Literal["seconds"] | None = None
+    # Whether a metric that can exceed 1 is a fraction even so, and takes a per cent as its bar.
+    fraction: Literal["always", "sometimes"] | None = None
+    # Whether, over all classes, it reads only the highest score and the class that has it.
+    top_label: bool = False
     # Returns what is wrong with a combination of arguments, if anything.
     refuse: Callable[[Call], str | None] | None = None
 

@@ -44,8 +44,9 @@ def _bin(values: Array, edges: Sequence[float]) -> Array:
 def _shares(view: View, edges: tuple[float, ...] | None) -> Plan[Array]:
     key = view["column"] if edges is None else apply(_bin, view["column"], edges)
     (tally,) = yield [Counts(view.selection, (key,), (view.categories if edges is None else len(edges) + 2,))]
-    weight = tally.dense(tally.weight)
-    return weight / weight.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+    weight: Array = tally.dense(tally.weight)
+    weight /= weight.sum(axis=1, keepdims=True)
+    return weight
 
 
 def _binned(squared: Callable[[Array, Array], Array], per_psi: float, *, root: bool) -> Measure:
@@ -94,9 +95,9 @@ def ks_distance(view: View, call: Call) -> Plan[Estimate]:
     )
     now_total, before_total = now.weight.sum(axis=1), before.weight.sum(axis=1)
 
-    def place(slices: Any, t: Steps) -> Array:
+    def place(slices: Any, t: Steps) -> Any:
         """Complex numbers sort by slice and then by falling value."""
-        return slices - 1j * t.score().clip(-np.finfo(float).max, np.finfo(float).max)  # type: ignore[no-any-return]
+        return slices - 1j * t.score().clip(-np.finfo(float).max, np.finfo(float).max)
 
     pieces = before.curve.map(lambda t: (place(t.slice, t), t.tp / t.of(before_total)))
     places, shares = (np.concatenate(part) for part in zip(([-1], [0.0]), *pieces, strict=True))
@@ -105,8 +106,8 @@ def ks_distance(view: View, call: Call) -> Plan[Estimate]:
         """The distributions are farthest apart at one of today's values, or just above one."""
         own = place(t.slice if len(before_total) > 1 else 0, t)
         found = []
-        for side, weight in (("right", t.tp), ("left", t.tp - t.positive)):
-            index = np.searchsorted(places, own, side) - 1  # type: ignore[call-overload]
+        at_or_above, above = places.searchsorted(own, "right") - 1, places.searchsorted(own, "left") - 1
+        for index, weight in ((at_or_above, t.tp), (above, t.tp - t.positive)):
             found.append(abs(weight / t.of(now_total) - shares[index] * (places[index].real == own.real)))
         return [np.maximum(*found)]
 

@@ -14,7 +14,7 @@ from modelgate.metrics.definition import LOSS, RATE, Call
 from modelgate.summary.counts import Counts
 from modelgate.summary.reducer import Plan, both
 from modelgate.summary.sums import Sum, unit_share
-from modelgate.summary.terms import Array, Term, apply, lookup
+from modelgate.summary.terms import Term, apply, lookup
 from modelgate.summary.view import Selection, View
 
 Measure = Callable[[View, Call], Plan[Estimate]]
@@ -69,8 +69,8 @@ def proportion(selection: Selection, flag: Term) -> Plan[Estimate]:
     )
     slopes = (np.arange(2) - value[:, None]) / total[:, None]
 
-    def variance() -> Array:
-        return (slopes**2 * squares).sum(axis=1)  # type: ignore[no-any-return]
+    def variance() -> Any:
+        return (slopes**2 * squares).sum(axis=1)
 
     steps = (value * share, (1 - value) * share)
     return Estimate(

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from modelgate.summary.view import Selection, View
 
 # Each output's value by slice, and with many classes also by class.
 Constants = Mapping[str, Array]
-Finder = Callable[[View, Call], Plan[list[Constants]]]
 
 
 def naive_view(view: View, call: Call) -> Plan[View]:
@@ -76,8 +76,8 @@ def constant_classifiers(view: View, call: Call) -> Plan[list[Constants]]:
 
 
 def _mean(selection: Selection, term: Term) -> Plan[Array]:
-    total, weight = yield [Sum(selection, term), Sum(selection)]
-    return total / weight  # type: ignore[no-any-return]
+    sums: Sequence[Array] = yield [Sum(selection, term), Sum(selection)]
+    return sums[0] / sums[1]
 
 
 def _predicting(values: Array) -> list[Constants]:
@@ -109,5 +109,5 @@ def target_relative_median(view: View, call: Call) -> Plan[list[Constants]]:
     return target_quantile(replace(view, selection=replace(view.selection, weight=weight)), call)
 
 
-def _per_size(weight: Array, target: Array) -> Array:
-    return weight / abs(target)  # type: ignore[no-any-return]
+def _per_size(weight: Array, target: Array) -> Any:
+    return weight / abs(target)

@@ -82,7 +82,7 @@ def lift(view: View, call: Call) -> Plan[Estimate]:
                 t.positive * (1 - (t.tp + t.fp - t.of(share * total)) / tie).clip(0, 1) for share in shares
             ]
 
-        return s.fold(found) / s.positives  # type: ignore[no-any-return]
+        return s.fold(found) / s.positives
 
     def ends(tail: float) -> tuple[Array, Array]:
         unit = np.maximum(s.positive_heft, s.negative_heft) / total

@@ -34,15 +34,16 @@ EPSILON = float(np.finfo(float).eps)
 def _surprise(probability: Array) -> Array:
     loss = np.clip(probability, EPSILON, 1 - EPSILON)
     np.log(loss, out=loss)
-    return np.negative(loss, out=loss)  # type: ignore[no-any-return]
+    np.negative(loss, out=loss)
+    return loss
 
 
 def _binary_surprise(label: Array, score: Array) -> Array:
     return _surprise(abs(score - ~label))
 
 
-def _squared_miss(label: Array, score: Array) -> Array:
-    return np.square(score - label)  # type: ignore[no-any-return]
+def _squared_miss(label: Array, score: Array) -> Any:
+    return np.square(score - label)
 
 
 def _per_label(loss: Any, view: View) -> Term:
@@ -65,7 +66,7 @@ def log_loss(view: View, call: Call) -> Plan[Estimate]:
 def brier(view: View, call: Call) -> Plan[Estimate]:
     term = _per_label(_squared_miss, view)
     if view.task == "multiclass" and not is_binary(view):
-        return mean(view.selection, apply(np.multiply, term, len(view.classes)), (0.0, 2.0))
+        return mean(view.selection, apply(np.multiply, term, len(view.classes)), call.metric.limits)
     return mean(view.selection, term, RATE)
 
 
@@ -97,7 +98,7 @@ def calibration_ratio(view: View, call: Call) -> Plan[Estimate]:
 
 
 def _probabilities(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
-    usual = {
+    usual: dict[str, Any] = {
         "tasks": CLASSIFIERS,
         "direction": "lower",
         "reads": {"label": FINITE, "score": PROBABILITY},
@@ -119,10 +120,21 @@ METRICS = [
     ),
     _probabilities(
         "brier",
-        "The squared error of the probabilities. Multiclass adds it over classes, so it can reach 2.",
+        "The squared error of the probabilities.",
         "mean((score − label)²)",
         over_classes(brier, brier),
+        tasks=("binary", "multilabel"),
         limits=RATE,
+        aliases=("brier_score", "brier_score_loss"),
+    ),
+    _probabilities(
+        "brier",
+        "The squared error of the probabilities, added over the classes.",
+        "mean(Σ over classes of (score − label)²)",
+        over_classes(brier, brier),
+        tasks=("multiclass",),
+        limits=(0.0, 2.0),
+        fraction="sometimes",
         aliases=("brier_score", "brier_score_loss"),
     ),
     _probabilities(
@@ -133,6 +145,7 @@ METRICS = [
         limits=RATE,
         arguments=(Argument("bins", "integer", Domain(1, 1000), default=10),),
         overall=("multiclass",),
+        top_label=True,
         aliases=("expected_calibration_error",),
     ),
     _probabilities(
@@ -142,6 +155,7 @@ METRICS = [
         calibration_ratio,
         direction=None,
         limits=LOSS,
+        fraction="sometimes",
         averages=(),
         overall=(),
     ),

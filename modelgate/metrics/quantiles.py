@@ -24,11 +24,11 @@ def rank_values(selection: Selection, term: Term) -> Plan[Ranked]:
 
 
 def _is_present(values: Array) -> Array:
-    return ~np.isnan(values)  # type: ignore[no-any-return]
+    return ~np.isnan(values)
 
 
 def _missing_last(values: Array) -> Array:
-    return np.fmax(values, -np.finfo(float).max)  # type: ignore[no-any-return]
+    return np.fmax(values, -np.finfo(float).max)
 
 
 def quantiles(selection: Selection, term: Term) -> Plan[Quantiles]:
@@ -45,7 +45,7 @@ def quantiles(selection: Selection, term: Term) -> Plan[Quantiles]:
             np.concatenate([above - 1e-12 * total, above + 1e-12 * total]), total * (1 - 1e-12)
         )
         found = combine(ranked.curve, lambda s: _first_reaching(s, wanted), len(total), np.maximum).totals
-        return found[: len(levels)] / 2 + found[len(levels) :] / 2  # type: ignore[no-any-return]
+        return found[: len(levels)] / 2 + found[len(levels) :] / 2
 
     return at
 

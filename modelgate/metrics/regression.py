@@ -90,7 +90,9 @@ def _deviance_reads(power: float) -> dict[str, Domain]:
 def heavy_tailed(measure: Measure) -> Measure:
     def careful(view: View, call: Call) -> Plan[Estimate]:
         estimate, rows = yield from both(measure(view, call), ask(count_rows(view.selection)))
-        text = f"a rare large error can hide in fewer than {FEWEST_ROWS_FOR_SQUARES:,} rows, so they prove no pass"
+        text = (
+            f"fewer than {FEWEST_ROWS_FOR_SQUARES:,} rows prove no pass, as they can miss a rare large error"
+        )
         return estimate.doubting(Doubt(rows < FEWEST_ROWS_FOR_SQUARES, text, True, FEWEST_ROWS_FOR_SQUARES))
 
     return careful
@@ -138,7 +140,7 @@ def error_quantile(view: View, call: Call) -> Plan[Estimate]:
 
 
 def regression(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
-    usual = {
+    usual: dict[str, Any] = {
         "tasks": ("regression",),
         "direction": "lower",
         "limits": LOSS,
@@ -210,6 +212,7 @@ METRICS = [
         mean_of(relative_error),
         reads={"target": NONZERO, "prediction": FINITE},
         naive=naive.target_relative_median,
+        fraction="always",
         aliases=("mean_absolute_percentage_error",),
     ),
     regression(
@@ -218,6 +221,7 @@ METRICS = [
         "mean(2|ŷ − y| / (|y| + |ŷ|))",
         mean_of(symmetric_error),
         limits=(0.0, 2.0),
+        fraction="always",
         naive=None,
     ),
     regression(
@@ -226,6 +230,7 @@ METRICS = [
         "Σ|ŷ − y| / Σ|y|",
         wape,
         naive=naive.target_quantile,
+        fraction="always",
         aliases=("wmape",),
     ),
     regression(

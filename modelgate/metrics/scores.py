@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ class Scores:
         """From the gradient in each of a step's three cells."""
 
         def squared(steps: Steps) -> Sequence[Array]:
-            return [sum(g * g * squares for g, squares in zip(cells(steps), steps.squares, strict=True))]
+            return [reduce(np.add, (g * g * w2 for g, w2 in zip(cells(steps), steps.squares, strict=True)))]
 
         variance = None if self.pooled else lambda: self.fold(squared)[0]
         return Influence(
@@ -70,9 +71,9 @@ def scores(view: View, *, follow: bool = False) -> Plan[Scores]:
     if clustered:
         sides = (pairs[0][0], 2) if len(pairs) == 1 else (None, 1)
         typical = np.maximum(typical, (yield from heft(view.selection, None, *sides)))
-    return Scores(
-        ranked.curve, *ranked.weight.T, *typical.T, ranked.rows[:, 1], view.selection, len(pairs) > 1
-    )
+    (negatives, positives), (negative_heft, positive_heft) = ranked.weight.T, typical.T
+    sizes = (negatives, positives, negative_heft, positive_heft, ranked.rows[:, 1])
+    return Scores(ranked.curve, *sizes, view.selection, len(pairs) > 1)
 
 
 def binary_auc(view: View, call: Call) -> Plan[Estimate]:
@@ -177,14 +178,14 @@ def top_k_accuracy(view: View, call: Call) -> Plan[Estimate]:
     return proportion(view.selection, apply(_in_top, call["k"], *inputs))
 
 
-def _in_top(k: int, label: Array, own: Array, *scores: Array) -> Array:
+def _in_top(k: int, label: Array, own: Array, *scores: Array) -> Any:
     # As in scikit-learn, a tie goes to the later class.
     ahead = sum((score > own) | ((score == own) & (number > label)) for number, score in enumerate(scores))
-    return ahead < k  # type: ignore[no-any-return]
+    return ahead < k
 
 
 def ordering(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
-    usual = {
+    usual: dict[str, Any] = {
         "tasks": CLASSIFIERS,
         "direction": "higher",
         "limits": RATE,

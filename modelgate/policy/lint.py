@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime
 from modelgate.errors import Location, Problem
 from modelgate.policy.checks import about
 from modelgate.policy.model import Check, Policy, Rule
-from modelgate.policy.rules import OPEN_FRACTIONS, limits, subject
+from modelgate.policy.rules import limits, subject
 from modelgate.policy.values import spell_number
 
 
@@ -66,7 +66,7 @@ def _rule_warnings(rule: Rule) -> Iterator[str]:
     elif _points_wrong_way(rule):
         better, sign = ("Lower", "<=") if rule.operator[0] == ">" else ("Higher", ">=")
         yield f"{better} is better for {subject(rule)}, so this passes bad models. Did you mean {sign}?"
-    elif rule.call.metric.name in OPEN_FRACTIONS and not rule.across and not rule.reference and rule.bar > 2:
+    elif rule.call.metric.fraction == "always" and not rule.across and not rule.reference and rule.bar > 2:
         bar = spell_number(rule.bar)
         yield f"{subject(rule)} is a fraction, so {bar} means {rule.bar:,.0%}. Did you mean {bar}%?"
 

@@ -15,10 +15,6 @@ from modelgate.policy.grammar import RuleSyntax, spell_slice
 from modelgate.policy.model import Reference, Rule
 from modelgate.policy.values import Mistake, quoted
 
-# Fractions that have no upper limit to tell them by.
-OPEN_FRACTIONS = frozenset({"mape", "smape", "wape"})
-_MAY_BE_FRACTIONS = OPEN_FRACTIONS | {"calibration_ratio", "mean", "quantile"}
-
 
 def bind_rule(syntax: RuleSyntax, task: Task) -> Rule:
     call = bind_call(syntax.call, task)
@@ -64,7 +60,7 @@ def _amount(rule: Rule, text: str) -> float:
 def _bar(rule: Rule, text: str) -> float:
     metric = rule.call.metric
     value = _amount(rule, text)
-    is_fraction = rule.across == "ratio" or metric.limits[1] <= 1 or metric.name in _MAY_BE_FRACTIONS
+    is_fraction = rule.across == "ratio" or metric.limits[1] <= 1 or metric.fraction
     if "%" in text and not is_fraction:
         raise Mistake(f"{metric.name} is not a fraction, so its bar cannot be a per cent.")
     domain = Domain(*limits(rule))

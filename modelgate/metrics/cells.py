@@ -1,0 +1,81 @@
+"""The confusion matrix of each class against the rest."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from modelgate.metrics.classes import is_binary
+from modelgate.summary.counts import Counts, Sparse, Tally
+from modelgate.summary.reducer import Plan, ask, together
+from modelgate.summary.terms import Array
+from modelgate.summary.view import View
+
+
+class Cells(NamedTuple):
+    """The weight in each cell, in the order of 2 × label + decision."""
+
+    tn: Any
+    fp: Any
+    fn: Any
+    tp: Any
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Each class against the rest. The arrays are by cell, slice and class."""
+
+    weight: Array
+    squares: Array
+    tally: Tally
+
+
+class ConfusionCounts(Counts):
+    """Its own need, so that the metrics of a thousand classes share the work."""
+
+    def finish(self, state: Sparse) -> Confusion:  # type: ignore[override]
+        tally = super().finish(state)
+        rows = _one_against_rest(tally, tally.rows)
+        if self.selection.weight is None:
+            return Confusion(rows, rows, tally)
+        # True negatives come from a subtraction, which must not leave dust in an empty cell.
+        weight, squares = (
+            _one_against_rest(tally, v).clip(0) * (rows > 0) for v in (tally.weight, tally.squares)
+        )
+        return Confusion(weight, squares, tally)
+
+
+def _one_against_rest(tally: Tally, values: Array) -> Array:
+    number, label, decision = tally.index
+    slices, classes, _ = tally.shape
+    if classes == 2:
+        cells = tally.dense(values).reshape(slices, 4).T
+        return np.stack([cells[::-1], cells], axis=2)
+
+    def by(key: Array, counted: Array) -> Array:
+        sums = np.bincount(number * classes + key, values * counted, slices * classes)
+        return sums.reshape(slices, classes)
+
+    tp, fn, fp = by(label, label == decision), by(label, label != decision), by(decision, label != decision)
+    return np.array([(tp + fn).sum(axis=1, keepdims=True) - tp - fn - fp, fp, fn, tp], dtype=float)
+
+
+def confusion(view: View) -> Plan[Confusion]:
+    inputs, classes = (view.inputs, len(view.classes)) if view.task == "multiclass" else (view, 2)
+    keys = (inputs["label"], inputs["decision"])
+    found: Confusion = yield from ask(ConfusionCounts(view.selection, keys, (classes, classes)))
+    return found
+
+
+def binary_cells(view: View) -> Plan[tuple[Array, Array]]:
+    """Weights and squared weights, by cell and slice, of the class in focus, or else of all classes added."""
+    if view.task == "multilabel" and view.focus is None:
+        each = yield from together(binary_cells(replace(view, focus=name)) for name in view.classes)
+        return tuple(np.sum(each, axis=0))
+    found = yield from confusion(view)
+    if not is_binary(view):
+        return found.weight.sum(axis=2), found.squares.sum(axis=2)
+    own = list(view.classes).index(view.focus) if view.task == "multiclass" and view.focus else 1
+    return found.weight[:, :, own], found.squares[:, :, own]
