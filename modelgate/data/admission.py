@@ -10,7 +10,7 @@ import polars as pl
 
 from modelgate.data.contract import Contract
 from modelgate.data.convert import as_class, convert
-from modelgate.data.inputs import MISSING, PENDING, ROW, WHERE, Input, Scope
+from modelgate.data.inputs import MISSING, PENDING, ROW, WHERE, Input, Scope, frame_of
 from modelgate.data.numbering import MOST_CLASSES, MOST_SLICES, binary_class, too_many
 from modelgate.data.roles import listed
 from modelgate.data.survey import Distinct, Offences, Tallies, require_unique
@@ -52,7 +52,7 @@ def admit(shaped: Batches, contract: Contract) -> Admitted:
         columns = {key: frame[key] for key in kept} | {
             k: frame.select(ids).hash_rows() for k, ids in hashes.items()
         }
-        return pl.DataFrame(columns, height=frame.height)
+        return frame_of(columns, frame.height)
 
     converted = shaped.map(convert_all)
     presence, validity = contract.presence(), contract.validity()
@@ -124,7 +124,7 @@ def _over_budget(gaps: Sequence[DataError], counts: Counter[str], contract: Cont
     misaligned = contract.baseline and not contract.model.ids and any(gap.column is None for gap in gaps)
     if counts["missing"] <= budget * considered * (1 + 1e-12) and not misaligned:
         return []
-    hint = f"{counts['missing']:,} of {considered:,} rows lack a needed value, and max_missing allows {budget * 100:g}%."
+    hint = f"{counts['missing']:,} of {considered:,} rows lack a value; max_missing allows {budget * 100:g}%."
     return list(gaps) if misaligned else [replace(gap, hint=hint) for gap in gaps]
 
 
@@ -184,4 +184,4 @@ def _class_errors(converted: Batches, contract: Contract, admitted: Admitted) ->
         for read, values in found.items()
         if not spell(values).is_in(allowed).all()
     ]
-    return converted.answer([Offences(clauses)])[0] if clauses else []  # type: ignore[no-any-return]
+    return converted.answer([Offences(clauses)])[0] if clauses else []

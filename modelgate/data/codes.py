@@ -52,7 +52,7 @@ class Codebook:
             shifts = [
                 column.eq_missing(value).cast(pl.Int32) * (code - self.unknown) for value, code in pairs
             ]
-            return sum(shifts[1:], shifts[0] + self.unknown)
+            return pl.select(pl.sum_horizontal(shifts) + self.unknown).to_series()
         if self._table is None:
             return None
         kind, first, table = self._table
@@ -74,7 +74,7 @@ class Codebook:
             return None
         table = np.full(len(span) + 3, self.unknown, dtype=np.int32)
         table[numbers.cast(pl.Int64).to_numpy() - (span.start - 1)] = self.codes.filter(values.is_not_null())
-        table[-1] = self.codes.filter(values.is_null()).first() if values.has_nulls() else self.unknown
+        table[-1] = self.codes.filter(values.is_null())[0] if values.has_nulls() else self.unknown
         return kind, span.start, table
 
 

@@ -129,7 +129,7 @@ class Contract:
                 present |= pl.col(self._origin(read)[1]).is_null()
             rows = self.used(set().union(*domains.values()), complete=False)
             problem, hint = (
-                ("is NULL", _NULL_HINT) if read.kind == "condition" else ("is missing", BUDGET_HINT)
+                ("is NULL", _NULL_HINT) if read.kind == "condition" else ("has missing values", BUDGET_HINT)
             )
             clauses.append(self.on(read, rows, present, problem, hint))
         return clauses
@@ -157,7 +157,8 @@ class Contract:
                 yield clause(~unlabelled | waiting, model.source.name, ROW, model.labels.name)
             yield clause(~unpredicted, model.labels.name, LABEL_ROW, model.source.name)
         if baseline:
-            other = f"the baseline ({baseline.where if baseline.source is model.source else baseline.source.name})"
+            stacked = baseline.where if baseline.source is model.source else None
+            other = f"the baseline ({stacked or baseline.source.name})"
             matched = pl.col(BASELINE + (WHERE if baseline.where else ROW)).is_not_null()
             yield clause(matched, model.source.name, ROW, other)
             yield clause(pl.col(MODEL_ROW).is_not_null(), other, BASELINE + ROW, model.source.name)

@@ -1,6 +1,6 @@
 """Columns of any type, as the few types that metrics use. Nothing is coerced with loss.
 
-A missing cell becomes null. One that cannot be read becomes NaN, or 2 in a flag, for the contract to refuse.
+A missing cell becomes null. One that cannot be read becomes NaN, or 2 in a flag, which the contract refuses.
 """
 
 from __future__ import annotations
@@ -54,6 +54,10 @@ def _nan_where_lost(converted: pl.Series, original: pl.Series) -> pl.Series:
     return converted.fill_null(math.nan).set(original.is_null(), None)
 
 
+def _lies_within(integers: pl.Series, low: int, high: int) -> bool:
+    return all(low <= end <= high for end in (integers.min(), integers.max()) if isinstance(end, int))
+
+
 def _words(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String).str.strip_chars()
     return text.set(text.str.to_lowercase().is_in(MISSING_WORDS).fill_null(True), None)
@@ -62,11 +66,12 @@ def _words(column: pl.Series) -> pl.Series:
 def as_number(column: pl.Series, *, truth_values: bool = False) -> pl.Series:
     """Floats keep their precision, in which a threshold is compared."""
     if column.dtype.is_float():
-        return column.fill_nan(None) if column.is_nan().any() else column
+        return column.fill_nan(None) if math.isnan(column.sum()) else column
     if column.dtype.is_integer() or column.dtype in (pl.Boolean, pl.Null):
         number = column.cast(pl.Float64)
-        inexact = number.abs() > 2**53
-        return number.set(inexact.fill_null(False), math.nan) if inexact.any() else number
+        if column.dtype.is_integer() and not _lies_within(column, -(2**53), 2**53):
+            return number.set((column.cast(pl.Int128).abs() > 2**53).fill_null(False), math.nan)
+        return number
     if column.dtype.is_temporal():
         return _nan_where_lost(pl.repeat(None, len(column), dtype=pl.Float64, eager=True), column)
     text = _words(column)
@@ -75,13 +80,12 @@ def as_number(column: pl.Series, *, truth_values: bool = False) -> pl.Series:
 
 
 def as_flag(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.Boolean:
-        return column.cast(pl.UInt8)
-    number = column if column.dtype.is_integer() else as_number(column, truth_values=True)
+    if column.dtype == pl.Boolean or (column.dtype.is_integer() and _lies_within(column, 0, 1)):
+        return column.cast(pl.UInt8, wrap_numerical=True)
+    number = as_number(column, truth_values=True)
     one, zero = number == 1, number == 0
-    return (
-        one.cast(pl.UInt8) if (one | zero).all() else one.cast(pl.UInt8) + (~(one | zero)).cast(pl.UInt8) * 2
-    )
+    valid = one | zero
+    return one.cast(pl.UInt8) if valid.all() else one.cast(pl.UInt8) + (~valid).cast(pl.UInt8) * 2
 
 
 def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:

@@ -15,7 +15,7 @@ from modelgate.data.codes import Codebook
 from modelgate.data.contract import Contract
 from modelgate.data.convert import as_name
 from modelgate.data.demand import Demand, Reading, Slicing
-from modelgate.data.inputs import Input
+from modelgate.data.inputs import Input, frame_of
 from modelgate.data.numbering import Numbering, binary_class, case_notes, spell_slices
 from modelgate.data.pairing import pair
 from modelgate.data.tables import Tables
@@ -87,7 +87,7 @@ class Dataset:
         def encode(frame: pl.DataFrame) -> pl.DataFrame:
             codes = numbering.encode(frame)
             frame = frame.with_columns(**codes).with_columns(pl.col(items).cast(pl.String), **keeps)
-            return pl.DataFrame([frame[key] for key in {*kept, *codes, *keeps}], height=frame.height)
+            return frame_of({key: frame[key] for key in (*kept, *codes, *keeps)}, frame.height)
 
         table = self.admitted.table
         self.table = (

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
+
+import polars as pl
 
 from modelgate.sources.table import Field
 from modelgate.sources.table import Kind as FieldKind
@@ -21,6 +24,11 @@ ROW, LABEL_ROW = "\x1frow", "\x1flabel row"
 # The policy's `where`: true, false or null.
 WHERE = "\x1fwhere"
 PENDING, MISSING = "\x1fpending", "\x1fmissing"
+
+
+def frame_of(columns: Mapping[str, pl.Series], rows: int) -> pl.DataFrame:
+    """A batch keeps its height even if no check reads a column."""
+    return pl.DataFrame(columns) if columns else pl.DataFrame(height=rows)
 
 
 @dataclass(frozen=True, order=True)

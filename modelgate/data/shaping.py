@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from modelgate.data.convert import as_id, convert
-from modelgate.data.inputs import LABEL_ROW, ROW, WHERE, Input
+from modelgate.data.inputs import LABEL_ROW, ROW, WHERE, Input, frame_of
 from modelgate.data.roles import DEFAULT_NAMES, listed
 from modelgate.data.survey import require_unique
 from modelgate.errors import BadData, DataError, did_you_mean
@@ -100,14 +100,14 @@ class Shaping:
         def shape(frame: pl.DataFrame) -> pl.DataFrame:
             columns = {column.name: column for column in frame.get_columns()}
             if steps or tests:
-                for_sql = pl.DataFrame([_for_sql(columns[name]) for name in stored], height=frame.height)
+                for_sql = frame_of({name: _for_sql(columns[name]) for name in stored}, frame.height)
                 for name, sql in steps.items():
                     columns[name] = _for_sql(_evaluate(for_sql, sql)).alias(name)
                     for_sql = for_sql.with_columns(columns[name])
             shaped = {raw: columns[key] for raw, key in keys.items()}
             shaped |= {raw: _condition(for_sql, sql) for raw, sql in tests.items()}
             shaped |= {name: columns[name] for name in (ROW, LABEL_ROW) if name in columns}
-            return pl.DataFrame(shaped, height=frame.height)
+            return frame_of(shaped, frame.height)
 
         return self._read(sorted(fields), numbered).map(shape)
 

@@ -61,7 +61,11 @@ class Offences(Reducer):
 
         # One check for all clauses: each check costs a millisecond a batch, and its failures a copy.
         every = pl.all_horizontal(requirement.holds.all() for requirement in self.requirements)
-        return pa.DataFrameSchema(checks=pa.Check(lambda data: data.lazyframe.select(every), name="contract"))
+
+        def contract(data: pa.PolarsData) -> bool:
+            return bool(data.lazyframe.select(every).collect(engine="in-memory").item())
+
+        return pa.DataFrameSchema(checks=pa.Check(contract))
 
     def partial(self, batch: Batch) -> dict[int, DataError]:
         if not self.requirements or meets(batch.frame, self._schema):

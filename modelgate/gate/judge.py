@@ -18,6 +18,10 @@ from modelgate.summary.terms import Array
 DEFAULT_CONFIDENCE = 0.95
 # Within this, relative to the bar, a value equals it.
 TOLERANCE = 1e-12
+CROSSES = "the interval crosses the bar"
+
+Span = tuple[Array, Array]
+_COMPARISON = ("margin", "difference_low", "difference_high", "p_value")
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,18 @@ class Bar:
     slack: Any
 
     @classmethod
-    def of(cls, rule: Rule, bar: Any, scale: Any) -> Bar:
-        low, high = (None, bar) if rule.operator in ("<=", "<") else (bar, rule.upper_bar)
-        slack = TOLERANCE * np.maximum(abs(bar), abs(scale))
-        return cls(low, high, rule.operator in ("<", ">"), slack)
+    def of(cls, rule: Rule, reference: Bounds | None) -> Bar:
+        level: Any = rule.bar
+        size: Any = rule.upper_bar or 0.0
+        if reference:
+            size = reference.value
+            level = size * bar_factor(rule, size) if rule.relative else size + rule.bar
+        low, high = (None, level) if rule.operator in ("<=", "<") else (level, rule.upper_bar)
+        return cls(low, high, rule.operator in ("<", ">"), TOLERANCE * np.maximum(abs(level), abs(size)))
+
+    @property
+    def level(self) -> Any:
+        return self.high if self.low is None else self.low
 
     def _reaches(self, margin: Any) -> Any:
         return margin > self.slack if self.strict else margin >= -self.slack
@@ -56,125 +68,83 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
     """`compared` is how many slices could each fail by chance."""
     rule, model = check.rule, measured.model
     tail = (1 - (check.confidence or DEFAULT_CONFIDENCE)) / 2
-    reference = measured.reference.value if measured.reference else 0.0
-    level = rule.bar
-    if measured.reference:
-        level = reference * bar_factor(rule, reference) + (0.0 if rule.relative else rule.bar)  # type: ignore[arg-type, assignment]
-    bar = Bar.of(rule, level, reference if measured.reference else rule.upper_bar or 0.0)
+    bar = Bar.of(rule, measured.reference)
     results = Results(measured.rows)
     results.mark(bar.holds_all(model.value, model.value), "pass")
+    results.record(value=model.value, margin=bar.margin(model.value, model.value))
+    results.record(threshold=model.estimate.threshold, p_value=measured.p_value)
 
-    low, high = model.at(tail)
     if model.ends:
-        decisive = measured.excess or model
-        shift = model.value - decisive.value
-
-        def span(at: float) -> tuple[Array, Array]:
-            ends = (low, high) if decisive is model and at == tail else decisive.at(at)
-            return ends[0] + shift, ends[1] + shift
-
+        span = low, high = model.at(tail)
+        results.record(low=low, high=high)
+        if measured.difference:
+            low, high = measured.difference.at(tail)
+            results.record(difference_low=low, difference_high=high)
+            span = _deciding_span(measured, tail)
         if check.confidence:
-            _demand_proof(
-                check,
-                results,
-                bar,
-                model.value,
-                decisive,
-                span(tail),
-                span(tail / compared) if check.inconclusive_passes else None,
-            )
+            corrects = check.inconclusive_passes and compared > 1
+            failing_span = _deciding_span(measured, tail / compared) if corrects else span
+            _demand_proof(results, bar, measured, tail, span, failing_span)
         else:
-            results.mark(
-                results.are("pass") & ~bar.holds_all(*span(tail)), "pass", "the interval crosses the bar"
-            )
+            results.mark(results.are("pass") & ~bar.holds_all(*span), "pass", CROSSES)
 
-    defined = model.estimate.defined & (measured.rows > 0)
-    numbers = {
-        "value": model.value,
-        "margin": bar.margin(model.value, model.value),
-        "threshold": model.estimate.threshold,
-    }
-    numbers |= {"low": low, "high": high} if model.ends else {}
-    if measured.difference and measured.difference.ends:
-        ends = measured.difference.at(tail)
-        numbers |= {"difference_low": ends[0], "difference_high": ends[1], "p_value": measured.p_value}
-    if measured.reference:
-        known = measured.reference.estimate.defined
-        results.mark(rule.relative & (reference == 0), "undefined", f"a per cent of a {rule.reference} of 0")
-        _mark_undefined(
-            results,
-            measured.reference.estimate,
-            f"for the {rule.reference}, " * (rule.reference != "previous"),
-        )
-        level, results.numbers["reference"] = (np.where(known, v, np.nan) for v in (level, reference))  # type: ignore[assignment]
-        numbers |= {
-            name: np.where(known, numbers[name], np.nan)
-            for name in _COMPARISON
-            if numbers.get(name) is not None
-        }
+    results.record(bar=bar.level)
+    if reference := measured.reference:
+        results.record(reference=reference.value)
+        results.erase(~reference.estimate.defined, "reference", "bar", *_COMPARISON)
+        is_zero = rule.relative & (reference.value == 0)
+        results.mark(is_zero, "undefined", f"a per cent of a {rule.reference} of 0")
+        whose = "" if rule.reference == "previous" else f"for the {rule.reference}, "
+        _mark_undefined(results, reference.estimate, whose)
     _mark_undefined(results, model.estimate)
     results.mark(measured.rows == 0, "undefined", "there are no rows")
-    results.numbers |= {
-        name: np.where(defined, values, np.nan) for name, values in numbers.items() if values is not None
-    }
-    results.numbers |= {"bar": level, "value": np.where(defined, model.value, model.estimate.shown)}
-    results.numbers["rows_needed"] = np.where(
-        results.are("inconclusive"), results.numbers["rows_needed"], np.nan
-    )
+    undefined = ~model.estimate.defined | (measured.rows == 0)
+    results.erase(undefined, "low", "high", "threshold", *_COMPARISON)
+    results.erase(~results.are("inconclusive"), "rows_needed")
+    results.record(value=np.where(undefined, model.estimate.shown, model.value))
     return results
 
 
-_COMPARISON = ("margin", "difference_low", "difference_high", "p_value")
+def _deciding_span(measured: Measured, tail: float) -> Span:
+    """The interval to hold against the bar. With a reference, it has the width of the difference's."""
+    decisive = measured.excess or measured.model
+    low, high = decisive.at(tail)
+    shift = measured.model.value - decisive.value
+    return low + shift, high + shift
 
 
-def _mark_undefined(results: Results, estimate: Estimate, prefix: str = "") -> None:
+def _mark_undefined(results: Results, estimate: Estimate, whose: str = "") -> None:
     results.mark(
-        ~np.isfinite(estimate.value), "undefined", f"{prefix}the values are too large to compute with"
+        ~np.isfinite(estimate.value), "undefined", f"{whose}the values are too large to compute with"
     )
     for slices, reason in reversed(estimate.undefined):
-        results.mark(slices, "undefined", prefix + reason)
+        results.mark(slices, "undefined", whose + reason)
 
 
 def _demand_proof(
-    check: Check,
-    results: Results,
-    bar: Bar,
-    value: Array,
-    decisive: Bounds,
-    span: tuple[Array, Array],
-    corrected: tuple[Array, Array] | None,
+    results: Results, bar: Bar, measured: Measured, tail: float, span: Span, failing_span: Span
 ) -> None:
-    results.mark(True, "inconclusive", "the interval crosses the bar")
-    results.mark(
-        bar.holds_none(*span), "inconclusive", "among this many slices, one may miss the bar by chance"
-    )
+    results.mark(True, "inconclusive", CROSSES)
+    results.mark(bar.holds_none(*span), "inconclusive", "among this many slices, one may miss by chance")
     results.mark(bar.holds_all(*span), "pass")
-    results.mark(bar.holds_none(*(corrected or span)), "fail")
-    needed = _rows_needed(check, results.rows, bar, value, decisive, corrected or span)
-    for doubt in decisive.estimate.doubts:
+    results.mark(bar.holds_none(*failing_span), "fail")
+    unsettled = results.are("inconclusive")
+    needed = np.where(unsettled, _rows_needed(bar, measured, tail, span, failing_span), np.nan)
+    for doubt in (measured.excess or measured.model).estimate.doubts:
         doubted = doubt.slices & ~(results.are("fail") & doubt.may_fail)
-        needed = np.where(
-            doubted,
-            np.fmax(np.where(results.are("inconclusive"), needed, np.nan), doubt.rows or np.nan),
-            needed,
-        )
+        needed = np.where(doubted, np.fmax(needed, doubt.rows or np.nan), needed)
         results.mark(doubted, "inconclusive", doubt.text)
-    results.numbers["rows_needed"] = needed
+    results.record(rows_needed=needed)
 
 
-def _rows_needed(
-    check: Check, rows: Array, bar: Bar, value: Array, decisive: Bounds, span: tuple[Array, Array]
-) -> Array:
-    """Where the interval would clear the bar if the value stayed: noise shrinks as 1/√n, and steps as 1/n."""
+def _rows_needed(bar: Bar, measured: Measured, tail: float, span: Span, failing_span: Span) -> Any:
+    """Where the interval would clear the bar if the value stayed. Noise shrinks as 1/√n, the rest as 1/n."""
+    value, variance = measured.model.value, (measured.excess or measured.model).variance
     margin = bar.margin(value, value)
-    reach = np.where(margin > 0, margin - bar.margin(*span), bar.margin(*span[::-1]) - margin)
-    noise = reach
-    if decisive.variance is not None:
-        noise = np.fmin(
-            reach, normal_quantile((1 - (check.confidence or 0)) / 2) * np.sqrt(decisive.variance)
-        )
-    growth = ((noise + np.sqrt(noise**2 + 4 * (reach - noise) * abs(margin))) / (2 * abs(margin))) ** 2
-    needed = np.where(abs(margin) > bar.slack, np.maximum(growth * rows, rows + 1), np.nan)
+    reach = np.where(margin > 0, margin - bar.margin(*span), bar.margin(*failing_span[::-1]) - margin)
+    noise = reach if variance is None else np.fmin(reach, normal_quantile(tail) * np.sqrt(variance))
+    growth = ((noise + np.sqrt(noise**2 + 4 * (reach - noise) * abs(margin))) / (2 * margin)) ** 2
+    needed = np.where(abs(margin) > bar.slack, np.maximum(growth * measured.rows, measured.rows + 1), np.nan)
     # Two digits are all that such a guess has.
     step = 10 ** np.maximum(np.floor(np.log10(needed)) - 1, 0)
-    return np.ceil(needed / step) * step  # type: ignore[no-any-return]
+    return np.ceil(needed / step) * step

@@ -41,7 +41,7 @@ class Measured:
 
 def bar_factor(rule: Rule, reference: Array) -> Array:
     """What the reference is multiplied by in the bar."""
-    return 1 + rule.bar * np.sign(reference) if rule.relative else np.ones_like(reference)  # type: ignore[no-any-return]
+    return 1 + rule.bar * np.sign(reference) if rule.relative else np.ones_like(reference)
 
 
 def measure(check: Check, dataset: Dataset, view: View | None = None) -> Plan[Measured]:

@@ -52,6 +52,7 @@ def outcome_of(check: Check, table: pl.DataFrame, slices: pl.DataFrame | None = 
         measure_name(check),
         table,
         slices,
+        by=tuple(map(str, check.by)),
         operator=rule.operator,
         upper_bar=rule.upper_bar,
         reference=rule.reference,

@@ -19,7 +19,7 @@ class Results:
 
     def __init__(self, rows: Array) -> None:
         self.rows = rows
-        self.numbers: dict[str, Any] = dict.fromkeys(NUMBERS, np.nan)
+        self._numbers: dict[str, Any] = dict.fromkeys(NUMBERS, np.nan)
         self._status = np.full(len(rows), STATUSES.index("fail"))
         self._reason = np.zeros(len(rows), dtype=int)
         self._reasons: list[str | None] = [None]
@@ -31,19 +31,30 @@ class Results:
             self._reason[slices] = len(self._reasons)
             self._reasons.append(reason)
 
+    def record(self, **numbers: Any) -> None:
+        self._numbers |= {name: values for name, values in numbers.items() if values is not None}
+
+    def erase(self, slices: Array, *names: str) -> None:
+        if slices.any():
+            self.record(**{name: np.where(slices, np.nan, self._numbers[name]) for name in names})
+
     def are(self, *statuses: Status) -> Array:
         return np.array([status in statuses for status in STATUSES])[self._status]  # type: ignore[no-any-return]
 
     def table(self) -> pl.DataFrame:
+        blank = pl.Series(dtype=pl.Float64).extend_constant(None, len(self.rows))
+
         def finite(values: Any) -> pl.Series:
-            values = np.broadcast_to(np.where(np.isfinite(values), values, np.nan), self.rows.shape)
-            return pl.Series(values + 0.0, nan_to_null=True)
+            known = np.isfinite(values)
+            if not known.any():
+                return blank
+            return pl.Series(np.where(known, values, np.nan) + np.zeros(len(self.rows)), nan_to_null=True)
 
         return pl.DataFrame(
             {
                 "status": pl.Series(STATUSES).gather(self._status),
                 "rows": self.rows.astype(np.int64),
-                **{name: finite(values) for name, values in self.numbers.items()},
+                **{name: finite(values) for name, values in self._numbers.items()},
                 "reason": pl.Series(self._reasons, dtype=pl.String).gather(self._reason),
             }
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -118,12 +118,7 @@ def _gate(report: Report, dataset: Dataset, given: Given, previous: Previous | N
     )
 
     notes = [*dataset.notes, *(note for each in measured for note in each.model.estimate.notes)]
-    notes += [
-        f"the waiver of {c.rule.text} expired on {w.until}"
-        for c in checks
-        for w in c.waivers
-        if w.until < today
-    ]
+    notes += _expired_waivers(checks, today)
     if counts["weightless"]:
         notes.append(f"rows with a weight of 0 count for nothing: {counts['weightless']:,}")
     if unchanged:
@@ -133,6 +128,13 @@ def _gate(report: Report, dataset: Dataset, given: Given, previous: Previous | N
     return replace(report, notes=tuple(dict.fromkeys(notes)))
 
 
+def _expired_waivers(checks: Sequence[Check], today: date) -> Iterator[str]:
+    for check in checks:
+        for waiver in check.waivers:
+            if waiver.until < today:
+                yield f"the waiver of {check.rule.text} expired on {waiver.until}"
+
+
 def _draw(dataset: Dataset) -> Charts:
     from modelgate.gate.charts import dataset_charts
 
@@ -140,5 +142,5 @@ def _draw(dataset: Dataset) -> Charts:
 
 
 def _first_run(check: Check, dataset: Dataset) -> Outcome:
-    reason = f"this is the first run, with no {'baseline' if check.rule.reference == 'baseline' else 'earlier run'}"
+    reason = f"this is the first run, with no {check.rule.reference} value"
     return outcome_of(check, unmeasured(dataset.admitted.rows, reason, "skipped").table())

@@ -49,7 +49,9 @@ def refuse_top_score(dataset: Dataset, suspect: Check, given: Given) -> None:
     # Any threshold would leave the negatives below the positives.
     if highest_negative[0] > -lowest_positive[0]:
         name = policy.columns.score or "score"
-        problem = "is never below 0.5 and is at odds with the predictions, so it is the confidence in the predicted class"
+        problem = (
+            "looks like confidence in the predicted class: it is never below 0.5, and defies the predictions"
+        )
         raise BadData(
             DataError(
                 problem,

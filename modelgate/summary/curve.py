@@ -146,9 +146,8 @@ class Ranked:
 
 def rank(selection: Selection, pairs: Sequence[tuple[Term, Term]], *, follow: bool = False) -> Plan[Ranked]:
     tallies = yield [Counts(selection, (positive,), (2,)) for positive, _ in pairs]
-    rows, weight, squares = sum(
-        np.array([t.dense(t.rows), t.dense(t.weight), t.dense(t.squares)]) for t in tallies
-    )
+    dense = [[tally.dense(sums) for sums in (tally.rows, tally.weight, tally.squares)] for tally in tallies]
+    rows, weight, squares = np.sum(dense, axis=0)
     positive, score = pairs[0]
     if not rows.any() or (len(pairs) == 1 and is_constant(score)):
         return Ranked(FlatCurve(positive, weight, squares), rows, weight, squares)

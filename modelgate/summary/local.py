@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class LocalBatches:
             if size is None or frame.height <= size:
                 yield Batch(frame, start)
             else:
-                yield from (Batch(frame.slice(at, size), start + at) for at in range(0, frame.height, size))
+                yield from (Batch(frame.slice(at, end - at), start + at) for at, end in _spans(frame, size))
             start += frame.height
             # A step over a table of known length leaves the counting to that table.
             if self._rows is not None or size is None:
@@ -140,6 +141,14 @@ class LocalBatches:
         candidates = pl.concat(in_parallel(lambda b: b.frame.filter(hashes(b).is_in(twice)), self._batches()))
         repeats = candidates.filter(~pl.struct(columns).is_first_distinct())
         return repeats.height, repeats.head(examples)
+
+
+def _spans(frame: pl.DataFrame, size: int) -> Iterator[tuple[int, int]]:
+    """Stretches of at most `size` rows. One that lies within a chunk reaches NumPy without a copy."""
+    chunks = frame.to_series().chunk_lengths() if frame.width else []
+    ends = accumulate(chunks) if chunks and frame.height / len(chunks) > size / 2 else [frame.height]
+    for first, last in pairwise([0, *ends]):
+        yield from pairwise([*range(first, last, size), last])
 
 
 class _Keeper:

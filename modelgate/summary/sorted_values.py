@@ -1,6 +1,7 @@
-"""The quick way to a curve: sort each class's scores alone, then search one class in the other.
+"""The quick way to a curve, for unweighted rows in a few slices. It costs 8 bytes a row.
 
-It serves unweighted rows in a few slices, and costs 8 bytes a row.
+With the two signs kept apart, a score needs 63 bits, and the last one can hold the row's class. One
+plain sort of those integers then gives everything, exactly.
 """
 
 from __future__ import annotations
@@ -13,19 +14,20 @@ from typing import TypeVar
 
 import numpy as np
 
+from modelgate.summary import sorting
 from modelgate.summary.curve import Ordered, Steps, StepTerms
 from modelgate.summary.memory import require_memory
 from modelgate.summary.reducer import Reducer
 from modelgate.summary.rows import Batch
-from modelgate.summary.sorting import PIECE, cuts_between_runs, sort_all
-from modelgate.summary.terms import Array, Cell, Term
+from modelgate.summary.terms import Array, Term
 from modelgate.summary.threads import in_parallel
 
 T = TypeVar("T")
 
-# Slice and class must fit in a byte, for NumPy's radix sort; and each slice costs a few Python calls.
+# Slice and sign must fit in a byte, for NumPy's radix sort; and each slice costs a few Python calls.
 MOST_SLICES = 127
 FEWEST_ROWS_A_SLICE = 2000
+ONE = np.uint64(1)
 
 
 def suits(need: Ordered) -> bool:
@@ -34,94 +36,133 @@ def suits(need: Ordered) -> bool:
     return few and need.selection.weight is None and not need.follow
 
 
+def _keys(scores: Array, positive: Array, below_zero: Array) -> Array:
+    """Among scores of one sign, ascending keys are descending scores. In a tie, negatives come first."""
+    keys: Array = scores.view(np.uint64) << ONE
+    keys |= positive
+    keys ^= ~below_zero * ~ONE if below_zero.any() else ~ONE
+    return keys
+
+
+def _scores(keys: Array, minus: bool) -> Array:
+    return -(keys >> ONE).view(float) if minus else (~keys >> ONE).view(float)
+
+
 class ValueSorter(Reducer):
-    """Fills one buffer, with a stretch for each slice and class. Scores are negated, to sort downwards."""
+    """Each slice has a stretch of one buffer, which scores below 0 fill from its end."""
 
     def __init__(self, need: Ordered) -> None:
         require_memory(int(8 * need.sizes.sum() + 4 * need.sizes[:, 1].sum()), "ordering the scores")
         self._need = need
-        self._bounds = np.append(0, np.cumsum(need.sizes.ravel())).astype(np.int64)
-        self._values = np.empty(self._bounds[-1])
-        self._cursors = self._bounds[:-1].copy()
+        self._bounds = [0, *np.cumsum(need.sizes.sum(axis=1)).astype(int).tolist()]
+        self._keys = np.empty(self._bounds[-1], dtype=np.uint64)
+        self._fronts, self._backs = self._bounds[:-1], self._bounds[1:]
         self._lock = Lock()
 
     def partial(self, batch: Batch) -> None:
         rows = batch.rows(self._need.selection)
         for positive, score in self._need.pairs:
-            scores = rows.array(score)
-            if rows.slice_count == 1:
-                chosen = rows.array(positive)
-                parts = [scores.compress(~chosen), scores.compress(chosen)]
-            else:
-                cell = rows.array(Cell((positive,), (2,)))
-                order = np.argsort(cell, kind="stable")
-                firsts = np.arange(1, len(self._cursors), dtype=cell.dtype)
-                parts = np.split(scores.take(order), np.searchsorted(cell, firsts, sorter=order))
-            with self._lock:
-                starts = self._cursors.tolist()
-                self._cursors += [len(part) for part in parts]
-            for start, part in zip(starts, parts, strict=True):
-                np.negative(part, out=self._values[start : start + len(part)])
+            scores, flags = rows.array(score), rows.array(positive)
+            below_zero = scores < 0
+            keys = _keys(scores, flags, below_zero)
+            if rows.slice_count == 1 and not below_zero.any():
+                self._place([keys])
+                continue
+            stretch = np.asarray(rows.slice).astype(np.uint8) * np.uint8(2) + below_zero
+            order = np.argsort(stretch, kind="stable")
+            firsts = np.arange(1, 2 * rows.slice_count, dtype=np.uint8)
+            self._place(np.split(keys.take(order), np.searchsorted(stretch, firsts, sorter=order)))
+
+    def _place(self, parts: list[Array]) -> None:
+        """`parts` are by slice and then by sign."""
+        starts = []
+        with self._lock:
+            for index, part in enumerate(parts):
+                number, minus = divmod(index, 2)
+                if minus:
+                    self._backs[number] -= len(part)
+                    starts.append(self._backs[number])
+                else:
+                    starts.append(self._fronts[number])
+                    self._fronts[number] += len(part)
+        for start, part in zip(starts, parts, strict=True):
+            self._keys[start : start + len(part)] = part
 
     def merge(self, parts: list[None]) -> None:
         return None
 
     def finish(self, state: None) -> ValueCurve:
-        stretches = [self._values[start:stop] for start, stop in pairwise(self._bounds)]
-        sort_all(stretches)
-        return ValueCurve(list(in_parallel(lambda job: _search(*job), _jobs(stretches))))
+        stretches = np.split(self._keys, sorted([*self._bounds[1:-1], *self._fronts]))
+        sorting.sort_all(stretches)
+        pieces = list(in_parallel(lambda job: _piece(*job), _cut(stretches)))
+        for earlier, piece in pairwise(pieces):
+            if earlier.slice == piece.slice:
+                piece.before = (
+                    earlier.before[0] + int(earlier.tp[-1]),
+                    earlier.before[1] + int(earlier.fp[-1]),
+                )
+        return ValueCurve(pieces)
 
 
-@dataclass(frozen=True)
+def _cut(stretches: list[Array]) -> Iterator[tuple[int, bool, Array]]:
+    size = 3 * sorting.PIECE
+    for index, keys in enumerate(stretches):
+        for start, stop in pairwise(sorting.cuts_between_runs(keys, keys[size::size] & ~ONE)):
+            yield index // 2, bool(index % 2), keys[start:stop]
+
+
+@dataclass
 class _Piece:
     """Kept as small integers: the floats of Steps would take more memory than the scores do."""
 
     slice: int
-    values: Array
-    # Positives and negatives at or above each step, after the same counts for the step before.
-    # `tp` is a range when no two positives tie; `above` is None when no negative ties with one.
+    minus: bool
+    keys: Array
+    # From 0, the piece's positives and negatives at or above each step. `tp` is a range if it can be.
     tp: Array | range
     fp: Array
-    above: Array | None
+    # The negatives that tie with each step, if any do.
+    tied: Array | None
+    # The slice's positives and negatives in earlier pieces.
+    before: tuple[int, int] = (0, 0)
 
     def steps(self, index: int) -> Steps:
-        tp = np.arange(self.tp.start, self.tp.stop, dtype=float) if isinstance(self.tp, range) else self.tp
+        tp = np.arange(len(self.fp), dtype=float) if isinstance(self.tp, range) else self.tp.astype(float)
+        tp[-1] = self.tp[-1]
         fp = self.fp.astype(float)
         positive, between = tp[1:] - tp[:-1], fp[1:] - fp[:-1]
-        tied = np.zeros(len(between)) if self.above is None else fp[1:] - self.above
-        if self.above is not None:
+        tied = np.zeros(len(between)) if self.tied is None else self.tied.astype(float)
+        if self.tied is not None:
             between -= tied
-        cells = (positive, tied, between)
-        first = np.zeros(1, dtype=np.intp)
-        return Steps(index, first + self.slice, first, *cells, cells, tp[1:], fp[1:], lambda: -self.values)
+        tp += self.before[0]
+        fp += self.before[1]
+
+        def score() -> Array:
+            return _scores(
+                self.keys.take((tp[1:] + fp[1:] - (sum(self.before) + 1)).astype(np.intp)), self.minus
+            )
+
+        cells, first = (positive, tied, between), np.zeros(1, dtype=np.intp)
+        return Steps(index, first + self.slice, first, *cells, cells, tp[1:], fp[1:], score)
 
 
-def _jobs(stretches: list[Array]) -> Iterator[tuple[int, Array, Array, int, int]]:
-    for number, (negatives, positives) in enumerate(zip(stretches[::2], stretches[1::2], strict=True)):
-        cuts = cuts_between_runs(positives, positives[PIECE::PIECE])
-        for start, stop in pairwise(cuts if len(positives) else (0, 0)):
-            yield number, negatives, positives, start, stop
-
-
-def _search(number: int, negatives: Array, positives: Array, start: int, stop: int) -> _Piece:
-    values = positives[start:stop]
-    tp: Array | range = range(start, stop + 1)
-    differs = values[1:] != values[:-1]
-    closes = stop == len(positives)
-    if closes or not differs.all():
-        last = np.flatnonzero(np.append(differs, True)[: len(values)])
-        values, tp = values[last], np.append(0.0, last + 1) + start
-        if closes:
-            values, tp = np.append(values, np.inf), np.append(tp, stop)
-
-    # Searching only the negatives in range keeps the search in the cache.
-    low = int(np.searchsorted(negatives, positives[start - 1], "right")) if start else 0
-    nearby = negatives[low : np.searchsorted(negatives, values[-1], "right")]
-    through = np.searchsorted(nearby, values, "right")
-    ties = len(nearby) and (nearby.take(through - 1) == values).any()
-    above = np.searchsorted(nearby, values) + low if ties else None
-    fp = (np.append(0, through) + low).astype(np.min_scalar_type(len(negatives)))
-    return _Piece(number, values, tp, fp, above if above is None else above.astype(fp.dtype))
+def _piece(number: int, minus: bool, keys: Array) -> _Piece:
+    small = np.min_scalar_type(len(keys))
+    at = np.flatnonzero((keys.astype(np.uint8) & 1).view(bool))
+    own = keys.take(at)
+    differs = own[1:] != own[:-1]
+    # A step is the last of a run of equal positives.
+    last = np.arange(len(at)) if differs.all() else np.flatnonzero(np.append(differs, True))
+    first = last if len(last) == len(at) else np.append(0, last[:-1] + 1)
+    ends, starts = (at, at) if first is last else (at[last], at[first])
+    negative_twin = (own if first is last else own[last]) - ONE
+    tied = None
+    if (keys.take(starts - 1) == negative_twin).any():
+        tied = np.append(starts - np.searchsorted(keys, negative_twin), 0).astype(small)
+    # One more step closes the piece, with the negatives below its last positive.
+    fp = np.concatenate([[0], ends - last, [len(keys) - len(at)]], dtype=small, casting="unsafe")
+    tp = range(len(at) + 1) if first is last else np.r_[0, last + 1, len(at)].astype(small)
+    return _Piece(number, minus, keys, tp, fp, tied)
 
 
 @dataclass(frozen=True)

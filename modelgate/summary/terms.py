@@ -60,7 +60,7 @@ class Cell(Term):
 
     def values(self, rows: Rows) -> Any:
         cells = rows.slice_count * math.prod(self.sizes)
-        kind = np.uint8 if cells < 256 else np.int64
+        kind: Any = np.uint8 if cells < 256 else np.int64
         cell = np.asarray(rows.slice).astype(kind, copy=False)
         for key, size in zip(self.keys, self.sizes, strict=True):
             cell = cell * kind(size) + np.asarray(rows[key]).astype(kind, copy=False)
@@ -94,7 +94,7 @@ class Stored(Term):
 
     by_position: Array
 
-    def values(self, rows: Rows) -> Array:
+    def values(self, rows: Rows) -> Any:
         return self.by_position[rows.position]
 
 

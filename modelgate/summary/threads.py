@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -22,6 +23,12 @@ def thread_count() -> int:
     return min(pl.thread_pool_size(), MOST_THREADS)
 
 
+@cache
+def _warm_allocator() -> None:
+    """Once glibc has seen a large block freed, it reuses smaller ones instead of mapping fresh pages."""
+    np.empty(16 << 20, dtype=np.uint8)
+
+
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, in order, reading only a few items ahead."""
     # Zero denominators and overflow give NaN or infinity, which end as an undefined check.
@@ -34,6 +41,7 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
     from concurrent.futures import ThreadPoolExecutor
 
+    _warm_allocator()
     threads = thread_count()
     with ThreadPoolExecutor(threads) as pool:
         stream = chain(iter(first), stream)
