@@ -29,12 +29,12 @@ class Signer:
         self._stamps = {file: _stamp(file) for file in files}
         self._at_once = at_once
 
-    def attach(self, run: Run) -> Run:
+    def attach(self, run: Run) -> Report:
         # The files of a Delta table are known only now, and never change.
         files = {str(file): (file.absolute(), self._stamps.get(file) or _stamp(file)) for file in run.files}
         report = replace(run.report, digests=self._digests)
         sign = partial(_with_data_digests, files)
-        return replace(run, report=sign(report) if self._at_once else report)
+        return sign(report) if self._at_once else report
 
 
 def _with_data_digests(files: Mapping[str, tuple[Path, Stamp]], report: Report) -> Report:

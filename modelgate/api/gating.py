@@ -61,13 +61,14 @@ def check(
         files.refuse_inputs([*tables, *policies, model])
         signer = Signer(loaded, tables, model, at_once=bool(files.paths) or history is not None)
         if history is None:
-            done = signer.attach(run(loaded, given, moment, first_run=first_run))
+            result = signer.attach(run(loaded, given, moment, first_run=first_run))
         else:
             from modelgate.gate.history import run_with_history
 
             done = run_with_history(history, loaded, given, moment, first_run=first_run, finish=signer.attach)
-        files.write(done.report)
-        return done.report
+            result = done.report
+        files.write(result)
+        return result
 
 
 def enforce(data: Frame, policy: PolicySource, **options: Any) -> Frame:
