@@ -15,6 +15,7 @@ from modelgate.data.numbering import MOST_CLASSES, MOST_SLICES, binary_class, to
 from modelgate.data.roles import listed
 from modelgate.data.survey import Distinct, Offences, Tallies, require_unique
 from modelgate.errors import BadData, DataError
+from modelgate.summary.keys import fingerprint
 from modelgate.summary.reducer import Batches
 
 
@@ -39,7 +40,9 @@ def admit(shaped: Batches, contract: Contract) -> Admitted:
     time_format = demand.policy.read.time_format
     kept = [read.key for read in inputs if read.kind != "id" or demand.policy.task == "ranking"]
     kept += [scope.key for scope in demand.scopes if scope.key]
-    hashes = {f"hash\x1f{number}": [read.key for read in reads] for number, reads in enumerate(demand.unique)}
+    prints = {
+        f"fingerprint\x1f{number}": [read.key for read in reads] for number, reads in enumerate(demand.unique)
+    }
 
     def convert_all(frame: pl.DataFrame) -> pl.DataFrame:
         frame = frame.hstack([convert(frame[read.raw], read, time_format).alias(read.key) for read in inputs])
@@ -50,7 +53,7 @@ def admit(shaped: Batches, contract: Contract) -> Admitted:
     def clean(frame: pl.DataFrame) -> pl.DataFrame:
         frame = frame if used is None else frame.filter(used)
         columns = {key: frame[key] for key in kept} | {
-            k: frame.select(ids).hash_rows() for k, ids in hashes.items()
+            k: fingerprint(frame.select(ids)) for k, ids in prints.items()
         }
         return frame_of(columns, frame.height)
 
@@ -67,8 +70,8 @@ def admit(shaped: Batches, contract: Contract) -> Admitted:
     errors += _class_errors(converted, contract, admitted)
     if errors or (errors := _emptiness(contract, admitted)):
         raise BadData(*errors)
-    for key, reads in zip(hashes, demand.unique, strict=True):
-        # Only a repeated hash is worth reading the ids again for.
+    for key, reads in zip(prints, demand.unique, strict=True):
+        # Only a repeated fingerprint is worth reading the ids again for.
         if table.repeated([key], 0)[0]:
             numbered = converted if contract.model.labels or contract.baseline else converted.numbered(ROW)
             rows = numbered if used is None else numbered.map(lambda frame: frame.filter(used))

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from modelgate.data.survey import small_span
+from modelgate.summary.keys import small_span
 
 CODE = "\x1fcode"
 # Up to here, comparing with each value is quicker than hashing every row.
@@ -44,26 +44,32 @@ class Codebook:
         return found[CODE].fill_null(self.unknown)
 
     def _encode_one(self, column: pl.Series) -> pl.Series | None:
+        """Quicker ways than a join, where they apply."""
         values = self.values.to_series()
         if column.dtype != values.dtype or values.is_empty():
             return None
-        if len(values) <= FEW_VALUES:
-            pairs = zip(values, self.codes, strict=True)
-            shifts = [
-                column.eq_missing(value).cast(pl.Int32) * (code - self.unknown) for value, code in pairs
-            ]
-            return pl.select(pl.sum_horizontal(shifts) + self.unknown).to_series()
+        if len(values) <= FEW_VALUES and not column.dtype.is_integer():
+            codes = np.full(len(column), self.unknown, dtype=np.int32)
+            for value, code in zip(values, self.codes, strict=True):
+                if code != self.unknown:
+                    codes += column.eq_missing(value).cast(pl.UInt8).to_numpy() * np.int32(
+                        code - self.unknown
+                    )
+            return pl.Series(codes)
         if self._table is None:
             return None
         kind, first, table = self._table
-        # The table has one slot more at each end, for unknown values; and its last slot is for null.
-        index = (column.cast(kind, strict=False).to_physical().cast(pl.Int64) - (first - 1)).clip(
-            0, len(table) - 2
-        )
-        return pl.Series(table.take(index.fill_null(len(table) - 1).to_numpy()))
+        numbers = column.cast(kind, strict=False).to_physical()
+        index = np.subtract(numbers.fill_null(0).to_numpy(), first - 1, dtype=np.int64, casting="unsafe")
+        encoded = pl.Series(table.take(index, mode="clip"))
+        if not numbers.has_nulls():
+            return encoded
+        for_null = self.codes.filter(values.is_null()).append(pl.Series([self.unknown], dtype=pl.Int32))[0]
+        return encoded.set(numbers.is_null(), self.unknown).set(column.is_null(), for_null)
 
     @cached_property
     def _table(self) -> tuple[pl.DataType, int, np.ndarray] | None:
+        """The code of each integer from the first on, with a slot at each end for all others."""
         values = self.values.to_series()
         known, kind = values.drop_nulls(), values.dtype
         if kind == pl.String:
@@ -72,9 +78,8 @@ class Codebook:
         span = small_span(numbers, max(8 * len(known), 1 << 16))
         if span is None:
             return None
-        table = np.full(len(span) + 3, self.unknown, dtype=np.int32)
+        table = np.full(len(span) + 2, self.unknown, dtype=np.int32)
         table[numbers.cast(pl.Int64).to_numpy() - (span.start - 1)] = self.codes.filter(values.is_not_null())
-        table[-1] = self.codes.filter(values.is_null())[0] if values.has_nulls() else self.unknown
         return kind, span.start, table
 
 

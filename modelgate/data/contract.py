@@ -120,10 +120,7 @@ class Contract:
             )
             clauses.append(Requirement(pl.col(WHERE).is_not_null(), error, pl.lit(None)))
         for read, domains in self.demand.required.items():
-            value = pl.col(read.key)
-            present = value.is_not_null()
-            if read.kind in ("class", "key"):
-                present &= value.cast(pl.String).str.strip_chars() != ""
+            present = pl.col(read.key).is_not_null()
             if is_joined:
                 # A row that one table lacks is reported once, and not for each of its columns.
                 present |= pl.col(self._origin(read)[1]).is_null()

@@ -44,6 +44,8 @@ def convert(column: pl.Series, read: Input, time_format: str | None = None) -> p
             return as_id(column)
         case "any" if column.dtype.is_numeric():
             return as_number(column).cast(pl.Float64)
+        case "class" | "group" if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            return _without_blanks(column)
         case _:
             return column.fill_nan(None) if column.dtype.is_float() else column
 
@@ -56,6 +58,15 @@ def _nan_where_lost(converted: pl.Series, original: pl.Series) -> pl.Series:
 
 def _lies_within(integers: pl.Series, low: int, high: int) -> bool:
     return all(low <= end <= high for end in (integers.min(), integers.max()) if isinstance(end, int))
+
+
+def _without_blanks(column: pl.Series) -> pl.Series:
+    text = column if column.dtype == pl.String else column.unique().cast(pl.String)
+    # Text that starts with visible ASCII is not blank, and comparing is far quicker than trimming.
+    if "!" <= str(text.min()) <= str(text.max()) < "\x7f":
+        return column
+    blanks = text.filter(text.str.strip_chars() == "").unique().implode()
+    return pl.select(pl.when(~column.cast(pl.String).is_in(blanks)).then(column)).to_series()
 
 
 def _words(column: pl.Series) -> pl.Series:

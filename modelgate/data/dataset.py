@@ -77,7 +77,7 @@ class Dataset:
     def seal(self) -> None:
         """Replace values by their numbers, and keep only what metrics read."""
         demand, numbering = self.demand, self.numbering
-        kept = [read.key for read in demand.inputs if read.kind not in ("key", "day", "id", "class")]
+        kept = [read.key for read in demand.inputs if read.kind not in ("key", "group", "day", "id", "class")]
         kept += [read.key for read in demand.inputs if read.kind == "id" and demand.policy.task == "ranking"]
         items = [key for key in kept if key.startswith("id")]
         keeps = {

@@ -117,7 +117,7 @@ class Demand:
             self.rising[bound.rising].add(scope)
 
     def _number(self, role: str, names: list[str | None] | tuple[str, ...], scope: Scope) -> None:
-        if reads := tuple(self.require(Input(name, "key"), scope=scope) for name in names if name):
+        if reads := tuple(self.require(Input(name, "group"), scope=scope) for name in names if name):
             self.numbered[role] = reads
 
     def _unique(self, names: list[str | None] | tuple[str, ...]) -> None:

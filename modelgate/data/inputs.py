@@ -12,9 +12,12 @@ import polars as pl
 from modelgate.sources.table import Field
 from modelgate.sources.table import Kind as FieldKind
 
-# `amount` is a number, or true or false. `order` is a time or a number. `key` is text to group by,
-# `day` a time to group by, and `any` a number or a category. A `condition` is SQL, not a column.
-Kind = Literal["number", "amount", "flag", "class", "key", "day", "id", "time", "order", "any", "condition"]
+# `amount` is a number, or true or false. `order` is a time or a number. `key` is text to slice by,
+# and `day` a time to slice by. A `group` is a cluster, query or series. `any` is a number or a category.
+# A `condition` is SQL, not a column.
+Kind = Literal[
+    "number", "amount", "flag", "class", "key", "group", "day", "id", "time", "order", "any", "condition"
+]
 
 _READ_AS: dict[Kind, FieldKind] = {"number": "number", "amount": "flag", "flag": "flag", "any": "auto"}
 

@@ -13,6 +13,7 @@ import polars as pl
 
 from modelgate.data.inputs import ROW
 from modelgate.errors import BadData, DataError, Example
+from modelgate.summary.keys import small_span
 from modelgate.summary.reducer import Batches, Reducer
 from modelgate.summary.rows import Batch
 
@@ -158,14 +159,6 @@ def _unique(column: pl.Series) -> pl.Series:
     for chunk in column.get_chunks():
         seen[chunk.cast(pl.Int64).to_numpy() - span.start] = True
     return pl.Series(column.name, np.flatnonzero(seen) + span.start).cast(column.dtype)
-
-
-def small_span(column: pl.Series, most: int) -> range | None:
-    """The range of a column of integers, if an array over it can stand in for a hash table."""
-    if not column.dtype.is_integer() or column.has_nulls() or column.is_empty():
-        return None
-    low, high = int(column.min()), int(column.max())  # type: ignore[arg-type]
-    return range(low, high + 1) if high - low < most and abs(high) < 2**62 else None
 
 
 def require_unique(table: Batches, names: Mapping[str, str], row: str, source: str) -> None:

@@ -12,6 +12,7 @@ import polars as pl
 from modelgate.errors import BadData, DataError
 from modelgate.summary import sorted_values
 from modelgate.summary.curve import Ordered
+from modelgate.summary.keys import fingerprint, full_join
 from modelgate.summary.memory import require_memory
 from modelgate.summary.progress import advance
 from modelgate.summary.reducer import Batches, Need, Reducer, Step, merge_all
@@ -118,27 +119,22 @@ class LocalBatches:
     def join(self, other: Batches, on: Sequence[str]) -> Batches:
         assert isinstance(other, LocalBatches)
         left, right = self.collect("joining the tables"), other.collect("joining the tables")
-        as_text = {key: pl.String for key in on if left.schema[key] != right.schema[key]}
-        left, right = left.cast(as_text), right.cast(as_text)  # type: ignore[arg-type]
-        if left.select(on).equals(right.select(on)):
-            joined = left.hstack(right.drop(on))
-        else:
-            joined = left.join(right, on=on, how="full", coalesce=True, maintain_order="left_right")
-        return LocalBatches.of([joined])
+        return LocalBatches.of([full_join(left, right, on)])
 
     def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
-        """Sorts hashes, then confirms the few candidates: far quicker than a hash table of the ids."""
+        """Sorts fingerprints, then confirms the few candidates: far quicker than a hash table of the ids."""
 
-        def hashes(batch: Batch) -> pl.Series:
-            return batch.frame.select(columns).hash_rows()
+        def prints(batch: Batch) -> pl.Series:
+            return fingerprint(batch.frame.select(columns))
 
         require_memory(16 * (self._rows or 0), "checking that ids are unique")
-        ordered = np.concatenate([part.to_numpy() for part in in_parallel(hashes, self._batches())])
-        sort_all([ordered])
+        ordered = np.concatenate([part.to_numpy() for part in in_parallel(prints, self._batches())])
+        if not (ordered[1:] >= ordered[:-1]).all():
+            sort_all([ordered])
         twice = pl.Series(np.unique(ordered[1:][ordered[1:] == ordered[:-1]])).implode()
         if not twice.list.len().item():
             return 0, pl.DataFrame()
-        candidates = pl.concat(in_parallel(lambda b: b.frame.filter(hashes(b).is_in(twice)), self._batches()))
+        candidates = pl.concat(in_parallel(lambda b: b.frame.filter(prints(b).is_in(twice)), self._batches()))
         repeats = candidates.filter(~pl.struct(columns).is_first_distinct())
         return repeats.height, repeats.head(examples)
 

@@ -63,7 +63,7 @@ class Batches(Protocol):
         """The table with a column of row numbers from 1; all 0 where rows have no order."""
 
     def join(self, other: Batches, on: Sequence[str]) -> Batches:
-        """The full outer join, with one copy of the `on` columns. Keys of unlike types match as text."""
+        """The full outer join on keys that are unique in `other`. Keys of unlike types match as text."""
 
     def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
         """How many rows repeat an earlier row's `columns`, and the first few of them."""
