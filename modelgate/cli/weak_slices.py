@@ -1,0 +1,60 @@
+"""`modelgate weak-slices`."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import click
+
+from modelgate.cli.options import PATH, Command, metric_names, role_options
+from modelgate.cli.output import say
+
+
+@click.command("weak-slices", cls=Command)
+@click.argument("data", nargs=-1, type=PATH)
+@click.option(
+    "-m", "--metric", required=True, metavar="METRIC", shell_complete=metric_names, help="Such as auc or mae."
+)
+@click.option(
+    "-p", "--policy", type=PATH, metavar="FILE", help="Take columns, shaping and a baseline from it."
+)
+@role_options
+@click.option("--labels", type=PATH, metavar="FILE", help="The truth, if it is in a table of its own.")
+@click.option("--baseline", type=PATH, metavar="FILE", help="Find where the model has lost against this one.")
+@click.option("--no-baseline", is_flag=True, help="Ignore the policy's baseline.")
+@click.option("--column", "columns", multiple=True, metavar="COLUMN", help="Search only these. Repeatable.")
+@click.option("--top", type=click.IntRange(1), default=5, metavar="N", help="The most slices. Default: 5.")
+@click.option(
+    "--min-rows", type=click.IntRange(1), default=50, metavar="N", help="The smallest slice. Default: 50."
+)
+@click.option("--now", metavar="TIME", help="Count the policy's label_delay back from this time.")
+@click.option(
+    "--format", "output", type=click.Choice(["text", "json"]), default="text", help="What to print."
+)
+def weak_slices(
+    data: tuple[str, ...], output: str, no_baseline: bool, now: str | None, **options: Any
+) -> None:
+    """Find where the model is worst.
+
+    Searches each column and pair of columns on half of the rows, confirms the candidates on the
+    other half, and prints them as checks to paste into a policy.
+
+    Exits 0 whatever it finds, 2 for a bad command line or policy and 3 for invalid data.
+    """
+    if no_baseline and options["baseline"] is not None:
+        raise click.UsageError("Give --baseline or --no-baseline, not both.")
+
+    import json
+
+    from modelgate.api.gating import in_utc
+    from modelgate.gate import weak_slices as search
+    from modelgate.report.text import needs_ascii
+
+    options |= {"baseline": False} if no_baseline else {}
+    found = search.weak_slices(data or None, now=in_utc(now), **options)
+    say(
+        json.dumps(found.to_dict(), indent=2)
+        if output == "json"
+        else found.text(ascii_only=needs_ascii(sys.stdout))
+    )

@@ -1,0 +1,160 @@
+"""The search from end to end: read, scan one half, confirm on the other."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from modelgate.data.tables import Given, open_tables
+from modelgate.errors import BadData, DataError, Location, PolicyError
+from modelgate.gate.judge import DEFAULT_CONFIDENCE
+from modelgate.gate.measure import Measured
+from modelgate.gate.weak_slices.bins import Binned, bin_column
+from modelgate.gate.weak_slices.features import Features
+from modelgate.gate.weak_slices.findings import Confirmation, Level, WeakSlice, WeakSlices
+from modelgate.gate.weak_slices.sample import Sample
+from modelgate.gate.weak_slices.scan import Scan
+from modelgate.inference.interval import FEWEST_UNITS, Bounds
+from modelgate.inference.paired import unpaired_difference
+from modelgate.policy.coherence import check_faults
+from modelgate.policy.load import PolicySource, load_calls, load_policy
+from modelgate.policy.model import Check, Policy, Rule
+from modelgate.report.numbers import notation_for
+from modelgate.sources.open import describe
+from modelgate.summary.terms import Array
+from modelgate.summary.threads import in_parallel
+
+TAIL = (1 - DEFAULT_CONFIDENCE) / 2
+
+
+def weak_slices(
+    data: object,
+    metric: str,
+    *,
+    policy: PolicySource = None,
+    label: str | None = None,
+    target: str | None = None,
+    score: str | None = None,
+    prediction: str | None = None,
+    labels: object = None,
+    baseline: object = None,
+    columns: str | Sequence[str] = (),
+    top: int = 5,
+    min_rows: int = 50,
+    now: datetime | None = None,
+) -> WeakSlices:
+    """Where `metric` is worst or, with a baseline, has lost most. Raises PolicyError or BadData.
+
+    The policy gives columns, shaping and a baseline; its checks are not run. `baseline=False` ignores
+    the policy's baseline. `columns` limits the search. Only `label_delay` reads `now`.
+    """
+    if min(top, min_rows) < 1:
+        raise PolicyError("top and min_rows must be at least 1.")
+    roles = {"label": label, "target": target, "score": score, "prediction": prediction}
+    loaded = _measuring(load_policy(policy, columns=roles, require_checks=False), metric, baseline)
+    given = Given(loaded.data if data is None else data, labels, None if baseline is False else baseline)
+    if given.data is None:
+        raise PolicyError("There is no data. Name a file, or give the policy a `data:` key.")
+    now = now or datetime.now(UTC)
+    tables = open_tables(loaded, loaded.checks, given)
+    with np.errstate(all="ignore"):
+        sample = Sample.load(tables, now.replace(tzinfo=now.tzinfo or UTC))
+        features = Features(tables, [columns] if isinstance(columns, str) else columns, sample)
+        return _search(describe(given.data), sample, features, top, min_rows)
+
+
+def _measuring(policy: Policy, metric: str, baseline: object) -> Policy:
+    """The policy with one check, which measures the metric."""
+    task, (call,) = load_calls([metric], policy.task if policy.checks or policy.task != "binary" else None)
+    if call.metric.direction is None or call.metric.exact or "reference" in call.reads:
+        raise PolicyError(
+            f"{call} does not say how well a model does. Choose one such as auc, recall or mae."
+        )
+    if call["class"] == "each":
+        raise PolicyError("The search takes one class at a time. Name it, or choose an average.")
+    compares = baseline is not False and (baseline is not None or policy.baseline is not None)
+    rule = Rule(str(call), call, ">=", 0.0, reference="baseline" if compares else None)
+    policy = replace(policy, task=task, checks=(Check(rule, Location("-m")),))
+    if faults := list(check_faults(policy, policy.checks[0])):
+        raise PolicyError(*faults)
+    return policy
+
+
+def _search(data: str, sample: Sample, features: Features, top: int, min_rows: int) -> WeakSlices:
+    overall = sample.measure()
+    for bounds in filter(None, (overall.model, overall.reference)):
+        if not bounds.estimate.defined[0]:
+            why = next((text for slices, text in bounds.estimate.undefined if slices[0]), "it overflows")
+            raise BadData(DataError(f"{sample.call} is undefined: {why}", source=data))
+    if _contrast(overall).estimate.influence is None:
+        raise PolicyError(
+            f"{sample.call} cannot be searched, since it does not tell what each row adds to it. "
+            "Choose a metric such as auc, recall, log_loss or mae."
+        )
+    searched = sample.first_half()
+    if min(sample.units(searched), sample.units(~searched)) < 2 * FEWEST_UNITS:
+        problem = f"has too few {sample.unit} to search one half and confirm on the other"
+        raise BadData(DataError(problem, hint="It takes about 100.", source=data))
+
+    least = (min_rows + 1) // 2
+    half = features.frame.filter(searched)
+    binned = in_parallel(lambda name: bin_column(half[name], least, name in features.gappy), half.columns)
+    usable: list[Binned] = [each for each in binned if each.clauses]
+    scan = Scan(usable, sample.harm(searched), least)
+    candidates = scan.candidates(top)
+    found = []
+    for where, inside in zip(candidates, features.select(candidates), strict=True):
+        if inside.sum() >= min_rows and (proof := _confirm(sample, inside, ~searched, len(candidates))):
+            level = _level(sample.measure(inside))
+            found.append(WeakSlice(where, level, proof, _rule(sample, overall)))
+    names = [each.name for each in usable]
+    left_out = dict.fromkeys(half.columns, "it makes no slice of enough rows") | features.left_out
+    return WeakSlices(
+        data,
+        str(sample.call),
+        _level(overall),
+        tuple(sorted(found, key=lambda each: -abs(each.confirmation.gap))),
+        len(candidates),
+        tuple(names),
+        {name: why for name, why in left_out.items() if name not in names},
+        scan.notes,
+    )
+
+
+def _contrast(measured: Measured) -> Bounds:
+    """What is compared between a slice and the rest."""
+    return measured.difference or measured.model
+
+
+def _confirm(sample: Sample, inside: Array, unseen: Array, candidates: int) -> Confirmation | None:
+    """Proof that the slice is worse than the rest, on rows that had no part in choosing it."""
+    sides = (inside & unseen, ~inside & unseen)
+    if min(map(sample.units, sides)) < FEWEST_UNITS:
+        return None
+    own, rest = in_parallel(sample.measure, sides)
+    measures = [bounds for each in (own, rest) for bounds in (each.model, each.reference) if bounds]
+    if not all(bounds.estimate.defined[0] for bounds in measures):
+        return None
+    gap = unpaired_difference(_contrast(own), _contrast(rest), np.ones(1))
+    # A slice that only gained less than the rest has lost nothing.
+    for bounds in filter(None, (gap, own.difference)):
+        if not (sample.worse * np.array(bounds.at(TAIL / candidates)) > 0).all():
+            return None
+    low, high = gap.at(TAIL / candidates)
+    return Confirmation(_level(own), _level(rest), gap.value.item(), (low.item(), high.item()))
+
+
+def _level(measured: Measured) -> Level:
+    low, high = measured.model.at(TAIL)
+    baseline = measured.reference.value.item() if measured.reference else None
+    return Level(int(measured.rows[0]), measured.model.value.item(), (low.item(), high.item()), baseline)
+
+
+def _rule(sample: Sample, overall: Measured) -> str:
+    """Holds a slice to the level of the whole table, or of the baseline."""
+    value = overall.model.value.item()
+    bar = "baseline" if overall.reference else notation_for(value)(value).replace(",", "")
+    return f"{sample.call} {'<=' if sample.worse > 0 else '>='} {bar}"
