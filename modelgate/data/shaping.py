@@ -2,50 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
-from modelgate.data.convert import as_id, convert
+from modelgate.data.convert import as_id
 from modelgate.data.inputs import LABEL_ROW, ROW, WHERE, Input, frame_of
-from modelgate.data.roles import DEFAULT_NAMES, listed
-from modelgate.data.survey import require_unique
-from modelgate.errors import BadData, DataError, did_you_mean
+from modelgate.data.labels import join_labels
+from modelgate.data.source import Source, require_columns
+from modelgate.errors import BadData, DataError
 from modelgate.policy.sql import columns_read, parse_sql
-from modelgate.sources.open import open_table
-from modelgate.sources.options import ReadOptions
 from modelgate.sources.table import Field
-from modelgate.summary.local import LocalBatches
 from modelgate.summary.reducer import Batches
-
-
-@dataclass(frozen=True)
-class Source:
-    """An opened table, on any engine."""
-
-    name: str
-    columns: Sequence[str]
-    files: Sequence[Path]
-    read: Callable[[Sequence[Field]], Batches]
-
-
-# Takes what the user gave, the column names to look for, and how to read text.
-Opener = Callable[[object, Sequence[str], ReadOptions], Source]
-
-
-def open_local(given: object, expected: Sequence[str], options: ReadOptions) -> Source:
-    table = open_table(given, expected, options)
-
-    def read(fields: Sequence[Field]) -> Batches:
-        return LocalBatches(lambda: table.batches(fields), table.rows, held=isinstance(given, pl.DataFrame))
-
-    return Source(table.name, table.columns, table.files, read)
-
-
-def join_key(name: str) -> str:
-    return f"\x1fjoin\x1f{name}"
 
 
 @dataclass(frozen=True)
@@ -115,74 +84,15 @@ class Shaping:
         from_labels = [field for field in fields if self.is_from_labels(field.name)]
         own = [field for field in fields if field not in from_labels]
         if not self.labels:
-            _require_columns(self.source, own)
+            require_columns(self.source, own)
             return self.source.read(own).numbered(ROW) if numbered else self.source.read(own)
 
-        ids = [Field(name, "text") for name in self.ids]
-        absent = [
-            field for field in own if field.name in self.truths and field.name not in self.source.columns
+        # A truth that neither table has, or a labels table that adds nothing, is that table's fault.
+        truths = [
+            f for f in own if f.name in self.truths and not (from_labels and f.name in self.source.columns)
         ]
-        _require_columns(self.labels, [*ids, *absent])
-        _require_columns(self.source, [*ids, *own])
-        keys = [join_key(name) for name in self.ids]
-        left = _keyed(self.source, own, self.ids).numbered(ROW)
-        right = _keyed(self.labels, from_labels, self.ids).numbered(LABEL_ROW).map(lambda f: f, reused=True)
-        require_unique(right, dict(zip(keys, self.ids, strict=True)), LABEL_ROW, self.labels.name)
-        named = {field.key: join_key(field.name) for field in own if field.name in self.ids}
-        query = self.query and join_key(self.query)
-        shared = [field.key for field in own if field.name not in self.ids and field.name not in self.truths]
-        return left.join(right, keys).map(lambda frame: _fill(frame, named, query, shared))
-
-
-def _keyed(source: Source, fields: Sequence[Field], ids: Sequence[str]) -> Batches:
-    id_fields = {join_key(name): Field(name, "text") for name in ids}
-    kept = [field.key for field in fields]
-
-    def add_keys(frame: pl.DataFrame) -> pl.DataFrame:
-        keys = [
-            convert(frame[field.key], Input(field.name, "id")).alias(key) for key, field in id_fields.items()
-        ]
-        return pl.DataFrame([*keys, *(frame[key] for key in kept)])
-
-    return source.read(sorted({*fields, *id_fields.values()})).map(add_keys)
-
-
-def _fill(
-    frame: pl.DataFrame, ids: Mapping[str, str], query: str | None, shared: Sequence[str]
-) -> pl.DataFrame:
-    """Give rows that only the labels have their ids, and what every other row of their query says."""
-    if not frame[ROW].has_nulls():
-        return frame
-    frame = fill_ids(frame, ids)
-    if query is None:
-        return frame
-    alike = [
-        pl.when(pl.col(ROW).is_null() & (pl.col(key).drop_nulls().n_unique().over(query) == 1))
-        .then(pl.col(key).drop_nulls().first().over(query))
-        .otherwise(pl.col(key))
-        .alias(key)
-        for key in shared
-    ]
-    return frame.with_columns(alike)
-
-
-def fill_ids(frame: pl.DataFrame, ids: Mapping[str, str]) -> pl.DataFrame:
-    """After a join, take each id column's gaps from the key that it was joined on."""
-    filled = [
-        frame[own].fill_null(frame[key].cast(frame[own].dtype, strict=False)) for own, key in ids.items()
-    ]
-    return frame.with_columns(filled)
-
-
-def _require_columns(source: Source, fields: Iterable[Field]) -> None:
-    def error(name: str) -> DataError:
-        how = f" Map the role to its column with `columns: {{{name}: ...}}`." if name in DEFAULT_NAMES else ""
-        hint = f"Its columns are: {listed(source.columns)}.{did_you_mean(name, source.columns)}{how}"
-        return DataError("is not in the table", name, hint=hint, source=source.name)
-
-    present = set(source.columns)
-    if absent := dict.fromkeys(field.name for field in fields if field.name not in present):
-        raise BadData(*map(error, absent))
+        require_columns(self.labels, truths)
+        return join_labels((self.source, own), (self.labels, from_labels), self.ids, self.query)
 
 
 def _for_sql(column: pl.Series) -> pl.Series:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from modelgate.data.demand import Demand
 from modelgate.data.inputs import BASELINE
 from modelgate.data.roles import Model, mapped_names
-from modelgate.data.shaping import Opener, Shaping, Source, open_local
+from modelgate.data.shaping import Shaping
+from modelgate.data.source import Opener, Source, open_local
 from modelgate.errors import PolicyError
 from modelgate.policy.model import Baseline, Check, Columns, Policy
 from modelgate.policy.sql import columns_read
+from modelgate.sources.options import ReadOptions
 
 _OUTPUTS = ("score", "scores", "prediction", "top_score", "lower", "upper", "quantiles")
 _DEFAULTS = {"regression": ("target", "prediction"), "ranking": ("query", "item", "score", "label")}
@@ -27,6 +30,19 @@ class Given:
     baseline: object = None
     drift_from: object = None
     opener: Opener = open_local
+
+
+@contextmanager
+def released(given: Given) -> Iterator[Given]:
+    """The same tables. Each one that is opened is released at the end."""
+
+    def opener(table: object, expected: Sequence[str], options: ReadOptions) -> Source:
+        source = given.opener(table, expected, options)
+        stack.callback(source.release)
+        return source
+
+    with ExitStack() as stack:
+        yield replace(given, opener=opener)
 
 
 @dataclass(frozen=True)
@@ -72,21 +88,14 @@ def open_model(policy: Policy, given: Given) -> tuple[Shaping, Model]:
     labels = None if given.labels is None else given.opener(given.labels, expected, policy.read)
     shaping = Shaping(source, policy.derive, policy.where, labels)
     model = Model(policy, policy.columns, policy.threshold, shaping.columns, shaping.columns)
-    is_ranking = policy.task == "ranking"
-    ids = (
-        [name for role in ("query", "item") if (name := model.name(role))]
-        if is_ranking
-        else policy.columns.id
-    )
     truths = [model.name("label"), model.name("target")]
     if policy.columns.labels:
         truths += model.class_columns("labels").values()
-    # A score is never shared with the items of its query that were not retrieved.
-    truths += (
-        [model.name("score")] if is_ranking and labels and model.name("score") not in labels.columns else []
-    )
-    query = model.name("query") if is_ranking else None
-    return replace(shaping, ids=ids, truths={name for name in truths if name}, query=query), model
+    shaping = replace(shaping, ids=policy.columns.id, truths=set(filter(None, truths)))
+    if policy.task == "ranking":
+        query, item = model.required_name("query"), model.required_name("item")
+        shaping = replace(shaping, ids=(query, item), query=query)
+    return shaping, model
 
 
 def open_tables(policy: Policy, checks: Sequence[Check], given: Given) -> Tables:
@@ -121,9 +130,9 @@ def _open_baseline(
     columns = replace(policy.columns, **(cleared | mapped))
     baseline = replace(model, columns=columns, threshold=threshold, mapped_only=bool(mapped) or in_same_rows)
     if in_same_rows:
-        return None, baseline if mapped else replace(
-            baseline, columns=replace(columns, score=model.name("score"))
-        )
+        # With only a threshold of its own, the baseline is the same score, cut elsewhere.
+        own_columns = columns if mapped else replace(columns, score=model.name("score"))
+        return None, replace(baseline, columns=own_columns)
     if given.baseline is None:
         return replace(shaping, where=own.where), replace(baseline, side=BASELINE)
     source = given.opener(given.baseline, expected_names(policy), policy.read)

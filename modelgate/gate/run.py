@@ -12,7 +12,7 @@ import numpy as np
 
 from modelgate.data.dataset import Dataset
 from modelgate.data.load import load
-from modelgate.data.tables import Given, open_tables
+from modelgate.data.tables import Given, open_tables, released
 from modelgate.errors import BadData, PolicyError, Problem
 from modelgate.gate import guards
 from modelgate.gate.measure import measure
@@ -23,6 +23,7 @@ from modelgate.policy.model import Check, Policy
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 from modelgate.sources.open import describe, same_source
+from modelgate.summary.memory import within_memory
 from modelgate.summary.reducer import Engine, both, together
 
 if TYPE_CHECKING:
@@ -46,10 +47,10 @@ def run(
     report = Report(now, policy.task, describe(given.data), policy.path)
     files: Sequence[Path] = ()
     try:
-        tables = open_tables(policy, checks, given)
-        files = tables.files
         # Zero denominators and overflow give NaN or infinity, which end as an undefined check.
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), within_memory(), released(given) as given:
+            tables = open_tables(policy, checks, given)
+            files = tables.files
             return Run(_gate(report, load(tables, now), given, previous), files)
     except BadData as bad:
         errors = (error if error.source else replace(error, source=report.data) for error in bad.errors)
@@ -121,11 +122,20 @@ def _gate(report: Report, dataset: Dataset, given: Given, previous: Previous | N
     notes += _expired_waivers(checks, today)
     if counts["weightless"]:
         notes.append(f"rows with a weight of 0 count for nothing: {counts['weightless']:,}")
+    notes += _unused(policy, given)
     if unchanged:
         notes.append("the baseline's predictions are identical to the model's")
     if report.passed and not constant and (model := guards.naive_would_pass(dataset, engine)):
         notes.append(f"a naive model that {model} would meet these rules too")
     return replace(report, notes=tuple(dict.fromkeys(notes)))
+
+
+def _unused(policy: Policy, given: Given) -> Iterator[str]:
+    rules = [check.rule for check in policy.checks]
+    if given.baseline is not None and not any(rule.reference == "baseline" for rule in rules):
+        yield "no rule compares with the baseline, so it was not read"
+    if given.drift_from is not None and not any("reference" in rule.call.reads for rule in rules):
+        yield "no rule measures drift, so the table to drift from was not read"
 
 
 def _expired_waivers(checks: Sequence[Check], today: date) -> Iterator[str]:

@@ -99,6 +99,7 @@ def ks_distance(view: View, call: Call) -> Plan[Estimate]:
         """Complex numbers sort by slice and then by falling value."""
         return slices - 1j * t.score().clip(-np.finfo(float).max, np.finfo(float).max)
 
+    view.reference.selection.table.require_room(int(before.rows.sum()), "the reference of ks_distance")
     pieces = before.curve.map(lambda t: (place(t.slice, t), t.tp / t.of(before_total)))
     places, shares = (np.concatenate(part) for part in zip(([-1], [0.0]), *pieces, strict=True))
 
@@ -109,7 +110,7 @@ def ks_distance(view: View, call: Call) -> Plan[Estimate]:
         at_or_above, above = places.searchsorted(own, "right") - 1, places.searchsorted(own, "left") - 1
         for index, weight in ((at_or_above, t.tp), (above, t.tp - t.positive)):
             found.append(abs(weight / t.of(now_total) - shares[index] * (places[index].real == own.real)))
-        return [np.maximum(*found)]
+        return [np.maximum(*found) * (t.positive > 0)]
 
     # Missing values count as lying below every number.
     missing = abs(now.weight[:, 0] / now_total - before.weight[:, 0] / before_total)

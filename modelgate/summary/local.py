@@ -47,7 +47,7 @@ class LocalBatches:
             if keeper:
                 keeper.offer(frame, frame.height)
             if self._rows is not None and start + frame.height > self._rows:
-                raise _changed()
+                raise changed()
             if size is None or frame.height <= size:
                 yield Batch(frame, start)
             else:
@@ -57,7 +57,7 @@ class LocalBatches:
             if self._rows is not None or size is None:
                 advance(start, self._rows)
         if self._rows not in (None, start):
-            raise _changed()
+            raise changed()
         self._rows = start
         if keeper and (frames := keeper.frames):
             self._read, self._held = lambda: frames, True
@@ -116,7 +116,10 @@ class LocalBatches:
             require_memory(2 * size, purpose)
         return pl.concat(frames, how="vertical_relaxed", rechunk=False)
 
-    def join(self, other: Batches, on: Sequence[str]) -> Batches:
+    def require_room(self, values: int, purpose: str) -> None:
+        require_memory(64 * values, purpose)
+
+    def join(self, other: Batches, on: Sequence[str], whole: str | None = None) -> Batches:
         assert isinstance(other, LocalBatches)
         left, right = self.collect("joining the tables"), other.collect("joining the tables")
         return LocalBatches.of([full_join(left, right, on)])
@@ -169,6 +172,6 @@ def _finish(reducers: Sequence[Reducer], partials: Iterable[Sequence[Any]]) -> l
     return [reducer.finish(state) for reducer, state in zip(reducers, states, strict=True)]
 
 
-def _changed() -> BadData:
+def changed() -> BadData:
     hint = "Run the gate after the table has been written in full."
     return BadData(DataError("the data changed while it was being read", hint=hint))

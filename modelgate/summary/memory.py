@@ -3,23 +3,79 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
 
 from modelgate.errors import BadData, DataError
 
 # Smaller jobs are not worth asking the system about.
 NEGLIGIBLE = 32 << 20
+# What the batches in flight need, beside anything that is kept.
+WORKING_ROOM = 128 << 20
+HINT = "Use a larger machine, or run on Spark: --engine spark"
+
+# By controller, which version 2 leaves blank: the files of the limit and the usage, and the page cache.
+_CGROUPS = {
+    "": ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    "memory": (
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
+}
+_RLIMITS = {"Max address space": "VmSize:", "Max data size": "VmData:"}
 
 
 def require_memory(size: int, purpose: str) -> None:
     free = free_memory() if size > NEGLIGIBLE else None
-    if free is not None and size > free:
+    if free is not None and (size := size + WORKING_ROOM) > free:
         problem = f"{purpose} needs about {size / 1e6:,.0f} MB of memory, and {free / 1e6:,.0f} MB is free"
-        raise BadData(DataError(problem, hint="Use a larger machine, or run on Spark: --engine spark"))
+        raise BadData(DataError(problem, hint=HINT))
 
 
-def free_memory() -> int | None:
-    """What Linux says is available; None elsewhere."""
-    meminfo = Path("/proc/meminfo")
-    found = re.search(r"MemAvailable:\s+(\d+)", meminfo.read_text()) if meminfo.exists() else None
-    return int(found[1]) * 1024 if found else None
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """An allocation that the system turns down ends as the same refusal."""
+    try:
+        yield
+    except MemoryError:
+        raise BadData(DataError("needs more memory than is free", hint=HINT)) from None
+
+
+def free_memory(root: Path = Path("/")) -> int | None:
+    """The least that the machine, the container and `ulimit` leave. None, except on Linux."""
+    rooms = [*_cgroup_rooms(root), *_rlimit_rooms(root / "proc/self")]
+    if (available := _number(root / "proc/meminfo", "MemAvailable:")) is not None:
+        rooms.append(available * 1024)
+    return max(min(rooms), 0) if rooms else None
+
+
+def _cgroup_rooms(root: Path) -> Iterator[int]:
+    for controller, path in re.findall(r"(?m)^\d+:(|memory):/(.*)$", _text(root / "proc/self/cgroup")):
+        limit_file, usage_file, cache = _CGROUPS[controller]
+        # A group above may have the limit. In a container, the top of the mount is the group itself.
+        for group in (path, *PurePosixPath(path).parents):
+            folder = root / "sys/fs/cgroup" / controller / group
+            limit, usage = _number(folder / limit_file), _number(folder / usage_file)
+            if limit is not None and usage is not None:
+                # The kernel drops cached files before it kills.
+                yield limit - usage + sum(_number(folder / "memory.stat", key) or 0 for key in cache)
+
+
+def _rlimit_rooms(process: Path) -> Iterator[int]:
+    for name, used in _RLIMITS.items():
+        if (limit := _number(process / "limits", name)) is not None:
+            yield limit - 1024 * (_number(process / "status", used) or 0)
+
+
+def _number(file: Path, key: str = "") -> int | None:
+    """The number after `key` at the start of a line. None for "max" and "unlimited"."""
+    found = re.search(rf"(?m)^{key}\s*(\d+)", _text(file))
+    return int(found[1]) if found else None
+
+
+def _text(file: Path) -> str:
+    with suppress(OSError):
+        return file.read_text(errors="replace")
+    return ""

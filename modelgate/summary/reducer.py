@@ -62,8 +62,14 @@ class Batches(Protocol):
     def numbered(self, column: str) -> Batches:
         """The table with a column of row numbers from 1; all 0 where rows have no order."""
 
-    def join(self, other: Batches, on: Sequence[str]) -> Batches:
-        """The full outer join on keys that are unique in `other`. Keys of unlike types match as text."""
+    def require_room(self, values: int, purpose: str) -> None:
+        """Refuse if so many of the table's values cannot be brought together in this process."""
+
+    def join(self, other: Batches, on: Sequence[str], whole: str | None = None) -> Batches:
+        """The full outer join on keys that are unique in `other`. Keys of unlike types match as text.
+
+        Rows that share the key `whole` end in one batch.
+        """
 
     def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
         """How many rows repeat an earlier row's `columns`, and the first few of them."""
