@@ -59,9 +59,7 @@ class _Binder:
         return Column(read.key)
 
     def role(self, role: str, kind: Kind, domain: Domain = FINITE, *, output: bool = True) -> Column:
-        if (name := self.model.name(role)) is None:
-            raise self.model.unmapped(role)
-        return self.column(name, kind, domain, output=output)
+        return self.column(self.model.required_name(role), kind, domain, output=output)
 
     def per_class(self, role: str, terms: Mapping[str, Term]) -> None:
         if self.task == "multilabel" and self.bound.classes and self.bound.classes.keys() != terms.keys():

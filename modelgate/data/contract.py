@@ -66,7 +66,7 @@ class Contract:
         return self.demand.policy.task == "ranking" and self.model.labels is not None
 
     def marks(self) -> list[dict[str, pl.Expr]]:
-        """The Boolean columns that say which rows are used, in the order that they can be computed."""
+        """The columns that say which rows are used, in the order that they can be computed."""
         pending = {}
         if delay := self.demand.policy.label_delay:
             unlabelled = pl.any_horizontal(
@@ -75,7 +75,24 @@ class Contract:
             pending[PENDING] = (unlabelled & self._is_within(delay)).fill_null(False)
         scopes = {scope.key: self._scope(scope) for scope in self.demand.scopes if scope.key}
         missing = {MISSING: ~pl.all_horizontal(True, *(r.holds.fill_null(True) for r in self.presence()))}
-        return [marks for marks in (pending, scopes, missing if self.drops_missing else {}) if marks]
+        return [
+            marks
+            for marks in (self._unretrieved(), pending, scopes, missing if self.drops_missing else {})
+            if marks
+        ]
+
+    def _unretrieved(self) -> dict[str, pl.Expr]:
+        """An item that a model did not return has no score, whatever `derive` makes of the gap."""
+        if not self._pools_results:
+            return {}
+        outputs = [
+            read for read in self.demand.required if read.kind == "number" and read not in self.demand.truths
+        ]
+        return {
+            read.key: pl.when(pl.col(self._origin(read)[1]).is_not_null()).then(pl.col(read.key))
+            for read in outputs
+            if read != self.demand.weight
+        }
 
     def _is_within(self, period: timedelta) -> pl.Expr:
         assert self.demand.time is not None

@@ -12,7 +12,8 @@ from modelgate.data.demand import Demand
 from modelgate.data.inputs import Input
 from modelgate.data.numbering import case_notes
 from modelgate.data.roles import Model
-from modelgate.data.shaping import Shaping, Source
+from modelgate.data.shaping import Shaping
+from modelgate.data.source import Source
 from modelgate.data.tables import Tables
 from modelgate.errors import BadData, DataError
 from modelgate.policy.model import Check, Columns, Policy

@@ -8,7 +8,8 @@ import polars as pl
 
 from modelgate.data.convert import convert
 from modelgate.data.inputs import BASELINE, ROW, WHERE, Input
-from modelgate.data.shaping import Shaping, fill_ids, join_key
+from modelgate.data.labels import fill_ids, join_key
+from modelgate.data.shaping import Shaping
 from modelgate.data.survey import Tallies, require_unique
 from modelgate.summary.reducer import Batches
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -45,14 +45,17 @@ class Model:
         """The mapped column; else the role's own name, unless that column has another role."""
         if mapped := getattr(self.columns, role):
             return str(mapped)
-        baseline = self.policy.baseline
-        taken = mapped_names(self.columns) + (mapped_names(baseline.columns) if baseline else [])
-        is_output = role in ("score", "prediction")
-        return (
-            role
-            if role in DEFAULT_NAMES and role not in taken and not (self.mapped_only and is_output)
-            else None
-        )
+        if role not in DEFAULT_NAMES or (self.mapped_only and role in ("score", "prediction")):
+            return None
+        taken = mapped_names(self.columns)
+        if self.policy.baseline:
+            taken += mapped_names(replace(self.policy.baseline.columns, **{role: None}))  # type: ignore[arg-type]
+        return None if role in taken else role
+
+    def required_name(self, role: str) -> str:
+        if (name := self.name(role)) is None:
+            raise self.unmapped(role)
+        return name
 
     def has(self, role: str) -> bool:
         return bool(getattr(self.columns, role)) or self.name(role) in self.available

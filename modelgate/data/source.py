@@ -1,0 +1,51 @@
+"""An opened table, whichever engine holds it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from modelgate.data.roles import DEFAULT_NAMES, listed
+from modelgate.errors import BadData, DataError, did_you_mean
+from modelgate.sources.open import open_table
+from modelgate.sources.options import ReadOptions
+from modelgate.sources.table import Field
+from modelgate.summary.local import LocalBatches
+from modelgate.summary.reducer import Batches
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    columns: Sequence[str]
+    files: Sequence[Path]
+    read: Callable[[Sequence[Field]], Batches]
+    # Frees what a cluster has kept of it. It can still be read afterwards.
+    release: Callable[[], None] = lambda: None
+
+
+# Takes what the user gave, the column names to look for, and how to read text.
+Opener = Callable[[object, Sequence[str], ReadOptions], Source]
+
+
+def open_local(given: object, expected: Sequence[str], options: ReadOptions) -> Source:
+    table = open_table(given, expected, options)
+
+    def read(fields: Sequence[Field]) -> Batches:
+        return LocalBatches(lambda: table.batches(fields), table.rows, held=isinstance(given, pl.DataFrame))
+
+    return Source(table.name, table.columns, table.files, read)
+
+
+def require_columns(source: Source, fields: Iterable[Field]) -> None:
+    def error(name: str) -> DataError:
+        how = f" Map the role to its column with `columns: {{{name}: ...}}`." if name in DEFAULT_NAMES else ""
+        hint = f"Its columns are: {listed(source.columns)}.{did_you_mean(name, source.columns)}{how}"
+        return DataError("is not in the table", name, hint=hint, source=source.name)
+
+    present = set(source.columns)
+    if absent := dict.fromkeys(field.name for field in fields if field.name not in present):
+        raise BadData(*map(error, absent))
