@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
 import polars as pl
 
@@ -13,8 +12,7 @@ from modelgate.report import wording
 
 def check_title(check: Check) -> str:
     """The title that the check will have in the report, for tools that ask before the gate runs."""
-    blank = replace(outcome_of(check, pl.DataFrame()), by=tuple(map(str, check.by)))
-    return wording.title(blank, signs=False)
+    return wording.title(outcome_of(check, pl.DataFrame()), signs=False)
 
 
 def identifiers(texts: Iterable[str], *, ascii_only: bool = False) -> list[str]:
