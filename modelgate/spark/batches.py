@@ -1,0 +1,194 @@
+"""A table on Spark. Its steps run in the same task as whatever reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import fields, is_dataclass, replace
+from functools import partial
+from itertools import groupby
+from typing import Any, TypeVar
+
+import polars as pl
+
+from modelgate.data.labels import join_key
+from modelgate.data.survey import Distinct, Tallies
+from modelgate.errors import DataError, PolicyError
+from modelgate.spark import parcels
+from modelgate.spark.curves import ByRow, curves
+from modelgate.spark.frames import Frames, gathered, hashed, merged, partials, partitions_for, stacked
+from modelgate.spark.parcels import Cache, Incoming, Kind, Parcel
+from modelgate.summary.curve import Ordered
+from modelgate.summary.grouped import Grouped, Members
+from modelgate.summary.keys import full_join
+from modelgate.summary.local import LocalBatches, changed
+from modelgate.summary.reducer import Batches, Need, Reducer, Step
+from modelgate.summary.rows import Batch
+from modelgate.summary.view import Selection
+
+T = TypeVar("T")
+
+# The most clusters, queries, series or values of a reference that the driver may hold.
+MOST_ON_DRIVER = 5_000_000
+# Each curve in an average over classes takes every row through one more shuffle.
+MOST_SHUFFLES = 100
+
+_ROWS = Tallies({})
+
+
+class SparkBatches:
+    def __init__(self, frames: Frames, most_rows: Callable[[], int], cache: Cache) -> None:
+        """`most_rows` sizes the shuffles, and may cost a job."""
+        self._frames, self._most_rows, self._cache = frames, most_rows, cache
+        self._rows: int | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Reducers name their table, but do not use it on an executor."""
+        return object, ()
+
+    def answer(self, needs: Sequence[Need | Reducer]) -> list[Any]:
+        ordered = [need for need in needs if isinstance(need, Ordered)]
+        found: dict[Any, Any] = dict(curves(self._frames, ordered, self._cache))
+        # Reducers share a pass, unless they read their rows' places on a curve.
+        passes: dict[Selection | None, list[Reducer]] = {}
+        for need in needs:
+            if isinstance(need, Grouped):
+                found[need] = _Groups(self._frames, need, partitions_for(self._most_rows()), self._cache)
+            elif isinstance(need, Reducer):
+                term = next(_by_row(need), None)
+                passes.setdefault(term and term.curve.need.selection, []).append(need)
+        for selection, reducers in passes.items():
+            answers = self._reduce(reducers) if selection is None else self._following(selection, reducers)
+            found.update(zip(reducers, answers, strict=True))
+        return [found[need] for need in needs]
+
+    def _reduce(self, reducers: Sequence[Reducer]) -> list[Any]:
+        counts, *answers = self._frames.reduce([_ROWS, *reducers])
+        if self._rows not in (None, counts["rows"]):
+            raise changed()
+        self._rows = counts["rows"]
+        return answers
+
+    def _following(self, selection: Selection, reducers: Sequence[Reducer]) -> list[Any]:
+        terms = list(dict.fromkeys(_by_row(reducers)))
+        followed = dict.fromkeys(term.curve for term in terms)
+        if sum(len(curve.need.pairs) for curve in followed) > MOST_SHUFFLES:
+            raise PolicyError(
+                f"On Spark, auc and average_precision can average over {MOST_SHUFFLES} classes, or half "
+                "as many with a baseline. Use class=each, or the local engine."
+            )
+        keep = selection.keep
+        table = self._frames if keep is None else self._frames.map(lambda frame: frame.filter(frame[keep]))
+        for curve in followed:
+            table = curve.attach(table, [term for term in terms if term.curve is curve])
+        return table.reduce(reducers)
+
+    def map(self, step: Step, *, reused: bool = False) -> SparkBatches:
+        """Only `survey` keeps rows: a step costs less than a second copy of the table."""
+        return SparkBatches(self._frames.map(step), self._most_rows, self._cache)
+
+    def survey(self, reducers: Sequence[Reducer], then: Step) -> tuple[list[Any], Batches]:
+        reducers = [_ROWS, *map(_limited, reducers)]
+
+        def visit(frames: Iterable[pl.DataFrame]) -> Iterator[Parcel]:
+            summaries = []
+            for frame in frames:
+                summaries.append(partials(reducers, frame))
+                yield Parcel(Kind.ROWS, then(frame))
+            yield from merged(reducers, summaries)
+
+        kept = self._cache.keep(self._frames.transform(visit))
+        summaries = parcels.only(kept, Kind.SUMMARY)
+        with parcels.explained("Spark failed"):
+            partitions = summaries.count()
+        counts, *answers = replace(self._frames, partitions=partitions).finish(reducers, summaries)
+        table = Frames(parcels.only(kept, Kind.ROWS), parcels.contents, then(self._frames.empty), partitions)
+        return answers, SparkBatches(table, lambda: counts["rows"], self._cache)
+
+    def numbered(self, column: str) -> Batches:
+        return self.map(lambda frame: frame.with_columns(pl.lit(0, pl.Int64).alias(column)))
+
+    def join(self, other: Batches, on: Sequence[str], whole: str | None = None) -> Batches:
+        assert isinstance(other, SparkBatches)
+        if list(on) == [join_key("")]:
+            raise PolicyError(
+                "On Spark, rows have no order, so a baseline table needs the columns to match rows on. "
+                "Map them: columns: {id: ...}."
+            )
+        rows = self._most_rows() + other._most_rows()
+        partitions = partitions_for(rows)
+
+        def address(frame: pl.DataFrame) -> Any:
+            return hashed(frame.select(whole or on).cast(pl.String), partitions)
+
+        left, right = self._frames, other._frames
+        both = left.scatter(address).union(right.scatter(address, Kind.OTHER_ROWS))
+        empty = {Kind.ROWS: left.empty, Kind.OTHER_ROWS: right.empty}
+        read = partial(_join_partition, empty, on)
+        joined = Frames(parcels.shuffle(both, partitions), read, next(read([])), partitions)
+        return SparkBatches(joined, lambda: rows, self._cache)
+
+    def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
+        partitions = partitions_for(self._most_rows())
+        table = self._frames if examples else self._frames.map(lambda frame: frame.select(columns))
+        scattered = table.scatter(lambda frame: hashed(frame.select(columns), partitions))
+
+        def find(incoming: Incoming) -> Iterator[Parcel]:
+            if frames := [stacked(run) for run in gathered(parcels.contents(incoming))]:
+                yield Parcel(Kind.SUMMARY, LocalBatches.of(frames).repeated(columns, examples))
+
+        found = parcels.collect(parcels.transform(parcels.shuffle(scattered, partitions), find))
+        firsts = [first for count, first in found if count] or [pl.DataFrame()]
+        return sum(count for count, _ in found), stacked(firsts).head(examples)
+
+    def require_room(self, values: int, purpose: str) -> None:
+        if values > MOST_ON_DRIVER:
+            raise PolicyError(
+                f"On Spark, {purpose} would bring {values:,} values to the driver, which holds at most "
+                f"{MOST_ON_DRIVER:,}. Use a smaller table for it, another metric, or the local engine."
+            )
+
+
+def _limited(reducer: Reducer) -> Reducer:
+    """Clusters, queries and series are numbered on the driver, and have no limit of their own."""
+    if not isinstance(reducer, Distinct) or reducer.limit:
+        return reducer
+    names = ", ".join(key.rpartition("\x1f")[2] for key in reducer.keys)
+    problem = f"gives more than {MOST_ON_DRIVER:,} clusters, queries or series, which is too many for Spark"
+    hint = "Use a coarser column, or gate a share of them, chosen with `where`."
+    return replace(reducer, limit=(MOST_ON_DRIVER, DataError(problem, names, hint=hint)))
+
+
+def _by_row(recipe: Any) -> Iterator[ByRow]:
+    if isinstance(recipe, ByRow):
+        yield recipe
+    elif isinstance(recipe, list | tuple):
+        yield from (term for part in recipe for term in _by_row(part))
+    elif is_dataclass(recipe):
+        yield from _by_row([getattr(recipe, field.name) for field in fields(recipe)])
+
+
+def _join_partition(
+    empty: dict[Kind, pl.DataFrame], on: Sequence[str], incoming: Incoming
+) -> Iterator[pl.DataFrame]:
+    arrived = groupby(parcels.opened(incoming), lambda parcel: parcel.kind)
+    sides = empty | {kind: stacked(parcel.content for parcel in own) for kind, own in arrived}
+    yield full_join(sides[Kind.ROWS], sides[Kind.OTHER_ROWS], on)
+
+
+class _Groups:
+    """Each partition holds whole groups."""
+
+    def __init__(self, table: Frames, need: Grouped, partitions: int, cache: Cache) -> None:
+        members = table.map(lambda frame: need.partial(Batch(frame)))
+        scattered = members.scatter(lambda frame: hashed(frame.select("group"), partitions))
+        self._need, self._rows = need, cache.keep(parcels.shuffle(scattered, partitions))
+        self._empty = members.empty
+
+    def map(self, function: Callable[[Members], T]) -> list[T]:
+        need, empty = self._need, self._empty
+
+        def describe(incoming: Incoming) -> Iterator[Parcel]:
+            rows = need.merge(list(parcels.contents(incoming)) or [empty])
+            return (Parcel(Kind.SUMMARY, result) for result in need.finish(rows).map(function))
+
+        return parcels.collect(parcels.transform(self._rows, describe))

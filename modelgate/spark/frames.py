@@ -1,0 +1,111 @@
+"""A table as its executors see it: each partition gives Polars frames."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from modelgate.spark import parcels
+from modelgate.spark.parcels import Incoming, Kind, Parcel
+from modelgate.summary.reducer import Reducer, Step, merge_all
+from modelgate.summary.rows import Batch
+from modelgate.summary.terms import Array
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+FRAME_ROWS = 1 << 19
+# A shuffle aims at partitions of the first size. Once there are plenty, they grow up to the second.
+PARTITION_ROWS, MOST_PARTITION_ROWS, PLENTY = 1 << 20, 1 << 22, 256
+# The most summaries that one task, or the driver, merges.
+FAN_IN = 32
+
+T = TypeVar("T", bound=Sized)
+Reader = Callable[[Incoming], Iterable[pl.DataFrame]]
+
+
+@dataclass(frozen=True)
+class Frames:
+    data: DataFrame
+    read: Reader
+    # The columns, with no rows.
+    empty: pl.DataFrame
+    # How many partitions there are; 1 until they have been counted.
+    partitions: int = 1
+
+    def map(self, step: Step) -> Frames:
+        read = self.read
+        return replace(self, read=lambda incoming: map(step, read(incoming)), empty=step(self.empty))
+
+    def transform(self, work: Callable[[Iterable[pl.DataFrame]], Iterable[Parcel]]) -> DataFrame:
+        read = self.read
+        return parcels.transform(self.data, lambda incoming: work(read(incoming)))
+
+    def scatter(self, address: Callable[[pl.DataFrame], Array], kind: Kind = Kind.ROWS) -> DataFrame:
+        """The rows, in parcels for a shuffle."""
+        return self.transform(lambda frames: (p for f in frames for p in addressed(f, address(f), kind)))
+
+    def reduce(self, reducers: Sequence[Reducer]) -> list[Any]:
+        summaries = self.transform(lambda frames: merged(reducers, (partials(reducers, f) for f in frames)))
+        return self.finish(reducers, summaries)
+
+    def finish(self, reducers: Sequence[Reducer], summaries: DataFrame) -> list[Any]:
+        """Executors merge the partitions' summaries as a tree, until few are left for the driver."""
+        count = self.partitions
+        while count > FAN_IN:
+            count = -(-count // FAN_IN)
+            summaries = parcels.transform(
+                parcels.shuffle(summaries, count), lambda own: merged(reducers, parcels.contents(own))
+            )
+        found = parcels.collect(summaries) or [partials(reducers, self.empty)]
+        return [r.finish(state) for r, state in zip(reducers, merge_all(reducers, found), strict=True)]
+
+
+def partials(reducers: Sequence[Reducer], frame: pl.DataFrame) -> list[Any]:
+    batch = Batch(frame)
+    return [reducer.partial(batch) for reducer in reducers]
+
+
+def merged(reducers: Sequence[Reducer], found: Iterable[Sequence[Any]]) -> Iterator[Parcel]:
+    stream = iter(found)
+    if (first := next(stream, None)) is not None:
+        states = merge_all(reducers, chain([first], stream))
+        yield Parcel(Kind.SUMMARY, states, parcels.own_partition() // FAN_IN)
+
+
+def partitions_for(rows: float) -> int:
+    return int(max(1, min(-(-rows // PARTITION_ROWS), PLENTY), -(-rows // MOST_PARTITION_ROWS)))
+
+
+def addressed(frame: pl.DataFrame, addresses: Array, kind: Kind = Kind.ROWS) -> Iterator[Parcel]:
+    """A parcel for each address. Rows whose address is negative go nowhere."""
+    column = "\x1faddress"
+    parts = frame.with_columns(pl.Series(column, addresses)).partition_by(column, as_dict=True)
+    return (Parcel(kind, part.drop(column), to) for (to,), part in parts.items() if to >= 0)
+
+
+def hashed(keys: pl.DataFrame, partitions: int) -> Array:
+    return (keys.hash_rows() % partitions).to_numpy().astype(np.int32)
+
+
+def gathered(parts: Iterable[T]) -> Iterator[list[T]]:
+    """Runs of small parts that add up to a frame's worth of rows."""
+    run: list[T] = []
+    rows = 0
+    for part in parts:
+        run.append(part)
+        rows += len(part)
+        if rows >= FRAME_ROWS:
+            yield run
+            run, rows = [], 0
+    if rows:
+        yield run
+
+
+def stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(frames, how="vertical_relaxed", rechunk=True)
