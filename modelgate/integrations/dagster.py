@@ -2,6 +2,7 @@
 
 # Dagster reads annotations at run time, so they cannot be postponed here.
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -33,11 +34,15 @@ def asset_checks(
     # Named without the bar, so that a check keeps its history when the bar is edited.
     labels = ["verdict", *(f"{c.name or ''} {measure_name(c)}" for c in loaded.checks)]
     verdict, *names = (f"{name}_{own}" for own in identifiers(labels, ascii_only=True))
+    # Checks that are not partitioned as their asset is would load every partition.
+    spec = partial(dg.AssetCheckSpec, asset=asset)
+    if isinstance(asset, dg.AssetsDefinition) and asset.partitions_def:
+        spec = partial(spec, partitions_def=asset.partitions_def)
     specs = [
-        dg.AssetCheckSpec(own, asset=asset, description=check_title(c), blocking=c.severity == "error")
+        spec(own, description=check_title(c), blocking=c.severity == "error")
         for own, c in zip(names, loaded.checks, strict=True)
     ]
-    specs.append(dg.AssetCheckSpec(verdict, asset=asset, description="The gate passes.", blocking=True))
+    specs.append(spec(verdict, description="The gate passes.", blocking=True))
     key = specs[0].asset_key
 
     def results(data: object) -> Iterator[dg.AssetCheckResult]:

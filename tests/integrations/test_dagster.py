@@ -87,6 +87,7 @@ def test_the_policy_can_name_the_data(gate, bar, passes):
     assert (released, found["gate_recall"].passed) == (passes, passes)
 
 
+@pytest.mark.filterwarnings("ignore:Specifying a partitions_def")
 def test_a_partition_is_gated_on_its_own_rows(project):
     @dg.asset(partitions_def=dg.StaticPartitionsDefinition(["east", "west"]))
     def scored(context):
