@@ -38,9 +38,10 @@ def normal_p_value(z: Array) -> Array:
 
 
 def t_p_value(t: Array, freedom: Array) -> Array:
-    """Two-sided, by Hill's (1970) transformation of t to a normal deviate."""
+    """Two-sided. Exact for one and two degrees of freedom; then Hill's (1970) normal deviate."""
     a = freedom - 0.5
     b = 48 * a * a
     y: Any = np.minimum(a * np.log1p(t * t / freedom), 1e4)
     z = (((((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b) + y + 3) / b + 1) * np.sqrt(y)
-    return normal_p_value(z)
+    one, two = 1 - 2 / math.pi * np.arctan(abs(t)), 1 - np.sqrt(1 - 2 / (2 + t * t))
+    return np.where(freedom == 1, one, np.where(freedom == 2, two, normal_p_value(z)))

@@ -32,7 +32,7 @@ class Pooled:
 
 def slopes(function: Callable[..., Any], inputs: Sequence[Any] | Array) -> Array:
     """The derivative by each input, exact to rounding, by the complex step."""
-    tiny = 1e-60
+    tiny = 1e-30 * sum(abs(x) for x in inputs)
     nudged = ([x + 1j * tiny if i == j else x for j, x in enumerate(inputs)] for i in range(len(inputs)))
     return np.array([np.imag(function(*arguments)) / tiny for arguments in nudged])
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
@@ -50,69 +51,91 @@ def metric(
     return register if function is None else register(function)
 
 
-def _define(
-    function: Callable[..., pl.Expr], name: str, direction: Any, limits: tuple[float, float]
-) -> Metric:
-    if direction not in ("higher", "lower", None) or not limits[0] < limits[1]:
-        raise PolicyError(
-            f'metric "{name}": direction is "higher", "lower" or None, and limits are (low, high)'
-        )
-    parameters = inspect.signature(function).parameters
-    is_binary = any(role in parameters for role in BINARY_ROLES)
-    if is_binary and any(role in parameters for role in ("target", "lower", "upper")):
-        raise PolicyError(f'metric "{name}" mixes the roles of a classifier and of a regressor')
-    # A classifier's prediction is its decision.
-    roles = {
-        p: "decision" if is_binary and p == "prediction" else p
-        for p in parameters
-        if p in BINARY_ROLES + REGRESSION_ROLES
-    }
-    own = [p for p in parameters.values() if p.name not in roles]
+def _define(function: Callable[..., pl.Expr], name: str, direction: Any, limits: Any) -> Metric:
+    if direction not in ("higher", "lower", None):
+        raise PolicyError(f'metric "{name}": its direction is "higher", "lower" or None')
+    if np.shape(limits) != (2,) or not limits[0] < limits[1]:
+        raise PolicyError(f'metric "{name}": its limits are (low, high)')
+    own = _PerRow.of(function, name)
     arguments = [
         Argument(p.name, default=None if p.default is p.empty else p.default, required=p.default is p.empty)
-        for p in own
+        for p in own.numbers
     ]
-    if "decision" in roles.values() and "threshold" not in parameters:
+    roles = set(own.roles.values())
+    if "decision" in roles and all(argument.name != "threshold" for argument in arguments):
         arguments.append(Argument("threshold"))
+    tasks: tuple[Task, ...] = ("binary",) if roles & {*BINARY_ROLES} else ("regression",) if roles else TASKS
+    return Metric(
+        name,
+        (inspect.getdoc(function) or "Your own metric.").partition("\n")[0],
+        f"mean({name}({', '.join(inspect.signature(function).parameters)}))",
+        tasks,
+        direction,
+        (float(limits[0]), float(limits[1])),
+        own.reads,
+        own.measure,
+        tuple(arguments),
+        refuse=own.refuse,
+    )
 
-    def expression(call: Call) -> pl.Expr:
+
+@dataclass(frozen=True, eq=False)
+class _PerRow:
+    function: Callable[..., pl.Expr]
+    # The role of each parameter that takes a column, and the parameters that take numbers.
+    roles: Mapping[str, str]
+    numbers: Sequence[inspect.Parameter]
+
+    @classmethod
+    def of(cls, function: Callable[..., pl.Expr], name: str) -> _PerRow:
+        parameters = inspect.signature(function).parameters
+        if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters.values()):
+            raise PolicyError(f'metric "{name}" is given its columns by name, so it cannot use *, ** or /')
+        roles = {p: p for p in parameters if p in BINARY_ROLES + REGRESSION_ROLES}
+        if roles.keys() & BINARY_ROLES:
+            if roles.keys() & {"target", "lower", "upper"}:
+                raise PolicyError(f'metric "{name}" mixes the roles of a classifier and of a regressor')
+            # A classifier's prediction is its decision.
+            roles = {p: "decision" if p == "prediction" else p for p in roles}
+        return cls(function, roles, [p for p in parameters.values() if p.name not in roles])
+
+    def _expression(self, call: Call) -> pl.Expr:
         import polars as pl
 
-        columns = {parameter: pl.col(ROLE_PREFIX + role) for parameter, role in roles.items()}
-        return function(**columns, **{p.name: call[p.name] for p in own})
+        columns = {parameter: pl.col(ROLE_PREFIX + role) for parameter, role in self.roles.items()}
+        return self.function(**columns, **{p.name: call[p.name] for p in self.numbers})
 
-    def inputs(call: Call) -> dict[str, str]:
+    def _inputs(self, call: Call) -> dict[str, str]:
         """What the metric reads, by the name that the expression has for it."""
-        names = expression(call).meta.root_names()
+        names = self._expression(call).meta.root_names()
         return {n: n.removeprefix(ROLE_PREFIX) if n.startswith(ROLE_PREFIX) else f"column:{n}" for n in names}
 
-    def reads(call: Call) -> Mapping[str, Domain]:
-        return dict.fromkeys(inputs(call).values(), FINITE)
+    def reads(self, call: Call) -> Mapping[str, Domain]:
+        return dict.fromkeys(self._inputs(call).values(), FINITE)
 
-    def refuse(call: Call) -> str | None:
+    def refuse(self, call: Call) -> str | None:
         import polars as pl
 
         try:
-            schema = pl.Schema(dict.fromkeys(inputs(call), pl.Float64()))
-            row_wise = bool(schema) and expression(call).meta.is_row_separable(schema=schema)
-            pl.DataFrame(schema=schema).select(expression(call))
+            expression, schema = (
+                self._expression(call),
+                pl.Schema(dict.fromkeys(self._inputs(call), pl.Float64())),
+            )
+            row_wise = bool(schema) and expression.meta.is_row_separable(schema=schema)
+            row_wise = row_wise and expression.meta.is_length_preserving(schema=schema)
+            (kind,) = pl.DataFrame(schema=schema).select(expression).dtypes
         except Exception as error:  # The function is the user's, so this is no bug of ours.
-            return f"{name} must return a Polars expression of its columns, but: {error}"
-        return None if row_wise else f"{name} must return a value for each row, from that row alone."
+            return f"{call.metric.name} must return a Polars expression of its columns, but: {error}"
+        if row_wise and (kind.is_numeric() or kind == pl.Boolean):
+            return None
+        return f"{call.metric.name} must return a number for each row, from that row alone."
 
-    def measure(view: View, call: Call) -> Plan[Estimate]:
-        read = inputs(call)
-        term = apply(_evaluator(expression(call), list(read)), *(view[key] for key in read.values()))
+    def measure(self, view: View, call: Call) -> Plan[Estimate]:
+        read, limits = self._inputs(call), call.metric.limits
+        term = apply(_evaluator(self._expression(call), list(read)), *(view[key] for key in read.values()))
         strays = ask(count_rows(view.selection, apply(_is_outside, term, *limits)))
         estimate, outside = yield from both(mean(view.selection, term, limits), strays)
         return estimate.unless(outside > 0, "on some rows it is missing, infinite or outside its limits")
-
-    tasks: tuple[Task, ...] = ("binary",) if is_binary else ("regression",) if roles else TASKS
-    summary = (inspect.getdoc(function) or "Your own metric.").partition("\n")[0]
-    formula = f"mean({function.__name__}({', '.join(parameters)}))"
-    return Metric(
-        name, summary, formula, tasks, direction, limits, reads, measure, tuple(arguments), refuse=refuse
-    )
 
 
 def _evaluator(expression: pl.Expr, names: list[str]) -> Callable[..., Array]:

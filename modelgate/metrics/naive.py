@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.metrics.classes import is_binary
 from modelgate.metrics.definition import Call
 from modelgate.metrics.quantiles import quantiles
 from modelgate.summary.counts import Counts
@@ -18,6 +19,10 @@ from modelgate.summary.view import Selection, View
 
 # Each output's value by slice, and with many classes also by class.
 Constants = Mapping[str, Array]
+# How many sizes of label set are tried: every size up to 20 labels.
+MOST_TRIES = 64
+# A set of labels and its slice must fit in one integer.
+MOST_LABELS_IN_A_SET = 40
 
 
 def naive_view(view: View, call: Call) -> Plan[View]:
@@ -56,23 +61,42 @@ def constant_classifiers(view: View, call: Call) -> Plan[list[Constants]]:
         (tally,) = yield [Counts(view.selection, (view.inputs["label"],), (len(view.classes),))]
         weight = tally.dense(tally.weight)
         rates = weight / weight.sum(axis=1, keepdims=True)
-        winners = [rates.argmax(axis=1)]
-        if view.focus is not None:
-            own = list(view.classes).index(view.focus)
-            winners = [np.full(len(rates), number % len(view.classes)) for number in (own, own + 1)]
-        decisions = [winner[:, None] == np.arange(len(view.classes)) for winner in winners]
+        decisions = [
+            winner[:, None] == np.arange(len(view.classes)) for winner in _winners(view, call, rates)
+        ]
     else:
         labels = view.each_class("label") if view.classes else [view["label"]]
         means = yield from together(_mean(view.selection, label) for label in labels)
         rates = np.stack(means, axis=1) if view.classes else means[0]
-        decisions = [
-            np.zeros(rates.shape, bool),
-            np.ones(rates.shape, bool),
-            *[rates > 0.5] * bool(view.classes),
-        ]
-    return [
-        {"score": rates, "decision": d} for d in (decisions if "decision" in call.reads else decisions[:1])
-    ]
+        decisions = [np.zeros(rates.shape, bool), np.ones(rates.shape, bool)]
+        if not is_binary(view) and "decision" in call.reads:
+            decisions += yield from _label_sets(view, call, rates)
+    return [{"score": rates, "decision": d} for d in decisions[: None if "decision" in call.reads else 1]]
+
+
+def _winners(view: View, call: Call, rates: Array) -> list[Array]:
+    if view.focus is not None:
+        own = list(view.classes).index(view.focus)
+        return [np.full(len(rates), number % len(view.classes)) for number in (own, own + 1)]
+    # Specificity weighted by class is best served by always choosing the rarest.
+    return [rates.argmax(axis=1), *[rates.argmin(axis=1)] * (call["average"] == "weighted")]
+
+
+def _label_sets(view: View, call: Call, rates: Array) -> Plan[list[Array]]:
+    """Between no label and all of them."""
+    labels = view.each_class("label")
+    if call["average"] == "micro":
+        place = (-rates).argsort(axis=1).argsort(axis=1)
+        return [place < count for count in np.unique(np.geomspace(1, len(labels), MOST_TRIES).round())]
+    if call["average"] is not None or len(labels) > MOST_LABELS_IN_A_SET:
+        return [rates > 0.5]
+    (tally,) = yield [Counts(view.selection, tuple(labels), (2,) * len(labels))]
+    number, *flags = tally.index
+    by_weight = np.argsort(-tally.weight, kind="stable")
+    slices, first = np.unique(number[by_weight], return_index=True)
+    commonest = np.zeros(rates.shape, bool)
+    commonest[slices] = np.stack(flags, axis=1)[by_weight[first]]
+    return [rates > 0.5, commonest]
 
 
 def _mean(selection: Selection, term: Term) -> Plan[Array]:

@@ -61,7 +61,7 @@ def relative_error(target: Array, prediction: Array) -> Any:
 
 
 def symmetric_error(target: Array, prediction: Array) -> Any:
-    return 2 * abs(prediction - target) / (abs(target) + abs(prediction)).clip(np.finfo(float).tiny)
+    return abs(prediction - target) / (abs(target) / 2 + abs(prediction) / 2).clip(np.finfo(float).tiny)
 
 
 def is_within(target: Array, prediction: Array, tolerance: float) -> Any:
