@@ -6,9 +6,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from modelgate.api import check as check
     from modelgate.api import enforce as enforce
+    from modelgate.api.contract import schema as schema
+    from modelgate.api.evaluation import evaluate as evaluate
+    from modelgate.api.evaluation import precision_recall as precision_recall
     from modelgate.errors import GateFailed as GateFailed
     from modelgate.errors import InvalidData as InvalidData
     from modelgate.errors import PolicyError as PolicyError
+    from modelgate.gate.weak_slices import weak_slices as weak_slices
     from modelgate.metrics.custom import metric as metric
     from modelgate.report.model import Report as Report
     from modelgate.version import __version__ as __version__
@@ -17,9 +21,13 @@ if TYPE_CHECKING:
 _HOMES = {
     "check": "api",
     "enforce": "api",
+    "evaluate": "api.evaluation",
+    "precision_recall": "api.evaluation",
+    "schema": "api.contract",
     "GateFailed": "errors",
     "InvalidData": "errors",
     "PolicyError": "errors",
+    "weak_slices": "gate.weak_slices",
     "metric": "metrics.custom",
     "Report": "report.model",
     "__version__": "version",

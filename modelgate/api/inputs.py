@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from modelgate.data.source import Source
 from modelgate.data.tables import Given
 from modelgate.errors import BadData, PolicyError
 from modelgate.policy.model import Policy
 from modelgate.sources.locate import locate
+from modelgate.sources.options import ReadOptions
 
 
 def given_tables(
@@ -35,17 +38,40 @@ def given_tables(
     return Given(*tables, opener=open_spark)
 
 
+def opened_once(given: Given) -> Given:
+    """For a caller that looks at a table's columns first: standard input cannot be opened twice."""
+    opened: dict[int, tuple[set[str], Source]] = {}
+
+    def opener(table: object, expected: Sequence[str], options: ReadOptions) -> Source:
+        known, source = opened.get(id(table), (set(), None))
+        # Names are matched as a table is opened, so a new one that is not there as spelt needs a new look.
+        if source is None or not (set(expected) <= known | set(source.columns) or _is_piped(table)):
+            source = given.opener(table, expected, options)
+            opened[id(table)] = set(expected), source
+        return source
+
+    return replace(given, opener=opener)
+
+
+def _is_piped(table: object) -> bool:
+    return any(name == "-" or (os.path.exists(name) and Path(name).is_fifo()) for name in _names(table))  # noqa: PTH110
+
+
+def _names(table: object) -> list[str]:
+    given = table if isinstance(table, list | tuple) else [table]
+    return [os.fsdecode(name) for name in given if isinstance(name, str | os.PathLike)]
+
+
 def local_paths(given: Given) -> list[Path]:
     """The folders and files that the tables' names stand for, before any is opened."""
     tables = (given.data, given.labels, given.baseline, given.drift_from)
-    names = [name for table in tables for name in (table if isinstance(table, list | tuple) else [table])]
-    return [path for name in names if isinstance(name, str | os.PathLike) for path in _on_disk(name)]
+    return [path for table in tables for name in _names(table) for path in _on_disk(name)]
 
 
-def _on_disk(name: str | os.PathLike[str]) -> Iterator[Path]:
+def _on_disk(name: str) -> Iterator[Path]:
     # What cannot be found is the run's to report, as invalid data.
     with suppress(BadData, OSError, ValueError):
-        text = os.fsdecode(name).removeprefix("file://")
+        text = name.removeprefix("file://")
         if text and Path(text).is_dir():
             yield Path(text)
         yield from locate(text)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from modelgate.cli.options import PATH, Command, metric_names, role_options
-from modelgate.cli.output import say
+from modelgate.cli.output import say, tell
 from modelgate.cli.progress import progress_bar
+from modelgate.errors import PolicyError
+
+if TYPE_CHECKING:
+    from modelgate.report.model import Report
 
 
 class _Check(Command):
@@ -71,9 +75,21 @@ def check(ctx: click.Context, /, data: tuple[str, ...], output: str, **options: 
     """
     from modelgate import api
 
-    with progress_bar():
-        report = api.check(data or None, **options)
+    try:
+        with progress_bar():
+            report = api.check(data or None, **options)
+    except PolicyError as error:
+        if output == "github":
+            from modelgate.report.github import annotation
 
+            for problem in error.problems:
+                tell(annotation("error", "Bad policy", [problem.message], problem.location))
+        raise
+    _show(report, output)
+    ctx.exit(report.exit_code)
+
+
+def _show(report: Report, output: str) -> None:
     from modelgate.report.text import text_for
 
     if output in ("json", "markdown"):
@@ -85,4 +101,3 @@ def check(ctx: click.Context, /, data: tuple[str, ...], output: str, **options: 
 
         for annotation in render_annotations(report):
             say(annotation)
-    ctx.exit(report.exit_code)

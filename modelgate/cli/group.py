@@ -13,7 +13,7 @@ from modelgate.errors import BadData, GateFailed, PolicyError
 from modelgate.version import __version__
 
 # Each is a module of this package, imported when it is needed.
-_COMMANDS = ("check",)
+_COMMANDS = ("check", "evaluate", "init", "lint", "metrics", "verify", "weak-slices")
 
 
 class _Group(click.Group):

@@ -8,10 +8,13 @@ from typing import Any, TypeVar
 
 import click
 
+from modelgate.metrics.definition import TASKS
+
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 # Only for shell completion: whatever is wrong with a path is said where it is opened.
 PATH = click.Path(readable=False)
+TASK = click.Choice(TASKS)
 
 
 class Command(click.Command):

@@ -1,0 +1,170 @@
+"""Metrics as a table, with no bars and no verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from modelgate.api.assessment import Assessment, assess
+from modelgate.api.candidates import allowed_calls, check_of
+from modelgate.api.gating import EngineName, in_utc, listed
+from modelgate.api.inputs import given_tables, opened_once
+from modelgate.data.tables import Given, expected_names, open_model
+from modelgate.errors import BadData, InvalidData, Location, PolicyError, Problem
+from modelgate.metrics.definition import Task
+from modelgate.policy.calls import infer_task
+from modelgate.policy.coherence import check_faults
+from modelgate.policy.load import PolicySource, load_calls, load_policy
+from modelgate.policy.model import Check, Policy, SliceKey
+from modelgate.report.model import Report
+from modelgate.report.outcome import Outcome
+from modelgate.report.wording import distinct, error_lines
+from modelgate.sources.open import describe
+
+_MEASURED = ("metric", "value", "low", "high", "rows", "reason")
+
+
+def evaluate(
+    data: object,
+    metrics: str | Sequence[str] | None = None,
+    *,
+    by: str | Sequence[str] | None = None,
+    policy: PolicySource = None,
+    task: Task | None = None,
+    label: str | None = None,
+    target: str | None = None,
+    score: str | None = None,
+    prediction: str | None = None,
+    weight: str | None = None,
+    positive: str | int | None = None,
+    threshold: float | None = None,
+    labels: object = None,
+    engine: EngineName | None = None,
+) -> pl.DataFrame:
+    """A row for each metric and slice: metric, value, low, high, rows, reason, and the `by` columns.
+
+    Without `metrics`, every metric that the columns allow. `reason` says why a value is undefined.
+    `policy` supplies the columns and the shaping; its checks are ignored. Raises InvalidData.
+    """
+    roles = {"label": label, "target": target, "score": score, "prediction": prediction, "weight": weight}
+    settings = {"task": task, "positive": positive, "threshold": threshold}
+    found = examine(
+        data, metrics, by=by, policy=policy, roles=roles, settings=settings, labels=labels, engine=engine
+    )
+    return pl.concat((metric_rows(outcome) for outcome in found.outcomes.values()), how="diagonal")
+
+
+def precision_recall(y: object, y_hat: object) -> tuple[float, float]:
+    """Precision and recall of 0/1 decisions `y_hat` against the truth `y`; 0.0 on a zero denominator.
+
+    Takes lists, NumPy arrays and Series. Raises ValueError for anything but as many 0s and 1s in each.
+    """
+    try:
+        found = evaluate({"y": y, "y_hat": y_hat}, ["precision", "recall"], label="y", prediction="y_hat")
+    except InvalidData as invalid:
+        errors = (replace(error, source=None, hint=None) for error in invalid.report.data_errors)
+        raise ValueError("\n".join(": ".join(error_lines(error)) for error in errors)) from None
+    precision, recall = found["value"]
+    return precision, recall
+
+
+def metric_rows(outcome: Outcome) -> pl.DataFrame:
+    reason = pl.when(pl.col("status") == "undefined").then("reason")
+    rows = outcome.table.with_columns(metric=pl.lit(outcome.rule), reason=reason).select(_MEASURED)
+    if outcome.slices is None:
+        return rows
+    names = distinct([*_MEASURED, *outcome.slices.columns])[len(_MEASURED) :]
+    return rows[outcome.overall :].hstack(
+        [key.alias(name) for key, name in zip(outcome.slices, names, strict=True)]
+    )
+
+
+def examine(
+    data: object,
+    metrics: str | Sequence[str] | None,
+    *,
+    by: str | Sequence[str] | None,
+    policy: PolicySource,
+    roles: dict[str, str | None],
+    settings: dict[str, Any],
+    labels: object = None,
+    engine: EngineName | None = None,
+    confusion: bool = False,
+    sweep: bool = False,
+) -> Assessment:
+    """`evaluate`, with all that the command shows. `roles` and `settings` override the policy's."""
+    names, now = listed(metrics), in_utc(None)
+    if metrics is not None and not names:
+        raise PolicyError("No metric is named. Leave metrics out to get all that the columns allow.")
+    written = load_policy(policy, require_checks=False)
+    given = opened_once(given_tables(written, data, labels, engine=engine))
+    if given.data is None:
+        raise PolicyError("There is no data. Name a file, or give the policy a `data:` key.")
+    try:
+        loaded = _settled(written, given, names, roles, settings)
+        if sweep and loaded.task != "binary":
+            raise PolicyError(f"--sweep is for binary tasks, and the task here is {loaded.task}.")
+        checks = _checks(loaded, given, names, _slice_keys(listed(by)))
+        return assess(loaded, given, now, checks, optional=not names, confusion=confusion, sweep=sweep)
+    except BadData as bad:
+        raise invalid_data(bad, written, given, now) from None
+
+
+def invalid_data(bad: BadData, policy: Policy, given: Given, now: datetime) -> InvalidData:
+    name = describe(given.data)
+    errors = tuple(replace(error, source=error.source or name) for error in bad.errors)
+    return InvalidData(Report(now, policy.task, name, policy.path, data_errors=errors))
+
+
+def _settled(
+    written: Policy, given: Given, names: list[str], roles: dict[str, str | None], settings: dict[str, Any]
+) -> Policy:
+    """The policy without its checks, with the caller's overrides, and with its task decided."""
+    settings = {key: value for key, value in settings.items() if value is not None}
+    typed = load_policy(settings, require_checks=False)
+    policy = replace(written, checks=(), **{key: getattr(typed, key) for key in settings})
+    if "task" not in settings and not written.checks and written.task == "binary":
+        mapped: dict[str, Any] = {role: name for role, name in roles.items() if name}
+        fallback = _task_of_columns(replace(policy, columns=replace(policy.columns, **mapped)), given)
+        policy = replace(
+            policy, task=infer_task((name.partition("(")[0].strip() for name in names), fallback)
+        )
+    return load_policy(policy, columns=roles, require_checks=False)
+
+
+def _task_of_columns(policy: Policy, given: Given) -> Task:
+    """Regression, if the truth is a `target` and nothing speaks of classes."""
+    columns = policy.columns
+    if columns.label or columns.score or policy.positive is not None or policy.threshold is not None:
+        return "binary"
+    if columns.target:
+        return "regression"
+    expected = [*expected_names(policy), "target"]
+    tables = (table for table in (given.data, given.labels) if table is not None)
+    present = {name for table in tables for name in given.opener(table, expected, policy.read).columns}
+    return "regression" if "target" in present and "label" not in present else "binary"
+
+
+def _slice_keys(by: list[str]) -> tuple[SliceKey, ...]:
+    try:
+        return load_policy([{"check": "rows > 0", "by": by}]).checks[0].by if by else ()
+    except PolicyError as error:
+        raise PolicyError(*(problem.message for problem in error.problems)) from None
+
+
+def _checks(policy: Policy, given: Given, names: list[str], by: tuple[SliceKey, ...]) -> list[Check]:
+    calls = load_calls(names, policy.task)[1] if names else allowed_calls(open_model(policy, given)[1])
+    checks = [check_of(call, by) for call in dict.fromkeys(calls)]
+    faults = [fault for check in checks for fault in check_faults(policy, check)]
+    faults += [
+        f"{call} needs a table to compare with. Use it in a rule, with --drift-from."
+        for call in calls
+        if "reference" in call.reads
+    ]
+    if faults:
+        raise PolicyError(*(Problem(fault, Location("-m")) for fault in faults))
+    return [replace(check, confidence=policy.confidence) for check in checks]

@@ -1,0 +1,1 @@
+"""`modelgate init`: the only place where anything about a table is guessed."""

@@ -1,0 +1,56 @@
+"""What people call the columns of a table of predictions. Earlier names are likelier."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+TRUTHS = (
+    *("label", "target", "truth", "true", "actual", "actuals", "observed", "obs", "y", "gold"),
+    *("labels", "outcome", "response", "relevance", "class", "is"),
+)
+PREDICTIONS = (
+    "prediction",
+    "predicted",
+    "pred",
+    "preds",
+    "predictions",
+    "predict",
+    "yhat",
+    "hat",
+    "forecast",
+    "estimate",
+    "decision",
+)
+SCORES = ("score", "scores", "probability", "proba", "prob", "probs", "confidence", "p", "logit", "risk")
+QUERIES = ("query", "qid")
+ITEMS = ("item", "doc", "document", "docid", "docno")
+POSITIVES = ("yes", "y", "positive", "pos", "1", "true", "t")
+# A column with one of these words describes a row, whatever else its name says.
+_DESCRIPTIVE = {"date", "time", "at", "type", "name", "version", "weight", "horizon"}
+
+
+def words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def named(columns: Iterable[str], known: Sequence[str]) -> list[str]:
+    """The columns with a known word in their names: those with no other word first, then the shortest."""
+    ranks = {}
+    for column in columns:
+        own = words(column)
+        found = [known.index(word) for word in own if word in known]
+        if found and not _DESCRIPTIVE.intersection(own):
+            ranks[column] = (len(own) > 1, min(found), len(own))
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def class_columns(columns: Iterable[str], classes: Iterable[str]) -> dict[str, str]:
+    """The columns named after a class, such as cat, p_cat or prob(cat), by class."""
+    found: dict[str, str] = {}
+    by_words = {tuple(words(name)): name for name in classes}
+    for column in columns:
+        own = [word for word in words(column) if word not in (*SCORES, *PREDICTIONS, "class")]
+        if name := by_words.get(tuple(words(column))) or (own and by_words.get(tuple(own))):
+            found.setdefault(name, column)
+    return found

@@ -1,0 +1,68 @@
+"""`modelgate init`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from modelgate.cli.options import PATH, Command, role_options
+from modelgate.cli.output import tell
+from modelgate.cli.progress import progress_bar
+from modelgate.errors import PolicyError
+
+
+@click.command(cls=Command)
+@click.argument("data", nargs=-1, required=True, type=PATH)
+@click.option(
+    "-o", "--output", type=PATH, metavar="FILE", default="policy.yaml", help="Default: policy.yaml."
+)
+@role_options
+@click.option("--labels", type=PATH, metavar="FILE", help="The truth, if it is in a table of its own.")
+@click.option("--positive", metavar="CLASS", help="The positive class.")
+@click.option(
+    "--task", type=click.Choice(["binary", "regression", "multiclass", "ranking"]), help="The task."
+)
+def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | None) -> None:
+    """Write a commented starter policy for a table.
+
+    It guesses the columns, the task and the positive class, unless options name them, and sets
+    bars just clear of today's intervals. It overwrites nothing.
+    """
+    from modelgate.api.gating import in_utc
+    from modelgate.api.inputs import opened_once
+    from modelgate.api.starter.draft import draft
+    from modelgate.data.tables import Given
+    from modelgate.sources.open import describe
+
+    path = Path(output)
+    if os.path.lexists(path):
+        raise PolicyError(f"{output} exists, and init overwrites nothing. Name another file with -o.")
+    # A URL may hold a credential, and a pipe is gone by the next run.
+    is_lasting = not any(name == "-" or "://" in name or name.startswith("/dev/") for name in data)
+    paths = [
+        name if Path(name).is_absolute() else os.path.relpath(name, path.parent.resolve()) for name in data
+    ]
+    with progress_bar():
+        given = opened_once(Given(data, labels))
+        options = {key: value for key, value in named.items() if value is not None}
+        policy = draft(given, options, paths if is_lasting else [], in_utc(None))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(policy.text)
+    except OSError as error:
+        raise PolicyError(f"{output} cannot be written: {error.strerror}.") from error
+
+    width = max(len(value) for _, value, _ in policy.guesses)
+    command = ["modelgate", "check", *["DATA"] * (not is_lasting), "-p", output]
+    command += ["--labels", describe(labels)] if labels else []
+    tell(
+        f"Guessed from {describe(data)}:",
+        *(f"  {key:<12}{value:<{width}}  ({why})" for key, value, why in policy.guesses),
+        "",
+        f"Wrote {output}. Check the guesses, set the bars to what you need, and run:",
+        f"  {shlex.join(command)}",
+    )
