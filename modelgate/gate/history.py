@@ -27,7 +27,7 @@ from modelgate.sources.open import describe
 from modelgate.summary.terms import Array
 
 # Trends go back this far, so that a long history of large reports costs a run nothing to speak of.
-TREND_RUNS = 60
+TREND_RUNS = 90
 TREND_BYTES = 4 << 20
 
 _ABSENT = Value(np.nan, np.nan, np.nan, 0.5)

@@ -11,7 +11,8 @@ import polars as pl
 
 from modelgate.data.inputs import Input
 from modelgate.data.roles import DEFAULT_NAMES, listed, mapped_names
-from modelgate.data.shaping import Shaping, open_local
+from modelgate.data.shaping import Shaping
+from modelgate.data.source import open_local
 from modelgate.data.tables import Tables
 from modelgate.errors import BadData, DataError, PolicyError, did_you_mean
 from modelgate.gate.weak_slices.bins import MOST_BINS, is_nameable

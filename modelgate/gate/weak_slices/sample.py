@@ -68,7 +68,7 @@ class Sample:
 
     def first_half(self) -> Array:
         units = np.arange(self._frame.height) if self._units is None else self._units
-        return (np.random.default_rng(_SEED).random(units.max(initial=0) + 1) < 0.5)[units]
+        return np.asarray(np.random.default_rng(_SEED).random(units.max(initial=0) + 1)[units] < 0.5)
 
     def units(self, rows: Array) -> int:
         return int(np.count_nonzero(rows if self._units is None else np.bincount(self._units[rows])))

@@ -12,11 +12,11 @@ from modelgate.data.tables import Given, open_tables
 from modelgate.errors import BadData, DataError, Location, PolicyError
 from modelgate.gate.judge import DEFAULT_CONFIDENCE
 from modelgate.gate.measure import Measured
-from modelgate.gate.weak_slices.bins import Binned, bin_column
+from modelgate.gate.weak_slices.bins import bin_column
 from modelgate.gate.weak_slices.features import Features
 from modelgate.gate.weak_slices.findings import Confirmation, Level, WeakSlice, WeakSlices
 from modelgate.gate.weak_slices.sample import Sample
-from modelgate.gate.weak_slices.scan import Scan
+from modelgate.gate.weak_slices.scan import MOST_PAIRED, candidates
 from modelgate.inference.interval import FEWEST_UNITS, Bounds
 from modelgate.inference.paired import unpaired_difference
 from modelgate.policy.coherence import check_faults
@@ -69,7 +69,7 @@ def weak_slices(
 def _measuring(policy: Policy, metric: str, baseline: object) -> Policy:
     """The policy with one check, which measures the metric."""
     task, (call,) = load_calls([metric], policy.task if policy.checks or policy.task != "binary" else None)
-    if call.metric.direction is None or call.metric.exact or "reference" in call.reads:
+    if call.metric.direction is None or "reference" in call.reads:
         raise PolicyError(
             f"{call} does not say how well a model does. Choose one such as auc, recall or mae."
         )
@@ -84,6 +84,46 @@ def _measuring(policy: Policy, metric: str, baseline: object) -> Policy:
 
 
 def _search(data: str, sample: Sample, features: Features, top: int, min_rows: int) -> WeakSlices:
+    overall, searched = _overall(data, sample), sample.first_half()
+    if min(sample.units(searched), sample.units(~searched)) < 2 * FEWEST_UNITS:
+        problem = f"has too few {sample.unit} to search one half and confirm on the other"
+        raise BadData(DataError(problem, hint="It takes about 100.", source=data))
+
+    least = (min_rows + 1) // 2
+    half = features.frame.filter(searched)
+    binned = in_parallel(lambda name: bin_column(half[name], least, name in features.gappy), half.columns)
+    usable = [each for each in binned if each.clauses]
+
+    def harm(left: Array) -> Array:
+        rows = searched.copy()
+        rows[searched] = left
+        return sample.harm(rows)
+
+    proposed = candidates(usable, harm, least, top)
+    found: list[WeakSlice] = []
+    unexplained = ~searched
+    for where, inside in zip(proposed, features.select(proposed), strict=True):
+        proof = inside.sum() >= min_rows and _confirm(sample, inside, ~searched, len(proposed))
+        # A slice that overlaps an earlier one must be weak beyond it too.
+        if proof and (not found or _confirm(sample, inside, unexplained, len(proposed))):
+            found.append(WeakSlice(where, _level(sample.measure(inside)), proof, _rule(sample, overall)))
+            unexplained &= ~inside
+    limit = f"pairs come from the {MOST_PAIRED} columns that look weakest alone; --column chooses others"
+    names = [each.name for each in usable]
+    left_out = dict.fromkeys(half.columns, "it makes no slice of enough rows") | features.left_out
+    return WeakSlices(
+        data,
+        str(sample.call),
+        _level(overall),
+        tuple(sorted(found, key=lambda each: -abs(each.confirmation.gap))),
+        len(proposed),
+        tuple(names),
+        {name: why for name, why in left_out.items() if name not in names},
+        (limit,) if len(usable) > MOST_PAIRED else (),
+    )
+
+
+def _overall(data: str, sample: Sample) -> Measured:
     overall = sample.measure()
     for bounds in filter(None, (overall.model, overall.reference)):
         if not bounds.estimate.defined[0]:
@@ -94,34 +134,7 @@ def _search(data: str, sample: Sample, features: Features, top: int, min_rows: i
             f"{sample.call} cannot be searched, since it does not tell what each row adds to it. "
             "Choose a metric such as auc, recall, log_loss or mae."
         )
-    searched = sample.first_half()
-    if min(sample.units(searched), sample.units(~searched)) < 2 * FEWEST_UNITS:
-        problem = f"has too few {sample.unit} to search one half and confirm on the other"
-        raise BadData(DataError(problem, hint="It takes about 100.", source=data))
-
-    least = (min_rows + 1) // 2
-    half = features.frame.filter(searched)
-    binned = in_parallel(lambda name: bin_column(half[name], least, name in features.gappy), half.columns)
-    usable: list[Binned] = [each for each in binned if each.clauses]
-    scan = Scan(usable, sample.harm(searched), least)
-    candidates = scan.candidates(top)
-    found = []
-    for where, inside in zip(candidates, features.select(candidates), strict=True):
-        if inside.sum() >= min_rows and (proof := _confirm(sample, inside, ~searched, len(candidates))):
-            level = _level(sample.measure(inside))
-            found.append(WeakSlice(where, level, proof, _rule(sample, overall)))
-    names = [each.name for each in usable]
-    left_out = dict.fromkeys(half.columns, "it makes no slice of enough rows") | features.left_out
-    return WeakSlices(
-        data,
-        str(sample.call),
-        _level(overall),
-        tuple(sorted(found, key=lambda each: -abs(each.confirmation.gap))),
-        len(candidates),
-        tuple(names),
-        {name: why for name, why in left_out.items() if name not in names},
-        scan.notes,
-    )
+    return overall
 
 
 def _contrast(measured: Measured) -> Bounds:
@@ -129,7 +142,7 @@ def _contrast(measured: Measured) -> Bounds:
     return measured.difference or measured.model
 
 
-def _confirm(sample: Sample, inside: Array, unseen: Array, candidates: int) -> Confirmation | None:
+def _confirm(sample: Sample, inside: Array, unseen: Array, tried: int) -> Confirmation | None:
     """Proof that the slice is worse than the rest, on rows that had no part in choosing it."""
     sides = (inside & unseen, ~inside & unseen)
     if min(map(sample.units, sides)) < FEWEST_UNITS:
@@ -141,9 +154,9 @@ def _confirm(sample: Sample, inside: Array, unseen: Array, candidates: int) -> C
     gap = unpaired_difference(_contrast(own), _contrast(rest), np.ones(1))
     # A slice that only gained less than the rest has lost nothing.
     for bounds in filter(None, (gap, own.difference)):
-        if not (sample.worse * np.array(bounds.at(TAIL / candidates)) > 0).all():
+        if not (sample.worse * np.array(bounds.at(TAIL / tried)) > 0).all():
             return None
-    low, high = gap.at(TAIL / candidates)
+    low, high = gap.at(TAIL / tried)
     return Confirmation(_level(own), _level(rest), gap.value.item(), (low.item(), high.item()))
 
 
