@@ -14,7 +14,7 @@ from modelgate.data.convert import as_class
 from modelgate.data.dataset import Dataset
 from modelgate.data.inputs import Input
 from modelgate.data.load import load
-from modelgate.data.numbering import binary_class
+from modelgate.data.convert import binary_class
 from modelgate.data.tables import Given, open_tables
 from modelgate.errors import BadData, DataError
 from modelgate.gate.measure import measure

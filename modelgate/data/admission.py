@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from modelgate.data.classes import class_errors
 from modelgate.data.contract import Contract
-from modelgate.data.convert import as_class, convert
-from modelgate.data.inputs import MISSING, PENDING, ROW, WHERE, Input, Scope, frame_of
-from modelgate.data.numbering import MOST_CLASSES, MOST_SLICES, binary_class, too_many
-from modelgate.data.roles import listed
+from modelgate.data.convert import agree, convert
+from modelgate.data.inputs import AGREES, MISSING, PENDING, ROW, WHERE, Input, frame_of
+from modelgate.data.numbering import MOST_CLASSES, MOST_SLICES, too_many
 from modelgate.data.survey import Distinct, Offences, Tallies, require_unique
 from modelgate.errors import BadData, DataError
 from modelgate.summary.keys import fingerprint
@@ -33,6 +33,15 @@ class Admitted:
     def rows(self) -> int:
         return self.counts["rows"] - sum(self.counts[name] for name in ("filtered", "missing", "pending"))
 
+    @property
+    def classes(self) -> dict[Input, pl.Series]:
+        found = self.distinct.items()
+        return {
+            read: values.to_series()
+            for read, values in found
+            if isinstance(read, Input) and read.kind == "class"
+        }
+
 
 def admit(shaped: Batches, contract: Contract) -> Admitted:
     demand = contract.demand
@@ -46,15 +55,16 @@ def admit(shaped: Batches, contract: Contract) -> Admitted:
 
     def convert_all(frame: pl.DataFrame) -> pl.DataFrame:
         frame = frame.hstack([convert(frame[read.raw], read, time_format).alias(read.key) for read in inputs])
+        for truth, copy in demand.copies.items():
+            frame = frame.hstack([agree(frame[truth.key], frame[copy.key], truth).alias(AGREES + copy.key)])
         for step in marks:
             frame = frame.with_columns(**step)
         return frame
 
     def clean(frame: pl.DataFrame) -> pl.DataFrame:
         frame = frame if used is None else frame.filter(used)
-        columns = {key: frame[key] for key in kept} | {
-            k: fingerprint(frame.select(ids)) for k, ids in prints.items()
-        }
+        columns = {key: frame[key] for key in kept}
+        columns |= {key: fingerprint(frame.select(ids)) for key, ids in prints.items()}
         return frame_of(columns, frame.height)
 
     converted = shaped.map(convert_all)
@@ -67,7 +77,7 @@ def admit(shaped: Batches, contract: Contract) -> Admitted:
     admitted = Admitted(table, counts, dict(zip(distinct, values, strict=True)))
 
     errors = [*_over_budget(gaps, counts, contract), *errors]
-    errors += _class_errors(converted, contract, admitted)
+    errors += class_errors(converted, contract, admitted.classes)
     if errors or (errors := _emptiness(contract, admitted)):
         raise BadData(*errors)
     for key, reads in zip(prints, demand.unique, strict=True):
@@ -103,21 +113,17 @@ def _distinct(contract: Contract) -> dict[Hashable, Distinct]:
             MOST_SLICES, "slices", slicing.inputs, "Slice by a coarser column; `derive` can make one."
         )
         keys = list(dict.fromkeys(read.key for read in slicing.inputs))
-        wanted[slicing] = Distinct(keys, contract.used([slicing.scope]), limit)
+        wanted[slicing] = Distinct(keys, contract.sliced(slicing), limit)
     for role, reads in demand.numbered.items():
         wanted[role] = Distinct([read.key for read in reads], contract.used())
     for read in demand.inputs:
         if read.kind == "class" and read in demand.required:
             limit = too_many(MOST_CLASSES, "classes", [read], "It must hold class names, not scores.")
-            wanted[read] = Distinct([read.key], contract.used(_scopes(contract, read)), limit)
+            wanted[read] = Distinct([read.key], contract.used(demand.scopes_of(read)), limit)
         elif read.kind == "any":
             limit = too_many(MOST_SLICES, "categories", [read], "Drift needs categories or numbers, not ids.")
             wanted[read] = Distinct([read.key], contract.used(), limit, unless_numbers=True)
     return wanted
-
-
-def _scopes(contract: Contract, read: Input) -> set[Scope]:
-    return set().union(*contract.demand.required[read].values())
 
 
 def _over_budget(gaps: Sequence[DataError], counts: Counter[str], contract: Contract) -> list[DataError]:
@@ -145,46 +151,3 @@ def _emptiness(contract: Contract, admitted: Admitted) -> list[DataError]:
             )
         ]
     return []
-
-
-def _class_errors(converted: Batches, contract: Contract, admitted: Admitted) -> list[DataError]:
-    """Which classes are allowed is known only now, so offending rows take a pass of their own."""
-    demand, policy = contract.demand, contract.demand.policy
-    found = {
-        read: values.to_series() for read, values in admitted.distinct.items() if isinstance(read, Input)
-    }
-    found = {read: values for read, values in found.items() if read.kind == "class"}
-    spell = as_class if policy.positive is None else binary_class
-
-    def rows_of(read: Input, classes: Sequence[str]) -> pl.Expr:
-        chosen = found[read].filter(spell(found[read]).is_in(classes) | spell(found[read]).is_null())
-        return pl.col(read.key).is_in(chosen.implode())
-
-    if policy.positive is None:
-        scored = [b.scored for r in demand.readings.values() for b in (r.model, r.baseline) if b and b.scored]
-        found = {read: values for read, values in found.items() if read in demand.truths and scored}
-        allowed = scored[0] if scored else []
-        problem, hint = "holds a class that has no score column", f"There are columns for: {listed(allowed)}."
-    else:
-        positive = spell(pl.Series([policy.positive]))[0]
-        others = sorted(
-            {name for values in found.values() for name in spell(values).drop_nulls()} - {positive}
-        )
-        if len(others) > 1:
-            first = next(iter(sorted(found, key=lambda read: read not in demand.truths)))
-            (sizes,) = converted.answer(
-                [Tallies({f"={name}": rows_of(first, [name]) for name in others[:50]})]
-            )
-            others.sort(key=lambda name: -sizes[f"={name}"])
-        allowed = [positive, *others[:1]]
-        problem = (
-            f'must be "{policy.positive}", the positive class, or one other class, such as "{allowed[-1]}"'
-        )
-        hint = "Correct `positive` or the values; for more than two classes set `task: multiclass`."
-
-    clauses = [
-        contract.on(read, contract.used(_scopes(contract, read)), rows_of(read, allowed), problem, hint)
-        for read, values in found.items()
-        if not spell(values).is_in(allowed).all()
-    ]
-    return converted.answer([Offences(clauses)])[0] if clauses else []

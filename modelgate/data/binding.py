@@ -39,10 +39,12 @@ class Bound:
     decisions: str | None = None
 
 
-def bind(model: Model, call: Call) -> Bound:
+def bind(model: Model, call: Call, *, with_label: bool = False) -> Bound:
     binder = _Binder(model, call)
     for role, domain in call.reads.items():
         binder.read(role, domain)
+    if with_label and "label" not in call.reads:
+        binder.read("label", FINITE)
     return binder.bound
 
 

@@ -29,19 +29,15 @@ class Codebook:
         cls, values: pl.DataFrame, spelled: pl.DataFrame, names: pl.DataFrame, unknown: int = 0
     ) -> Codebook:
         """A value's code is the place of its spelling among `names`."""
-        numbered = names.with_row_index(CODE)
-        found = spelled.join(numbered, on=names.columns, how="left", nulls_equal=True, maintain_order="left")
-        return cls(values, found[CODE].cast(pl.Int32).fill_null(unknown), unknown)
+        return cls(values, places(spelled, names).cast(pl.Int32).fill_null(unknown), unknown)
 
     def encode(self, frame: pl.DataFrame) -> pl.Series:
         if self.values.width == 1:
             codes = self._encode_one(frame[self.values.columns[0]])
             if codes is not None:
                 return codes
-        book = self.values.with_columns(self.codes.alias(CODE))
-        keys = frame.select(self.values.columns).cast(dict(self.values.schema))  # type: ignore[arg-type]
-        found = keys.join(book, on=self.values.columns, how="left", nulls_equal=True, maintain_order="left")
-        return found[CODE].fill_null(self.unknown)
+        keys = pl.DataFrame([frame[column.name].cast(column.dtype) for column in self.values])
+        return self.codes.gather(places(keys, self.values)).fill_null(self.unknown)
 
     def _encode_one(self, column: pl.Series) -> pl.Series | None:
         """Quicker ways than a join, where they apply."""
@@ -83,6 +79,23 @@ class Codebook:
         return kind, span.start, table
 
 
+def _plain(frame: pl.DataFrame) -> pl.DataFrame:
+    """Polars takes a column called "*" or "^a$" for a pattern."""
+    return pl.DataFrame({str(number): column for number, column in enumerate(frame)})
+
+
+def places(wanted: pl.DataFrame, known: pl.DataFrame) -> pl.Series:
+    """Where each row of `wanted` is in `known`, or null."""
+    wanted, known = _plain(wanted), _plain(known).with_row_index(CODE)
+    return wanted.join(known, on=wanted.columns, how="left", nulls_equal=True, maintain_order="left")[CODE]
+
+
+def order_of(names: pl.DataFrame) -> pl.Series:
+    plain = _plain(names)
+    return plain.with_row_index(CODE).sort(plain.columns, nulls_last=True)[CODE]
+
+
 def sorted_names(spelled: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    names = pl.concat(spelled).unique()
-    return names.sort(names.columns, nulls_last=True)
+    names = pl.concat(map(_plain, spelled)).unique()
+    names = names.sort(names.columns, nulls_last=True)
+    return pl.DataFrame(dict(zip(spelled[0].columns, names, strict=True)))

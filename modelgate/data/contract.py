@@ -9,13 +9,14 @@ from itertools import pairwise
 
 import polars as pl
 
-from modelgate.data.demand import Demand
-from modelgate.data.inputs import BASELINE, LABEL_ROW, MISSING, PENDING, ROW, WHERE, Input, Scope
+from modelgate.data.demand import Demand, Slicing
+from modelgate.data.inputs import AGREES, BASELINE, LABEL_ROW, MISSING, PENDING, ROW, WHERE, Input, Scope
 from modelgate.data.pairing import MODEL_ROW
 from modelgate.data.shaping import Shaping
 from modelgate.data.survey import Requirement
 from modelgate.errors import DataError
 from modelgate.metrics.definition import FINITE, Domain
+from modelgate.policy.values import spell_seconds
 
 # More than any mix-up of time zones explains.
 FUTURE_SLACK = timedelta(hours=24)
@@ -34,6 +35,9 @@ def value_clauses(read: Input, domain: Domain) -> Iterator[tuple[pl.Expr, str, s
         yield value <= 1, "must be 0 or 1", CLASSES_HINT
     elif read.kind in ("time", "day", "order"):
         yield value.is_finite(), "must be a time, such as 2026-01-31 or 2026-01-31T09:30:00Z", TIME_HINT
+    elif read.kind == "any":
+        numbers = pl.selectors.by_name(read.key) & pl.selectors.float()
+        yield pl.all_horizontal(True, numbers.is_finite()), "must be a finite number", None
     elif read.kind in ("number", "amount") and domain == FINITE:
         yield value.is_finite(), "must be a finite number", None
     elif read.kind in ("number", "amount"):
@@ -112,6 +116,15 @@ class Contract:
             parts.append(~pl.col(MISSING))
         return pl.all_horizontal(parts) if parts else None
 
+    def sliced(self, slicing: Slicing) -> pl.Expr | None:
+        """The rows that name a slice. One whose rows are all missing is still there, and undefined."""
+        if not self.drops_missing:
+            return self.used([slicing.scope])
+        named = [pl.col(read.key).is_not_null() for read in slicing.inputs]
+        named += [pl.col(WHERE).fill_null(False)] if self.model.where else []
+        rows = self.used([slicing.scope], complete=False)
+        return (~pl.col(MISSING) | pl.all_horizontal(named)) & (True if rows is None else rows)
+
     def _origin(self, read: Input) -> tuple[str, str]:
         """The table that an input comes from, and the column of its row numbers."""
         if read.side and self.baseline:
@@ -136,17 +149,24 @@ class Contract:
                 f"`where: {self.model.where}` is NULL", hint=_NULL_HINT, source=self.model.source.name
             )
             clauses.append(Requirement(pl.col(WHERE).is_not_null(), error, pl.lit(None)))
-        for read, domains in self.demand.required.items():
+        for read in self.demand.required:
             present = pl.col(read.key).is_not_null()
             if is_joined:
                 # A row that one table lacks is reported once, and not for each of its columns.
                 present |= pl.col(self._origin(read)[1]).is_null()
-            rows = self.used(set().union(*domains.values()), complete=False)
-            problem, hint = (
-                ("is NULL", _NULL_HINT) if read.kind == "condition" else ("has missing values", BUDGET_HINT)
-            )
-            clauses.append(self.on(read, rows, present, problem, hint))
+            rows = self.used(self.demand.scopes_of(read), complete=False)
+            clauses.append(self.on(read, rows, present, *self._absence(read)))
         return clauses
+
+    def _absence(self, read: Input) -> tuple[str, str]:
+        if read.kind == "condition":
+            return "is NULL", _NULL_HINT
+        if (delay := self.demand.policy.label_delay) and read in self.demand.truths:
+            return (
+                f"is still missing after the label_delay of {spell_seconds(delay.total_seconds())}",
+                BUDGET_HINT,
+            )
+        return "has missing values", BUDGET_HINT
 
     def _matches(self) -> Iterator[Requirement]:
         model, baseline = self.model, self.baseline
@@ -166,9 +186,9 @@ class Contract:
         if model.labels:
             unlabelled = pl.col(LABEL_ROW).is_null() & pl.col(ROW).is_not_null()
             unpredicted = pl.col(ROW).is_null() & pl.col(LABEL_ROW).is_not_null()
-            waiting = pl.col(PENDING) if self.has_pending else pl.lit(False)
-            if self.demand.truths:
-                yield clause(~unlabelled | waiting, model.source.name, ROW, model.labels.name)
+            delay = self.demand.policy.label_delay
+            waiting = self._is_within(delay).fill_null(False) if delay else pl.lit(False)
+            yield clause(~unlabelled | waiting, model.source.name, ROW, model.labels.name)
             yield clause(~unpredicted, model.labels.name, LABEL_ROW, model.source.name)
         if baseline:
             stacked = baseline.where if baseline.source is model.source else None
@@ -178,32 +198,24 @@ class Contract:
             yield clause(pl.col(MODEL_ROW).is_not_null(), other, BASELINE + ROW, model.source.name)
 
     def validity(self) -> list[Requirement]:
+        return [*self._values(), *self._not_future(), *self._across_columns()]
+
+    def _values(self) -> Iterator[Requirement]:
         demand = self.demand
-        clauses = []
+        wanted = [(read, FINITE, self.used(demand.scopes_of(read))) for read in demand.required]
+        wanted += [(read, FINITE, self.used(complete=False)) for read in sorted(demand.optional)]
         for read, domains in demand.required.items():
-            everywhere = {FINITE: set().union(*domains.values())}
-            for domain, scopes in (domains | everywhere).items():
-                clauses += [
-                    self.on(read, self.used(scopes), *clause) for clause in value_clauses(read, domain)
-                ]
-        for read in sorted(demand.optional):
-            clauses += [self.on(read, self.used(), *clause) for clause in value_clauses(read, FINITE)]
-        if demand.time:
-            limit = self.now + FUTURE_SLACK
-            seconds = pl.col(demand.time.key)
+            wanted += [(read, d, self.used(scopes)) for d, scopes in domains.items() if d != FINITE]
+        for read, domain, rows in wanted:
+            yield from (self.on(read, rows, *clause) for clause in value_clauses(read, domain))
+
+    def _not_future(self) -> Iterator[Requirement]:
+        if time := self.demand.time:
+            seconds = pl.col(time.key)
+            holds = (seconds <= (self.now + FUTURE_SLACK).timestamp()) | seconds.is_nan()
             problem = f"is more than a day after now, {self.now:%Y-%m-%d %H:%M} UTC"
             hint = "One such row would make a stalled feed look fresh. Mend it, or set --now."
-            clauses.append(
-                self.on(
-                    demand.time, self.used(), (seconds <= limit.timestamp()) | seconds.is_nan(), problem, hint
-                )
-            )
-        return list(
-            {
-                (c.error.source, c.error.column, c.error.problem, str(c.holds)): c
-                for c in [*clauses, *self._across_columns()]
-            }.values()
-        )
+            yield self.on(time, self.used(), holds, problem, hint)
 
     def _across_columns(self) -> Iterator[Requirement]:
         for reads, scopes in self.demand.shares.items():
@@ -224,15 +236,14 @@ class Contract:
                 yield self.on(
                     low, self.used(scopes), holds, f'crosses "{high.name}", and must not be above it'
                 )
-        for truth, copy in self.demand.copies.items():
-            own, other = pl.col(truth.key), pl.col(copy.key)
-            if truth.kind == "number":
-                same = own.cast(pl.Float64).is_close(other.cast(pl.Float64), rel_tol=1e-7)
-            else:
-                same = own.cast(pl.String).str.strip_chars() == other.cast(pl.String).str.strip_chars()
+        for copy in self.demand.copies.values():
             hint = "Both models must be measured on the same rows with the same truth."
             yield self.on(
-                copy, self.used(), same, f"differs from the truth in {self.model.source.name}", hint
+                copy,
+                self.used(),
+                pl.col(AGREES + copy.key),
+                f"differs from the truth in {self.model.source.name}",
+                hint,
             )
 
 

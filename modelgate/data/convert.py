@@ -14,8 +14,12 @@ from modelgate.errors import BadData, DataError
 
 MISSING_WORDS = ["", "na", "nan", "null", "#n/a"]
 TRUTH_VALUES = {"true": "1", "false": "0"}
+# A year of two digits could as well be a day.
+ISO_START = r"^\d{4}(-\d\d-\d\d|\d{4}T)"
 ISO_FORMATS = [
     "%Y-%m-%d",
+    "%Y%m%dT%H%M%S%.f",
+    "%Y%m%dT%H%M%S%.f%#z",
     *(
         f"%Y-%m-%d{gap}{time}{zone}"
         for zone in ("", "%#z")
@@ -25,10 +29,17 @@ ISO_FORMATS = [
 ]
 
 
-def convert(column: pl.Series, read: Input, time_format: str | None = None) -> pl.Series:
+def _require_plain(column: pl.Series, read: Input) -> None:
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         problem = f"holds {column.dtype} values, and must hold one number or text in each row"
         raise BadData(DataError(problem, read.name, hint="Export it as a plain column."))
+    if column.dtype.is_temporal() and read.kind in ("number", "amount", "flag"):
+        hint = "Export it as a number, in the unit that the rules use."
+        raise BadData(DataError(f"holds {column.dtype} values, and must hold numbers", read.name, hint=hint))
+
+
+def convert(column: pl.Series, read: Input, time_format: str | None = None) -> pl.Series:
+    _require_plain(column, read)
     match read.kind:
         case "number" | "amount":
             return as_number(column, truth_values=read.kind == "amount")
@@ -41,9 +52,11 @@ def convert(column: pl.Series, read: Input, time_format: str | None = None) -> p
         case "order":
             return _as_order(column, time_format)
         case "id":
-            return as_id(column)
+            # A time is the same id however a file spells it.
+            times = as_datetime(column) if column.dtype == pl.String else None
+            return as_id(column if times is None else times)
         case "any" if column.dtype.is_numeric():
-            return as_number(column).cast(pl.Float64)
+            return as_number(column)
         case "class" | "group" if column.dtype in (pl.String, pl.Categorical, pl.Enum):
             return _without_blanks(column)
         case _:
@@ -83,8 +96,6 @@ def as_number(column: pl.Series, *, truth_values: bool = False) -> pl.Series:
         if column.dtype.is_integer() and not _lies_within(column, -(2**53), 2**53):
             return number.set((column.cast(pl.Int128).abs() > 2**53).fill_null(False), math.nan)
         return number
-    if column.dtype.is_temporal():
-        return _nan_where_lost(pl.repeat(None, len(column), dtype=pl.Float64, eager=True), column)
     text = _words(column)
     text = text.str.to_lowercase().replace(TRUTH_VALUES) if truth_values else text
     return _nan_where_lost(text.cast(pl.Float64, strict=False), text)
@@ -107,8 +118,7 @@ def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
     if time_format:
         return _nan_where_lost(_parse(text, time_format), text)
     seconds = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
-    # A year of two digits could as well be a day.
-    todo = text.str.contains(r"^\d{4}-\d\d-\d\d").arg_true()
+    todo = text.str.contains(ISO_START).arg_true()
     while len(todo):
         rest = text.gather(todo).str.replace(r" ?(UTC|Z)$| ([+-][\d:]+)$", "${2}")
         fits = (iso for iso in ISO_FORMATS if not _parse(rest.head(1), iso).has_nulls())
@@ -119,6 +129,17 @@ def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
     for iso in ISO_FORMATS if len(todo) else ():
         seconds = seconds.scatter(todo, seconds.gather(todo).fill_null(_parse(rest, iso)))
     return _nan_where_lost(seconds, text)
+
+
+def as_datetime(column: pl.Series) -> pl.Series | None:
+    """In UTC, if it holds only times, stored or in ISO text."""
+    if column.dtype == pl.String:
+        if not column.drop_nulls().head(1).str.contains(ISO_START).any():
+            return None
+    elif column.dtype not in (pl.Date, pl.Datetime):
+        return None
+    seconds = as_seconds(column, None)
+    return None if seconds.is_nan().any() else (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
 
 
 def _parse(text: pl.Series, time_format: str) -> pl.Series:
@@ -142,11 +163,28 @@ def as_id(column: pl.Series) -> pl.Series:
         return column
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype.is_decimal():
+        return column.cast(pl.String).str.replace(r"\.0+$", "")
     if column.dtype == pl.Datetime:
         column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).dt.cast_time_unit("us")
         return column.cast(pl.String).str.strip_suffix(".000000").str.strip_suffix(" 00:00:00")
     text = (column.dt.to_string() if column.dtype.is_temporal() else column.cast(pl.String)).str.strip_chars()
     return text.replace("", None) if (text == "").any() else text
+
+
+def agree(own: pl.Series, other: pl.Series, read: Input) -> pl.Series:
+    """Whether two converted copies of a column say the same, allowing for how each was saved."""
+    if read.kind == "number":
+        tolerance = 1e-7 if pl.Float32 in (own.dtype, other.dtype) else 1e-14
+        return own.cast(pl.Float64).is_close(other.cast(pl.Float64), rel_tol=tolerance)
+    same = own == other if own.dtype == other.dtype else own.cast(pl.String) == other.cast(pl.String)
+    unlike = (~same).arg_true()
+    return same.scatter(unlike, binary_class(own[unlike]) == binary_class(other[unlike]))
+
+
+def binary_class(column: pl.Series) -> pl.Series:
+    """With two classes, true is 1 and false is 0."""
+    return as_class(column).replace(TRUTH_VALUES)
 
 
 def as_name(column: pl.Series) -> pl.Series:

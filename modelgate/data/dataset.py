@@ -13,13 +13,14 @@ from modelgate.data.admission import Admitted, admit
 from modelgate.data.binding import Bound
 from modelgate.data.codes import Codebook
 from modelgate.data.contract import Contract
-from modelgate.data.convert import as_name
+from modelgate.data.convert import as_class, as_name, binary_class
 from modelgate.data.demand import Demand, Reading, Slicing
-from modelgate.data.inputs import Input, frame_of
-from modelgate.data.numbering import Numbering, binary_class, case_notes, spell_slices
+from modelgate.data.inputs import frame_of
+from modelgate.data.numbering import Numbering, case_notes, spell_slices
 from modelgate.data.pairing import pair
 from modelgate.data.tables import Tables
 from modelgate.policy.model import Check
+from modelgate.summary.memory import require_frame
 from modelgate.summary.reducer import Batches
 from modelgate.summary.terms import Column, Term, apply, lookup
 from modelgate.summary.view import Selection, View
@@ -55,24 +56,25 @@ class Dataset:
     def number_groups(self) -> None:
         for role in self.demand.numbered:
             values = self.admitted.distinct[role]
+            require_frame([values], f"numbering each {role}", bytes_a_row=120)
             spelled = pl.DataFrame(
                 [column if column.dtype.is_integer() else as_name(column) for column in values]
             )
             self.sizes[role] = self.numbering.add(f"\x1f{role}", values, spelled).height
 
     def number_classes(self) -> None:
-        found = {
-            r: v for r, v in self.admitted.distinct.items() if isinstance(r, Input) and r.kind == "class"
-        }
-        policy = self.demand.policy
+        policy, found = self.demand.policy, self.admitted.classes
         if policy.positive is not None:
             self.numbering.add_positive(found, binary_class(pl.Series([policy.positive]))[0])
         elif policy.task == "multiclass":
-            bounds = [
-                bound for r in self.demand.readings.values() for bound in (r.model, r.baseline) if bound
-            ]
-            self.classes = self.numbering.add_classes(found, next((b.scored for b in bounds if b.scored), []))
+            self.classes = self.numbering.add_classes(found, self.demand.scored)
             self.notes += case_notes(pl.DataFrame({"class": self.classes}, {"class": pl.String}))
+
+    def classes_of_model(self) -> set[str]:
+        """All classes but those that only the baseline predicts."""
+        own = {read for reading in self.demand.readings.values() for read, _ in reading.model.domains}
+        seen = (as_class(values) for read, values in self.admitted.classes.items() if read in own)
+        return {*self.demand.scored, *(name for names in seen for name in names)}
 
     def seal(self) -> None:
         """Replace values by their numbers, and keep only what metrics read."""
@@ -90,9 +92,8 @@ class Dataset:
             return frame_of({key: frame[key] for key in (*kept, *codes, *keeps)}, frame.height)
 
         table = self.admitted.table
-        self.table = (
-            table.map(encode, reused=True) if numbering.books or numbering.blank or keeps or items else table
-        )
+        changes = numbering.books or numbering.casts or keeps or items
+        self.table = table.map(encode, reused=True) if changes else table
         # The table before numbering can be far larger, and must not be held on to.
         self.admitted = replace(self.admitted, table=self.table)
 

@@ -69,6 +69,15 @@ class Demand:
     def slicings(self) -> list[Slicing]:
         return list(dict.fromkeys(reading.slicing for reading in self.readings.values() if reading.slicing))
 
+    @property
+    def scored(self) -> list[str]:
+        """The classes that have a score column, if any check reads those."""
+        bounds = (bound for reading in self.readings.values() for bound in (reading.model, reading.baseline))
+        return next((bound.scored for bound in bounds if bound and bound.scored), [])
+
+    def scopes_of(self, read: Input) -> set[Scope]:
+        return set().union(*self.required[read].values())
+
     def require(self, read: Input, domain: Domain = FINITE, scope: Scope = Scope()) -> Input:  # noqa: B008
         if read.kind == "any":
             self.optional.add(read)
@@ -78,7 +87,7 @@ class Demand:
 
     def add(self, check: Check, model: Model, baseline: Model | None) -> None:
         call, columns = check.rule.call, self.policy.columns
-        own = bind(model, call)
+        own = bind(model, call, with_label=check.min_class_rows > 0)
         other = bind(baseline, call) if baseline and check.rule.reference == "baseline" else None
         if other and other.scored and own.scored and other.scored != own.scored:
             raise BadData(

@@ -26,6 +26,7 @@ BASELINE = "baseline\x1f"
 ROW, LABEL_ROW = "\x1frow", "\x1flabel row"
 # The policy's `where`: true, false or null.
 WHERE = "\x1fwhere"
+AGREES = "agrees\x1f"
 PENDING, MISSING = "\x1fpending", "\x1fmissing"
 
 

@@ -70,6 +70,8 @@ def _fill(
 def fill_ids(frame: pl.DataFrame, ids: Mapping[str, str]) -> pl.DataFrame:
     """After a join, take each id column's gaps from the key that it was joined on."""
     filled = [
-        frame[own].fill_null(frame[key].cast(frame[own].dtype, strict=False)) for own, key in ids.items()
+        frame[own].fill_null(frame[key].cast(frame[own].dtype, strict=False))
+        for own, key in ids.items()
+        if not frame[own].dtype.is_temporal()
     ]
     return frame.with_columns(filled)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from datetime import datetime
 
+import polars as pl
+
 from modelgate.data.codes import Codebook, sorted_names
 from modelgate.data.convert import as_class
 from modelgate.data.dataset import Dataset, survey
@@ -86,9 +88,11 @@ def _number_categories(
         hint = "psi and js_distance take categories too; `read.types` sets a column's type in a text file."
         raise BadData(DataError(problem, read.name, hint=hint))
     if False not in numeric:
+        # A Float32 0.1 is not the 0.1 of its own export until both have the lower precision.
+        dtype = pl.Float32() if any(column.dtype == pl.Float32 for column in values) else pl.Float64()
         for side, column in zip(sides, values, strict=True):
-            if not column.dtype.is_float():
-                side.numbering.blank.add(read.key)
+            if column.dtype != dtype:
+                side.numbering.casts[read.key] = dtype
         return
     values = [column if column.has_nulls() else column.extend_constant(None, 1) for column in values]
     spelled = [as_class(column).to_frame("category") for column in values]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from modelgate.data.codes import Codebook, sorted_names
-from modelgate.data.convert import TRUTH_VALUES, as_class, as_name
+from modelgate.data.convert import as_class, as_name, binary_class
 from modelgate.data.demand import Slicing
 from modelgate.data.inputs import Input
 from modelgate.errors import DataError
@@ -51,17 +51,13 @@ def spell_slices(slicing: Slicing, values: pl.DataFrame) -> pl.DataFrame:
 def case_notes(names: pl.DataFrame) -> list[str]:
     notes = []
     for column in names:
-        values = column.drop_nulls().unique() if names.width > 1 else column.drop_nulls()
+        values = column.alias("").drop_nulls()
+        values = values.unique() if names.width > 1 else values
         lower = values.str.to_lowercase()
         if not lower.equals(values) and len(twins := values.filter(lower.is_duplicated())):
             shown = ", ".join(f'"{value}"' for value in sorted(twins, key=lambda v: (v.lower(), v))[:4])
             notes.append(f'values of "{column.name}" that differ only in letter case are kept apart: {shown}')
     return notes
-
-
-def binary_class(column: pl.Series) -> pl.Series:
-    """With two classes, true is 1 and false is 0."""
-    return as_class(column).replace(TRUTH_VALUES)
 
 
 @dataclass
@@ -70,8 +66,8 @@ class Numbering:
 
     books: dict[str, Codebook] = field(default_factory=dict)
     flags: set[str] = field(default_factory=set)
-    # Columns with no value at all, which must be numbers to match another table's.
-    blank: set[str] = field(default_factory=set)
+    # Columns of numbers that must have the same type as another table's.
+    casts: dict[str, pl.DataType] = field(default_factory=dict)
 
     def add(
         self, key: str, values: pl.DataFrame, spelled: pl.DataFrame, names: pl.DataFrame | None = None
@@ -81,22 +77,27 @@ class Numbering:
         self.books[key] = Codebook.of(values, spelled, names)
         return names
 
-    def add_classes(self, found: Mapping[Input, pl.DataFrame], scored: Sequence[str]) -> list[str]:
+    def add_classes(self, found: Mapping[Input, pl.Series], scored: Sequence[str]) -> list[str]:
         """Classes with a score column come first, so that a column's place is its class's number."""
-        spelled = {read: as_class(values.to_series()).to_frame("class") for read, values in found.items()}
+        spelled = {read: as_class(values).to_frame("class") for read, values in found.items()}
         seen = {name for names in spelled.values() for name in names.to_series().drop_nulls()}
         classes = [*scored, *sorted(seen - set(scored))]
         for read, values in found.items():
-            self.add(read.key, values, spelled[read], pl.DataFrame({"class": classes}, {"class": pl.String}))
+            self.add(
+                read.key,
+                values.to_frame(),
+                spelled[read],
+                pl.DataFrame({"class": classes}, {"class": pl.String}),
+            )
         return classes
 
-    def add_positive(self, found: Mapping[Input, pl.DataFrame], positive: str) -> None:
+    def add_positive(self, found: Mapping[Input, pl.Series], positive: str) -> None:
         for read, values in found.items():
-            codes = (binary_class(values.to_series()) == positive).fill_null(False).cast(pl.Int32)
-            self.books[read.key] = Codebook(values, codes)
+            codes = (binary_class(values) == positive).fill_null(False).cast(pl.Int32)
+            self.books[read.key] = Codebook(values.to_frame(), codes)
             self.flags.add(read.key)
 
     def encode(self, frame: pl.DataFrame) -> dict[str, pl.Series]:
         codes = {key: book.encode(frame) for key, book in self.books.items()}
-        codes |= {key: frame[key].cast(pl.Float64, strict=False) for key in self.blank}
+        codes |= {key: frame[key].cast(dtype, strict=False) for key, dtype in self.casts.items()}
         return codes | {key: codes[key].cast(pl.UInt8) for key in self.flags}

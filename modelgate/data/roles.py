@@ -66,10 +66,18 @@ class Model:
         if given is None:
             raise self.unmapped(role)
         if isinstance(given, str):
-            pattern = re.compile("(.+)".join(map(re.escape, given.split("*", 1))))
             others = set(mapped_names(self.columns)) | {self.name("label"), self.name("prediction")}
             available = self.truth_available if role == "labels" else self.available
-            matches = [pattern.fullmatch(name) for name in available if name not in others]
+            # With "y_*" and "y_*_score", the longer pattern has the first claim.
+            mapped = mapped_names(self.policy.columns) + mapped_names(self.columns)
+            mapped += mapped_names(self.policy.baseline.columns) if self.policy.baseline else []
+            longer = [_pattern(name) for name in mapped if "*" in name and len(name) > len(given)]
+            free = [
+                name
+                for name in available
+                if name not in others and not any(p.fullmatch(name) for p in longer)
+            ]
+            matches = map(_pattern(given).fullmatch, free)
             pairs = [(match[match.lastindex or 0], match[0]) for match in matches if match]
             if not pairs:
                 raise BadData(DataError(f"matches no column. The table has: {listed(available)}", given))
@@ -85,6 +93,10 @@ class Model:
         return PolicyError(
             f'The checks need a column for the role "{role}". Map it: {section}: {{{role}: ...}}.'
         )
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile("(.+)".join(map(re.escape, text.split("*", 1))))
 
 
 def listed(names: Collection[str], most: int = 30) -> str:

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from modelgate.data.convert import as_id
+from modelgate.data import expressions
 from modelgate.data.inputs import LABEL_ROW, ROW, WHERE, Input, frame_of
 from modelgate.data.labels import join_labels
 from modelgate.data.source import Source, require_columns
-from modelgate.errors import BadData, DataError
-from modelgate.policy.sql import columns_read, parse_sql
+from modelgate.policy.sql import columns_read
 from modelgate.sources.table import Field
 from modelgate.summary.reducer import Batches
 
@@ -26,6 +25,8 @@ class Shaping:
     # The columns that tables are matched on, and those that the labels' table overrules.
     ids: Sequence[str] = ()
     truths: Collection[str] = ()
+    # The model's outputs, which the labels' table never supplies.
+    outputs: Collection[str] = ()
     # For ranking: the column whose rows share what describes the query.
     query: str | None = None
 
@@ -36,7 +37,7 @@ class Shaping:
         )
 
     def is_from_labels(self, name: str) -> bool:
-        if not self.labels or name in self.ids or name not in self.labels.columns:
+        if not self.labels or name in self.ids or name in self.outputs or name not in self.labels.columns:
             return False
         return name in self.truths or name not in self.source.columns
 
@@ -69,12 +70,14 @@ class Shaping:
         def shape(frame: pl.DataFrame) -> pl.DataFrame:
             columns = {column.name: column for column in frame.get_columns()}
             if steps or tests:
-                for_sql = frame_of({name: _for_sql(columns[name]) for name in stored}, frame.height)
+                for_sql = frame_of(
+                    {name: expressions.operand(columns[name]) for name in stored}, frame.height
+                )
                 for name, sql in steps.items():
-                    columns[name] = _for_sql(_evaluate(for_sql, sql)).alias(name)
+                    columns[name] = expressions.operand(expressions.evaluate(for_sql, sql)).alias(name)
                     for_sql = for_sql.with_columns(columns[name])
             shaped = {raw: columns[key] for raw, key in keys.items()}
-            shaped |= {raw: _condition(for_sql, sql) for raw, sql in tests.items()}
+            shaped |= {raw: expressions.condition(for_sql, sql) for raw, sql in tests.items()}
             shaped |= {name: columns[name] for name in (ROW, LABEL_ROW) if name in columns}
             return frame_of(shaped, frame.height)
 
@@ -93,35 +96,3 @@ class Shaping:
         ]
         require_columns(self.labels, truths)
         return join_labels((self.source, own), (self.labels, from_labels), self.ids, self.query)
-
-
-def _for_sql(column: pl.Series) -> pl.Series:
-    """Polars has NaN above every number, and lets small integers wrap."""
-    if column.dtype.is_float():
-        return column.fill_nan(None)
-    if column.dtype.is_integer():
-        return column.cast(pl.Int128 if column.dtype in (pl.UInt64, pl.Int128) else pl.Int64)
-    return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
-
-
-def _evaluate(frame: pl.DataFrame, sql: str) -> pl.Series:
-    try:
-        return frame.with_columns(parse_sql(sql).alias(WHERE))[WHERE]
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        # Polars will not compare a stored date with '2026-01-31', but ISO text compares the same way.
-        if dates := [as_id(frame[name]) for name in columns_read(sql) if frame[name].dtype.is_temporal()]:
-            return _evaluate(frame.with_columns(dates), sql)
-        types = ", ".join(f"{name} is {frame.schema[name]}" for name in columns_read(sql))
-        hint = f"Here {types}. Quote text as 'text'; `read.types` sets a column's type in a text file."
-        raise BadData(
-            DataError(f"`{sql}` cannot be computed: {str(error).splitlines()[0]}", hint=hint)
-        ) from None
-
-
-def _condition(frame: pl.DataFrame, sql: str) -> pl.Series:
-    result = _evaluate(frame, sql)
-    if result.dtype not in (pl.Boolean, pl.Null):
-        raise BadData(
-            DataError(f"`{sql}` gives {result.dtype}, not true or false", hint="Compare it with a value.")
-        )
-    return result.cast(pl.Boolean)

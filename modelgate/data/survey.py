@@ -14,6 +14,7 @@ import polars as pl
 from modelgate.data.inputs import ROW
 from modelgate.errors import BadData, DataError, Example
 from modelgate.summary.keys import small_span
+from modelgate.summary.memory import require_frame
 from modelgate.summary.reducer import Batches, Reducer
 from modelgate.summary.rows import Batch
 
@@ -144,6 +145,7 @@ class Distinct(Reducer):
         return self.merge([frame])
 
     def merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
+        require_frame(parts, "listing distinct values", bytes_a_row=24)
         frame = pl.concat(parts, how="vertical_relaxed", rechunk=False)
         frame = frame.unique() if frame.width > 1 else _unique(frame.to_series()).to_frame()
         if self.limit and frame.height > self.limit[0]:

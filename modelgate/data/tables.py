@@ -87,11 +87,15 @@ def open_model(policy: Policy, given: Given) -> tuple[Shaping, Model]:
     source = given.opener(given.data, expected, policy.read)
     labels = None if given.labels is None else given.opener(given.labels, expected, policy.read)
     shaping = Shaping(source, policy.derive, policy.where, labels)
-    model = Model(policy, policy.columns, policy.threshold, shaping.columns, shaping.columns)
+    model = Model(
+        policy, policy.columns, policy.threshold, [*source.columns, *policy.derive], shaping.columns
+    )
+    outputs = mapped_names(Columns(**{role: getattr(policy.columns, role) for role in _OUTPUTS}))
+    outputs += filter(None, (model.name("score"), model.name("prediction")))
     truths = [model.name("label"), model.name("target")]
     if policy.columns.labels:
         truths += model.class_columns("labels").values()
-    shaping = replace(shaping, ids=policy.columns.id, truths=set(filter(None, truths)))
+    shaping = replace(shaping, ids=policy.columns.id, truths=set(filter(None, truths)), outputs=set(outputs))
     if policy.task == "ranking":
         query, item = model.required_name("query"), model.required_name("item")
         shaping = replace(shaping, ids=(query, item), query=query)
@@ -108,7 +112,7 @@ def open_tables(policy: Policy, checks: Sequence[Check], given: Given) -> Tables
     demand = Demand(policy)
     for check in checks:
         demand.add(check, model, baseline)
-    if other and given.baseline is not None:
+    if other:
         # Row by row, the truth is the only sign that the files line up.
         has_copy = [t for t in demand.truths if t.name in other.columns or not shaping.ids]
         demand.copies = {truth: replace(truth, side=BASELINE) for truth in has_copy}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,7 @@ from modelgate.summary.sums import Extremes, count_rows
 from modelgate.summary.terms import Term, apply
 from modelgate.summary.view import Selection
 
+CONSTANT = "constant_output"
 OUTPUTS = ("decision", "score", "top_score", "prediction", "quantile", "lower", "upper")
 
 
@@ -33,7 +34,7 @@ def _unsliced(dataset: Dataset, reading: Reading) -> Selection:
     return dataset.selection(replace(reading, slicing=None))
 
 
-def _varies(selection: Selection, terms: Sequence[Term]) -> Plan[bool]:
+def _varies(selection: Selection, terms: Iterable[Term]) -> Plan[bool]:
     extremes = yield [Extremes(selection, term) for term in terms]
     return any(lowest[0] < highest[0] for lowest, highest in extremes)
 
@@ -43,37 +44,33 @@ def constant_output(dataset: Dataset) -> Plan[Outcome | None]:
     readings = dataset.demand.readings
     if dataset.demand.policy.allow_constant:
         return None
-    truths = {t: r for r in readings.values() for role in ("label", "target") for t in _terms(r.model, role)}
-    # Whichever check reads the most rows has the best chance of seeing an output vary.
-    outputs: dict[tuple[str, tuple[Term, ...]], list[Check]] = {}
+    truths = {t for r in readings.values() for role in ("label", "target") for t in _terms(r.model, role)}
+    readers: dict[tuple[str, tuple[Term, ...]], list[Check]] = {}
     for check, reading in readings.items():
-        for role in OUTPUTS:
-            if (terms := _terms(reading.model, role)) and role in check.rule.call.reads:
-                outputs.setdefault((role, tuple(terms)), []).append(check)
+        for role in filter(check.rule.call.reads.__contains__, OUTPUTS):
+            readers.setdefault((role, tuple(_terms(reading.model, role))), []).append(check)
 
-    def is_constant(terms: Sequence[Term], checks: Sequence[Check]) -> Plan[bool]:
-        selections = dict.fromkeys(_unsliced(dataset, readings[check]) for check in checks)
-        pairs = [(selection, own) for selection in selections for own in (terms, list(truths))]
-        varies = yield from together(_varies(*pair) for pair in pairs)
+    def is_constant(outputs: Sequence[Term], selections: Iterable[Selection]) -> Plan[bool]:
+        varies = yield from together(_varies(s, own) for s in set(selections) for own in (outputs, truths))
         # With no truth to look at, a constant output is taken at its worst.
-        return not any(varies[::2]) and (any(varies[1::2]) or (not truths and dataset.admitted.rows > 1))
+        return not any(varies[::2]) and (any(varies[1::2]) if truths else dataset.admitted.rows > 1)
 
-    found = yield from together(is_constant(terms, checks) for (_, terms), checks in outputs.items())
-    constant = [
-        (role, check)
-        for ((role, _), checks), is_so in zip(outputs.items(), found, strict=True)
-        if is_so
-        for check in checks
-    ]
-    if not constant:
-        return None
-    role, check = min(constant, key=lambda each: each[1].severity != "error")
-    source = f" ({readings[check].model.decisions})" if role == "decision" else ""
-    reason = f"the {role}{source} is the same on every row; if that is intended, set allow_constant: true"
-    table = unmeasured(dataset.admitted.rows, reason, "fail").table()
-    return Outcome(
-        "the model's output varies", "constant_output", "constant_output", table, severity=check.severity
-    )
+    def finding(role: str, outputs: Sequence[Term], checks: list[Check]) -> Plan[Outcome | None]:
+        read = [_unsliced(dataset, readings[check]) for check in checks]
+        # A filter on the truth hides it from the check, but not from the whole table.
+        views = (
+            [read] if any(not readings[c].scope.where for c in checks) else [read, [Selection(dataset.table)]]
+        )
+        if not outputs or not any((yield from together(is_constant(outputs, view) for view in views))):
+            return None
+        check = min(checks, key=lambda check: check.severity != "error")
+        source = f" ({readings[check].model.decisions})" if role == "decision" else ""
+        reason = f"the {role}{source} is the same on every row; if that is intended, set allow_constant: true"
+        table = unmeasured(dataset.admitted.rows, reason, "fail").table()
+        return Outcome("the model's output varies", CONSTANT, CONSTANT, table, severity=check.severity)
+
+    found = yield from together(finding(*output, checks) for output, checks in readers.items())
+    return min(filter(None, found), key=lambda outcome: outcome.severity != "error", default=None)
 
 
 def same_as_baseline(dataset: Dataset) -> Plan[bool]:

@@ -53,7 +53,10 @@ def measure(check: Check, dataset: Dataset, view: View | None = None) -> Plan[Me
     if wanted is None:
         return replace((yield from _measure(check, view, baseline)), slices=slices)
 
-    names = list(view.classes) if wanted == "each" else as_class(pl.Series([wanted])).to_list()
+    names = as_class(pl.Series([wanted])).to_list()
+    if wanted == "each":
+        own = dataset.classes_of_model() if view.task == "multiclass" else view.classes
+        names = [name for name in view.classes if name in own]
     if not names or names[0] not in view.classes:
         rows = yield from ask(count_rows(view.selection))
         absent = Reason(
@@ -66,9 +69,10 @@ def measure(check: Check, dataset: Dataset, view: View | None = None) -> Plan[Me
     )
     if wanted != "each":
         return replace(parts[0], slices=slices)
-    classes = pl.DataFrame({"class": names})
-    crossed = classes if slices is None else classes.join(slices, how="cross", maintain_order="left_right")
-    return _stack(parts, crossed.select(*(slices.columns if slices is not None else ()), "class"))
+    if slices is None:
+        return _stack(parts, pl.DataFrame({"class": names}))
+    classes = pl.Series("class", names).gather(np.repeat(np.arange(len(names)), slices.height))
+    return _stack(parts, pl.concat([slices] * len(names)).hstack([classes]))
 
 
 def _few(names: Sequence[str]) -> str:

@@ -9,8 +9,8 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from modelgate.data.codes import order_of, places, sorted_names
 from modelgate.data.convert import as_name
-from modelgate.data.inputs import ROW
 from modelgate.errors import BadData, DataError, did_you_mean
 from modelgate.gate.judge import judge
 from modelgate.gate.measure import Measured, bar_factor
@@ -131,9 +131,8 @@ class _Conclusion:
     def _absent(self, slices: pl.DataFrame) -> list[tuple[pl.DataFrame, pl.DataFrame]]:
         if not self.check.expect:
             return []
-        keys = slices.columns
-        expected = _frame(self.check.expect, keys).unique(maintain_order=True)
-        absent = expected.join(slices, on=keys, how="anti", nulls_equal=True, maintain_order="left")
+        expected = sorted_names([_frame(self.check.expect, slices.columns)])
+        absent = expected[places(expected, slices).is_null().arg_true()]
         if absent.is_empty():
             return []
         results = Results(np.zeros(absent.height))
@@ -197,7 +196,7 @@ class _Conclusion:
             return outcome_of(self.check, tables[0])
         table, slices = (pl.concat(frames) for frames in zip(*parts, strict=True))
         if len(parts) > 1 or self.check.rule.call["class"] == "each":
-            order = slices.with_row_index(ROW).sort(slices.columns, nulls_last=True)[ROW]
+            order = order_of(slices)
             table, slices = table[order], slices[order]
         return outcome_of(self.check, pl.concat([*tables, table]), slices)
 
@@ -205,7 +204,7 @@ class _Conclusion:
 def _frame(values: Sequence[Slice], keys: Sequence[str]) -> pl.DataFrame:
     return pl.DataFrame(
         [
-            as_name(pl.Series(key, own, pl.String))
+            as_name(pl.Series(own, dtype=pl.String)).alias(key)
             for key, own in zip(keys, zip(*values, strict=True), strict=True)
         ]
     )
@@ -213,4 +212,6 @@ def _frame(values: Sequence[Slice], keys: Sequence[str]) -> pl.DataFrame:
 
 def _matching(slices: pl.DataFrame, wanted: Slice) -> Array:
     named = _frame([wanted], slices.columns)
-    return np.all([slices[column.name].eq_missing(column[0]).to_numpy() for column in named], axis=0)  # type: ignore[no-any-return]
+    return np.all(
+        [slices[column.name].alias("").eq_missing(column[0]).to_numpy() for column in named], axis=0
+    )  # type: ignore[no-any-return]

@@ -50,7 +50,7 @@ def parse_sql(text: str) -> pl.Expr:
 
     try:
         # In brackets, a stray last word is an error and not an alias.
-        return pl.sql_expr(f"({text})")
+        return _keeping_gaps(pl.sql_expr(f"({text})"), text)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError) as error:
         detail = str(error).partition("\n")[0]
         if detail.startswith("unable to parse"):
@@ -58,8 +58,19 @@ def parse_sql(text: str) -> pl.Expr:
         raise Mistake(f"{quoted(text)} is not one SQL expression: {detail}.") from None
 
 
+def _keeping_gaps(expression: pl.Expr, text: str) -> pl.Expr:
+    """greatest and least skip NULL, so clipping would score a missing prediction as 0."""
+    import polars as pl
+
+    words = set(re.findall(r"\w+", _QUOTED.sub("", text).lower()))
+    if not words & {"greatest", "least"} or words & {"coalesce", "ifnull", "null"}:
+        return expression
+    present = (pl.col(name).is_not_null() for name in expression.meta.root_names())
+    return pl.when(pl.all_horizontal(True, *present)).then(expression)
+
+
 def columns_read(text: str) -> list[str]:
-    return parse_sql(text).meta.root_names()
+    return list(dict.fromkeys(parse_sql(text).meta.root_names()))
 
 
 def expression(text: str) -> str:

@@ -62,6 +62,8 @@ class Report:
     trends: Mapping[str, Sequence[tuple[datetime, float]]] = field(default_factory=dict)
     # Called at most once, and only for HTML or pickling.
     draw: Callable[[], Charts] | None = None
+    # Adds the data files' digests, which are worth their time only once a file is written.
+    sign: Callable[[Report], Report] | None = None
 
     @cached_property
     def charts(self) -> Charts | None:
@@ -104,6 +106,8 @@ class Report:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write atomically, in the format that the extension names: .json .html .md .xml or .prom."""
+        if self.sign:
+            vars(self).update(vars(self.sign(self)), sign=None)
         write_atomically(path, self.render(format_of(path)))
 
     def __str__(self) -> str:

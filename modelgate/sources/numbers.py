@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -80,7 +81,7 @@ class NumberColumn:
                 return cells
             cells = plain
         cells = cells.cast(pl.Float64)
-        return cells.fill_nan(None) if cells.is_nan().any() else cells
+        return cells.fill_nan(None) if math.isnan(cells.sum()) else cells
 
     def _plain(self, cells: pl.Series) -> pl.Series:
         """The cells that are bare numbers, and null for the others."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from modelgate.summary.memory import require_memory
 from modelgate.summary.reducer import Reducer
 from modelgate.summary.rows import Batch
 from modelgate.summary.terms import Array, Cell, Term
@@ -34,6 +35,7 @@ def tally(cell: Array, cells: int, columns: Sequence[Array | None]) -> Sparse:
 
 
 def merge_tallies(parts: Sequence[Sparse], cells: int) -> Sparse:
+    require_memory(64 * sum(len(cell) for cell, _ in parts), "adding up by slice and cluster")
     columns = zip(*(sums for _, sums in parts), strict=True)
     return tally(np.concatenate([cell for cell, _ in parts]), cells, [np.concatenate(c) for c in columns])
 

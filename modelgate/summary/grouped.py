@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 
+from modelgate.summary.memory import require_frame
 from modelgate.summary.reducer import Reducer
 from modelgate.summary.rows import Batch
 from modelgate.summary.sorting import PIECE, cuts_between_runs
@@ -53,6 +54,7 @@ class Grouped(Reducer):
     def merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
         import polars as pl
 
+        require_frame(parts, "grouping the rows", bytes_a_row=32)
         return pl.concat(parts, rechunk=False)
 
     def finish(self, state: pl.DataFrame) -> Groups:

@@ -13,7 +13,7 @@ from modelgate.errors import BadData, DataError
 from modelgate.summary import sorted_values
 from modelgate.summary.curve import Ordered
 from modelgate.summary.keys import fingerprint, full_join
-from modelgate.summary.memory import require_memory
+from modelgate.summary.memory import require_frame, require_memory
 from modelgate.summary.progress import advance
 from modelgate.summary.reducer import Batches, Need, Reducer, Step, merge_all
 from modelgate.summary.rows import Batch
@@ -30,43 +30,68 @@ FRAME_ROWS = 1 << 20
 
 class LocalBatches:
     def __init__(
-        self, read: Callable[[], Iterable[pl.DataFrame]], rows: int | None = None, *, held: bool = False
+        self,
+        read: Callable[[], Iterable[pl.DataFrame]],
+        rows: int | None = None,
+        *,
+        held: bool = False,
+        steps: Sequence[Step] = (),
     ) -> None:
-        """`read` gives at least one frame. `held` says that they are in memory already."""
-        self._read, self._rows, self._held = read, rows, held
+        """`read` gives at least one frame, and `rows` in all. `held` says that they are in memory."""
+        self._read, self._source_rows, self._held, self._steps = read, rows, held, steps
+        # Known after a full pass, since a step may drop rows.
+        self._rows = None if steps else rows
         self._keeper: _Keeper | None = None
 
     @classmethod
     def of(cls, frames: Sequence[pl.DataFrame]) -> LocalBatches:
         return cls(lambda: frames, sum(frame.height for frame in frames), held=True)
 
-    def _batches(self, size: int | None = FRAME_ROWS) -> Iterator[Batch]:
+    def _source(self) -> Iterator[pl.DataFrame]:
+        done = 0
+        for frame in self._read():
+            done += frame.height
+            yield frame
+            advance(done, self._source_rows)
+        if self._source_rows not in (None, done):
+            raise changed()
+        self._source_rows = done
+
+    def _apply_steps(self, frame: pl.DataFrame) -> pl.DataFrame:
+        for step in self._steps:
+            frame = step(frame)
+        return frame
+
+    def _batches(self, size: int = FRAME_ROWS) -> Iterator[Batch]:
         start = 0
         keeper, self._keeper = self._keeper, None
-        for frame in self._read():
+        for frame in in_parallel(self._apply_steps, self._source()) if self._steps else self._source():
             if keeper:
                 keeper.offer(frame, frame.height)
             if self._rows is not None and start + frame.height > self._rows:
                 raise changed()
-            if size is None or frame.height <= size:
+            if frame.height <= size:
                 yield Batch(frame, start)
             else:
                 yield from (Batch(frame.slice(at, end - at), start + at) for at, end in _spans(frame, size))
             start += frame.height
-            # A step over a table of known length leaves the counting to that table.
-            if self._rows is not None or size is None:
-                advance(start, self._rows)
         if self._rows not in (None, start):
             raise changed()
         self._rows = start
         if keeper and (frames := keeper.frames):
-            self._read, self._held = lambda: frames, True
+            self._read, self._source_rows, self._held, self._steps = lambda: frames, start, True, ()
 
     def answer(self, needs: Sequence[Need | Reducer]) -> list[Any]:
+        # A sorter's buffers do not count as used until they are filled, so all are weighed at once.
+        require_memory(sum(self._memory(n) for n in needs if isinstance(n, Ordered)), "ordering the scores")
         reducers = [self._reducer(need) for need in needs]
         size = max(CHUNK_ROWS, 8 * max(reducer.width for reducer in reducers))
         partials = in_parallel(lambda batch: [r.partial(batch) for r in reducers], self._batches(size))
         return _finish(reducers, partials)
+
+    def _memory(self, need: Ordered) -> float:
+        by_value = sorted_values.suits(need)
+        return sorted_values.ValueSorter.memory(need) if by_value else RowSorter.memory(need, self._rows or 0)
 
     def _reducer(self, need: Need | Reducer) -> Reducer:
         if isinstance(need, Reducer):
@@ -76,14 +101,16 @@ class LocalBatches:
         return sorted_values.ValueSorter(need) if sorted_values.suits(need) else RowSorter(need, self._rows)
 
     def map(self, step: Step, *, reused: bool = False) -> LocalBatches:
-        mapped = LocalBatches(
-            lambda: in_parallel(step, (b.frame for b in self._batches(None))), held=self._held
-        )
-        mapped._keeper = _Keeper(self._rows, self._held) if reused else None
+        # Steps run as one, unless this table is itself waiting to be kept.
+        if self._keeper:
+            mapped = LocalBatches(lambda: (b.frame for b in self._batches()), held=self._held, steps=[step])
+        else:
+            mapped = LocalBatches(self._read, self._source_rows, held=self._held, steps=[*self._steps, step])
+        mapped._keeper = _Keeper(self._source_rows, self._held) if reused else None
         return mapped
 
     def survey(self, reducers: Sequence[Reducer], then: Step) -> tuple[list[Any], Batches]:
-        keeper = _Keeper(self._rows, self._held)
+        keeper = _Keeper(self._source_rows, self._held)
 
         def visit(batch: Batch) -> tuple[list[Any], int, pl.DataFrame | None]:
             states = [reducer.partial(batch) for reducer in reducers]
@@ -108,12 +135,9 @@ class LocalBatches:
 
     def collect(self, purpose: str) -> pl.DataFrame:
         frames = []
-        size = 0
         for batch in self._batches():
             frames.append(batch.frame)
-            size += int(batch.frame.estimated_size())
-            # A join builds a hash table and a copy, beside what is held already.
-            require_memory(2 * size, purpose)
+            require_frame(frames, purpose, bytes_a_row=40)
         return pl.concat(frames, how="vertical_relaxed", rechunk=False)
 
     def require_room(self, values: int, purpose: str) -> None:

@@ -26,11 +26,15 @@ T = TypeVar("T")
 
 
 class RowSorter(Reducer):
+    @staticmethod
+    def memory(need: Ordered, table_rows: int) -> float:
+        weighted = need.selection.weight is not None
+        bytes_a_row, bytes_a_step = 16 + 8 * weighted + 8 * need.follow, 48 + 24 * weighted
+        return float(bytes_a_row * table_rows * len(need.pairs) + bytes_a_step * need.sizes[:, 1].sum())
+
     def __init__(self, need: Ordered, table_rows: int) -> None:
         positions = table_rows * len(need.pairs)
         weighted = need.selection.weight is not None
-        bytes_a_row = 16 + 8 * weighted + 20 * need.follow
-        require_memory(int(bytes_a_row * positions + 64 * need.sizes[:, 1].sum()), "ordering the rows")
         self._need, self._table_rows = need, table_rows
         self._keys = np.empty(int(need.sizes.sum()), dtype=np.int64)
         self._scores = np.empty(positions)
@@ -177,6 +181,7 @@ class RowCurve:
         return list(in_parallel(lambda piece: function(piece.steps), self.pieces))
 
     def by_row(self, cells: StepTerms) -> Stored:
+        require_memory(8 * self.table_rows * (self.pairs + (self.pairs > 1)), "following rows to a curve")
         values = np.zeros(self.table_rows * self.pairs)
 
         def scatter(piece: _Piece) -> None:

@@ -16,7 +16,6 @@ import numpy as np
 
 from modelgate.summary import sorting
 from modelgate.summary.curve import Ordered, Steps, StepTerms
-from modelgate.summary.memory import require_memory
 from modelgate.summary.reducer import Reducer
 from modelgate.summary.rows import Batch
 from modelgate.summary.terms import Array, Term
@@ -51,8 +50,11 @@ def _scores(keys: Array, minus: bool) -> Array:
 class ValueSorter(Reducer):
     """Each slice has a stretch of one buffer, which scores below 0 fill from its end."""
 
+    @staticmethod
+    def memory(need: Ordered) -> float:
+        return float(8 * need.sizes.sum() + 4 * need.sizes[:, 1].sum())
+
     def __init__(self, need: Ordered) -> None:
-        require_memory(int(8 * need.sizes.sum() + 4 * need.sizes[:, 1].sum()), "ordering the scores")
         self._need = need
         self._bounds = [0, *np.cumsum(need.sizes.sum(axis=1)).astype(int).tolist()]
         self._keys = np.empty(self._bounds[-1], dtype=np.uint64)

@@ -59,7 +59,7 @@ def count_rows(selection: Selection, where: Term | None = None) -> Sum:
 
 @dataclass(frozen=True)
 class Extremes(Reducer):
-    """The lowest and the highest value of a term; +inf and −inf in an empty slice."""
+    """The lowest and the highest value of a term, NaN aside; +inf and −inf in an empty slice."""
 
     selection: Selection
     term: Term
@@ -74,15 +74,15 @@ class Extremes(Reducer):
         lowest, highest = np.full(self.width, np.inf), np.full(self.width, -np.inf)
         if self.width > 1:
             values = values.astype(float, copy=False)
-            np.minimum.at(lowest, rows.slice, values)
-            np.maximum.at(highest, rows.slice, values)
+            np.fmin.at(lowest, rows.slice, values)
+            np.fmax.at(highest, rows.slice, values)
         elif rows.count:
-            lowest[0], highest[0] = values.min(), values.max()
+            lowest[0], highest[0] = np.fmin.reduce(values), np.fmax.reduce(values)
         return lowest, highest
 
     def merge(self, parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
         lowest, highest = zip(*parts, strict=True)
-        return reduce(np.minimum, lowest), reduce(np.maximum, highest)
+        return reduce(np.fmin, lowest), reduce(np.fmax, highest)
 
 
 class Powers(NamedTuple):

@@ -26,7 +26,7 @@ def thread_count() -> int:
 @cache
 def _warm_allocator() -> None:
     """Once glibc has seen a large block freed, it reuses smaller ones instead of mapping fresh pages."""
-    np.empty(16 << 20, dtype=np.uint8)
+    np.empty(8 << 20, dtype=np.uint8)
 
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
