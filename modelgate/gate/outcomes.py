@@ -212,6 +212,5 @@ def _frame(values: Sequence[Slice], keys: Sequence[str]) -> pl.DataFrame:
 
 def _matching(slices: pl.DataFrame, wanted: Slice) -> Array:
     named = _frame([wanted], slices.columns)
-    return np.all(
-        [slices[column.name].alias("").eq_missing(column[0]).to_numpy() for column in named], axis=0
-    )  # type: ignore[no-any-return]
+    matches = [slices[column.name].alias("").eq_missing(column[0]).to_numpy() for column in named]
+    return np.asarray(np.all(matches, axis=0))

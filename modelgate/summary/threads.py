@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain, islice
-from typing import TypeVar
+from threading import current_thread
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 # Beyond this, threads mostly wait for the GIL while each holds a batch in memory.
 MOST_THREADS = 8
+_NAME = "modelgate"
 
 
 def thread_count() -> int:
@@ -24,9 +30,13 @@ def thread_count() -> int:
 
 
 @cache
-def _warm_allocator() -> None:
-    """Once glibc has seen a large block freed, it reuses smaller ones instead of mapping fresh pages."""
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for the process, since each new thread would hold memory of its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    # Once glibc has seen a large block freed, it reuses smaller ones instead of mapping fresh pages.
     np.empty(8 << 20, dtype=np.uint8)
+    return ThreadPoolExecutor(thread_count(), _NAME)
 
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -35,18 +45,20 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     quiet = np.errstate(all="ignore")(function)
     stream = iter(items)
     first = list(islice(stream, 2))
-    if len(first) < 2:
-        yield from map(quiet, first)
+    # A worker that waited for other workers could wait for ever.
+    alone = len(first) < 2 or current_thread().name.startswith(_NAME)
+    stream = chain(iter(first), stream)
+    del first
+    if alone:
+        yield from map(quiet, stream)
         return
 
-    from concurrent.futures import ThreadPoolExecutor
-
-    _warm_allocator()
-    threads = thread_count()
-    with ThreadPoolExecutor(threads) as pool:
-        stream = chain(iter(first), stream)
-        del first
-        pending = deque(pool.submit(quiet, item) for item in islice(stream, threads + 1))
+    pool = _pool(os.getpid())
+    pending = deque(pool.submit(quiet, item) for item in islice(stream, thread_count() + 1))
+    try:
         while pending:
             pending.extend(pool.submit(quiet, item) for item in islice(stream, 1))
             yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
