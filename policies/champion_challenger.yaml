@@ -5,7 +5,7 @@ confidence: 0.95 # intervals decide; too little evidence is exit 4
 checks:
   - auc >= 0.9 # a fixed floor, which also holds under --first-run
   - auc > baseline
-  - log_loss <= baseline + 2%
+  - brier <= baseline + 2% # its probabilities are no worse
   - check: recall >= baseline - 0.05
     name: no site is worse off
     by: site

@@ -281,3 +281,16 @@ def test_a_slice_whose_rows_are_all_missing_does_not_vanish():
 def test_inherited_checks_apply_beside_the_policys_own(tmp_path):
     parent = write(tmp_path / "company.yaml", "checks: [mae <= 1]")
     assert each(gate(SALES, "mae <= 5", extends=str(parent)), "status") == ["fail", "pass"]
+
+
+def test_a_filter_sees_text_as_slices_do():
+    data = table("g target prediction", ("EU ", 1, 9), ("EU", 2, 2), ("US", 3, 3))
+    assert gate(data, "mae <= 0", where="g = 'EU'")["rows"] == 2
+    assert (
+        gate(data.with_columns(pl.col("g").replace("EU ", "")), "mae <= 0", where="g = 'EU'")["verdict"]
+        == "invalid"
+    )
+
+
+def test_whole_numbers_do_not_wrap_in_sql():
+    assert gate({"a": [2**40, 2**41]}, "mean(column=b) <= 1", derive={"b": "a * a"})["verdict"] != "pass"

@@ -201,3 +201,16 @@ def test_young_rows_may_be_absent_from_the_labels_table(tmp_path):
 def test_a_window_needs_the_time_role():
     with pytest.raises(PolicyError, match="time"):
         gate(FEED, {"check": "recall >= 0.9", "last": "7d"})
+
+
+def test_a_time_that_passed_through_sql_is_not_parsed_twice(tmp_path):
+    data = write(tmp_path / "p.csv", "sent,seen", "14/06/2026,", "01/06/2026,15/06/2026")
+    report = timed(
+        data, "staleness <= 1d", derive={"t": "coalesce(seen, sent)"}, read={"time_format": "%d/%m/%Y"}
+    )
+    assert each(report, "value") == [12 * HOUR]
+
+
+@pytest.mark.parametrize("settings", [{}, {"read": {"time_format": "%Y-%m"}}])
+def test_a_month_is_its_first_day(settings):
+    assert age(["2026-06"], **settings) == (14 * 24 + 12) * HOUR

@@ -310,3 +310,35 @@ def test_any_column_can_be_gated_without_labels(tmp_path):
 
 def test_a_share_of_an_unknown_condition_is_invalid():
     assert list(offences(gate({"x": [1, None]}, 'share(where="x > 5") <= 0')).values()) == [[2]]
+
+
+@pytest.mark.parametrize("settings", [{"task": "multiclass"}, {"positive": "2"}])
+def test_na_among_numbered_classes_is_missing(tmp_path, settings):
+    data = write(tmp_path / "p.csv", "label,prediction", "1,1", "2,2", "2,1", "NA,NA")
+    report = gate(data, "accuracy >= 0.7", max_missing="25%", **settings)
+    assert (each(report, "value"), report["missing"]) == (approx([2 / 3]), 1)
+
+
+def test_one_checks_classes_do_not_depend_on_another_check():
+    data = table("label prediction g", ("a", "a", 1), ("b", "b", 1), ("c", "c", 2))
+    check = {"check": "recall(class=each) >= 1", "where": "g = 1"}
+    alone, beside = (multiclass(data, check, *more, scores=None) for more in ([], ["accuracy >= 1"]))
+    assert alone["checks"] == beside["checks"][:-1]
+
+
+def test_scores_that_never_vary_within_a_query_rank_nothing():
+    data = table("query item score label", (1, 1, 0.5, 0), (1, 2, 0.5, 1), (2, 1, 0.7, 0), (2, 2, 0.7, 1))
+    assert gate(data, "mrr >= 1", task="ranking")["verdict"] == "fail"
+
+
+def test_a_run_with_no_results_is_invalid():
+    run, judged = table("query item score", (1, 1, 0.5)).clear(), table("query item label", (1, 1, 1))
+    assert "no rows" in complaint(gate(run, "rows >= 1", task="ranking", given={"labels": judged}))
+
+
+def test_a_column_of_a_run_can_be_compared_with_a_baseline_runs():
+    run = table("query item score", (1, 1, 0.5), (1, 2, 0.25))
+    given = {"baseline": run.with_columns(score=0.25)}
+    assert each(gate(run, "mean(column=score) >= baseline", task="ranking", given=given), "reference") == [
+        0.25
+    ]
