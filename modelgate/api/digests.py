@@ -34,7 +34,7 @@ class Signer:
         files = {str(file): (file.absolute(), self._stamps.get(file) or _stamp(file)) for file in run.files}
         report = replace(run.report, digests=self._digests)
         sign = partial(_with_data_digests, files)
-        return sign(report) if self._at_once else report
+        return sign(report) if self._at_once else replace(report, sign=sign)
 
 
 def _with_data_digests(files: Mapping[str, tuple[Path, Stamp]], report: Report) -> Report:

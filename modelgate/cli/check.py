@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -24,8 +25,8 @@ class _Check(Command):
             from modelgate.api.report_files import ReportFiles
 
             # Even a mistyped option must not leave the last run's report in place.
-            lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
-            ReportFiles(self.make_parser(lenient).parse_args(args)[0].get("report", [])).discard()
+            words = [part for word in args for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+            ReportFiles([path for option, path in pairwise(words) if option == "--report"]).discard()
             raise
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 import click
 
 from modelgate.cli.options import Command, metric_names
@@ -17,13 +19,13 @@ def metrics(name: str | None, markdown: bool) -> None:
     from modelgate.cli import reference
     from modelgate.policy.calls import find_metrics
     from modelgate.policy.values import Mistake
+    from modelgate.report.text import needs_ascii
 
     if markdown:
         say(reference.page())
-    elif name is None:
-        tell(*reference.listing())
-    else:
-        try:
-            tell(*reference.details(find_metrics(name)))
-        except Mistake as mistake:
-            raise PolicyError(str(mistake)) from None
+        return
+    try:
+        lines = reference.listing() if name is None else reference.details(find_metrics(name))
+    except Mistake as mistake:
+        raise PolicyError(str(mistake)) from None
+    tell(*(line.translate(reference.ASCII) if needs_ascii(sys.stdout) else line for line in lines))

@@ -9,6 +9,10 @@ from collections.abc import Iterable, Iterator
 from modelgate.metrics import registry
 from modelgate.metrics.definition import FINITE, Argument, Call, Domain, Metric
 
+# The signs in formulas, for a terminal that lacks them.
+ASCII = str.maketrans("−–·×₂", "--**2") | str.maketrans(
+    {"²": "^2", "ŷ": "y_hat", "ȳ": "y_mean", "Σ": "sum ", "β": "beta", "√": "sqrt", "≤": "<=", "≥": ">="}
+)
 _KINDS = {
     "integer": "a whole number",
     "amount": "a column or a number",

@@ -12,11 +12,11 @@ import yaml
 
 from modelgate.api.assessment import Assessment, assess
 from modelgate.api.candidates import allowed_calls, check_of
-from modelgate.api.starter import names
 from modelgate.api.starter.bars import STARTING_METRICS, missing_budget, rule_for
 from modelgate.api.starter.guess import Guess, guess
 from modelgate.data.tables import Given, open_model
 from modelgate.errors import PolicyError
+from modelgate.gate.run import run
 from modelgate.policy.load import load_calls, load_policy
 from modelgate.report.numbers import notation_for
 from modelgate.report.wording import printable
@@ -45,8 +45,8 @@ class Draft:
 
 
 def draft(given: Given, named: Mapping[str, str], data_paths: list[str], now: datetime) -> Draft:
-    """`named` is what the user said; `data_paths` become the policy's `data:`. Raises BadData."""
-    expected = [*names.TRUTHS, *names.PREDICTIONS, *names.SCORES, *named.values()]
+    """`named` is what the user said, and `data_paths` the policy's `data:`. Raises BadData or GateFailed."""
+    expected = [name for role, name in named.items() if role not in ("task", "positive")]
     data = given.opener(given.data, expected, ReadOptions())
     labels = None if given.labels is None else given.opener(given.labels, expected, ReadOptions())
     found = guess(data, labels, named)
@@ -75,7 +75,10 @@ def draft(given: Given, named: Mapping[str, str], data_paths: list[str], now: da
         key: ", ".join(value.values()) if isinstance(value, dict) else value
         for key, value in (found.settings | found.columns).items()
     }
-    return Draft("\n".join(lines), [(key, value, found.grounds[key]) for key, value in shown.items()])
+    text = "\n".join(lines)
+    # Clear bars are not enough: a constant model, for one, fails any policy.
+    run(load_policy(yaml.safe_load(text)), given, now).report.raise_for_verdict()
+    return Draft(text, [(key, value, found.grounds[key]) for key, value in shown.items()])
 
 
 def _measure(found: Guess, given: Given, now: datetime) -> Assessment:
