@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from modelgate.cli.options import PATH, Command, metric_names, role_options
+from modelgate.cli.options import PATH, TASK, Command, metric_names, role_options
 from modelgate.cli.output import say
 
 
@@ -21,6 +21,9 @@ from modelgate.cli.output import say
 )
 @role_options
 @click.option("--labels", type=PATH, metavar="FILE", help="The truth, if it is in a table of its own.")
+@click.option("--positive", metavar="CLASS", help="The positive class, unless labels are 0/1 or true/false.")
+@click.option("--threshold", metavar="NUMBER", help="A score of at least this is a positive decision.")
+@click.option("--task", type=TASK, help="Default: regression if the metric says so, else binary.")
 @click.option("--baseline", type=PATH, metavar="FILE", help="Find where the model has lost against this one.")
 @click.option("--no-baseline", is_flag=True, help="Ignore the policy's baseline.")
 @click.option("--column", "columns", multiple=True, metavar="COLUMN", help="Search only these. Repeatable.")

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import modelgate
 from modelgate.cli.weak_slices import weak_slices as command
-from modelgate.errors import BadData, PolicyError
+from modelgate.errors import InvalidData, PolicyError
 from modelgate.gate.weak_slices import weak_slices
 from tests.gate.simulate_weak_slices import CASES, PLANTED, cries_wolf, finds, make_table, select
 
@@ -113,6 +113,11 @@ def test_text_files_keep_codes_and_get_round_edges(tmp_path):
     assert pasted(found, file, tmp_path) == levels(found)
 
 
+def test_a_column_that_is_mostly_zero_is_cut_above_zero():
+    table = errors(refund=WEAK * np.random.default_rng(3).exponential(size=ROWS))
+    assert [each.where for each in weak_slices(table, "mae").slices] == ["refund > 0"]
+
+
 def test_a_time_in_another_zone_is_cut_where_the_check_cuts_it(tmp_path):
     times = pl.Series([datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=int(i) / 5) for i in PLACE])
     table = errors(PLACE >= 7 * 24 * 5, at=times.dt.convert_time_zone("Asia/Tokyo"))
@@ -144,7 +149,7 @@ def test_a_column_that_cannot_be_read_is_left_out_unless_asked_for(tmp_path):
     found = weak_slices(file, "mae")
     assert [each.where for each in found.slices] == ["kind = 'a'"]
     assert "not ISO dates" in found.left_out["day"]
-    with pytest.raises(BadData):
+    with pytest.raises(InvalidData):
         weak_slices(file, "mae", columns=["day"])
 
 
@@ -179,7 +184,7 @@ def test_ranking_is_sliced_by_whole_queries(tmp_path):
     table = pl.DataFrame(
         {"query": query, "item": item, "label": label * 1, "score": (label != weak) * 1.0}
     ).with_columns(language=query % 4, position=item)
-    found = weak_slices(table, "mrr", policy={"task": "ranking"})
+    found = weak_slices(table, "mrr", task="ranking")
     assert [each.where for each in found.slices] == ["language = 0"]
     assert found.left_out == {"position": "it varies within a query or series"}
     assert pasted(found, table, tmp_path, "task: ranking\n") == levels(found)
@@ -191,6 +196,35 @@ def test_many_classes():
     for metric in ("f1(average=macro)", "recall(class=2)"):
         (only,) = weak_slices(table, metric, policy={"task": "multiclass"}).slices
         assert (only.where, only.level.value) == ("kind = 'a'", 0)
+
+
+def test_named_classes_and_a_threshold():
+    table = pl.DataFrame({"label": np.where(PLACE % 3, "ham", "spam"), "kind": either("a", "b")})
+    table = table.with_columns(score=np.where(PLACE % 3, 0, np.where(WEAK, 6, 9)))
+    (only,) = weak_slices(table, "recall", positive="spam", threshold=7).slices
+    assert only.check == {"check": "recall >= 0.750", "where": "kind = 'a'"}
+
+
+def test_mase_is_sliced_by_whole_series():
+    series, time = np.divmod(np.arange(4 * ROWS), 20)
+    table = errors(series % 4 == 1, sku=series, time=time, kind=series % 4)
+    found = weak_slices(
+        table, "mase", policy={"task": "regression", "columns": {"series": "sku", "time": "time"}}
+    )
+    assert [each.where for each in found.slices] == ["kind = 1"]
+
+
+def test_empty_constant_and_unnameable_columns_are_left_out():
+    useless = {
+        "one": 1,
+        "inf": np.inf,
+        "none": either(None, None, pl.Float64),
+        "blank": either(None, None, pl.String),
+    }
+    table = errors(**useless, kind=WEAK, **{"*": WEAK, "^k.*$": WEAK})
+    found = weak_slices(table, "mae")
+    assert [each.where for each in found.slices] == ["kind = true"]
+    assert set(found.left_out) == {*useless, "*", "^k.*$"}
 
 
 def test_a_perfect_model_has_no_weak_slice():
@@ -217,7 +251,7 @@ def test_metrics_that_cannot_be_searched(metric, message):
     ],
 )
 def test_data_that_cannot_be_searched(table, options, message):
-    with pytest.raises(BadData, match=message):
+    with pytest.raises(InvalidData, match=message):
         weak_slices(table, "mae", **options)
 
 

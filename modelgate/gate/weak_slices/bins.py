@@ -21,6 +21,8 @@ _MOST_CODES = 64
 # Finer in the tails, where models tend to be weak.
 _LEVELS = np.array([2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 98]) / 100
 _VALUES_FOR_EDGES = 20_000
+# A wider range only says that the rest is strong.
+_WIDEST_RANGE = 0.6
 
 # The bins of a slice, from the first to just before the second, and its SQL.
 _Span = tuple[int, int, str]
@@ -54,7 +56,10 @@ def bin_column(column: pl.Series, least: int, gappy: bool) -> Binned:
         spans, bins = [*spans, (bins, bins + 1, f"{name} is null")], bins + 1
     members = np.array([[first <= b < last for b in range(bins)] for first, last, _ in spans], dtype=float)
     rows = members.reshape(-1, bins) @ np.bincount(codes, minlength=bins)
-    kept = np.flatnonzero((rows >= least) & (rows <= len(codes) - least))
+    is_narrow = (rows <= _WIDEST_RANGE * len(codes)) | np.array(
+        [last - first == 1 for first, last, _ in spans], bool
+    )
+    kept = np.flatnonzero((rows >= least) & (rows <= len(codes) - least) & is_narrow)
     return Binned(column.name, codes, [spans[i][2] for i in kept], members[kept])
 
 
@@ -103,9 +108,11 @@ def _ordered(
         codes += (values >= edge).view(np.uint8)
     bins = len(edges) + 1
     spans = [(i, i + 1, f"{name} = {spell(value)}") for i, value in enumerate(distinct)] if are_codes else []
-    spelt = {int(edges.searchsorted(cut)) + 1: spell(cut) for cut in cuts}
-    for first, last in combinations([0, *spelt, bins], 2):
-        ends = [f"{name} {sign} {spelt[end]}" for sign, end in ((">=", first), ("<", last)) if end in spelt]
+    sides = {int(edges.searchsorted(cut)) + 1: (f">= {spell(cut)}", f"< {spell(cut)}") for cut in cuts}
+    if exact and not are_codes and edges[0] == distinct[1]:
+        sides[1] = (f"> {spell(distinct[0])}", f"<= {spell(distinct[0])}")
+    for first, last in combinations([0, *sides, bins], 2):
+        ends = [f"{name} {sides[end][side]}" for side, end in enumerate((first, last)) if end in sides]
         if ends and not (are_codes and last - first == 1):
             spans.append((first, last, " and ".join(ends)))
     return codes, bins, spans
@@ -144,6 +151,9 @@ def _quoted(name: str) -> str:
 
 
 def is_nameable(name: str) -> bool:
+    # Polars takes these for patterns.
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        return False
     try:
         return columns_read(f"{_quoted(name)} is null") == [name]
     except Mistake:
