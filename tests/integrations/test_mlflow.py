@@ -81,6 +81,7 @@ def test_the_documented_example(example, monkeypatch):
 @pytest.mark.parametrize(("file", "passes"), [("cancer.csv", True), ("cancer_weak.csv", False)])
 def test_the_migrated_gate_agrees_with_mlflows_own(project, example, file, passes):
     table = pytest.importorskip("pandas").read_csv(Path(__file__).parents[2] / "examples" / file)
+    table = table.select_dtypes("number")
     table["prediction"] = (table["score"] >= 0.5).astype(int)
     table["champion"] = (table["champion_score"] >= 0.5).astype(int)
     refused = pytest.raises(mlflow.models.evaluation.validation.ModelValidationFailedException)
