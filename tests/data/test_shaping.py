@@ -294,3 +294,10 @@ def test_a_filter_sees_text_as_slices_do():
 
 def test_whole_numbers_do_not_wrap_in_sql():
     assert gate({"a": [2**40, 2**41]}, "mean(column=b) <= 1", derive={"b": "a * a"})["verdict"] != "pass"
+
+
+@pytest.mark.parametrize("condition", ["hits / tries >= 0.9", "hits / tries < 2", "sqrt(hits - 1) > 1"])
+def test_nan_made_inside_a_condition_is_neither_large_nor_small(condition):
+    data = table("hits tries", (0, 0), (4, 4))
+    assert gate(data, f'share(where="{condition}") >= 0.5')["verdict"] == "invalid"
+    assert gate(data, "rows >= 1", where=condition)["verdict"] == "invalid"

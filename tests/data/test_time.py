@@ -214,3 +214,14 @@ def test_a_time_that_passed_through_sql_is_not_parsed_twice(tmp_path):
 @pytest.mark.parametrize("settings", [{}, {"read": {"time_format": "%Y-%m"}}])
 def test_a_month_is_its_first_day(settings):
     assert age(["2026-06"], **settings) == (14 * 24 + 12) * HOUR
+
+
+@pytest.mark.parametrize(
+    ("check", "settings"),
+    [({"check": "mape <= 0.1", "where": "target > 0"}, {}), ("mape <= 0.1", {"where": "target > 0"})],
+    ids=["on the check", "at the top"],
+)
+def test_a_filter_on_the_truth_leaves_pending_rows_pending(check, settings):
+    data = table("t target prediction", ("2026-01-01", 1, 1), ("2026-01-01", 2, 2), (NOW, None, 1))
+    report = timed(data, check, label_delay="2d", **settings)
+    assert (report["verdict"], report["rows"], report["pending"]) == ("pass", 2, 1)

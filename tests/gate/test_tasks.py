@@ -342,3 +342,15 @@ def test_a_column_of_a_run_can_be_compared_with_a_baseline_runs():
     assert each(gate(run, "mean(column=score) >= baseline", task="ranking", given=given), "reference") == [
         0.25
     ]
+
+
+def test_a_class_whose_rows_are_all_missing_does_not_vanish():
+    data = table("label prediction", ("a", "a"), ("b", "b"), ("c", None))
+    report = multiclass(data, "recall(class=each) >= 1", scores=None, max_missing="50%")
+    assert by_slice(report, "status") == {"a": "pass", "b": "pass", "c": "undefined"}
+
+
+def test_a_slice_with_no_judged_query_says_so(search):
+    report = search({"q1": "ac", "q3": "xy"}, {"check": "map >= 0.9", "by": "query"})
+    assert by_slice(report, "status")["q3"] == "undefined"
+    assert "too large" not in by_slice(report, "reason")["q3"]
