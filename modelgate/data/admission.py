@@ -24,7 +24,7 @@ class Admitted:
     """The rows that checks read, with their converted inputs and scopes."""
 
     table: Batches
-    # "rows" that were read; and those "filtered", "missing", "pending" and "weightless".
+    # "rows" that were read; and those "filtered", "missing", "pending", "unpredicted" and "weightless".
     counts: Counter[str]
     # The distinct values of each slicing, numbered role, class input and drifting input.
     distinct: dict[Hashable, pl.DataFrame]
@@ -96,6 +96,8 @@ def _tallies(contract: Contract) -> Tallies:
     conditions = {}
     if contract.model.where:
         conditions["filtered"] = ~pl.col(WHERE)
+    if contract.model.labels:
+        conditions["unpredicted"] = pl.col(ROW).is_null()
     if contract.drops_missing:
         conditions["missing"] = pl.col(MISSING)
     if contract.has_pending:
@@ -139,7 +141,7 @@ def _over_budget(gaps: Sequence[DataError], counts: Counter[str], contract: Cont
 
 def _emptiness(contract: Contract, admitted: Admitted) -> list[DataError]:
     counts, source = admitted.counts, contract.model.source.name
-    if admitted.rows + counts["pending"] == 0:
+    if admitted.rows + counts["pending"] == 0 or counts["unpredicted"] == counts["rows"]:
         why = f": `where` kept none of {counts['filtered']:,}" if counts["filtered"] else ""
         return [DataError(f"there are no rows to evaluate{why}", source=source)]
     if contract.demand.weight and counts["weightless"] == admitted.rows + counts["pending"]:

@@ -145,8 +145,9 @@ class Contract:
         is_joined = self.model.labels or self.baseline
         clauses = list(self._matches())
         if self.model.where:
+            hint = _UNRETRIEVED_HINT if self._pools_results else _NULL_HINT
             error = DataError(
-                f"`where: {self.model.where}` is NULL", hint=_NULL_HINT, source=self.model.source.name
+                f"`where: {self.model.where}` is NULL", hint=hint, source=self.model.source.name
             )
             clauses.append(Requirement(pl.col(WHERE).is_not_null(), error, pl.lit(None)))
         for read in self.demand.required:
@@ -247,6 +248,7 @@ class Contract:
             )
 
 
+_UNRETRIEVED_HINT = "A judged item that was not retrieved has no such value. For a cut-off, use ndcg@10."
 _NULL_HINT = (
     "Say what a missing value means, with `is not null` or `coalesce`; or allow some with `max_missing`."
 )

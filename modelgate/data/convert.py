@@ -15,9 +15,10 @@ from modelgate.errors import BadData, DataError
 MISSING_WORDS = ["", "na", "nan", "null", "#n/a"]
 TRUTH_VALUES = {"true": "1", "false": "0"}
 # A year of two digits could as well be a day.
-ISO_START = r"^\d{4}(-\d\d-\d\d|\d{4}T)"
+ISO_START = r"^\d{4}(-\d\d-\d\d|\d{4}T|-\d\d$)"
 ISO_FORMATS = [
     "%Y-%m-%d",
+    "%Y-%m",
     "%Y%m%dT%H%M%S%.f",
     "%Y%m%dT%H%M%S%.f%#z",
     *(
@@ -58,7 +59,7 @@ def convert(column: pl.Series, read: Input, time_format: str | None = None) -> p
         case "any" if column.dtype.is_numeric():
             return as_number(column)
         case "class" | "group" if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-            return _without_blanks(column)
+            return _without(column, _class_gaps(column) if read.kind == "class" else _blanks(column))
         case _:
             return column.fill_nan(None) if column.dtype.is_float() else column
 
@@ -73,13 +74,25 @@ def _lies_within(integers: pl.Series, low: int, high: int) -> bool:
     return all(low <= end <= high for end in (integers.min(), integers.max()) if isinstance(end, int))
 
 
-def _without_blanks(column: pl.Series) -> pl.Series:
+def _blanks(column: pl.Series) -> pl.Series:
     text = column if column.dtype == pl.String else column.unique().cast(pl.String)
     # Text that starts with visible ASCII is not blank, and comparing is far quicker than trimming.
     if "!" <= str(text.min()) <= str(text.max()) < "\x7f":
+        return text.clear()
+    return text.filter(text.str.strip_chars() == "").unique()
+
+
+def _class_gaps(column: pl.Series) -> pl.Series:
+    """Among classes that are numbers, NA is a missing one. Among names, it is Namibia."""
+    names = column.unique().drop_nulls().cast(pl.String)
+    numbers = as_number(names, truth_values=True)
+    return _blanks(names) if numbers.is_nan().any() else names.filter(numbers.is_null())
+
+
+def _without(column: pl.Series, gaps: pl.Series) -> pl.Series:
+    if gaps.is_empty():
         return column
-    blanks = text.filter(text.str.strip_chars() == "").unique().implode()
-    return pl.select(pl.when(~column.cast(pl.String).is_in(blanks)).then(column)).to_series()
+    return pl.select(pl.when(~column.cast(pl.String).is_in(gaps.implode())).then(column)).to_series()
 
 
 def _words(column: pl.Series) -> pl.Series:
@@ -115,10 +128,8 @@ def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
     if column.dtype in (pl.Date, pl.Datetime):
         return column.dt.epoch("us") / 1e6
     text = _words(as_id(column))
-    if time_format:
-        return _nan_where_lost(_parse(text, time_format), text)
-    seconds = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
-    todo = text.str.contains(ISO_START).arg_true()
+    seconds = _parse(text, time_format) if time_format else text.clear(len(text)).cast(pl.Float64)
+    todo = (seconds.is_null() & text.str.contains(ISO_START)).arg_true()
     while len(todo):
         rest = text.gather(todo).str.replace(r" ?(UTC|Z)$| ([+-][\d:]+)$", "${2}")
         fits = (iso for iso in ISO_FORMATS if not _parse(rest.head(1), iso).has_nulls())
@@ -134,7 +145,7 @@ def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
 def as_datetime(column: pl.Series) -> pl.Series | None:
     """In UTC, if it holds only times, stored or in ISO text."""
     if column.dtype == pl.String:
-        if not column.drop_nulls().head(1).str.contains(ISO_START).any():
+        if not column.drop_nulls().head(1).str.contains(r"^\d{4}-\d\d-\d\d").any():
             return None
     elif column.dtype not in (pl.Date, pl.Datetime):
         return None
@@ -190,7 +201,13 @@ def binary_class(column: pl.Series) -> pl.Series:
 def as_name(column: pl.Series) -> pl.Series:
     """One spelling for a slice's value, whatever its spaces and its Unicode composition."""
     text = as_id(column).cast(pl.String)
-    return text if column.dtype.is_numeric() else text.str.normalize("NFC").str.replace_all(r"\s", " ")
+    return text if column.dtype.is_numeric() else tidy(text)
+
+
+def tidy(text: pl.Series) -> pl.Series:
+    text = text.str.strip_chars()
+    is_plain = not text.str.contains("[^ -~]").any()
+    return text if is_plain else text.str.normalize("NFC").str.replace_all(r"[^\S\r\n]", " ")
 
 
 def as_class(column: pl.Series) -> pl.Series:

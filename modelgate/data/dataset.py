@@ -13,7 +13,7 @@ from modelgate.data.admission import Admitted, admit
 from modelgate.data.binding import Bound
 from modelgate.data.codes import Codebook
 from modelgate.data.contract import Contract
-from modelgate.data.convert import as_class, as_name, binary_class
+from modelgate.data.convert import as_name, binary_class
 from modelgate.data.demand import Demand, Reading, Slicing
 from modelgate.data.inputs import frame_of
 from modelgate.data.numbering import Numbering, case_notes, spell_slices
@@ -69,12 +69,6 @@ class Dataset:
         elif policy.task == "multiclass":
             self.classes = self.numbering.add_classes(found, self.demand.scored)
             self.notes += case_notes(pl.DataFrame({"class": self.classes}, {"class": pl.String}))
-
-    def classes_of_model(self) -> set[str]:
-        """All classes but those that only the baseline predicts."""
-        own = {read for reading in self.demand.readings.values() for read, _ in reading.model.domains}
-        seen = (as_class(values) for read, values in self.admitted.classes.items() if read in own)
-        return {*self.demand.scored, *(name for names in seen for name in names)}
 
     def seal(self) -> None:
         """Replace values by their numbers, and keep only what metrics read."""

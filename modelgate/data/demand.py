@@ -113,6 +113,7 @@ class Demand:
             self._unique([*columns.series, columns.time])
         if "query" in call.reads:
             self._number("query", [model.name("query")], scope)
+        if self.policy.task == "ranking":
             self._unique([model.name("query"), model.name("item")])
         self._unique(columns.id)
 

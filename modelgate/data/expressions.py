@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from modelgate.data.convert import as_datetime
+from modelgate.data.convert import as_datetime, tidy
 from modelgate.errors import BadData, DataError
 from modelgate.policy.sql import columns_read, parse_sql
 
@@ -16,12 +16,12 @@ _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 def operand(column: pl.Series) -> pl.Series:
-    """Polars has NaN above every number, and lets small integers wrap."""
+    """Polars has NaN above every number, and lets small integers wrap. Text is spelled as slices are."""
     if column.dtype.is_float():
         return column.fill_nan(None)
     if column.dtype.is_integer():
         return column.cast(pl.Int128 if column.dtype in (pl.UInt64, pl.Int128) else pl.Int64)
-    return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
+    return tidy(column.cast(pl.String)) if column.dtype in (pl.String, pl.Categorical, pl.Enum) else column
 
 
 def evaluate(frame: pl.DataFrame, sql: str) -> pl.Series:

@@ -55,8 +55,7 @@ def measure(check: Check, dataset: Dataset, view: View | None = None) -> Plan[Me
 
     names = as_class(pl.Series([wanted])).to_list()
     if wanted == "each":
-        own = dataset.classes_of_model() if view.task == "multiclass" else view.classes
-        names = [name for name in view.classes if name in own]
+        names = yield from _own_classes(view, dataset.demand.readings[check].model.scored)
     if not names or names[0] not in view.classes:
         rows = yield from ask(count_rows(view.selection))
         absent = Reason(
@@ -73,6 +72,17 @@ def measure(check: Check, dataset: Dataset, view: View | None = None) -> Plan[Me
         return _stack(parts, pl.DataFrame({"class": names}))
     classes = pl.Series("class", names).gather(np.repeat(np.arange(len(names)), slices.height))
     return _stack(parts, pl.concat([slices] * len(names)).hstack([classes]))
+
+
+def _own_classes(view: View, scored: Sequence[str]) -> Plan[list[str]]:
+    """The classes that have a score column, or are in this check's truth or decisions."""
+    names = list(view.classes)
+    if view.task != "multiclass" or len(names) == len(scored):
+        return names
+    roles = [role for role in ("label", "decision") if role in view.inputs]
+    tallies = yield [Counts(view.selection, (view[role],), (len(names),)) for role in roles]
+    seen = {number for tally in tallies for number in tally.index[1].tolist()}
+    return [name for number, name in enumerate(names) if number in seen or number < len(scored)]
 
 
 def _few(names: Sequence[str]) -> str:
