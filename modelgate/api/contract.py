@@ -48,16 +48,16 @@ class _Contract(pa.DataFrameSchema):
     def get_backend(cls, check_obj: Any = None, check_type: type | None = None) -> Any:
         return pa.DataFrameSchema.get_backend(check_obj, check_type)
 
-    def validate(self, check_obj: Any, *arguments: Any, lazy: bool = False, **options: Any) -> Any:  # type: ignore[override]
+    def validate(self, check_obj: Any, *arguments: Any, **options: Any) -> Any:
         """Unlike plain pandera, it reads a LazyFrame's values, and no environment variable turns it off."""
         frame = check_obj.lazy().collect()
         # The gate finds a column whatever its letter case and spacing.
         places = Names(list(self.columns)).positions(frame.columns)
         renamed = {frame.columns[places[name][0]]: name for name in self.columns if name in places}
         with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
-            valid = super().validate(frame.rename(renamed), *arguments, lazy=lazy, **options)
+            valid = super().validate(frame.rename(renamed), *arguments, **options)
             refusals = [_failing_check(error) for error in _data_errors(self.policy, frame)]
-            pa.DataFrameSchema(checks=refusals, name=self.name).validate(frame, lazy=lazy)
+            pa.DataFrameSchema(checks=refusals, name=self.name).validate(frame, *arguments, **options)
         valid = valid.rename({name: own for own, name in renamed.items()})
         return valid.lazy() if isinstance(check_obj, pl.LazyFrame) else valid
 

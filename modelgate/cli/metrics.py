@@ -15,7 +15,7 @@ from modelgate.errors import PolicyError
 @click.argument("name", required=False, shell_complete=metric_names)
 @click.option("--markdown", is_flag=True, help="Print the whole reference as a Markdown page.")
 def metrics(name: str | None, markdown: bool) -> None:
-    """List the metrics, or give one's formula, domain and direction."""
+    """List the metrics, or give one's formula and domain."""
     from modelgate.cli import reference
     from modelgate.policy.calls import find_metrics
     from modelgate.policy.values import Mistake
