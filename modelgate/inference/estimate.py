@@ -42,14 +42,17 @@ class Influence:
     step_down: Any
     step_up: Any
     limits: tuple[Any, Any]
-    # A `count` moves in jumps. An `unbounded` loss takes its steps from the skew of its rows.
-    kind: Literal["count", "bounded", "unbounded"]
+    # A `count` moves in jumps, a `bounded` mean may, and a statistic of `ranks` does not.
+    # An `unbounded` loss takes its steps from the skew of its rows.
+    kind: Literal["count", "bounded", "ranks", "unbounded"]
     # Σ(weight × gradient)², where that is known without a pass over the rows.
     variance: Callable[[], Array] | None = None
     # A flag whose two sides are separate samples, as the classes are in DeLong's test.
     strata: Term | None = None
-    # How far noise alone may have raised the value.
-    bias: Any = 0.0
+    # How far noise alone may have raised the value, and lowered it.
+    bias: tuple[Any, Any] = (0.0, 0.0)
+    # Variance that the rows cannot show: a class of one row never differs from its own mean.
+    hidden: Any = 0.0
 
 
 @dataclass(frozen=True)
@@ -102,24 +105,35 @@ def square_root(square: Estimate) -> Estimate:
 def linear(parts: Sequence[tuple[Array, Influence]]) -> Influence:
     """The influence of Σ factor × estimate. A part counts for nothing where its factor is 0."""
 
-    def total(ends: Callable[[Influence], tuple[Any, Any]], size: Callable[[Array], Array]) -> list[Any]:
+    def total(
+        ends: Callable[[Influence], tuple[Any, Any]], size: Callable[[Array], Array]
+    ) -> tuple[Any, Any]:
         """A negative factor turns a part's lower side into the upper one."""
         sums: list[Any] = [0.0, 0.0]
         for factor, part in parts:
             for side, (same, other) in enumerate((ends(part), ends(part)[::-1])):
                 sums[side] += np.where(factor == 0, 0.0, size(factor) * np.where(factor > 0, same, other))
-        return sums
+        return sums[0], sums[1]
 
     def gradient() -> Term:
         return Total([apply(_times, lookup(factor), part.gradient()) for factor, part in parts])
 
     step_down, step_up = total(lambda part: (part.step_down, part.step_up), np.abs)
-    low, high = total(lambda part: part.limits, np.positive)
     (factor, first), alone = parts[0], len(parts) == 1
     known = first.variance if alone else None
     variance = None if known is None else lambda: factor**2 * known()
     kind = "unbounded" if any(part.kind == "unbounded" for _, part in parts) else first.kind
-    return Influence(first.selection, gradient, step_down, step_up, (low, high), kind, variance, first.strata)
+    return replace(
+        first,
+        gradient=gradient,
+        step_down=step_down,
+        step_up=step_up,
+        limits=total(lambda part: part.limits, np.positive),
+        kind=kind,
+        variance=variance,
+        hidden=sum(np.where(factor == 0, 0.0, factor**2 * part.hidden) for factor, part in parts),
+        bias=total(lambda part: part.bias, np.abs),
+    )
 
 
 def _times(factor: Any, values: Any) -> Any:

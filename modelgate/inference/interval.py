@@ -19,6 +19,8 @@ from modelgate.summary.terms import Array
 
 # Fewer clusters, or fewer rows of an unbounded loss, say too little about their own spread.
 FEWEST_UNITS = 20
+# The part of a jump that widens both ends. Without it, one lucky row would prove a small rate.
+JUMPS = {"count": 0.5, "bounded": 0.25, "ranks": 0.0, "unbounded": 0.0}
 
 
 @dataclass(frozen=True)
@@ -71,13 +73,14 @@ def _around(
     estimate: Estimate, influence: Influence, variance: Array, freedom: Array | None = None
 ) -> Bounds:
     """With degrees of `freedom` the quantile is Student's."""
+    # A cluster's count is a mean of its rows.
+    jump = JUMPS["bounded" if influence.kind == "count" and freedom is not None else influence.kind]
+    variance = variance + influence.hidden
 
     def ends(tail: float) -> tuple[Array, Array]:
         q = normal_quantile(tail) if freedom is None else t_quantile(tail, freedom)
         steps = (influence.step_down, influence.step_up)
-        jumps = influence.kind == "count" and freedom is None
-        low, high = score_interval(estimate.value, variance, steps, influence.limits, q, jumps=jumps)
-        return np.maximum(low - influence.bias, influence.limits[0]), high
+        return score_interval(estimate.value, variance, steps, influence.limits, q, jump, influence.bias)
 
     return Bounds(estimate, ends, variance)
 
@@ -92,9 +95,13 @@ def _rooted(estimate: Estimate, square: Bounds) -> Bounds:
 
 
 def _with_skew(influence: Influence, powers: Powers) -> Influence:
-    """With no limit to go by, an extreme unit is three times the typical one on that side."""
+    """With no limit to go by, an extreme unit is three times the typical one on that side.
+
+    It is more where a few units make up the whole variance, since the next one may be larger still.
+    """
+    size = 3 * (1 + 2 * (powers.absolute_cubes / powers.squares) ** 2 / powers.squares)
     below, above = (
-        np.nan_to_num(1.5 * (powers.absolute_cubes + sign * powers.cubes) / powers.squares)
+        np.nan_to_num(size / 2 * (powers.absolute_cubes + sign * powers.cubes) / powers.squares)
         for sign in (-1, 1)
     )
     return replace(
@@ -105,11 +112,17 @@ def _with_skew(influence: Influence, powers: Powers) -> Influence:
 
 
 def score_interval(
-    value: Any, variance: Any, steps: tuple[Any, Any], limits: tuple[Any, Any], q: Any, *, jumps: bool
+    value: Any,
+    variance: Any,
+    steps: tuple[Any, Any],
+    limits: tuple[Any, Any],
+    q: Any,
+    jump: float = JUMPS["count"],
+    bias: tuple[Any, Any] = (0.0, 0.0),
 ) -> tuple[Array, Array]:
-    slack = (steps[0] + steps[1]) / 2 if jumps else 0.0
-    low = value - _distance(variance, steps[0], value - limits[0], q) - slack
-    high = value + _distance(variance, steps[1], limits[1] - value, q) + slack
+    slack = (steps[0] + steps[1]) * jump if jump else 0.0
+    low = value - _distance(variance, steps[0], value - limits[0], q) - (slack + bias[0])
+    high = value + _distance(variance, steps[1], limits[1] - value, q) + (slack + bias[1])
     return np.minimum(np.maximum(low, limits[0]), value), np.maximum(np.minimum(high, limits[1]), value)
 
 
@@ -124,4 +137,4 @@ def rate_interval(rate: Any, share: Any, tail: float) -> tuple[Array, Array]:
     """For a rate in which one unit has this `share` of the weight: 1/n without weights or clusters."""
     rate = np.clip(rate, 0, 1)
     steps = (rate * share, (1 - rate) * share)
-    return score_interval(rate, rate * steps[1], steps, (0, 1), normal_quantile(tail), jumps=True)
+    return score_interval(rate, rate * steps[1], steps, (0, 1), normal_quantile(tail))

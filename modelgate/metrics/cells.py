@@ -27,6 +27,7 @@ class Cells(NamedTuple):
 class Confusion:
     """Each class against the rest. The arrays are by cell, slice and class."""
 
+    rows: Array
     weight: Array
     squares: Array
     tally: Tally
@@ -39,12 +40,12 @@ class ConfusionCounts(Counts):
         tally = super().finish(state)
         rows = _one_against_rest(tally, tally.rows)
         if self.selection.weight is None:
-            return Confusion(rows, rows, tally)
+            return Confusion(rows, rows, rows, tally)
         # True negatives come from a subtraction, which must not leave dust in an empty cell.
         weight, squares = (
             _one_against_rest(tally, v).clip(0) * (rows > 0) for v in (tally.weight, tally.squares)
         )
-        return Confusion(weight, squares, tally)
+        return Confusion(rows, weight, squares, tally)
 
 
 def _one_against_rest(tally: Tally, values: Array) -> Array:
@@ -69,13 +70,14 @@ def confusion(view: View) -> Plan[Confusion]:
     return found
 
 
-def binary_cells(view: View) -> Plan[tuple[Array, Array]]:
-    """Weights and squared weights, by cell and slice, of the class in focus, or else of all classes added."""
+def binary_cells(view: View) -> Plan[tuple[Array, ...]]:
+    """Rows, weights and squared weights, by cell and slice: of the class in focus, or else of all added."""
     if view.task == "multilabel" and view.focus is None:
         each = yield from together(binary_cells(replace(view, focus=name)) for name in view.classes)
         return tuple(np.sum(each, axis=0))
     found = yield from confusion(view)
+    sums = (found.rows, found.weight, found.squares)
     if not is_binary(view):
-        return found.weight.sum(axis=2), found.squares.sum(axis=2)
+        return tuple(each.sum(axis=2) for each in sums)
     own = list(view.classes).index(view.focus) if view.task == "multiclass" and view.focus else 1
-    return found.weight[:, :, own], found.squares[:, :, own]
+    return tuple(each[:, :, own] for each in sums)

@@ -72,10 +72,14 @@ def _mean_influence(view: View, call: Call, estimates: Sequence[Estimate], share
         return influence
     # A row is in one class, so it can be extreme for that one and for one other.
     steps = np.array([np.broadcast_arrays(share * p.step_down, share * p.step_up) for share, p in parts])
-    down, up = 2 * np.nan_to_num(steps).max(axis=0)
-    return replace(
-        influence, step_down=np.minimum(influence.step_down, down), step_up=np.minimum(influence.step_up, up)
-    )
+    steps = np.nan_to_num(steps)
+    down, up = np.minimum(steps.sum(axis=0), 2 * steps.max(axis=0))
+    return replace(influence, step_down=down, step_up=up, hidden=hidden_variance(steps.sum(axis=1), axis=0))
+
+
+def hidden_variance(spans: Array, axis: int) -> Any:
+    """Each class's spread is measured about its own mean, which loses up to one row's: (span / 2)²."""
+    return np.square(spans / 2).sum(axis=axis)
 
 
 def _with_shifting_shares(influence: Influence, views: Sequence[View], pulls: Array) -> Influence:

@@ -5,36 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from modelgate.inference.estimate import Estimate, Influence, Reason
+from modelgate.inference.units import heavy_row
 from modelgate.metrics.cells import Cells, binary_cells, confusion
-from modelgate.metrics.classes import average, fill_note, is_binary, worst_rate
+from modelgate.metrics.classes import average, fill_note, hidden_variance, is_binary, worst_rate
 from modelgate.metrics.definition import Call
-from modelgate.summary.counts import Tally
+from modelgate.metrics.slopes import Expansion, Fraction, Pooled, slopes
 from modelgate.summary.reducer import Plan, both
 from modelgate.summary.sums import heft
-from modelgate.summary.terms import Array, Term, Total, apply, lookup
+from modelgate.summary.terms import Array, Term, Total, lookup
 from modelgate.summary.view import View
-
-Fraction = tuple[Any, Any]
-
-
-@dataclass(frozen=True)
-class Pooled:
-    """A metric over all classes: terms for each class, and a fraction of their sums."""
-
-    terms: Callable[[Cells], Sequence[Any]]
-    fraction: Callable[..., Fraction]
-
-
-def slopes(function: Callable[..., Any], inputs: Sequence[Any] | Array) -> Array:
-    """The derivative by each input, exact to rounding, by the complex step."""
-    tiny = 1e-30 * sum(abs(x) for x in inputs)
-    nudged = ([x + 1j * tiny if i == j else x for j, x in enumerate(inputs)] for i in range(len(inputs)))
-    return np.array([np.imag(function(*arguments)) / tiny for arguments in nudged])
 
 
 @dataclass(frozen=True)
@@ -61,7 +45,7 @@ class ConfusionMeasure:
 
     def _binary(self, view: View, call: Call) -> Plan[Estimate]:
         """One binary problem, or the cells of many labels added up."""
-        weight, squares = yield from binary_cells(view)
+        rows, weight, squares = yield from binary_cells(view)
         by_cell = slopes(lambda *cells: np.divide(*self._fraction(cells, call)), weight)
         # By slice, label and decision.
         table = np.ascontiguousarray(by_cell.T).reshape(-1, 2, 2)
@@ -71,8 +55,8 @@ class ConfusionMeasure:
             return Total([lookup(table, own["label"], own["decision"]) for own in views])
 
         reach = np.array([np.maximum(s * by_cell[::2], s * by_cell[1::2]).T for s in (-1, 1)]).clip(0)
-        class_heft = ((squares[::2] + squares[1::2]) / (weight[::2] + weight[1::2])).T
-        counted = self._in_denominator(view, call) if self.is_rate and len(views) == 1 else None
+        class_heft = heavy_row(*(cells[::2] + cells[1::2] for cells in (rows, weight, squares))).T
+        counted = self._in_denominator(views[0], call) if self.is_rate and len(views) == 1 else None
         down, up = yield from _steps(views[0], reach * len(views), class_heft, counted)
         variance = (lambda: (by_cell**2 * squares).sum(axis=0)) if len(views) == 1 else None
         influence = Influence(view.selection, gradient, down, up, call.metric.limits, "count", variance)
@@ -82,26 +66,27 @@ class ConfusionMeasure:
         if view.selection.cluster is None:
             return None
         cells = np.array(self._fraction(np.eye(4), call)[1] > 0).reshape(1, 2, 2)
-        own = view if is_binary(view) else replace(view, focus=next(iter(view.classes)))
-        return lookup(cells.repeat(view.selection.slice_count, axis=0), own["label"], own["decision"])
+        return lookup(cells.repeat(view.selection.slice_count, axis=0), view["label"], view["decision"])
 
     def _multiclass(self, view: View, call: Call) -> Plan[Estimate]:
         found = yield from confusion(view)
-        pooled = self._pooled(call)
-        sums = [term.sum(axis=1) for term in pooled.terms(Cells(*found.weight))]
-        rows = _RowSlopes.of(pooled, sums, found.weight)
-        class_heft = found.squares[2:].sum(axis=0) / found.weight[2:].sum(axis=0)
-        down, up = yield from _steps(view, rows.reach(), class_heft, None)
+        pooled = Expansion.of(self._pooled(call), found)
+        reach = pooled.reach()
+        class_heft = heavy_row(*(cells[2] + cells[3] for cells in (found.rows, found.weight, found.squares)))
+        down, up = yield from _steps(view, reach, class_heft, None)
         influence = Influence(
             view.selection,
-            lambda: rows.term(view["label"], view["decision"]),
+            lambda: pooled.gradient(view["label"], view["decision"]),
             down,
             up,
             call.metric.limits,
             "count",
-            lambda: rows.variance(found.tally),
+            pooled.variance,
         )
-        estimate = self._estimate(*pooled.fraction(*sums), influence)
+        if call["average"] != "micro":
+            hidden = hidden_variance(np.nan_to_num(reach.sum(axis=0) * class_heft), axis=1)
+            influence = replace(influence, hidden=hidden, bias=pooled.bias())
+        estimate = self._estimate(*pooled.fraction, influence)
         if call["average"] != "macro":
             return estimate
         undefined = (self._fraction(found.weight, call)[1] == 0) & (found.weight[1:].sum(axis=0) > 0)
@@ -121,51 +106,6 @@ class ConfusionMeasure:
             return value * size, size
 
         return Pooled(terms, lambda total, size: (total, size))
-
-
-class _RowSlopes(NamedTuple):
-    """A multiclass gradient by slice and class, so that it never costs classes × classes."""
-
-    # For a right decision; and for a wrong one, the parts of the true class and of the chosen one.
-    right: Array
-    missed: Array
-    chosen: Array
-
-    @classmethod
-    def of(cls, pooled: Pooled, sums: Sequence[Array], weight: Array) -> _RowSlopes:
-        outer = slopes(lambda *totals: np.divide(*pooled.fraction(*totals)), sums)[:, :, None]
-        inner = slopes(lambda *cells: np.array(pooled.terms(Cells(*cells))), weight)
-        tn, fp, fn, tp = (outer * inner).sum(axis=1)
-        # A row is a true negative for every class but its own and the one that was chosen.
-        base = tn.sum(axis=1, keepdims=True)
-        return cls(base + tp - tn, base + fn - tn, fp - tn)
-
-    def term(self, label: Term, decision: Term) -> Term:
-        parts = lookup(self.right, label), lookup(self.missed, label), lookup(self.chosen, decision)
-        return apply(_cell_slope, label, decision, *parts)
-
-    def variance(self, tally: Tally) -> Array:
-        number, label, decision = tally.index
-        parts = self.right[number, label], self.missed[number, label], self.chosen[number, decision]
-        return np.bincount(number, _cell_slope(label, decision, *parts) ** 2 * tally.squares, len(self.right))
-
-    def reach(self) -> Any:
-        """The steepest cell of each true class: by side, slice and class."""
-        sides = [
-            np.maximum(s * self.right, s * self.missed + _highest_other(s * self.chosen)) for s in (-1, 1)
-        ]
-        return np.array(sides).clip(0)
-
-
-def _cell_slope(label: Array, decision: Array, right: Any, missed: Any, chosen: Any) -> Any:
-    return np.where(label == decision, right, missed + chosen)
-
-
-def _highest_other(values: Array) -> Array:
-    """For each class, the highest value among the other classes."""
-    top = np.sort(values, axis=1)[:, -2:]
-    second, first = top[:, :1], top[:, -1:]
-    return np.where(values == first, second, first)
 
 
 def _steps(view: View, reach: Array, class_heft: Array, counted: Term | None) -> Plan[Array]:

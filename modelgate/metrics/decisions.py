@@ -11,7 +11,7 @@ import numpy as np
 from modelgate.inference.estimate import Estimate, rescaled
 from modelgate.metrics.cells import Cells, binary_cells
 from modelgate.metrics.classes import is_binary
-from modelgate.metrics.confusion import ConfusionMeasure, Fraction, Pooled
+from modelgate.metrics.confusion import ConfusionMeasure
 from modelgate.metrics.definition import (
     CLASSIFIERS,
     FINITE,
@@ -26,6 +26,7 @@ from modelgate.metrics.definition import (
 )
 from modelgate.metrics.means import NO_ROWS, Measure, mean, proportion
 from modelgate.metrics.naive import constant_classifiers
+from modelgate.metrics.slopes import Fraction, Pooled
 from modelgate.summary.reducer import Plan
 from modelgate.summary.terms import Array, apply
 from modelgate.summary.view import View
@@ -99,7 +100,7 @@ def _from_agreement(fraction: Callable[..., Fraction], why: str) -> ConfusionMea
 
 def _count(name: str, summary: str, direction: str, alias: str) -> Metric:
     def measure(view: View, call: Call) -> Plan[Estimate]:
-        weight, _ = yield from binary_cells(view)
+        _, weight, _ = yield from binary_cells(view)
         return Estimate(getattr(Cells(*weight), name))
 
     formula = "the number of such rows, or with weights their weight"

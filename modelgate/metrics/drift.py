@@ -11,6 +11,7 @@ import numpy as np
 
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Estimate
+from modelgate.inference.units import heavy_share
 from modelgate.metrics.definition import FINITE, LOSS, RATE, Call, Metric
 from modelgate.metrics.means import Measure
 from modelgate.metrics.quantiles import quantiles, rank_values
@@ -19,7 +20,6 @@ from modelgate.metrics.table import COLUMN, anywhere
 from modelgate.summary.counts import Counts
 from modelgate.summary.curve import Steps, fold
 from modelgate.summary.reducer import Plan, both, together
-from modelgate.summary.sums import unit_share
 from modelgate.summary.terms import Array, apply
 from modelgate.summary.view import View
 
@@ -58,7 +58,7 @@ def _binned(squared: Callable[[Array, Array], Array], per_psi: float, *, root: b
         edges = None if view.categories else (yield from _edges(view.reference))
         (now, before), units = yield from both(
             together(_shares(own, edges) for own in views),
-            together(unit_share(own.selection) for own in views),
+            together(heavy_share(own.selection) for own in views),
         )
         distance = np.sqrt(squared(now, before).sum(axis=1).clip(0))
         bins = ((now > 0) | (before > 0)).sum(axis=1)
@@ -68,12 +68,26 @@ def _binned(squared: Callable[[Array, Array], Array], per_psi: float, *, root: b
             q = normal_quantile(tail)
             # Noise in every bin lengthens a distance; only noise along the drift can shorten it.
             low, high = (distance - (q + np.sqrt(bins - 1.0)) * noise).clip(0), distance + 1.5 * q * noise
+            rare = sum(
+                _rare_bins(squared, *side, tail)
+                for side in ((now, before, units[0]), (before, now, units[1]))
+            )
+            high = np.maximum(high, np.sqrt(distance**2 + rare))
             return (low, high.clip(0, 1)) if root else (low**2, high**2)
 
         absent = np.broadcast_to(np.isnan(before[:, 0]), distance.shape)
         return Estimate(distance if root else distance**2, ends=ends).unless(absent, NO_REFERENCE)
 
     return measure
+
+
+def _rare_bins(
+    squared: Callable[[Array, Array], Array], own: Array, other: Array, unit: Array, tail: float
+) -> Any:
+    """What bins that the other table all but lacks could add. They weigh most, and are sampled least."""
+    seen = (own * (own > 20 * other)).sum(axis=1)
+    possible = (seen + normal_quantile(tail) * np.sqrt(seen * unit) - math.log(tail) * unit).clip(0, 1)
+    return (squared(possible, 0 * seen) - squared(seen, 0 * seen)).clip(0)
 
 
 def _psi(now: Array, before: Array) -> Any:
@@ -91,7 +105,7 @@ def ks_distance(view: View, call: Call) -> Plan[Estimate]:
     views = [view, view.reference]
     (now, before), units = yield from both(
         together(rank_values(own.selection, own["column"]) for own in views),
-        together(unit_share(own.selection) for own in views),
+        together(heavy_share(own.selection) for own in views),
     )
     now_total, before_total = now.weight.sum(axis=1), before.weight.sum(axis=1)
 

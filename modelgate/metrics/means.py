@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from modelgate.inference.estimate import Estimate, Influence, Reason
+from modelgate.inference.units import heavy_share
 from modelgate.metrics.definition import LOSS, RATE, Call
 from modelgate.summary.counts import Counts
-from modelgate.summary.reducer import Plan, both
-from modelgate.summary.sums import Sum, unit_share
+from modelgate.summary.reducer import Plan, ask, both
+from modelgate.summary.sums import Sum
 from modelgate.summary.terms import Term, apply, lookup
 from modelgate.summary.view import Selection, View
 
@@ -50,7 +51,7 @@ def mean(selection: Selection, term: Term, limits: tuple[float, float] = LOSS) -
     """The weighted mean of a term that lies within `limits`."""
     if not math.isfinite(limits[1] - limits[0]):
         return (yield from ratio(selection, term, None, limits))
-    estimate, share = yield from both(ratio(selection, term, None, limits), unit_share(selection))
+    estimate, share = yield from both(ratio(selection, term, None, limits), heavy_share(selection))
     assert estimate.influence is not None
     down, up = (estimate.value - limits[0]) * share, (limits[1] - estimate.value) * share
     return replace(
@@ -60,13 +61,10 @@ def mean(selection: Selection, term: Term, limits: tuple[float, float] = LOSS) -
 
 def proportion(selection: Selection, flag: Term) -> Plan[Estimate]:
     """The weighted share of rows where `flag` is true."""
-    (tally,) = yield [Counts(selection, (flag,), (2,))]
+    tally, share = yield from both(ask(Counts(selection, (flag,), (2,))), heavy_share(selection))
     weight, squares = tally.dense(tally.weight), tally.dense(tally.squares)
     total = weight.sum(axis=1)
     value = weight[:, 1] / total
-    share = (
-        squares.sum(axis=1) / total**2 if selection.cluster is None else (yield from unit_share(selection))
-    )
     slopes = (np.arange(2) - value[:, None]) / total[:, None]
 
     def variance() -> Any:

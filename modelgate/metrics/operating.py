@@ -44,7 +44,7 @@ def _precision(s: Scores, t: Steps, tail: float | None) -> tuple[Array, Array]:
         return rate, rate
     down, up = rate * t.of(s.negative_heft) / chosen, (1 - rate) * t.of(s.positive_heft) / chosen
     variance = rate * (1 - rate) * (down + up)
-    return score_interval(rate, variance, (down, up), (0, 1), normal_quantile(tail), jumps=True)
+    return score_interval(rate, variance, (down, up), (0, 1), normal_quantile(tail))
 
 
 def _best(goal: Rate, constraint: Rate, least: Callable[[Call], float]) -> Measure:
@@ -87,17 +87,17 @@ def lift(view: View, call: Call) -> Plan[Estimate]:
     def ends(tail: float) -> tuple[Array, Array]:
         unit = np.maximum(s.positive_heft, s.negative_heft) / total
         narrow, wide = recall_in_top(rate_interval(top, unit, tail))
-        low, high = (
-            rate_interval(recall, s.positive_heft / s.positives, tail)[side]
-            for side, recall in enumerate((narrow, wide))
-        )
-        return low / top, high / top
+        low, high = rate_interval(recall, s.positive_heft / s.positives, tail)
+        # The noise of the cut and that of the recall add as if independent, which overstates them.
+        down, up = np.hypot(recall - narrow, recall - low), np.hypot(wide - recall, high - recall)
+        return (recall - down).clip(0) / top, np.maximum((recall + up).clip(0, 1), recall) / top
 
     def at_cut(t: Steps) -> Sequence[Array]:
         inside = (t.tp + t.fp - t.positive - t.tied < t.of(top * total)) & (t.positive > 0)
         return [np.where(inside, -t.score(), -np.inf)]
 
-    return s.estimate(recall_in_top([top])[0] / top, ends=ends, threshold=-s.fold(at_cut, np.maximum)[0])
+    (recall,) = recall_in_top([top])
+    return s.estimate(recall / top, ends=ends, threshold=-s.fold(at_cut, np.maximum)[0])
 
 
 def _point(name: str, summary: str, formula: str, measure: Measure, argument: str, **rest: Any) -> Metric:

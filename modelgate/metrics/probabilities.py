@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from modelgate.inference.estimate import Estimate
+from modelgate.inference.units import heavy_share
 from modelgate.metrics.classes import is_binary, over_classes, true_class_score
 from modelgate.metrics.definition import (
     CLASSIFIERS,
@@ -24,7 +25,7 @@ from modelgate.metrics.definition import (
 from modelgate.metrics.means import Measure, mean, ratio
 from modelgate.metrics.naive import constant_classifiers
 from modelgate.summary.reducer import Plan, ask, both
-from modelgate.summary.sums import Moments, Sum, unit_share
+from modelgate.summary.sums import Extremes, Moments, Sum, heft
 from modelgate.summary.terms import Array, Term, Total, apply, lookup
 from modelgate.summary.view import Selection, View
 
@@ -57,10 +58,20 @@ def _per_label(loss: Any, view: View) -> Term:
 def log_loss(view: View, call: Call) -> Plan[Estimate]:
     exclusive = view.task == "multiclass" and not is_binary(view)
     term = apply(_surprise, true_class_score(view)) if exclusive else _per_label(_binary_surprise, view)
-    estimate, share = yield from both(mean(view.selection, term), unit_share(view.selection))
+    estimate, (share, worst) = yield from both(
+        mean(view.selection, term), both(heavy_share(view.selection), _worst_surprise(view))
+    )
     assert estimate.influence is not None
     # A sample with no confident mistake says little about the first one.
-    return replace(estimate, influence=replace(estimate.influence, step_up=3 * share))
+    step_up = np.maximum(3, 2 / 3 * worst) * share
+    return replace(estimate, influence=replace(estimate.influence, step_up=step_up))
+
+
+def _worst_surprise(view: View) -> Plan[Array]:
+    """What the most confident score would cost if it were wrong."""
+    scores = [view["score"]] if is_binary(view) else view.each_class("score")
+    lowest, highest = np.array((yield [Extremes(view.selection, score) for score in scores])).swapaxes(0, 1)
+    return _surprise(np.minimum(lowest, 1 - highest).min(axis=0))
 
 
 def brier(view: View, call: Call) -> Plan[Estimate]:
@@ -86,7 +97,7 @@ def _ece(selection: Selection, outcome: Term, score: Term, bins: int) -> Plan[Es
     estimate = yield from mean(selection, signed, (-1.0, 1.0))
     assert estimate.influence is not None
     noise = math.sqrt(2 / math.pi) * np.sqrt(powers.squares).sum(axis=1) / total
-    return replace(estimate, influence=replace(estimate.influence, limits=RATE, bias=noise))
+    return replace(estimate, influence=replace(estimate.influence, limits=RATE, bias=(noise, 0.0)))
 
 
 def _bin(score: Any, bins: int) -> Any:
@@ -94,7 +105,15 @@ def _bin(score: Any, bins: int) -> Any:
 
 
 def calibration_ratio(view: View, call: Call) -> Plan[Estimate]:
-    return ratio(view.selection, view["score"], view["label"], why="there are no positive rows")
+    selection, label = view.selection, view["label"]
+    estimate, (typical, positives) = yield from both(
+        ratio(selection, view["score"], label, why="there are no positive rows"),
+        both(heft(selection, label), ask(Sum(selection, label))),
+    )
+    assert estimate.influence is not None
+    # A few positives too many, by luck, hide a ratio that is far too high.
+    step_up = 2 * estimate.value * typical[:, 0] / positives
+    return replace(estimate, influence=replace(estimate.influence, step_up=step_up))
 
 
 def _probabilities(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:

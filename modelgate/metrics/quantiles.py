@@ -9,10 +9,12 @@ import numpy as np
 
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Estimate
+from modelgate.inference.interval import bound
+from modelgate.inference.units import heavy_share
+from modelgate.metrics.means import proportion
 from modelgate.summary.curve import Ranked, Steps, combine, rank
 from modelgate.summary.reducer import Plan, both
-from modelgate.summary.sums import unit_share
-from modelgate.summary.terms import Array, Term, apply
+from modelgate.summary.terms import Array, Term, apply, lookup
 from modelgate.summary.view import Selection
 
 Quantiles = Callable[[Sequence[Any]], Array]
@@ -60,12 +62,26 @@ def _first_reaching(steps: Steps, wanted: Array) -> Any:
 
 def quantile(selection: Selection, term: Term, level: float, limits: tuple[float, float]) -> Plan[Estimate]:
     """The interval is Woodruff's: the quantiles at the ends of the level's own interval."""
-    at, share = yield from both(quantiles(selection, term), unit_share(selection))
+    at, share = yield from both(quantiles(selection, term), heavy_share(selection))
+    (value,) = at([level])
+    spread = level * (1 - level)
+    variance = spread * share
+    if selection.weight is not None or selection.cluster is not None:
+        seen = spread * (yield from _effective_share(selection, apply(np.greater, term, lookup(value))))
+        # A cluster's rows are seldom all alike. Allow for a few clusters that are, and were not sampled.
+        likely = variance if selection.cluster is None else np.fmin(variance, seen + 4 * share**2)
+        variance = np.fmax(likely, seen)
 
     def ends(tail: float) -> tuple[Array, Array]:
         # A sample's share below the true quantile varies as a rate of `level` does.
-        reach = normal_quantile(tail) * np.sqrt(level * (1 - level) * share) + share
+        reach = normal_quantile(tail) * np.sqrt(variance) + share
         low, high = at([np.maximum(level - reach, 0), np.minimum(level + reach, 1)])
         return np.where(level - reach > 0, low, limits[0]), np.where(level + reach < 1, high, limits[1])
 
-    return Estimate(at([level])[0], ends=ends)
+    return Estimate(value, ends=ends)
+
+
+def _effective_share(selection: Selection, flag: Term) -> Plan[Any]:
+    """1/n, for the n plain rows on which the rate of `flag` would be as noisy. NaN if it never varies."""
+    rate = yield from bound((yield from proportion(selection, flag)))
+    return rate.variance / (rate.value * (1 - rate.value))

@@ -30,8 +30,8 @@ from modelgate.summary.sums import Extremes, Sum, count_rows
 from modelgate.summary.terms import Array, Term, apply, lookup
 from modelgate.summary.view import View
 
-# No interval can see a tail that the sample missed, and squares are mostly tail.
-FEWEST_ROWS_FOR_SQUARES = 1000
+# No interval can see a tail that the sample missed, and squares and ratios are mostly tail.
+FEWEST_ROWS_FOR_TAILS = 1000
 
 CLIPPABLE = replace(
     NON_NEGATIVE, hint='If production clips them, do the same here: derive: {clipped: "greatest(COLUMN, 0)"}'
@@ -90,10 +90,8 @@ def _deviance_reads(power: float) -> dict[str, Domain]:
 def heavy_tailed(measure: Measure) -> Measure:
     def careful(view: View, call: Call) -> Plan[Estimate]:
         estimate, rows = yield from both(measure(view, call), ask(count_rows(view.selection)))
-        text = (
-            f"fewer than {FEWEST_ROWS_FOR_SQUARES:,} rows prove no pass, as they can miss a rare large error"
-        )
-        return estimate.doubting(Doubt(rows < FEWEST_ROWS_FOR_SQUARES, text, True, FEWEST_ROWS_FOR_SQUARES))
+        text = f"fewer than {FEWEST_ROWS_FOR_TAILS:,} rows prove no pass, as they can miss a rare large error"
+        return estimate.doubting(Doubt(rows < FEWEST_ROWS_FOR_TAILS, text, True, FEWEST_ROWS_FOR_TAILS))
 
     return careful
 
@@ -209,7 +207,7 @@ METRICS = [
         "mape",
         "Mean absolute error relative to each target, as a fraction.",
         "mean(|ŷ − y| / |y|)",
-        mean_of(relative_error),
+        heavy_tailed(mean_of(relative_error)),
         reads={"target": NONZERO, "prediction": FINITE},
         naive=naive.target_relative_median,
         fraction="always",

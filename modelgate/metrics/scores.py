@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Doubt, Estimate, Influence, Reason, rescaled
+from modelgate.inference.units import heavy_row
 from modelgate.metrics.classes import average, is_binary, over_classes, true_class_score
 from modelgate.metrics.definition import CLASSIFIERS, FINITE, RATE, Argument, Call, Domain, Metric
 from modelgate.metrics.means import Measure, proportion
@@ -25,7 +27,7 @@ from modelgate.summary.view import Selection, View
 
 @dataclass(frozen=True)
 class Scores:
-    """A curve, and by slice: each class's weight, and the weight of a typical unit of it."""
+    """A curve, and by slice: each class's weight, and the weight of a heavy unit of it."""
 
     curve: Curve
     negatives: Array
@@ -55,7 +57,7 @@ class Scores:
 
         variance = None if self.pooled else lambda: self.fold(squared)[0]
         return Influence(
-            self.selection, lambda: self.curve.by_row(cells), down, up, RATE, "bounded", variance, strata
+            self.selection, lambda: self.curve.by_row(cells), down, up, RATE, "ranks", variance, strata
         )
 
 
@@ -67,7 +69,7 @@ def scores(view: View, *, follow: bool = False) -> Plan[Scores]:
     ranked = yield from rank(
         view.selection, pairs, follow=follow and (view.paired or clustered or len(pairs) > 1)
     )
-    typical = ranked.squares / ranked.weight
+    typical = heavy_row(ranked.rows, ranked.weight, ranked.squares)
     if clustered:
         sides = (pairs[0][0], 2) if len(pairs) == 1 else (None, 1)
         typical = np.maximum(typical, (yield from heft(view.selection, None, *sides)))
@@ -151,7 +153,11 @@ def binary_average_precision(view: View, call: Call) -> Plan[Estimate]:
     down = np.maximum(value * s.positive_heft, drops * np.minimum(s.negative_heft, s.positives)) / s.positives
     up = (1 - value + pulls - drops) * s.positive_heft / s.positives
     few = Doubt(s.positive_rows < 5, "average precision on fewer than 5 positives proves nothing")
-    return s.estimate(value, influence=s.influence(cells, down, up), doubts=(few,))
+    influence = s.influence(cells, down, up)
+    if view.task == "multiclass" and call["average"] in ("macro", "weighted"):
+        # Each positive counts in its own precision. Averaging shrinks the noise, but not this.
+        influence = replace(influence, bias=((pulls - drops) * s.positive_heft / s.positives, 0.0))
+    return s.estimate(value, influence=influence, doubts=(few,))
 
 
 def average_precision(view: View, call: Call) -> Plan[Estimate]:
@@ -168,9 +174,13 @@ def ks(view: View, call: Call) -> Plan[Estimate]:
 
 
 def distribution_band(distance: Array, share: Array, tail: float) -> tuple[Array, Array]:
-    """The Dvoretzky–Kiefer–Wolfowitz band, which holds at every threshold at once."""
-    reach = np.sqrt(-math.log(tail) / 2 * share)
-    return (distance - reach).clip(0), (distance + reach).clip(0, 1)
+    """For the largest distance between two distribution functions.
+
+    Noise at any threshold can raise it, so the lower end is Dvoretzky, Kiefer and Wolfowitz's, which
+    holds at all of them at once. Only noise at the best threshold can lower it.
+    """
+    down, up = np.sqrt(-math.log(tail) / 2 * share), (normal_quantile(tail) * np.sqrt(share) + share) / 2
+    return (distance - down).clip(0), np.maximum((distance + up).clip(0, 1), distance)
 
 
 def top_k_accuracy(view: View, call: Call) -> Plan[Estimate]:

@@ -51,7 +51,7 @@ def test_limits_give_a_perfect_sample_an_honest_interval():
 
     found = result("right >= 0.95", {"label": [0, 1] * 15, "prediction": [0, 1] * 15}, confidence=0.95)
     assert found.status == "inconclusive"
-    assert found.low == pytest.approx(30 / (30 + 1.959964**2))
+    assert found.low == pytest.approx(30 / (30 + 1.959964**2) - 0.25 / 30)
 
 
 def test_it_needs_no_role():

@@ -21,7 +21,7 @@ NUDGE = 1e-6
 
 
 def influences(task, own, data):
-    """For each call that has them: weight × gradient by row, or by query or series; and Σ of their squares."""
+    """For each call that has them: weight × gradient by row, query or series; and the variance."""
     rules = load_policy(policy(task, own, columns=WEIGHTED))
     dataset = load(open_tables(rules, rules.checks, Given(data)), NOW)
 
