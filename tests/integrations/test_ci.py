@@ -103,6 +103,7 @@ def test_a_bad_policy_is_an_error(action, gate):
     done = action(policy=gate("recal >= 0.7").name)
     assert (done.code, done.outputs) == (2, {"verdict": "error"})
     assert 'Did you mean "recall"?' in done.summary
+    assert "::error file=model.gate.yaml,line=3," in done.log
 
 
 def test_first_run_is_true_or_false(action, gate):
