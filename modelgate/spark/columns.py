@@ -44,7 +44,7 @@ def source_of(data: DataFrame, name: str, expected: Sequence[str], options: Read
             # Spark would parse a name, and ignore its case. A batch needs one column to have a height.
             numbered = data.toDF(*(f"c{at}" for at in range(len(header))))
             chosen = numbered.selectExpr([f"c{at}" for at in used] or ["true"])
-            schema = to_arrow_schema(chosen.schema)
+            schema = to_arrow_schema(chosen.schema, timezone="UTC")
         names = [header[at] for at in used] or [""]
 
         def as_fields(table: pa.Table) -> Iterator[pl.DataFrame]:

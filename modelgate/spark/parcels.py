@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import os
 import pickle
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, NamedTuple
+from zipimport import zipimporter
 
 import pyarrow as pa
 from py4j.protocol import Py4JError
@@ -77,6 +79,14 @@ def _run(job: bytes, versions: str, incoming: Incoming) -> Iterator[pa.RecordBat
     except (BadData, PolicyError) as error:
         # Raised, it would be retried, and reach the driver as the text of a traceback.
         yield _packed(Parcel(Kind.ERROR, error))
+    _forget_archives()
+
+
+def _forget_archives() -> None:
+    """Before each task, PySpark has every cached zip importer read its archive anew, for 0.2 s in all."""
+    for path, importer in list(sys.path_importer_cache.items()):
+        if isinstance(importer, zipimporter):
+            del sys.path_importer_cache[path]
 
 
 def _task() -> TaskContext:

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from modelgate.errors import BadData, DataError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # Smaller jobs are not worth asking the system about.
 NEGLIGIBLE = 32 << 20
 # What the batches in flight need, beside anything that is kept.
 WORKING_ROOM = 128 << 20
+# Rows of one frame are told apart by 32-bit numbers.
+MOST_FRAME_ROWS = 2**31 - 1
 HINT = "Use a larger machine, or run on Spark: --engine spark"
 
 # By controller, which version 2 leaves blank: the files of the limit and the usage, and the page cache.
@@ -27,11 +33,21 @@ _CGROUPS = {
 _RLIMITS = {"Max address space": "VmSize:", "Max data size": "VmData:"}
 
 
-def require_memory(size: int, purpose: str) -> None:
+def require_memory(size: float, purpose: str) -> None:
+    """Call it before the allocation, with all that is about to be allocated."""
     free = free_memory() if size > NEGLIGIBLE else None
     if free is not None and (size := size + WORKING_ROOM) > free:
         problem = f"{purpose} needs about {size / 1e6:,.0f} MB of memory, and {free / 1e6:,.0f} MB is free"
         raise BadData(DataError(problem, hint=HINT))
+
+
+def require_frame(frames: Sequence[pl.DataFrame], purpose: str, *, bytes_a_row: int) -> None:
+    """Before frames become one, whose use takes a copy and so many more bytes a row."""
+    rows = sum(frame.height for frame in frames)
+    if rows > MOST_FRAME_ROWS:
+        problem = f"{purpose} takes at most {MOST_FRAME_ROWS:,} rows on one machine"
+        raise BadData(DataError(problem, hint="Run on Spark: --engine spark"))
+    require_memory(sum(frame.estimated_size() for frame in frames) + bytes_a_row * rows, purpose)
 
 
 @contextmanager
