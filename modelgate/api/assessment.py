@@ -16,9 +16,7 @@ from modelgate.data.inputs import Input
 from modelgate.data.load import load
 from modelgate.data.tables import Given, open_tables
 from modelgate.errors import BadData, DataError
-from modelgate.gate.measure import measure
-from modelgate.gate.outcomes import conclude
-from modelgate.gate.top_score import refuse_top_score, suspect_score
+from modelgate.gate.run import judge_all
 from modelgate.metrics.definition import Call
 from modelgate.policy.load import load_calls
 from modelgate.policy.model import Check, Policy
@@ -26,7 +24,7 @@ from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 from modelgate.sources.open import describe
 from modelgate.summary.counts import Counts
-from modelgate.summary.reducer import Engine, Plan, ask, both, together
+from modelgate.summary.reducer import Engine, Plan, ask
 
 THRESHOLDS = [step / 10 for step in range(11)]
 SWEPT = ("tp", "fp", "fn", "tn", "precision", "recall", "specificity", "fpr", "accuracy", "f1")
@@ -69,29 +67,12 @@ def assess(
         for call in load_calls((f"{name}(threshold={threshold})" for name in SWEPT), policy.task)[1]
     }
     dataset, left_out = _admit(policy, given, now, [*checks, *swept.values()], checks if optional else ())
-    readings = dataset.demand.readings
-    plans = together(measure(check, dataset) for check in readings)
-    kept = [check for check in checks if check in readings]
+    kept = [check for check in checks if check in dataset.demand.readings]
+    blank = Report(now, policy.task, describe(given.data), policy.path)
     # Zero denominators and overflow give NaN or infinity, which end as an undefined value.
     with np.errstate(all="ignore"):
-        extras = both(_confusion(dataset, kept if confusion else ()), suspect_score(dataset))
-        measured, (matrix, suspect) = Engine().run(both(plans, extras))
-        if suspect:
-            refuse_top_score(dataset, suspect, given)
-        outcomes = {c: conclude(c, own, now.date()) for c, own in zip(readings, measured, strict=True)}
-
-    counts = dataset.admitted.counts
-    notes = [*dataset.notes, *(note for own in measured for note in own.model.estimate.notes)]
-    decisions = (readings[c].model.decisions for c in kept if c.rule.call["threshold"] is None)
-    facts = replace(
-        Report(now, policy.task, describe(given.data), policy.path),
-        rows=dataset.admitted.rows,
-        filtered=counts["filtered"],
-        missing=counts["missing"],
-        pending=counts["pending"],
-        decisions=next(filter(None, decisions), None),
-        notes=tuple(dict.fromkeys(notes)),
-    )
+        matrix_plan = _confusion(dataset, kept if confusion else ())
+        facts, outcomes, matrix = judge_all(blank, dataset, given, Engine(), matrix_plan)
     by_threshold = {at: {name: outcomes[swept[at, name]] for name in SWEPT} for at, _ in swept}
     return Assessment(facts, {c.rule.call: outcomes[c] for c in kept}, left_out, matrix, by_threshold)
 

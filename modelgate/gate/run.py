@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -24,10 +24,12 @@ from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 from modelgate.sources.open import describe, same_source
 from modelgate.summary.memory import within_memory
-from modelgate.summary.reducer import Engine, both, together
+from modelgate.summary.reducer import Engine, Plan, both, together
 
 if TYPE_CHECKING:
     from modelgate.report.charts import Charts
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -89,40 +91,48 @@ def _problems(
             yield Problem(f"{text} needs a table to compare with. Give --drift-from FILE.", check.location)
 
 
-def _gate(report: Report, dataset: Dataset, given: Given, previous: Previous | None) -> Report:
-    policy, checks, engine = dataset.demand.policy, list(dataset.demand.readings), Engine()
-    watching = both(
-        guards.constant_output(dataset), both(guards.same_as_baseline(dataset), suspect_score(dataset))
-    )
-    measured, (constant, (unchanged, suspect)) = engine.run(
-        both(together(measure(c, dataset) for c in checks), watching)
-    )
+def judge_all(
+    report: Report,
+    dataset: Dataset,
+    given: Given,
+    engine: Engine,
+    beside: Plan[T],
+    previous: Previous | None = None,
+) -> tuple[Report, dict[Check, Outcome], T]:
+    """The report with the table's facts, each check's outcome, and what shared the passes `beside` them."""
+    readings = dataset.demand.readings
+    plans = together(measure(check, dataset) for check in readings)
+    measured, (suspect, found) = engine.run(both(plans, both(suspect_score(dataset), beside)))
     if suspect:
         refuse_top_score(dataset, suspect, given)
-
     today = dataset.now.date()
-    judged = {c: conclude(c, m, today, previous) for c, m in zip(checks, measured, strict=True)}
-    outcomes = [judged.get(check) or _first_run(check, dataset) for check in policy.checks]
+    outcomes = {c: conclude(c, own, today, previous) for c, own in zip(readings, measured, strict=True)}
+
     counts = dataset.admitted.counts
-    decisions = [
-        r.model.decisions for c, r in dataset.demand.readings.items() if c.rule.call["threshold"] is None
-    ]
-    report = replace(
+    notes = [*dataset.notes, *(note for own in measured for note in own.model.estimate.notes)]
+    if counts["weightless"]:
+        notes.append(f"rows with a weight of 0 count for nothing: {counts['weightless']:,}")
+    decisions = (r.model.decisions for c, r in readings.items() if c.rule.call["threshold"] is None)
+    facts = replace(
         report,
-        outcomes=(*outcomes, *filter(None, [constant])),
         rows=dataset.admitted.rows,
         filtered=counts["filtered"],
         missing=counts["missing"],
         pending=counts["pending"],
         decisions=next(filter(None, decisions), None),
-        draw=lambda: _draw(dataset),
+        notes=tuple(dict.fromkeys(notes)),
     )
+    return facts, outcomes, found
 
-    notes = [*dataset.notes, *(note for each in measured for note in each.model.estimate.notes)]
-    notes += _expired_waivers(checks, today)
-    if counts["weightless"]:
-        notes.append(f"rows with a weight of 0 count for nothing: {counts['weightless']:,}")
-    notes += _unused(policy, given)
+
+def _gate(report: Report, dataset: Dataset, given: Given, previous: Previous | None) -> Report:
+    policy, engine = dataset.demand.policy, Engine()
+    watching = both(guards.constant_output(dataset), guards.same_as_baseline(dataset))
+    report, judged, (constant, unchanged) = judge_all(report, dataset, given, engine, watching, previous)
+    outcomes = [judged.get(check) or _first_run(check, dataset) for check in policy.checks]
+    report = replace(report, outcomes=(*outcomes, *filter(None, [constant])), draw=lambda: _draw(dataset))
+
+    notes = [*report.notes, *_expired_waivers(policy.checks, dataset.now.date()), *_unused(policy, given)]
     if unchanged:
         notes.append("the baseline's predictions are identical to the model's")
     if report.passed and not constant and (model := guards.naive_would_pass(dataset, engine)):
