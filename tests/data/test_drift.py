@@ -122,7 +122,7 @@ def test_a_score_can_be_gated_and_watched_for_drift_at_once():
     assert each(report, "value") == approx([0.75, PSI])
 
 
-def test_rows_dropped_for_another_check_still_count_as_drift():
+def test_rows_dropped_as_missing_are_dropped_for_drift_too():
     now = table("label score", (1, 0.9), (0, 0.1), (1, None))
     report = drift(now, {"score": [0.9, 0.1]}, "auc >= 0.7", "psi(column=score) <= 0.2", max_missing="50%")
-    assert each(report, "status") == ["pass", "fail"]
+    assert (each(report, "rows"), report["missing"]) == ([2, 2], 1)

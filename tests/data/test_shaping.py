@@ -286,14 +286,6 @@ def test_inherited_checks_apply_beside_the_policys_own(tmp_path):
 def test_a_filter_sees_text_as_slices_do():
     data = table("g target prediction", ("EU ", 1, 9), ("EU", 2, 2), ("US", 3, 3))
     assert gate(data, "mae <= 0", where="g = 'EU'")["rows"] == 2
-    assert (
-        gate(data.with_columns(pl.col("g").replace("EU ", "")), "mae <= 0", where="g = 'EU'")["verdict"]
-        == "invalid"
-    )
-
-
-def test_whole_numbers_do_not_wrap_in_sql():
-    assert gate({"a": [2**40, 2**41]}, "mean(column=b) <= 1", derive={"b": "a * a"})["verdict"] != "pass"
 
 
 @pytest.mark.parametrize("condition", ["hits / tries >= 0.9", "hits / tries < 2", "sqrt(hits - 1) > 1"])

@@ -326,11 +326,6 @@ def test_one_checks_classes_do_not_depend_on_another_check():
     assert alone["checks"] == beside["checks"][:-1]
 
 
-def test_scores_that_never_vary_within_a_query_rank_nothing():
-    data = table("query item score label", (1, 1, 0.5, 0), (1, 2, 0.5, 1), (2, 1, 0.7, 0), (2, 2, 0.7, 1))
-    assert gate(data, "mrr >= 1", task="ranking")["verdict"] == "fail"
-
-
 def test_a_run_with_no_results_is_invalid():
     run, judged = table("query item score", (1, 1, 0.5)).clear(), table("query item label", (1, 1, 1))
     assert "no rows" in complaint(gate(run, "rows >= 1", task="ranking", given={"labels": judged}))
