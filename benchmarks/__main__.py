@@ -68,7 +68,8 @@ def interfaces(case: Case, group: str, options: argparse.Namespace) -> list[str]
 
 
 def entered(case: Case, rows: int, options: argparse.Namespace) -> list[Contender]:
-    fitting = [each for each in case.contenders if options.full or rows <= each.up_to]
+    everyone = options.full or rows == max(case.sizes(options.sizes))
+    fitting = [each for each in case.contenders if everyone or not each.largest_only]
     return [each for each in fitting if not (options.no_peers and each.tool != OURS)]
 
 

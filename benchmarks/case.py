@@ -19,8 +19,8 @@ class Contender:
     in_memory: bool = False
     # Runs once, however many repeats the others get.
     slow: bool = False
-    # The largest size at which it runs without --full.
-    up_to: float = float("inf")
+    # Without --full, runs at the case's largest size alone.
+    largest_only: bool = False
     # In place of the case's table, and a share of the case's rows.
     table: str | None = None
     share: float = 1
@@ -59,9 +59,9 @@ class Program(Contender):
     finds: Mapping[str, str] = field(default_factory=dict)
 
 
-def peer(tool, job, *, in_memory=False, slow=False, up_to=float("inf"), **options):
+def peer(tool, job, *, in_memory=False, slow=False, **options):
     script = "with_" + tool.lower().replace("-", "_")
-    traits = {"in_memory": in_memory, "slow": slow, "up_to": up_to, "agrees": True}
+    traits = {"in_memory": in_memory, "slow": slow, "agrees": True}
     return Script(name=tool, tool=tool, script=script, job=job, options=options, **traits)
 
 

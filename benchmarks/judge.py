@@ -73,8 +73,10 @@ def compare(target: Target, ran: dict) -> Line | None:
     words = wording.format(f"{figure:.3f}" if target.kind == "extra" else number(figure))
     if higher and figure < 1:
         words = HIGHER_IS_BETTER[target.kind].format(number(1 / figure))
+    # With nothing to compare, the figure is our own amount already, so show our time beside it.
+    own = amount(ours, quantity) if best else amount(ran[OURS]["seconds"], "seconds")
     if target.bound is None:
-        return Line(amount(ours, quantity), against, words)
+        return Line(own, against, words)
     bound = f"{'≥' if higher else '≤'} {target.bound:,g}"
     met = figure >= target.bound if higher else figure <= target.bound
-    return Line(amount(ours, quantity), against, words, bound, met)
+    return Line(own, against, words, bound, met)

@@ -23,7 +23,7 @@ RANKING = ranking("ndcg@10 >= 0.3", "map >= 0.1", "mrr >= 0.1")
 
 
 def cell(name, table, policy=SIX, rival=None, columns=(), report=None, **rest):
-    rivals = [replace(rival, up_to=1 * M)] if rival else []
+    rivals = [replace(rival, largest_only=True)] if rival else []
     contenders = [Gate(policy=policy, report=report), *rivals, floor()]
     return Case(name, table, SIZES, contenders, [Target("time", 5, [FLOOR])], columns, repeats=1, **rest)
 
@@ -43,15 +43,16 @@ TASKS = [
     cell("Error quantiles", "regression", rules("median_ae <= 100", "error_quantile(q=0.95) <= 200")),
     cell("Multiclass", "multiclass",
          multiclass("auc(average=macro) >= 0.6", "f1(average=macro) >= 0.1", "log_loss <= 10"),
-         peer("polars-ds", "macro_auc")),
+         peer("polars-ds", "macro_auc"), note="The peer computes macro AUC alone, one of three metrics."),
     cell("Multilabel", "multilabel",
          {"task": "multilabel", "columns": {"labels": "y_*", "scores": "p_*"},
           "checks": ["auc(average=macro) >= 0.6", "f1(average=micro) >= 0.1", "hamming_loss <= 0.5"]}),
-    cell("Ranking", "ranking", RANKING, peer("polarbearings", "ndcg")),
+    cell("Ranking", "ranking", RANKING, peer("polarbearings", "ndcg"),
+         note="The peer computes nDCG alone, one of three metrics."),
     cell("Forecasts", "forecasts",
          forecasts("mase <= 2", "mae <= 100", "pinball(q=0.5) <= 100", "coverage >= 0.5",
                    lower="lower", upper="upper"),
-         peer("utilsforecast", "forecasts")),
+         peer("utilsforecast", "forecasts"), note="The peer computes three of four metrics."),
     cell("Any column", "regression",
          rules("mean(column=target) <= 200", "quantile(column=target, q=0.99) <= 900",
                "share(where=prediction > 500) <= 0.1")),

@@ -68,7 +68,7 @@ def target_rows(case: Case, results: Results) -> Iterator[Row]:
 
 
 def matrix_rows(case: Case, results: Results) -> Iterator[Row]:
-    """One row for all sizes: the time and floor at the largest, and the peer at the largest that it ran."""
+    """One row for all sizes: a ratio for each, and the other figures of the largest."""
     for interface in (each for each in INTERFACES if each in case.interfaces):
         name = case.name if interface == "command" else f"{case.name}, through {interface}"
         found = [results.of(case, rows, interface) for rows in case.sizes()]
@@ -76,8 +76,7 @@ def matrix_rows(case: Case, results: Results) -> Iterator[Row]:
             yield [name, "", "", "", "failed" if all(found) else "not run", "", ""]
             continue
         judged = [lines(case, result) for result in found]
-        peers = [(own["rows"], line) for own, each in zip(found, judged, strict=True) for line in each[1:]]
-        against = "{1.against} at {0}: {1.figure}".format(short(peers[-1][0]), peers[-1][1]) if peers else ""
+        against = "; ".join(f"{line.against}: {line.figure}" for line in judged[-1][1:])
         ratios = " / ".join(f"{seconds(own, OURS) / seconds(own, FLOOR):.1f}" for own in found)
         worst = min((each[0] for each in judged), key=lambda line: line.met)
         ours = f"{judged[-1][0].ours}, {number(found[-1]['contenders'][OURS]['megabytes'])} MB"

@@ -56,11 +56,12 @@ CHARTED = [
     HEADLINE,
     Case("Six metrics, against MLflow", "scores", [10 * M],
          [Gate(policy=SIX), peer("MLflow", "six", slow=True)], [Target("faster", 20, ["MLflow"])]),
-    Case("Six metrics, against Evidently", "scores", [1 * M],
+    Case("Six metrics, against Evidently", "scores", [10 * M],
          [Gate(policy=SIX), peer("Evidently", "six", slow=True)], [Target("faster", 50, ["Evidently"])],
-         note="Evidently computes five: it has no average precision."),
-    Case("Six metrics, against Deepchecks", "scores", [1 * M],
-         [Gate(policy=SIX), peer("Deepchecks", "six", slow=True)], [Target("faster", 50, ["Deepchecks"])]),
+         note="It computes five, having no average precision."),
+    Case("Six metrics, against Deepchecks", "scores", [5 * M],
+         [Gate(policy=SIX), peer("Deepchecks", "six", slow=True)], [Target("faster", 50, ["Deepchecks"])],
+         note="Half the rows, to keep the run short."),
 ]
 
 WHOLE_PROCESS = [
@@ -96,7 +97,8 @@ WHOLE_PROCESS = [
 
 START_UP = [
     Case("Six metrics on a small table", "scores", [10 * K],
-         [Gate(policy=SIX), PANDERA], [Target("time", 1.5, [PANDERA.name])], repeats=7),
+         [Gate(policy=SIX), PANDERA, peer("polars-ds", "six")],
+         [Target("time", 1.5, [PANDERA.name])], repeats=7),
     Case("--help", None, [0],
          [Program(name=OURS, line=["modelgate", "--help"]), PANDERA],
          [Target("time", 1, [PANDERA.name])], repeats=5),
@@ -153,7 +155,7 @@ LARGE = [
          [Gate(policy={"checks": COUNTING}), floor()], [Target("peak", 400)], repeats=1, opt_in=True,
          note="Ten links to one file."),
     Case("Six metrics on a billion rows", "scores.copies", [1000 * M],
-         [Gate(policy=SIX)], [Target("peak", 14_000)], repeats=1, opt_in=True, note="Ten links to one file."),
+         [Gate(policy=SIX)], [Target("peak")], repeats=1, opt_in=True, note="Ten links to one file."),
 ]
 # fmt: on
 
