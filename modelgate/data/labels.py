@@ -29,9 +29,8 @@ def join_labels(predictions: Side, labels: Side, ids: Sequence[str], query: str 
     require_unique(right, keys, LABEL_ROW, labels[0].name)
     named = {field.key: join_key(field.name) for field in predictions[1] if field.name in ids}
     shared = [field.key for field in predictions[1] if field.name not in ids]
-    return left.join(right, list(keys)).map(
-        lambda frame: _fill(frame, named, query and join_key(query), shared)
-    )
+    whole = query and join_key(query)
+    return left.join(right, list(keys), whole).map(lambda frame: _fill(frame, named, whole, shared))
 
 
 def _keyed(source: Source, fields: Sequence[Field], ids: Sequence[str]) -> Batches:

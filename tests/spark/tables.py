@@ -73,7 +73,9 @@ def assert_same(found, expected):
     keys = ("verdict", "rows", "filtered", "missing", "pending", "checks", "data_errors")
     found, expected = (flat({key: report[key] for key in keys}) for report in (found, expected))
     near = {k: pytest.approx(v, rel=1e-9, abs=1e-12) for k, v in expected.items() if isinstance(v, float)}
-    assert found == expected | near
+    wanted = expected | near
+    assert found.keys() == wanted.keys(), found.keys() ^ wanted.keys()
+    assert not (differ := {k: (v, wanted[k]) for k, v in found.items() if v != wanted[k]}), differ
 
 
 def compare(spark, table, policy, **tables):
