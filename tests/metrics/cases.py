@@ -238,7 +238,7 @@ REGRESSION = {
 
 
 def trec_eval(name, t, w):
-    pytrec_eval = pytest.importorskip("pytrec_eval", reason="pytrec_eval-terrier has no wheel here")
+    pytrec_eval = pytest.importorskip("pytrec_eval", reason="pytrec_eval-terrier is not installed")
     judged, run, weights = {}, {}, {}
     for query, item, label, score, weight in zip(
         t["unit"].astype(str), t["item"], t["label"].tolist(), t["score"].tolist(), w, strict=True
@@ -249,21 +249,19 @@ def trec_eval(name, t, w):
     return mean([found[query][name] for query in weights], list(weights.values()))
 
 
-RANKING = {
-    call: partial(trec_eval, name)
-    for call, name in {
-        "ndcg": "ndcg",
-        "ndcg(k=3)": "ndcg_cut_3",
-        "map": "map",
-        "map(k=3)": "map_cut_3",
-        "mrr": "recip_rank",
-        "mrr(k=1)": "success_1",
-        "hit_rate(k=2)": "success_2",
-        "precision": "set_P",
-        "precision(k=10)": "P_10",
-        "recall(k=3)": "recall_3",
-    }.items()
+TREC_NAMES = {
+    "ndcg": "ndcg",
+    "ndcg(k=3)": "ndcg_cut_3",
+    "map": "map",
+    "map(k=3)": "map_cut_3",
+    "mrr": "recip_rank",
+    "mrr(k=1)": "success_1",
+    "hit_rate(k=2)": "success_2",
+    "precision": "set_P",
+    "precision(k=10)": "P_10",
+    "recall(k=3)": "recall_3",
 }
+RANKING = {call: partial(trec_eval, name) for call, name in TREC_NAMES.items()}
 
 
 def shares(column, t, w):

@@ -103,11 +103,12 @@ def policy(task, calls, *, bar=">= 0", by=None, where=None, columns=(), **settin
 def measure(task, calls, data, *, baseline=None, earlier=EARLIER, **settings):
     """For each call, its results as a frame with a row for each slice."""
     drift_from = earlier if any("column=size" in call or "column=colour" in call for call in calls) else None
-    report = modelgate.check(
-        data, policy(task, calls, **settings), baseline=baseline, drift_from=drift_from, now=NOW
-    )
+    rules = policy(task, calls, **settings)
+    # A gate that passes goes on to try naive models, which takes as long again.
+    rules["checks"].append("rows < 1")
+    report = modelgate.check(data, rules, baseline=baseline, drift_from=drift_from, now=NOW)
     assert not report.data_errors
-    return {call: outcome.table for call, outcome in zip(calls, report.outcomes, strict=True)}
+    return {call: outcome.table for call, outcome in zip(calls, report.outcomes[:-1], strict=True)}
 
 
 def result(rule, data, **settings):
