@@ -77,4 +77,7 @@ def reading(source: str, problem: str = "cannot be read", *also: type[Exception]
         raise
     except errors as error:
         cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+        if "maximum length reached" in cause:
+            hint = "Run on Spark: --engine spark"
+            raise refusal(source, "has 2^32 rows or more, which is too many for one machine", hint) from None
         raise refusal(source, f"{problem}: {without_secrets(cause)[:400]}") from None

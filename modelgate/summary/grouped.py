@@ -54,11 +54,16 @@ class Grouped(Reducer):
     def merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
         import polars as pl
 
-        require_frame(parts, "grouping the rows", bytes_a_row=32)
+        _require_room(parts)
         return pl.concat(parts, rechunk=False)
 
     def finish(self, state: pl.DataFrame) -> Groups:
+        _require_room([state])
         return _Pieces(list(in_parallel(Members, _whole_groups(state))))
+
+
+def _require_room(frames: list[pl.DataFrame]) -> None:
+    require_frame(frames, "grouping the rows", bytes_a_row=32)
 
 
 def _whole_groups(frame: pl.DataFrame) -> list[pl.DataFrame]:

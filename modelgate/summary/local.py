@@ -13,7 +13,7 @@ from modelgate.errors import BadData, DataError
 from modelgate.summary import sorted_values
 from modelgate.summary.curve import Ordered
 from modelgate.summary.keys import fingerprint, full_join
-from modelgate.summary.memory import require_frame, require_memory
+from modelgate.summary.memory import is_worth_dropping, require_frame, require_memory
 from modelgate.summary.progress import advance
 from modelgate.summary.reducer import Batches, Need, Reducer, Step, merge_all
 from modelgate.summary.rows import Batch
@@ -185,7 +185,8 @@ class _Keeper:
     def offer(self, frame: pl.DataFrame, source_rows: int) -> None:
         self._size += frame.estimated_size()
         self._seen += source_rows
-        if not self._always and self._size * (self._source_rows or self._seen) > KEPT_BYTES * self._seen:
+        too_large = self._size * (self._source_rows or self._seen) > KEPT_BYTES * self._seen
+        if not self._always and (too_large or is_worth_dropping(self._size)):
             self.frames = None
         if self.frames is not None:
             self.frames.append(frame)

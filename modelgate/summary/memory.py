@@ -41,6 +41,12 @@ def require_memory(size: float, purpose: str) -> None:
         raise BadData(DataError(problem, hint=HINT))
 
 
+def is_worth_dropping(size: float) -> bool:
+    """Whether memory is so short that what is kept only for speed should go."""
+    free = free_memory() if size > NEGLIGIBLE else None
+    return free is not None and free < size + WORKING_ROOM
+
+
 def require_frame(frames: Sequence[pl.DataFrame], purpose: str, *, bytes_a_row: int) -> None:
     """Before frames become one, whose use takes a copy and so many more bytes a row."""
     rows = sum(frame.height for frame in frames)
