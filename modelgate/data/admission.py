@@ -121,7 +121,9 @@ def _distinct(contract: Contract) -> dict[Hashable, Distinct]:
     for read in demand.inputs:
         if read.kind == "class" and read in demand.required:
             limit = too_many(MOST_CLASSES, "classes", [read], "It must hold class names, not scores.")
-            wanted[read] = Distinct([read.key], contract.used(demand.scopes_of(read)), limit)
+            # A true class whose rows are all missing is still there, and undefined.
+            rows = contract.used(demand.scopes_of(read), complete=read not in demand.truths)
+            wanted[read] = Distinct([read.key], rows, limit)
         elif read.kind == "any":
             limit = too_many(MOST_SLICES, "categories", [read], "Drift needs categories or numbers, not ids.")
             wanted[read] = Distinct([read.key], contract.used(), limit, unless_numbers=True)

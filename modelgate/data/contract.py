@@ -69,6 +69,11 @@ class Contract:
         """In ranking, an item may be retrieved and not judged, or judged and not retrieved."""
         return self.demand.policy.task == "ranking" and self.model.labels is not None
 
+    @property
+    def _results(self) -> list[Input]:
+        """In ranking: the scores and the labels."""
+        return [read for read in self.demand.required if read.kind == "number" and read != self.demand.weight]
+
     def marks(self) -> list[dict[str, pl.Expr]]:
         """The columns that say which rows are used, in the order that they can be computed."""
         pending = {}
@@ -89,13 +94,10 @@ class Contract:
         """An item that a model did not return has no score, whatever `derive` makes of the gap."""
         if not self._pools_results:
             return {}
-        outputs = [
-            read for read in self.demand.required if read.kind == "number" and read not in self.demand.truths
-        ]
         return {
             read.key: pl.when(pl.col(self._origin(read)[1]).is_not_null()).then(pl.col(read.key))
-            for read in outputs
-            if read != self.demand.weight
+            for read in self._results
+            if read not in self.demand.truths
         }
 
     def _is_within(self, period: timedelta) -> pl.Expr:
@@ -144,15 +146,19 @@ class Contract:
         """The clauses that `max_missing` relaxes."""
         is_joined = self.model.labels or self.baseline
         clauses = list(self._matches())
+        # A filter on the truth cannot be decided while the truth is still to come.
+        waiting = pl.col(PENDING) if self.has_pending else pl.lit(False)
         if self.model.where:
             hint = _UNRETRIEVED_HINT if self._pools_results else _NULL_HINT
             error = DataError(
                 f"`where: {self.model.where}` is NULL", hint=hint, source=self.model.source.name
             )
-            clauses.append(Requirement(pl.col(WHERE).is_not_null(), error, pl.lit(None)))
+            clauses.append(Requirement(pl.col(WHERE).is_not_null() | waiting, error, pl.lit(None)))
         for read in self.demand.required:
             present = pl.col(read.key).is_not_null()
-            if is_joined:
+            if read.kind == "condition" and read.name in {scope.where for scope in self.demand.scopes}:
+                present |= waiting
+            if is_joined and (not self._pools_results or read.side or read in self._results):
                 # A row that one table lacks is reported once, and not for each of its columns.
                 present |= pl.col(self._origin(read)[1]).is_null()
             rows = self.used(self.demand.scopes_of(read), complete=False)

@@ -13,7 +13,7 @@ from modelgate.data.admission import Admitted, admit
 from modelgate.data.binding import Bound
 from modelgate.data.codes import Codebook
 from modelgate.data.contract import Contract
-from modelgate.data.convert import as_name, binary_class
+from modelgate.data.convert import as_class, as_name, binary_class
 from modelgate.data.demand import Demand, Reading, Slicing
 from modelgate.data.inputs import frame_of
 from modelgate.data.numbering import Numbering, case_notes, spell_slices
@@ -69,6 +69,15 @@ class Dataset:
         elif policy.task == "multiclass":
             self.classes = self.numbering.add_classes(found, self.demand.scored)
             self.notes += case_notes(pl.DataFrame({"class": self.classes}, {"class": pl.String}))
+
+    def expected_classes(self, check: Check) -> set[str]:
+        """The classes that a check must measure even if none of its rows has them."""
+        reading = self.demand.readings[check]
+        truths = [] if reading.scope.where or reading.scope.last else reading.model.truths
+        return {
+            *reading.model.scored,
+            *(name for read in truths for name in as_class(self.admitted.classes[read])),
+        }
 
     def seal(self) -> None:
         """Replace values by their numbers, and keep only what metrics read."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 from contextlib import suppress
 
@@ -12,6 +13,10 @@ from modelgate.errors import BadData, DataError
 from modelgate.policy.sql import columns_read, parse_sql
 
 _TIME_LITERAL = re.compile(r"(?:\b(?:date|timestamp)\s+)?'(\d{4}-\d\d-\d\d[^']*)'", re.IGNORECASE)
+_HIDES_GAPS = re.compile(
+    r"[/%]|\b(greatest|least|sqrt|ln|log\w*|pow\w*|mod|div|acos|asin)\s*\(", re.IGNORECASE
+)
+_RESULT = "\x1fresult"
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
@@ -47,7 +52,34 @@ def condition(frame: pl.DataFrame, sql: str) -> pl.Series:
 
 
 def _compute(frame: pl.DataFrame, sql: str) -> pl.Series:
-    return frame.with_columns(parse_sql(sql).alias("\x1fresult"))["\x1fresult"]
+    expression = parse_sql(sql)
+    if _HIDES_GAPS.search(sql):
+        frame, expression = _stepwise(frame, expression)
+    return frame.with_columns(expression.alias(_RESULT))[_RESULT]
+
+
+def _stepwise(frame: pl.DataFrame, expression: pl.Expr) -> tuple[pl.DataFrame, pl.Expr]:
+    """Computes each part as a column of its own, so that no gap is lost on the way up.
+
+    In Polars 0/0 is NaN, which is above every bar; and greatest and least skip NULL, so that clipping
+    would score a missing prediction as 0.
+    """
+    parts = expression.meta.pop()[::-1]
+    if not parts or not expression.meta.root_names():
+        return frame, expression
+    text, done = expression.meta.serialize(format="json"), []
+    for part in parts:
+        frame, computed = _stepwise(frame, part)
+        done.append((part.meta.serialize(format="json"), computed))
+    for old, new in sorted(done, key=lambda pair: -len(pair[0])):
+        text = text.replace(old, new.meta.serialize(format="json"))
+    rebuilt = pl.Expr.deserialize(io.StringIO(text), format="json")
+    if any(expression.meta.eq(extreme(parts)) for extreme in (pl.max_horizontal, pl.min_horizontal)):
+        rebuilt = pl.when(*(part.is_not_null() for _, part in done)).then(rebuilt)
+    if not frame.lazy().select(rebuilt).collect_schema().dtypes()[0].is_float():
+        return frame, rebuilt
+    name = f"{_RESULT}{frame.width}"
+    return frame.with_columns(rebuilt.fill_nan(None).alias(name)), pl.col(name)
 
 
 def _with_times(frame: pl.DataFrame, sql: str) -> tuple[pl.DataFrame, str]:

@@ -55,7 +55,7 @@ def measure(check: Check, dataset: Dataset, view: View | None = None) -> Plan[Me
 
     names = as_class(pl.Series([wanted])).to_list()
     if wanted == "each":
-        names = yield from _own_classes(view, dataset.demand.readings[check].model.scored)
+        names = yield from _own_classes(check, dataset, view)
     if not names or names[0] not in view.classes:
         rows = yield from ask(count_rows(view.selection))
         absent = Reason(
@@ -74,15 +74,15 @@ def measure(check: Check, dataset: Dataset, view: View | None = None) -> Plan[Me
     return _stack(parts, pl.concat([slices] * len(names)).hstack([classes]))
 
 
-def _own_classes(view: View, scored: Sequence[str]) -> Plan[list[str]]:
-    """The classes that have a score column, or are in this check's truth or decisions."""
+def _own_classes(check: Check, dataset: Dataset, view: View) -> Plan[list[str]]:
+    """Other checks, and the baseline, may have brought classes that are not this one's concern."""
     names = list(view.classes)
-    if view.task != "multiclass" or len(names) == len(scored):
+    if view.task != "multiclass" or (expected := dataset.expected_classes(check)) >= set(names):
         return names
     roles = [role for role in ("label", "decision") if role in view.inputs]
     tallies = yield [Counts(view.selection, (view[role],), (len(names),)) for role in roles]
     seen = {number for tally in tallies for number in tally.index[1].tolist()}
-    return [name for number, name in enumerate(names) if number in seen or number < len(scored)]
+    return [name for number, name in enumerate(names) if number in seen or name in expected]
 
 
 def _few(names: Sequence[str]) -> str:

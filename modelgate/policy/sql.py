@@ -50,23 +50,12 @@ def parse_sql(text: str) -> pl.Expr:
 
     try:
         # In brackets, a stray last word is an error and not an alias.
-        return _keeping_gaps(pl.sql_expr(f"({text})"), text)
+        return pl.sql_expr(f"({text})")
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError) as error:
         detail = str(error).partition("\n")[0]
         if detail.startswith("unable to parse"):
             detail = "check its operators, and put column names with spaces in double quotes"
         raise Mistake(f"{quoted(text)} is not one SQL expression: {detail}.") from None
-
-
-def _keeping_gaps(expression: pl.Expr, text: str) -> pl.Expr:
-    """greatest and least skip NULL, so clipping would score a missing prediction as 0."""
-    import polars as pl
-
-    words = set(re.findall(r"\w+", _QUOTED.sub("", text).lower()))
-    if not words & {"greatest", "least"} or words & {"coalesce", "ifnull", "null"}:
-        return expression
-    present = (pl.col(name).is_not_null() for name in expression.meta.root_names())
-    return pl.when(pl.all_horizontal(True, *present)).then(expression)
 
 
 def columns_read(text: str) -> list[str]:
