@@ -55,7 +55,7 @@ class SparkBatches:
                 found[need] = _Groups(self._frames, need, partitions_for(self._most_rows()), self._cache)
             elif isinstance(need, Reducer):
                 term = next(_by_row(need), None)
-                passes.setdefault(term and term.curve.need.selection, []).append(need)
+                passes.setdefault(term.curve.need.selection if term else None, []).append(need)
         for selection, reducers in passes.items():
             answers = self._reduce(reducers) if selection is None else self._following(selection, reducers)
             found.update(zip(reducers, answers, strict=True))

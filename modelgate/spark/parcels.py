@@ -55,7 +55,7 @@ Work = Callable[[Incoming], Iterable[Parcel]]
 
 def transform(data: DataFrame, work: Work) -> DataFrame:
     """The parcels that `work` makes of each partition. Nothing runs until they are collected."""
-    job, versions = cloudpickle.dumps(work), _versions()
+    job, versions = cloudpickle.dumps(work), _versions()  # type: ignore[no-untyped-call]
     return data.mapInArrow(
         lambda incoming: _run(job, versions, incoming), "address int, kind int, content binary"
     )

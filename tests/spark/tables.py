@@ -16,7 +16,7 @@ def _common(random, rows):
         "region": random.choice(["north", "south", "rare", None], rows, p=[0.7, 0.2, 0.04, 0.06]).tolist(),
         "w.eight": random.gamma(2, size=rows) * (random.random(rows) > 0.03),
         "user": random.integers(150, size=rows).astype(str),
-        "at": (np.datetime64("2026-02-27", "us") - np.arange(rows) * np.timedelta64(20, "m")),
+        "at": pl.from_epoch(pl.Series(1_772_000_000 - 1200 * np.arange(rows))).dt.replace_time_zone("UTC"),
     }
 
 
