@@ -119,6 +119,7 @@ def verdicts(scenario, aims, tables, samples):
     fewer = [table.filter(first) if "sample" in table else table for table in tables]
     good = iter(gate(scenario, list(filter(None, easier)), fewer) if any(easier) else ())
     for found, easy in zip(at_bar, easier, strict=True):
-        # The rule is strict, so a value that is exactly the bar fails it rightly.
-        false_fail = ((found["status"] == "fail") & (found["margin"] != 0)).mean()
+        # The rule is strict, so an interval that ends exactly at the bar fails it rightly.
+        apart = found["low"].ne_missing(found["bar"]) & found["high"].ne_missing(found["bar"])
+        false_fail = ((found["status"] == "fail") & apart).mean()
         yield passing(found), false_fail, easy and passing(next(good))

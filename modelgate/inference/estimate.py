@@ -83,6 +83,11 @@ class Estimate:
     def doubting(self, doubt: Doubt) -> Estimate:
         return replace(self, doubts=(*self.doubts, doubt))
 
+    def stepping_up(self, step: Array) -> Estimate:
+        """One more unit might raise an unbounded value by this much, however tame the rows look."""
+        assert self.influence is not None
+        return replace(self, influence=replace(self.influence, step_up=step))
+
 
 def rescaled(estimate: Estimate, factor: float, offset: float) -> Estimate:
     """factor × estimate + offset."""

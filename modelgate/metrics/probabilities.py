@@ -61,10 +61,8 @@ def log_loss(view: View, call: Call) -> Plan[Estimate]:
     estimate, (share, worst) = yield from both(
         mean(view.selection, term), both(heavy_share(view.selection), _worst_surprise(view))
     )
-    assert estimate.influence is not None
     # A sample with no confident mistake says little about the first one.
-    step_up = np.maximum(3, 2 / 3 * worst) * share
-    return replace(estimate, influence=replace(estimate.influence, step_up=step_up))
+    return estimate.stepping_up(np.maximum(3, 2 / 3 * worst) * share)
 
 
 def _worst_surprise(view: View) -> Plan[Array]:
@@ -110,10 +108,8 @@ def calibration_ratio(view: View, call: Call) -> Plan[Estimate]:
         ratio(selection, view["score"], label, why="there are no positive rows"),
         both(heft(selection, label), ask(Sum(selection, label))),
     )
-    assert estimate.influence is not None
     # A few positives too many, by luck, hide a ratio that is far too high.
-    step_up = 2 * estimate.value * typical[:, 0] / positives
-    return replace(estimate, influence=replace(estimate.influence, step_up=step_up))
+    return estimate.stepping_up(2 * estimate.value * typical[:, 0] / positives)
 
 
 def _probabilities(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from modelgate.inference.estimate import Doubt, Estimate, rescaled, square_root
+from modelgate.inference.units import heavy_share
 from modelgate.metrics import naive
 from modelgate.metrics.definition import (
     FINITE,
@@ -30,8 +31,8 @@ from modelgate.summary.sums import Extremes, Sum, count_rows
 from modelgate.summary.terms import Array, Term, apply, lookup
 from modelgate.summary.view import View
 
-# No interval can see a tail that the sample missed, and squares and ratios are mostly tail.
-FEWEST_ROWS_FOR_TAILS = 1000
+# No interval can see a tail that the sample missed, and squares are mostly tail.
+FEWEST_ROWS_FOR_SQUARES = 1000
 
 CLIPPABLE = replace(
     NON_NEGATIVE, hint='If production clips them, do the same here: derive: {clipped: "greatest(COLUMN, 0)"}'
@@ -90,8 +91,10 @@ def _deviance_reads(power: float) -> dict[str, Domain]:
 def heavy_tailed(measure: Measure) -> Measure:
     def careful(view: View, call: Call) -> Plan[Estimate]:
         estimate, rows = yield from both(measure(view, call), ask(count_rows(view.selection)))
-        text = f"fewer than {FEWEST_ROWS_FOR_TAILS:,} rows prove no pass, as they can miss a rare large error"
-        return estimate.doubting(Doubt(rows < FEWEST_ROWS_FOR_TAILS, text, True, FEWEST_ROWS_FOR_TAILS))
+        text = (
+            f"fewer than {FEWEST_ROWS_FOR_SQUARES:,} rows prove no pass, as they can miss a rare large error"
+        )
+        return estimate.doubting(Doubt(rows < FEWEST_ROWS_FOR_SQUARES, text, True, FEWEST_ROWS_FOR_SQUARES))
 
     return careful
 
@@ -120,6 +123,12 @@ def explained(*, forgive_bias: bool) -> Measure:
         )
 
     return heavy_tailed(measure)
+
+
+def mape(view: View, call: Call) -> Plan[Estimate]:
+    estimate, share = yield from both(mean_of(relative_error)(view, call), heavy_share(view.selection))
+    # One target that collapses costs 200% or more, and a sample may hold none.
+    return estimate.stepping_up(2 * share)
 
 
 def wape(view: View, call: Call) -> Plan[Estimate]:
@@ -207,7 +216,7 @@ METRICS = [
         "mape",
         "Mean absolute error relative to each target, as a fraction.",
         "mean(|ŷ − y| / |y|)",
-        heavy_tailed(mean_of(relative_error)),
+        mape,
         reads={"target": NONZERO, "prediction": FINITE},
         naive=naive.target_relative_median,
         fraction="always",
