@@ -1,4 +1,7 @@
-"""The release gate for machine-learning models."""
+"""The release gate for machine-learning models.
+
+pytest would rewrite the asserts of a package that ships a plugin, but for this: PYTEST_DONT_REWRITE
+"""
 
 from importlib import import_module
 

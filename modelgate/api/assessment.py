@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from modelgate.api.candidates import check_of, outside_domain
-from modelgate.data.convert import as_class, binary_class
 from modelgate.data.dataset import Dataset
 from modelgate.data.inputs import Input
 from modelgate.data.load import load
+from modelgate.data.spelling import as_class, binary_class
 from modelgate.data.tables import Given, open_tables
 from modelgate.errors import BadData, DataError
 from modelgate.gate.run import judge_all

@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from modelgate.data.classes import class_errors
-from modelgate.data.contract import Contract
+from modelgate.data.contract import validity
 from modelgate.data.convert import agree, convert
 from modelgate.data.inputs import AGREES, MISSING, PENDING, ROW, WHERE, Input, frame_of
 from modelgate.data.numbering import MOST_CLASSES, MOST_SLICES, too_many
+from modelgate.data.presence import presence
 from modelgate.data.survey import Distinct, Offences, Tallies, require_unique
+from modelgate.data.usage import Usage
 from modelgate.errors import BadData, DataError
 from modelgate.summary.keys import fingerprint
 from modelgate.summary.reducer import Batches
@@ -43,9 +45,14 @@ class Admitted:
         }
 
 
-def admit(shaped: Batches, contract: Contract) -> Admitted:
-    demand = contract.demand
-    inputs, marks, used = demand.inputs, contract.marks(), contract.used()
+def admit(shaped: Batches, usage: Usage) -> Admitted:
+    demand = usage.demand
+    inputs, marks, used = demand.inputs, usage.marks(), usage.used()
+    present, valid = presence(usage), validity(usage)
+    if usage.drops_missing:
+        marks.append(
+            {MISSING: ~pl.all_horizontal(True, *(clause.holds.fill_null(True) for clause in present))}
+        )
     time_format = demand.policy.read.time_format
     kept = [read.key for read in inputs if read.kind != "id" or demand.policy.task == "ranking"]
     kept += [scope.key for scope in demand.scopes if scope.key]
@@ -68,89 +75,88 @@ def admit(shaped: Batches, contract: Contract) -> Admitted:
         return frame_of(columns, frame.height)
 
     converted = shaped.map(convert_all)
-    presence, validity = contract.presence(), contract.validity()
     # With a budget, missing values are counted apart, since they may be forgiven.
-    clauses = (validity, presence) if contract.drops_missing else ([*presence, *validity], [])
-    distinct = _distinct(contract)
-    reducers = [*map(Offences, clauses), _tallies(contract), *distinct.values()]
+    clauses = (valid, present) if usage.drops_missing else ([*present, *valid], [])
+    distinct = _distinct(usage)
+    reducers = [*map(Offences, clauses), _tallies(usage), *distinct.values()]
     (errors, gaps, counts, *values), table = converted.survey(reducers, clean)
     admitted = Admitted(table, counts, dict(zip(distinct, values, strict=True)))
 
-    errors = [*_over_budget(gaps, counts, contract), *errors]
-    errors += class_errors(converted, contract, admitted.classes)
-    if errors or (errors := _emptiness(contract, admitted)):
+    errors = [*_over_budget(gaps, counts, usage), *errors]
+    errors += class_errors(converted, usage, admitted.classes)
+    if errors or (errors := _emptiness(usage, admitted)):
         raise BadData(*errors)
     for key, reads in zip(prints, demand.unique, strict=True):
         # Only a repeated fingerprint is worth reading the ids again for.
         if table.repeated([key], 0)[0]:
-            numbered = converted if contract.model.labels or contract.baseline else converted.numbered(ROW)
+            numbered = converted if usage.model.labels or usage.baseline else converted.numbered(ROW)
             rows = numbered if used is None else numbered.map(lambda frame: frame.filter(used))
-            require_unique(rows, {read.key: read.name for read in reads}, ROW, contract.model.source.name)
+            require_unique(rows, {read.key: read.name for read in reads}, ROW, usage.model.source.name)
     return admitted
 
 
-def _tallies(contract: Contract) -> Tallies:
+def _tallies(usage: Usage) -> Tallies:
     def among(rows: pl.Expr | None, condition: pl.Expr) -> pl.Expr:
         return condition if rows is None else rows & condition
 
     conditions = {}
-    if contract.model.where:
+    if usage.model.where:
         conditions["filtered"] = ~pl.col(WHERE)
-    if contract.model.labels:
+    if usage.model.labels:
         conditions["unpredicted"] = pl.col(ROW).is_null()
-    if contract.drops_missing:
+    if usage.drops_missing:
         conditions["missing"] = pl.col(MISSING)
-    if contract.has_pending:
-        conditions["pending"] = among(contract.used(), pl.col(PENDING))
-    if weight := contract.demand.weight:
-        conditions["weightless"] = among(contract.used(), pl.col(weight.key) == 0)
+    if usage.has_pending:
+        conditions["pending"] = among(usage.used(), pl.col(PENDING))
+    if weight := usage.demand.weight:
+        conditions["weightless"] = among(usage.used(), pl.col(weight.key) == 0)
     return Tallies(conditions)
 
 
-def _distinct(contract: Contract) -> dict[Hashable, Distinct]:
-    demand = contract.demand
+def _distinct(usage: Usage) -> dict[Hashable, Distinct]:
+    demand = usage.demand
     wanted: dict[Hashable, Distinct] = {}
     for slicing in demand.slicings:
         limit = too_many(
             MOST_SLICES, "slices", slicing.inputs, "Slice by a coarser column; `derive` can make one."
         )
         keys = list(dict.fromkeys(read.key for read in slicing.inputs))
-        wanted[slicing] = Distinct(keys, contract.sliced(slicing), limit)
+        wanted[slicing] = Distinct(keys, usage.sliced(slicing), limit)
     for role, reads in demand.numbered.items():
-        wanted[role] = Distinct([read.key for read in reads], contract.used())
+        wanted[role] = Distinct([read.key for read in reads], usage.used())
     for read in demand.inputs:
         if read.kind == "class" and read in demand.required:
             limit = too_many(MOST_CLASSES, "classes", [read], "It must hold class names, not scores.")
             # A true class whose rows are all missing is still there, and undefined.
-            rows = contract.used(demand.scopes_of(read), complete=read not in demand.truths)
+            rows = usage.used(demand.scopes_of(read), complete=read not in demand.truths)
             wanted[read] = Distinct([read.key], rows, limit)
         elif read.kind == "any":
             limit = too_many(MOST_SLICES, "categories", [read], "Drift needs categories or numbers, not ids.")
-            wanted[read] = Distinct([read.key], contract.used(), limit, unless_numbers=True)
+            wanted[read] = Distinct([read.key], usage.used(), limit, unless_numbers=True)
     return wanted
 
 
-def _over_budget(gaps: Sequence[DataError], counts: Counter[str], contract: Contract) -> list[DataError]:
-    budget = contract.demand.policy.max_missing
+def _over_budget(gaps: Sequence[DataError], counts: Counter[str], usage: Usage) -> list[DataError]:
+    budget = usage.demand.policy.max_missing
     considered = counts["rows"] - counts["filtered"] - counts["pending"]
     # Without ids, files of different lengths cannot be lined up at all.
-    misaligned = contract.baseline and not contract.model.ids and any(gap.column is None for gap in gaps)
+    misaligned = usage.baseline and not usage.model.ids and any(gap.column is None for gap in gaps)
     if counts["missing"] <= budget * considered * (1 + 1e-12) and not misaligned:
         return []
     hint = f"{counts['missing']:,} of {considered:,} rows lack a value; max_missing allows {budget * 100:g}%."
     return list(gaps) if misaligned else [replace(gap, hint=hint) for gap in gaps]
 
 
-def _emptiness(contract: Contract, admitted: Admitted) -> list[DataError]:
-    counts, source = admitted.counts, contract.model.source.name
+def _emptiness(usage: Usage, admitted: Admitted) -> list[DataError]:
+    counts, source = admitted.counts, usage.model.source.name
     if admitted.rows + counts["pending"] == 0 or counts["unpredicted"] == counts["rows"]:
         why = f": `where` kept none of {counts['filtered']:,}" if counts["filtered"] else ""
         return [DataError(f"there are no rows to evaluate{why}", source=source)]
-    if contract.demand.weight and counts["weightless"] == admitted.rows + counts["pending"]:
+    if usage.demand.weight and counts["weightless"] == admitted.rows + counts["pending"]:
         return [
             DataError(
                 "is 0 on every row, and weights need a positive sum",
-                contract.demand.weight.name,
+                usage.demand.weight.name,
                 source=source,
             )
         ]

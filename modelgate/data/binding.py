@@ -119,10 +119,8 @@ class _Binder:
         scores = self.scores(domain)
         self.per_class("score", scores)
         if top_label:
-            terms["top_score"], terms["decision"] = (
-                apply(_highest, *scores.values()),
-                apply(_winner, *scores.values()),
-            )
+            terms["top_score"] = apply(_highest, *scores.values())
+            terms["decision"] = apply(_winner, *scores.values())
 
     def binary_score(self, domain: Domain, *, as_stored: bool = False) -> Term:
         if not self.model.columns.top_score:
@@ -163,18 +161,20 @@ class _Binder:
                 f"{self.call} needs that quantile's column, and only these are mapped: {levels}."
             )
         if role == "quantile":
-            rising = {level: self.column(name, "number") for level, name in sorted(columns.quantiles.items())}
+            names = [name for _, name in sorted(columns.quantiles.items())]
+            own = columns.quantiles[self.call["q"]]
         else:
-            rising = {end: self.role(end, "number") for end in ("lower", "upper")}  # type: ignore[misc]
-        self.bound.rising = tuple(read for read, _ in self.bound.domains[-len(rising) :])
-        return rising[self.call["q"] if role == "quantile" else role]  # type: ignore[index]
+            names = [self.model.required_name(end) for end in ("lower", "upper")]
+            own = self.model.required_name(role)
+        self.bound.rising = tuple(Input(name, "number", self.model.side) for name in names)
+        return {name: self.column(name, "number") for name in names}[own]
 
     def grouping(self, role: str) -> None:
         """Queries and series are numbered later, once the table has been surveyed."""
         terms = self.bound.terms
         if role == "time":
-            name, kind = ("order", "order") if "series" in self.call.reads else ("time", "time")
-            terms[name] = self.role("time", kind, output=False)  # type: ignore[arg-type]
+            kind: Kind = "order" if "series" in self.call.reads else "time"
+            terms[kind] = self.role("time", kind, output=False)
         elif role == "item":
             terms[role] = replace(self.role(role, "id", output=False), as_stored=True)
 

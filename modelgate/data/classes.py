@@ -6,20 +6,20 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from modelgate.data.contract import Contract
-from modelgate.data.convert import as_class, binary_class
 from modelgate.data.inputs import Input
 from modelgate.data.roles import listed
+from modelgate.data.spelling import as_class, binary_class
 from modelgate.data.survey import Offences, Tallies
+from modelgate.data.usage import Usage
 from modelgate.errors import DataError, did_you_mean
 from modelgate.summary.reducer import Batches
 
 MOST_CANDIDATES = 50
 
 
-def class_errors(table: Batches, contract: Contract, found: Mapping[Input, pl.Series]) -> list[DataError]:
+def class_errors(table: Batches, usage: Usage, found: Mapping[Input, pl.Series]) -> list[DataError]:
     """`found` has each column's distinct values. Only offending rows cost a pass."""
-    demand, positive = contract.demand, contract.demand.policy.positive
+    demand, positive = usage.demand, usage.demand.policy.positive
     spell = as_class if positive is None else binary_class
     truth_first = sorted(found, key=lambda read: read not in demand.truths)
 
@@ -48,7 +48,7 @@ def class_errors(table: Batches, contract: Contract, found: Mapping[Input, pl.Se
         hint += "" if name in seen else did_you_mean(positive, seen)
 
     clauses = [
-        contract.on(read, contract.used(demand.scopes_of(read)), is_one_of(read, allowed), problem, hint)
+        usage.clause(read, usage.used(demand.scopes_of(read)), is_one_of(read, allowed), problem, hint)
         for read in checked
         if not spell(found[read]).is_in(allowed).all()
     ]

@@ -10,24 +10,9 @@ import math
 import polars as pl
 
 from modelgate.data.inputs import Input
+from modelgate.data.spelling import TRUTH_VALUES, as_id, binary_class, nan_where_lost, words
+from modelgate.data.times import as_datetime, as_seconds
 from modelgate.errors import BadData, DataError
-
-MISSING_WORDS = ["", "na", "nan", "null", "#n/a"]
-TRUTH_VALUES = {"true": "1", "false": "0"}
-# A year of two digits could as well be a day.
-ISO_START = r"^\d{4}(-\d\d-\d\d|\d{4}T|-\d\d$)"
-ISO_FORMATS = [
-    "%Y-%m-%d",
-    "%Y-%m",
-    "%Y%m%dT%H%M%S%.f",
-    "%Y%m%dT%H%M%S%.f%#z",
-    *(
-        f"%Y-%m-%d{gap}{time}{zone}"
-        for zone in ("", "%#z")
-        for time in ("%H:%M:%S%.f", "%H:%M")
-        for gap in " T"
-    ),
-]
 
 
 def _require_plain(column: pl.Series, read: Input) -> None:
@@ -64,12 +49,6 @@ def convert(column: pl.Series, read: Input, time_format: str | None = None) -> p
             return column.fill_nan(None) if column.dtype.is_float() else column
 
 
-def _nan_where_lost(converted: pl.Series, original: pl.Series) -> pl.Series:
-    if converted.null_count() == original.null_count():
-        return converted
-    return converted.fill_null(math.nan).set(original.is_null(), None)
-
-
 def _lies_within(integers: pl.Series, low: int, high: int) -> bool:
     return all(low <= end <= high for end in (integers.min(), integers.max()) if isinstance(end, int))
 
@@ -95,11 +74,6 @@ def _without(column: pl.Series, gaps: pl.Series) -> pl.Series:
     return pl.select(pl.when(~column.cast(pl.String).is_in(gaps.implode())).then(column)).to_series()
 
 
-def _words(column: pl.Series) -> pl.Series:
-    text = column.cast(pl.String).str.strip_chars()
-    return text.set(text.str.to_lowercase().is_in(MISSING_WORDS).fill_null(True), None)
-
-
 def as_number(column: pl.Series, *, truth_values: bool = False) -> pl.Series:
     """Floats keep their precision, in which a threshold is compared."""
     if column.dtype.is_float():
@@ -109,9 +83,9 @@ def as_number(column: pl.Series, *, truth_values: bool = False) -> pl.Series:
         if column.dtype.is_integer() and not _lies_within(column, -(2**53), 2**53):
             return number.set((column.cast(pl.Int128).abs() > 2**53).fill_null(False), math.nan)
         return number
-    text = _words(column)
+    text = words(column)
     text = text.str.to_lowercase().replace(TRUTH_VALUES) if truth_values else text
-    return _nan_where_lost(text.cast(pl.Float64, strict=False), text)
+    return nan_where_lost(text.cast(pl.Float64, strict=False), text)
 
 
 def as_flag(column: pl.Series) -> pl.Series:
@@ -123,64 +97,11 @@ def as_flag(column: pl.Series) -> pl.Series:
     return one.cast(pl.UInt8) if valid.all() else one.cast(pl.UInt8) + (~valid).cast(pl.UInt8) * 2
 
 
-def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
-    """Since 1970. Times without a zone are UTC."""
-    if column.dtype in (pl.Date, pl.Datetime):
-        return column.dt.epoch("us") / 1e6
-    text = _words(as_id(column))
-    seconds = _parse(text, time_format) if time_format else text.clear(len(text)).cast(pl.Float64)
-    todo = (seconds.is_null() & text.str.contains(ISO_START)).arg_true()
-    while len(todo):
-        rest = text.gather(todo).str.replace(r" ?(UTC|Z)$| ([+-][\d:]+)$", "${2}")
-        fits = (iso for iso in ISO_FORMATS if not _parse(rest.head(1), iso).has_nulls())
-        if not (iso := next(fits, None)):
-            break
-        parsed = _parse(rest, iso)
-        seconds, todo = seconds.scatter(todo, parsed), todo.filter(parsed.is_null())
-    for iso in ISO_FORMATS if len(todo) else ():
-        seconds = seconds.scatter(todo, seconds.gather(todo).fill_null(_parse(rest, iso)))
-    return _nan_where_lost(seconds, text)
-
-
-def as_datetime(column: pl.Series) -> pl.Series | None:
-    """In UTC, if it holds only times, stored or in ISO text."""
-    if column.dtype == pl.String:
-        if not column.drop_nulls().head(1).str.contains(r"^\d{4}-\d\d-\d\d").any():
-            return None
-    elif column.dtype not in (pl.Date, pl.Datetime):
-        return None
-    seconds = as_seconds(column, None)
-    return None if seconds.is_nan().any() else (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-
-
-def _parse(text: pl.Series, time_format: str) -> pl.Series:
-    try:
-        return text.str.to_datetime(time_format, time_unit="us", strict=False).dt.epoch("us") / 1e6
-    except pl.exceptions.PolarsError as error:
-        problem = f'the time format "{time_format}" cannot be used: {str(error).splitlines()[0]}'
-        raise BadData(DataError(problem, hint="Correct read.time_format.")) from None
-
-
 def _as_order(column: pl.Series, time_format: str | None) -> pl.Series:
     if column.dtype.is_temporal() or time_format:
         return as_seconds(column, time_format)
     number = as_number(column).cast(pl.Float64)
     return as_seconds(column, None) if number.is_nan().any() and not column.dtype.is_numeric() else number
-
-
-def as_id(column: pl.Series) -> pl.Series:
-    """Text, or integers, which stand for their digits. Other tools save 7 as 7.0."""
-    if column.dtype.is_integer():
-        return column
-    if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if column.dtype.is_decimal():
-        return column.cast(pl.String).str.replace(r"\.0+$", "")
-    if column.dtype == pl.Datetime:
-        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).dt.cast_time_unit("us")
-        return column.cast(pl.String).str.strip_suffix(".000000").str.strip_suffix(" 00:00:00")
-    text = (column.dt.to_string() if column.dtype.is_temporal() else column.cast(pl.String)).str.strip_chars()
-    return text.replace("", None) if (text == "").any() else text
 
 
 def agree(own: pl.Series, other: pl.Series, read: Input) -> pl.Series:
@@ -191,27 +112,3 @@ def agree(own: pl.Series, other: pl.Series, read: Input) -> pl.Series:
     same = own == other if own.dtype == other.dtype else own.cast(pl.String) == other.cast(pl.String)
     unlike = (~same).arg_true()
     return same.scatter(unlike, binary_class(own[unlike]) == binary_class(other[unlike]))
-
-
-def binary_class(column: pl.Series) -> pl.Series:
-    """With two classes, true is 1 and false is 0."""
-    return as_class(column).replace(TRUTH_VALUES)
-
-
-def as_name(column: pl.Series) -> pl.Series:
-    """One spelling for a slice's value, whatever its spaces and its Unicode composition."""
-    text = as_id(column).cast(pl.String)
-    return text if column.dtype.is_numeric() else tidy(text)
-
-
-def tidy(text: pl.Series) -> pl.Series:
-    text = text.str.strip_chars()
-    is_plain = not text.str.contains("[^ -~]").any()
-    return text if is_plain else text.str.normalize("NFC").str.replace_all(r"[^\S\r\n]", " ")
-
-
-def as_class(column: pl.Series) -> pl.Series:
-    """As `as_name`; and 1.0 is the class 1, and TRUE the class true."""
-    text = as_name(column).str.replace(r"^(-?\d+)\.0+$", "${1}")
-    lower = text.str.to_lowercase()
-    return lower.zip_with(lower.is_in(list(TRUTH_VALUES)).fill_null(False), text)

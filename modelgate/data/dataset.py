@@ -12,13 +12,13 @@ import polars as pl
 from modelgate.data.admission import Admitted, admit
 from modelgate.data.binding import Bound
 from modelgate.data.codes import Codebook
-from modelgate.data.contract import Contract
-from modelgate.data.convert import as_class, as_name, binary_class
 from modelgate.data.demand import Demand, Reading, Slicing
 from modelgate.data.inputs import frame_of
 from modelgate.data.numbering import Numbering, case_notes, spell_slices
 from modelgate.data.pairing import pair
+from modelgate.data.spelling import as_class, as_name, binary_class
 from modelgate.data.tables import Tables
+from modelgate.data.usage import Usage
 from modelgate.policy.model import Check
 from modelgate.summary.memory import require_frame
 from modelgate.summary.reducer import Batches
@@ -163,6 +163,6 @@ def survey(tables: Tables, now: datetime) -> Dataset:
         shaped, filtered = pair(tables.model, tables.baseline, demand.inputs)
     else:
         shaped, filtered = tables.model.batches(demand.inputs), 0
-    admitted = admit(shaped, Contract(demand, tables.model, tables.baseline, now))
+    admitted = admit(shaped, Usage(demand, tables.model, tables.baseline, now))
     admitted.counts.update(rows=filtered, filtered=filtered)
     return Dataset(demand, admitted, now)

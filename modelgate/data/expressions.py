@@ -8,7 +8,8 @@ from contextlib import suppress
 
 import polars as pl
 
-from modelgate.data.convert import as_datetime, tidy
+from modelgate.data.spelling import tidy
+from modelgate.data.times import as_datetime
 from modelgate.errors import BadData, DataError
 from modelgate.policy.sql import columns_read, parse_sql
 

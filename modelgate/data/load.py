@@ -8,7 +8,6 @@ from datetime import datetime
 import polars as pl
 
 from modelgate.data.codes import Codebook, sorted_names
-from modelgate.data.convert import as_class
 from modelgate.data.dataset import Dataset, survey
 from modelgate.data.demand import Demand
 from modelgate.data.inputs import Input
@@ -16,6 +15,7 @@ from modelgate.data.numbering import case_notes
 from modelgate.data.roles import Model
 from modelgate.data.shaping import Shaping
 from modelgate.data.source import Source
+from modelgate.data.spelling import as_class
 from modelgate.data.tables import Tables
 from modelgate.errors import BadData, DataError
 from modelgate.policy.model import Check, Columns, Policy

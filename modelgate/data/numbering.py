@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from modelgate.data.codes import Codebook, sorted_names
-from modelgate.data.convert import as_class, as_name, binary_class
 from modelgate.data.demand import Slicing
 from modelgate.data.inputs import Input
+from modelgate.data.spelling import as_class, as_name, binary_class
 from modelgate.errors import DataError
 from modelgate.policy.model import Period
 

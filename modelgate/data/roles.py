@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from modelgate.data.convert import as_class
+from modelgate.data.spelling import as_class
 from modelgate.errors import BadData, DataError, PolicyError
 from modelgate.policy.model import ClassColumns, Columns, Policy
 

@@ -103,7 +103,9 @@ class Offences(Reducer):
         return merged
 
     def finish(self, state: dict[int, DataError]) -> list[DataError]:
-        return [state[index] for index in sorted(state)]
+        # Clauses that differ only in their hints are one error.
+        errors = {replace(state[index], hint=None): state[index] for index in sorted(state)}
+        return list(errors.values())
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ import numpy as np
 from modelgate.data.dataset import Dataset
 from modelgate.errors import BadData
 from modelgate.gate.chart_sums import Bins, Glimpse, Totals
-from modelgate.gate.outcomes import scope_in_words
+from modelgate.gate.naming import scope_in_words
 from modelgate.report.charts import Charts, Confusion, Curves, Fit, ModelCharts, Point, Points
 from modelgate.summary.counts import Counts
 from modelgate.summary.reducer import Engine, Plan, both

@@ -7,7 +7,7 @@ import json
 import os
 from pathlib import Path
 
-from modelgate.gate.outcomes import measure_name
+from modelgate.gate.naming import measure_name
 from modelgate.policy.model import Policy
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from modelgate.data.convert import as_class
 from modelgate.data.dataset import Dataset
+from modelgate.data.spelling import as_class
 from modelgate.inference.estimate import Estimate, Reason
 from modelgate.inference.interval import Bounds, bound
 from modelgate.inference.paired import difference, p_value

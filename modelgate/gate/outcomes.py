@@ -10,60 +10,23 @@ import numpy as np
 import polars as pl
 
 from modelgate.data.codes import order_of, places, sorted_names
-from modelgate.data.convert import as_name
+from modelgate.data.spelling import as_name
 from modelgate.errors import BadData, DataError, did_you_mean
 from modelgate.gate.judge import judge
 from modelgate.gate.measure import Measured, bar_factor
+from modelgate.gate.naming import measure_name, outcome_of
 from modelgate.gate.results import Results, unmeasured
 from modelgate.inference import across
 from modelgate.inference.interval import Bounds
 from modelgate.inference.paired import unpaired_difference
 from modelgate.policy.model import Check, Slice
-from modelgate.policy.rules import subject
-from modelgate.policy.values import spell_seconds
 from modelgate.report.outcome import Outcome
 from modelgate.summary.terms import Array
 
 # An earlier run's results for a check's `measure`, in these slices.
 Previous = Callable[[str, pl.DataFrame | None], Bounds]
-
-
-def scope_in_words(check: Check) -> str | None:
-    parts = [f"where {check.where}"] if check.where else []
-    parts += [f"last {spell_seconds(check.last.total_seconds())}"] if check.last else []
-    return ", ".join(parts) or None
-
-
-def measure_name(check: Check) -> str:
-    """What stays the same when only the bar is edited."""
-    by = f"by {', '.join(map(str, check.by))}" if check.by else None
-    return " ".join(filter(None, (subject(check.rule), by, scope_in_words(check))))
-
-
-def describe(values: Slice) -> str:
-    return ", ".join("null" if value is None else value for value in values)
-
-
-def outcome_of(check: Check, table: pl.DataFrame, slices: pl.DataFrame | None = None) -> Outcome:
-    rule = check.rule
-    return Outcome(
-        rule.text,
-        rule.call.metric.name,
-        measure_name(check),
-        table,
-        slices,
-        by=tuple(map(str, check.by)),
-        operator=rule.operator,
-        upper_bar=rule.upper_bar,
-        reference=rule.reference,
-        severity=check.severity,
-        name=check.name,
-        location=check.location,
-        scope=scope_in_words(check),
-        confidence=check.confidence,
-        inconclusive_passes=check.inconclusive_passes,
-        unit=None if rule.across == "ratio" else rule.call.metric.unit,
-    )
+# The results of some slices, and those slices' names.
+Listing = tuple[pl.DataFrame, pl.DataFrame]
 
 
 def conclude(check: Check, measured: Measured, today: date, previous: Previous | None = None) -> Outcome:
@@ -74,12 +37,12 @@ class _Conclusion:
     def __init__(self, check: Check, measured: Measured, today: date, previous: Previous | None) -> None:
         self.check, self.measured, self.today, self.previous = check, measured, today, previous
         self.slices = measured.slices
+        few_of_class, few = measured.class_rows < check.min_class_rows, measured.rows < check.min_rows
         self.small = {
-            f"fewer than {check.min_class_rows:,} rows of the rarer class": measured.class_rows
-            < check.min_class_rows,
-            f"fewer than {check.min_rows:,} rows": measured.rows < check.min_rows,
+            f"fewer than {check.min_class_rows:,} rows of the rarer class": few_of_class,
+            f"fewer than {check.min_rows:,} rows": few,
         }
-        self.judged = ~np.logical_or(*self.small.values())
+        self.judged = ~(few_of_class | few)
 
     def outcome(self) -> Outcome:
         check, slices = self.check, self.slices
@@ -117,18 +80,16 @@ class _Conclusion:
             measured = replace(measured, difference=difference, excess=excess)
         return judge(self.check, measured, 1 if measured.slices is None else max(int(self.judged.sum()), 1))
 
-    def _listed(self, results: Results, shown: Array) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _listed(self, results: Results, shown: Array) -> Listing:
         assert self.slices is not None
         for reason, small in self.small.items():
             results.mark(small, "skipped", reason)
         self._waive(results, self.slices)
-        return (
-            (results.table(), self.slices)
-            if shown.all()
-            else (results.table().filter(shown), self.slices.filter(shown))
-        )
+        if shown.all():
+            return results.table(), self.slices
+        return results.table().filter(shown), self.slices.filter(shown)
 
-    def _absent(self, slices: pl.DataFrame) -> list[tuple[pl.DataFrame, pl.DataFrame]]:
+    def _absent(self, slices: pl.DataFrame) -> list[Listing]:
         if not self.check.expect:
             return []
         expected = sorted_names([_frame(self.check.expect, slices.columns)])
@@ -140,7 +101,7 @@ class _Conclusion:
         self._waive(results, absent)
         return [(results.table(), absent)]
 
-    def _across(self, absent: Sequence[tuple[pl.DataFrame, pl.DataFrame]]) -> Results:
+    def _across(self, absent: Sequence[Listing]) -> Results:
         assert self.slices is not None
         chosen = self.judged
         measured, rows = self.measured, self.measured.rows[chosen].sum(keepdims=True)
@@ -156,7 +117,7 @@ class _Conclusion:
                 first = int(undefined[0])
                 why = next((f": {text}" for slices, text in bounds.estimate.undefined if slices[first]), "")
                 return unmeasured(
-                    rows[0], f"undefined{whose} in the slice {describe(self.slices.row(first))}{why}"
+                    rows[0], f"undefined{whose} in the slice {_describe(self.slices.row(first))}{why}"
                 )
         combine = across.gap if self.check.rule.across == "gap" else across.ratio
         reference = measured.reference and combine(measured.reference, chosen)
@@ -165,19 +126,19 @@ class _Conclusion:
     def _against(self, to: Slice, slices: pl.DataFrame) -> tuple[Measured, Array]:
         found = np.flatnonzero(_matching(slices, to))
         if not found.size:
-            names = [describe(row) for row in slices.head(1000).iter_rows()]
-            hint = f"The slices are: {'; '.join(names[:20])}.{did_you_mean(describe(to), names)}"
+            names = [_describe(row) for row in slices.head(1000).iter_rows()]
+            hint = f"The slices are: {'; '.join(names[:20])}.{did_you_mean(_describe(to), names)}"
             problem = (
-                f'has no slice "{describe(to)}", which `{self.check.rule.text}` compares the others with'
+                f'has no slice "{_describe(to)}", which `{self.check.rule.text}` compares the others with'
             )
             raise BadData(DataError(problem, ", ".join(map(str, self.check.by)), hint=hint))
         base = np.repeat(found, slices.height)
         model, reference = (
-            b and across.ratio_to(b, base, describe(to))
+            b and across.ratio_to(b, base, _describe(to))
             for b in (self.measured.model, self.measured.reference)
         )
         assert model is not None
-        estimate = model.estimate.unless(~self.judged[base], f"the slice {describe(to)} is too small")
+        estimate = model.estimate.unless(~self.judged[base], f"the slice {_describe(to)} is too small")
         return replace(self.measured, model=replace(model, estimate=estimate), reference=reference), found
 
     def _waive(self, results: Results, slices: pl.DataFrame | None) -> None:
@@ -187,7 +148,7 @@ class _Conclusion:
                 failing = results.are("fail", "undefined", "inconclusive")
                 results.mark(covered & failing, "waived", f"until {waiver.until}: {waiver.reason}")
 
-    def _assemble(self, whole: Results | None, parts: Sequence[tuple[pl.DataFrame, pl.DataFrame]]) -> Outcome:
+    def _assemble(self, whole: Results | None, parts: Sequence[Listing]) -> Outcome:
         if whole:
             self._waive(whole, None)
         tables = [whole.table()] if whole else []
@@ -201,13 +162,13 @@ class _Conclusion:
         return outcome_of(self.check, pl.concat([*tables, table]), slices)
 
 
+def _describe(values: Slice) -> str:
+    return ", ".join("null" if value is None else value for value in values)
+
+
 def _frame(values: Sequence[Slice], keys: Sequence[str]) -> pl.DataFrame:
-    return pl.DataFrame(
-        [
-            as_name(pl.Series(own, dtype=pl.String)).alias(key)
-            for key, own in zip(keys, zip(*values, strict=True), strict=True)
-        ]
-    )
+    columns = (as_name(pl.Series(own, dtype=pl.String)) for own in zip(*values, strict=True))
+    return pl.DataFrame(dict(zip(keys, columns, strict=True)))
 
 
 def _matching(slices: pl.DataFrame, wanted: Slice) -> Array:

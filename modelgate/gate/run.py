@@ -16,7 +16,8 @@ from modelgate.data.tables import Given, open_tables, released
 from modelgate.errors import BadData, PolicyError, Problem
 from modelgate.gate import guards
 from modelgate.gate.measure import measure
-from modelgate.gate.outcomes import Previous, conclude, outcome_of
+from modelgate.gate.naming import outcome_of
+from modelgate.gate.outcomes import Previous, conclude
 from modelgate.gate.results import unmeasured
 from modelgate.gate.top_score import refuse_top_score, suspect_score
 from modelgate.policy.model import Check, Policy

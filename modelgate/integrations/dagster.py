@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 
 from modelgate.api.gating import check, listed
-from modelgate.gate.outcomes import measure_name
+from modelgate.gate.naming import measure_name
 from modelgate.integrations.names import check_title, identifiers
 from modelgate.policy.load import PolicySource, load_policy
 from modelgate.report import wording

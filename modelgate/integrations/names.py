@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from modelgate.gate.outcomes import outcome_of
+from modelgate.gate.naming import outcome_of
 from modelgate.policy.model import Check
 from modelgate.report import wording
 

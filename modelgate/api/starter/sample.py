@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from modelgate.data.convert import as_class, as_number
+from modelgate.data.convert import as_number
 from modelgate.data.source import Source
+from modelgate.data.spelling import as_class
 from modelgate.data.survey import Distinct
 from modelgate.errors import BadData, DataError
 from modelgate.sources.table import Field

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from modelgate.data.convert import as_id
+from modelgate.data.spelling import as_id
 from modelgate.policy.sql import columns_read, parse_sql
 from modelgate.policy.values import Mistake
 from modelgate.summary.terms import Array

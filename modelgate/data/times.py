@@ -1,0 +1,61 @@
+"""Times, stored or in text. Without a zone they are UTC, and day and month are never guessed."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from modelgate.data.spelling import as_id, nan_where_lost, words
+from modelgate.errors import BadData, DataError
+
+# A year of two digits could as well be a day.
+ISO_START = r"^\d{4}(-\d\d-\d\d|\d{4}T|-\d\d$)"
+ISO_FORMATS = [
+    "%Y-%m-%d",
+    "%Y-%m",
+    "%Y%m%dT%H%M%S%.f",
+    "%Y%m%dT%H%M%S%.f%#z",
+    *(
+        f"%Y-%m-%d{gap}{time}{zone}"
+        for zone in ("", "%#z")
+        for time in ("%H:%M:%S%.f", "%H:%M")
+        for gap in " T"
+    ),
+]
+
+
+def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
+    """Since 1970. Times without a zone are UTC."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.dt.epoch("us") / 1e6
+    text = words(as_id(column))
+    seconds = _parse(text, time_format) if time_format else text.clear(len(text)).cast(pl.Float64)
+    todo = (seconds.is_null() & text.str.contains(ISO_START)).arg_true()
+    while len(todo):
+        rest = text.gather(todo).str.replace(r" ?(UTC|Z)$| ([+-][\d:]+)$", "${2}")
+        fits = (iso for iso in ISO_FORMATS if not _parse(rest.head(1), iso).has_nulls())
+        if not (iso := next(fits, None)):
+            break
+        parsed = _parse(rest, iso)
+        seconds, todo = seconds.scatter(todo, parsed), todo.filter(parsed.is_null())
+    for iso in ISO_FORMATS if len(todo) else ():
+        seconds = seconds.scatter(todo, seconds.gather(todo).fill_null(_parse(rest, iso)))
+    return nan_where_lost(seconds, text)
+
+
+def as_datetime(column: pl.Series) -> pl.Series | None:
+    """In UTC, if it holds only times, stored or in ISO text."""
+    if column.dtype == pl.String:
+        if not column.drop_nulls().head(1).str.contains(r"^\d{4}-\d\d-\d\d").any():
+            return None
+    elif column.dtype not in (pl.Date, pl.Datetime):
+        return None
+    seconds = as_seconds(column, None)
+    return None if seconds.is_nan().any() else (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+
+
+def _parse(text: pl.Series, time_format: str) -> pl.Series:
+    try:
+        return text.str.to_datetime(time_format, time_unit="us", strict=False).dt.epoch("us") / 1e6
+    except pl.exceptions.PolarsError as error:
+        problem = f'the time format "{time_format}" cannot be used: {str(error).splitlines()[0]}'
+        raise BadData(DataError(problem, hint="Correct read.time_format.")) from None

@@ -1,0 +1,105 @@
+"""Which rows each check reads, and which table each of its columns comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from modelgate.data.demand import Demand, Slicing
+from modelgate.data.inputs import BASELINE, LABEL_ROW, MISSING, PENDING, ROW, WHERE, Input, Scope
+from modelgate.data.shaping import Shaping
+from modelgate.data.survey import Requirement
+from modelgate.errors import DataError
+
+
+@dataclass(frozen=True)
+class Usage:
+    demand: Demand
+    model: Shaping
+    # The baseline's table, if it has rows of its own.
+    baseline: Shaping | None
+    now: datetime
+
+    @property
+    def drops_missing(self) -> bool:
+        return self.demand.policy.max_missing > 0
+
+    @property
+    def has_pending(self) -> bool:
+        return bool(self.demand.policy.label_delay and self.demand.truths)
+
+    @property
+    def pools_results(self) -> bool:
+        """In ranking, an item may be retrieved and not judged, or judged and not retrieved."""
+        return self.demand.policy.task == "ranking" and self.model.labels is not None
+
+    @property
+    def results(self) -> list[Input]:
+        """In ranking: the scores and the labels."""
+        return [read for read in self.demand.required if read.kind == "number" and read != self.demand.weight]
+
+    def marks(self) -> list[dict[str, pl.Expr]]:
+        """The columns that say which rows are used, in the order that they can be computed."""
+        pending = {}
+        if delay := self.demand.policy.label_delay:
+            unlabelled = pl.any_horizontal(
+                False, *(pl.col(read.key).is_null() for read in self.demand.truths)
+            )
+            pending[PENDING] = (unlabelled & self.is_within(delay)).fill_null(False)
+        scopes = {scope.key: self._scope(scope) for scope in self.demand.scopes if scope.key}
+        return [marks for marks in (self._unretrieved(), pending, scopes) if marks]
+
+    def _unretrieved(self) -> dict[str, pl.Expr]:
+        """An item that a model did not return has no score, whatever `derive` makes of the gap."""
+        if not self.pools_results:
+            return {}
+        return {
+            read.key: pl.when(pl.col(self.origin(read)[1]).is_not_null()).then(pl.col(read.key))
+            for read in self.results
+            if read not in self.demand.truths
+        }
+
+    def is_within(self, period: timedelta) -> pl.Expr:
+        assert self.demand.time is not None
+        return pl.col(self.demand.time.key) >= self.now.timestamp() - period.total_seconds()
+
+    def _scope(self, scope: Scope) -> pl.Expr:
+        parts = [pl.col(Input(scope.where, "condition").key) == 1] if scope.where else []
+        parts += [self.is_within(scope.last)] if scope.last and self.demand.time else []
+        return pl.all_horizontal(True, *parts, *[~pl.col(PENDING)] * scope.labelled).fill_null(False)
+
+    def used(self, scopes: Collection[Scope] = (Scope(),), *, complete: bool = True) -> pl.Expr | None:
+        """The rows that checks with these scopes read; None for all. `complete` leaves out missing rows."""
+        parts = [pl.col(WHERE).fill_null(True)] if self.model.where else []
+        if Scope() not in scopes:
+            parts.append(pl.any_horizontal(pl.col(key) for scope in scopes if (key := scope.key)))
+        if complete and self.drops_missing:
+            parts.append(~pl.col(MISSING))
+        return pl.all_horizontal(parts) if parts else None
+
+    def sliced(self, slicing: Slicing) -> pl.Expr | None:
+        """The rows that name a slice. One whose rows are all missing is still there, and undefined."""
+        if not self.drops_missing:
+            return self.used([slicing.scope])
+        named = [pl.col(read.key).is_not_null() for read in slicing.inputs]
+        named += [pl.col(WHERE).fill_null(False)] if self.model.where else []
+        rows = self.used([slicing.scope], complete=False)
+        return (~pl.col(MISSING) | pl.all_horizontal(named)) & (True if rows is None else rows)
+
+    def origin(self, read: Input) -> tuple[str, str]:
+        """The table that an input comes from, and the column of its row numbers."""
+        if read.side and self.baseline:
+            return self.baseline.source.name, BASELINE + ROW
+        if self.model.labels and self.model.is_from_labels(read.name):
+            return self.model.labels.name, LABEL_ROW
+        return self.model.source.name, ROW
+
+    def clause(
+        self, read: Input, rows: pl.Expr | None, holds: pl.Expr, problem: str, hint: str | None = None
+    ) -> Requirement:
+        source, row = self.origin(read)
+        error = DataError(problem, read.name, hint=hint, source=source)
+        return Requirement(holds if rows is None else holds | ~rows, error, pl.col(read.raw), row)

@@ -1,0 +1,44 @@
+"""What a report calls a check."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from modelgate.policy.model import Check
+from modelgate.policy.rules import subject
+from modelgate.policy.values import spell_seconds
+from modelgate.report.outcome import Outcome
+
+
+def scope_in_words(check: Check) -> str | None:
+    parts = [f"where {check.where}"] if check.where else []
+    parts += [f"last {spell_seconds(check.last.total_seconds())}"] if check.last else []
+    return ", ".join(parts) or None
+
+
+def measure_name(check: Check) -> str:
+    """What stays the same when only the bar is edited."""
+    by = f"by {', '.join(map(str, check.by))}" if check.by else None
+    return " ".join(filter(None, (subject(check.rule), by, scope_in_words(check))))
+
+
+def outcome_of(check: Check, table: pl.DataFrame, slices: pl.DataFrame | None = None) -> Outcome:
+    rule = check.rule
+    return Outcome(
+        rule.text,
+        rule.call.metric.name,
+        measure_name(check),
+        table,
+        slices,
+        by=tuple(map(str, check.by)),
+        operator=rule.operator,
+        upper_bar=rule.upper_bar,
+        reference=rule.reference,
+        severity=check.severity,
+        name=check.name,
+        location=check.location,
+        scope=scope_in_words(check),
+        confidence=check.confidence,
+        inconclusive_passes=check.inconclusive_passes,
+        unit=None if rule.across == "ratio" else rule.call.metric.unit,
+    )
