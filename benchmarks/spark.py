@@ -44,7 +44,7 @@ def with_modelgate(data):
 
 
 def with_spark_ml(**options):
-    return BinaryClassificationEvaluator(rawPredictionCol="score", **options).evaluate
+    return lambda data: BinaryClassificationEvaluator(rawPredictionCol="score", **options).evaluate(data)
 
 
 def session():
