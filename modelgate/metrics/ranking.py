@@ -41,7 +41,9 @@ def _hits(members: Members) -> Hits:
     order = members.order(-score)
     ordered, gain = score[order], np.fmax(label, 0)[order]
     if ((ordered[1:] == ordered[:-1]) & (gain[1:] != gain[:-1]) & (members.place[1:] > 0)).any():
-        frame = members.frame.with_row_index().with_columns(members.frame["score"].fill_nan(None))
+        frame = members.frame.with_row_index().with_columns(
+            members.frame["score"].fill_nan(None), group=members.group
+        )
         by_item = frame.sort("group", "score", "item", descending=[False, True, True], nulls_last=True)
         gain = np.fmax(label, 0)[by_item["index"].to_numpy()]
     found = np.flatnonzero(gain > 0)

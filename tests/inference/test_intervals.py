@@ -133,3 +133,28 @@ def test_the_rows_needed_settle_the_check():
 
     needed = int(judged(30).rows_needed)
     assert [judged(needed * tenths // 10).status for tenths in (6, 12)] == ["inconclusive", "pass"]
+
+
+def test_a_score_of_one_might_be_wrong_next_time():
+    """That would cost 36, and 500 rows can easily miss a 1-in-500 event, which adds 0.07."""
+    for top, status in ((0.99, "pass"), (1.0, "inconclusive")):
+        data = rows("label score", (250, 1, top), (250, 0, 0.02))
+        assert result("log_loss <= 0.07", data, **SURE).status == status
+
+
+def test_small_relative_errors_do_not_rule_out_a_target_that_collapses():
+    data = {"target": np.full(100, 100.0), "prediction": np.linspace(98, 102, 100)}
+    assert [result(f"mape <= {bar}", data, **SURE).status for bar in ("3%", "10%")] == [
+        "inconclusive",
+        "pass",
+    ]
+
+
+def test_noise_in_the_baselines_ece_is_no_win():
+    """Both are calibrated, but the baseline's many bins each add noise to its error."""
+    random = np.random.default_rng(0)
+    old = random.random(2000)
+    data = {"label": random.random(2000) < old, "score": np.full(2000, 0.5), "old": old}
+    found = result("ece(bins=100) < baseline", data, baseline={"score": "old"}, **SURE)
+    assert found.value < found.reference / 2
+    assert found.status == "inconclusive"
