@@ -156,10 +156,7 @@ class _Binder:
         if role == "prediction" or (role == "quantile" and not columns.quantiles):
             return self.role("prediction", "number", domain)
         if role == "quantile" and self.call["q"] not in columns.quantiles:
-            levels = ", ".join(f"{level:g}" for level in columns.quantiles)
-            raise PolicyError(
-                f"{self.call} needs that quantile's column, and only these are mapped: {levels}."
-            )
+            raise self.model.unmapped("quantiles")
         if role == "quantile":
             names = [name for _, name in sorted(columns.quantiles.items())]
             own = columns.quantiles[self.call["q"]]
@@ -180,7 +177,7 @@ class _Binder:
 
     def named_column(self, role: str, domain: Domain) -> None:
         if role.startswith("drifting"):
-            self.bound.terms["column"] = self.column(self.call["column"], "any")
+            self.bound.terms["column"] = self.column(self.model.resolve(self.call["column"]), "any")
             return
         kinds = {argument.name: argument.kind for argument in self.call.metric.arguments}
         name = self.call[role] if role in kinds else role.removeprefix("column:")
@@ -191,7 +188,7 @@ class _Binder:
                 f"{self.call} has no baseline in the same rows. Give a baseline file, or its `where`."
             )
         kind: Kind = "condition" if kinds.get(role) == "sql" else "amount"
-        self.bound.terms[role] = self.column(name, kind, domain, output=output)
+        self.bound.terms[role] = self.column(self.model.resolve(name), kind, domain, output=output)
 
 
 def _of_positive(top_score: Array, decision: Array) -> Array:

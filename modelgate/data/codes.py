@@ -9,11 +9,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from modelgate.summary.keys import small_span
+from modelgate.summary.keys import by_runs, small_span
 
 CODE = "\x1fcode"
 # Up to here, comparing with each value is quicker than hashing every row.
 FEW_VALUES = 3
+# Casting to an Enum is quicker than a join, until reading its categories for each batch outweighs that.
+LARGEST_ENUM = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,17 +35,18 @@ class Codebook:
 
     def encode(self, frame: pl.DataFrame) -> pl.Series:
         if self.values.width == 1:
-            codes = self._encode_one(frame[self.values.columns[0]])
-            if codes is not None:
-                return codes
-        keys = pl.DataFrame([frame[column.name].cast(column.dtype) for column in self.values])
-        return self.codes.gather(places(keys, self.values)).fill_null(self.unknown)
+            return by_runs(self._encode_one, frame[self.values.columns[0]])
+        return self._join([frame[name] for name in self.values.columns])
 
-    def _encode_one(self, column: pl.Series) -> pl.Series | None:
+    def _join(self, columns: Sequence[pl.Series]) -> pl.Series:
+        keys = [column.cast(dtype) for column, dtype in zip(columns, self.values.dtypes, strict=True)]
+        return self.codes.gather(places(pl.DataFrame(keys), self.values)).fill_null(self.unknown)
+
+    def _encode_one(self, column: pl.Series) -> pl.Series:
         """Quicker ways than a join, where they apply."""
         values = self.values.to_series()
         if column.dtype != values.dtype or values.is_empty():
-            return None
+            return self._join([column])
         if len(values) <= FEW_VALUES and not column.dtype.is_integer():
             codes = np.full(len(column), self.unknown, dtype=np.int32)
             for value, code in zip(values, self.codes, strict=True):
@@ -53,7 +56,7 @@ class Codebook:
                     )
             return pl.Series(codes)
         if self._table is None:
-            return None
+            return self._join([column])
         kind, first, table = self._table
         numbers = column.cast(kind, strict=False).to_physical()
         index = np.subtract(numbers.fill_null(0).to_numpy(), first - 1, dtype=np.int64, casting="unsafe")
@@ -68,7 +71,7 @@ class Codebook:
         """The code of each integer from the first on, with a slot at each end for all others."""
         values = self.values.to_series()
         known, kind = values.drop_nulls(), values.dtype
-        if kind == pl.String:
+        if kind == pl.String and len(known) <= LARGEST_ENUM:
             kind = pl.Enum(known)
         numbers = known.cast(kind).to_physical()
         span = small_span(numbers, max(8 * len(known), 1 << 16))

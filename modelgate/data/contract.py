@@ -55,12 +55,15 @@ def _values(usage: Usage) -> Iterator[Requirement]:
 
 
 def _not_future(usage: Usage) -> Iterator[Requirement]:
-    if time := usage.demand.time:
-        seconds = pl.col(time.key)
-        holds = (seconds <= (usage.now + FUTURE_SLACK).timestamp()) | seconds.is_nan()
-        problem = f"is more than a day after now, {usage.now:%Y-%m-%d %H:%M} UTC"
-        hint = "One such row would make a stalled feed look fresh. Mend it, or set --now."
-        yield usage.clause(time, usage.used(), holds, problem, hint)
+    limit = (usage.now + FUTURE_SLACK).timestamp()
+    problem = f"is more than a day after now, {usage.now:%Y-%m-%d %H:%M} UTC"
+    hint = "One such row would make a stalled feed look fresh. Mend it, or set --now."
+    name = usage.demand.policy.columns.time
+    reads = [read for read in usage.demand.inputs if read.name == name and read.kind in ("time", "day")]
+    if reads:
+        # Where both are read, the time sorts last, and is the more exact.
+        seconds = pl.col(reads[-1].key) * (86400 if reads[-1].kind == "day" else 1)
+        yield usage.clause(reads[-1], usage.used(), (seconds <= limit) | seconds.is_nan(), problem, hint)
 
 
 def _across_columns(usage: Usage) -> Iterator[Requirement]:

@@ -13,6 +13,7 @@ from modelgate.data.inputs import Input
 from modelgate.data.spelling import TRUTH_VALUES, as_id, binary_class, nan_where_lost, words
 from modelgate.data.times import as_datetime, as_seconds
 from modelgate.errors import BadData, DataError
+from modelgate.summary.keys import by_runs
 
 
 def _require_plain(column: pl.Series, read: Input) -> None:
@@ -38,15 +39,25 @@ def convert(column: pl.Series, read: Input, time_format: str | None = None) -> p
         case "order":
             return _as_order(column, time_format)
         case "id":
-            # A time is the same id however a file spells it.
-            times = as_datetime(column) if column.dtype == pl.String else None
-            return as_id(column if times is None else times)
+            return by_runs(_as_identity, column)
         case "any" if column.dtype.is_numeric():
             return as_number(column)
         case "class" | "group" if column.dtype in (pl.String, pl.Categorical, pl.Enum):
             return _without(column, _class_gaps(column) if read.kind == "class" else _blanks(column))
         case _:
             return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def _as_identity(column: pl.Series) -> pl.Series:
+    """A time is the same id however a file spells it."""
+    if column.dtype.is_temporal():
+        return column
+    times = as_datetime(column) if column.dtype == pl.String else None
+    return as_id(column if times is None else times)
+
+
+def as_join_key(column: pl.Series, name: str) -> pl.Series:
+    return as_id(convert(column, Input(name, "id")))
 
 
 def _lies_within(integers: pl.Series, low: int, high: int) -> bool:

@@ -8,15 +8,19 @@ from contextlib import suppress
 
 import polars as pl
 
-from modelgate.data.spelling import tidy
+from modelgate.data.convert import as_number
+from modelgate.data.spelling import as_id, tidy
+from modelgate.data.survey import EXAMPLES
 from modelgate.data.times import as_datetime
-from modelgate.errors import BadData, DataError
+from modelgate.errors import BadData, DataError, Example
 from modelgate.policy.sql import columns_read, parse_sql
 
 _TIME_LITERAL = re.compile(r"(?:\b(?:date|timestamp)\s+)?'(\d{4}-\d\d-\d\d[^']*)'", re.IGNORECASE)
 _HIDES_GAPS = re.compile(
     r"[/%]|\b(greatest|least|sqrt|ln|log\w*|pow\w*|mod|div|acos|asin)\s*\(", re.IGNORECASE
 )
+_EQUALS = r"=|<>|!=|(?:not\s+)?in\s*\("
+_COUNTS = r"<(?!>)=?|(?<!<)>=?|[-+*/%]|\bbetween\b"
 _RESULT = "\x1fresult"
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
@@ -31,6 +35,7 @@ def operand(column: pl.Series) -> pl.Series:
 
 
 def evaluate(frame: pl.DataFrame, sql: str) -> pl.Series:
+    frame, sql = _as_meant(frame, sql)
     if _TIME_LITERAL.search(sql):
         # SQL that treats its times as text, as left(day, 10) does, fails here and is taken as written.
         with suppress(*_FAILURES):
@@ -50,6 +55,37 @@ def condition(frame: pl.DataFrame, sql: str) -> pl.Series:
         problem = f"`{sql}` gives {result.dtype}, not true or false"
         raise BadData(DataError(problem, hint="Compare it with a value."))
     return result.cast(pl.Boolean)
+
+
+def _as_meant(frame: pl.DataFrame, sql: str) -> tuple[pl.DataFrame, str]:
+    """A text file's types are only inferred, so how the SQL uses a column overrules them."""
+    for name in columns_read(sql):
+        column = frame[name]
+        word = rf"""(?<![\w'"])"?{re.escape(name)}"?(?![\w'"])"""
+        quoted = re.search(rf"{word}\s*({_EQUALS}|[<>]=?|(not\s+)?(between|i?like))\s*'", sql, re.IGNORECASE)
+        counted = re.search(
+            rf"{word}\s*({_COUNTS}|({_EQUALS})\s*-?\d)|({_COUNTS})\s*{word}", sql, re.IGNORECASE
+        )
+        if quoted and column.dtype == pl.Boolean:
+            sql = re.sub(r"'(true|false)'", r"\1", sql, flags=re.IGNORECASE)
+        elif quoted and not counted and column.dtype.is_numeric() and (column % 1 == 0).all():
+            frame = frame.with_columns(as_id(column).cast(pl.String))
+        elif counted and not quoted and column.dtype == pl.String:
+            frame = frame.with_columns(_numbers(column))
+    return frame, sql
+
+
+def _numbers(text: pl.Series) -> pl.Series:
+    """As text, 1000 is less than 900. A column with no number in it is left as it is."""
+    numbers = as_number(text).alias(text.name)
+    strays = text.filter(numbers.is_nan())
+    if strays.is_empty():
+        return numbers
+    if len(strays) == numbers.count():
+        return text
+    examples = tuple(Example(None, stray) for stray in strays.unique(maintain_order=True).head(EXAMPLES))
+    hint = "Mend those cells, or turn them into NULL with try_cast(... as double)."
+    raise BadData(DataError("has text among the numbers that SQL compares", text.name, None, examples, hint))
 
 
 def _compute(frame: pl.DataFrame, sql: str) -> pl.Series:

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from modelgate.data.convert import convert
-from modelgate.data.inputs import LABEL_ROW, ROW, Input
+from modelgate.data.convert import as_join_key
+from modelgate.data.inputs import LABEL_ROW, ROW
 from modelgate.data.source import Source, require_columns
 from modelgate.data.survey import require_unique
 from modelgate.sources.table import Field
@@ -39,9 +39,7 @@ def _keyed(source: Source, fields: Sequence[Field], ids: Sequence[str]) -> Batch
     kept = [field.key for field in fields]
 
     def add_keys(frame: pl.DataFrame) -> pl.DataFrame:
-        keys = [
-            convert(frame[field.key], Input(field.name, "id")).alias(key) for key, field in id_fields.items()
-        ]
+        keys = [as_join_key(frame[field.key], field.name).alias(key) for key, field in id_fields.items()]
         return pl.DataFrame([*keys, *(frame[key] for key in kept)])
 
     return source.read(sorted({*fields, *id_fields.values()})).map(add_keys)

@@ -8,6 +8,7 @@ from datetime import datetime
 import polars as pl
 
 from modelgate.data.codes import Codebook, sorted_names
+from modelgate.data.convert import as_number
 from modelgate.data.dataset import Dataset, survey
 from modelgate.data.demand import Demand
 from modelgate.data.inputs import Input
@@ -16,8 +17,10 @@ from modelgate.data.roles import Model
 from modelgate.data.shaping import Shaping
 from modelgate.data.source import Source
 from modelgate.data.spelling import as_class
+from modelgate.data.survey import EXAMPLES
 from modelgate.data.tables import Tables
-from modelgate.errors import BadData, DataError
+from modelgate.errors import BadData, DataError, Example
+from modelgate.metrics.definition import FINITE
 from modelgate.policy.model import Check, Columns, Policy
 
 
@@ -41,7 +44,7 @@ def _attach_reference(dataset: Dataset, source: Source) -> None:
     weight = policy.columns.weight if policy.columns.weight in shaping.columns else None
     # With no time column, `last` only tells one check's slices from another's.
     own = Policy((), policy.task, Columns(weight=weight), read=policy.read)
-    model = Model(own, own.columns, None, shaping.columns, shaping.columns)
+    model = Model(own, policy.columns, None, shaping.columns, shaping.columns)
     checks = {
         c: _on_reference(c, shaping, dataset)
         for c in dataset.demand.readings
@@ -54,9 +57,12 @@ def _attach_reference(dataset: Dataset, source: Source) -> None:
 
     for read in demand.inputs:
         if read.kind == "any":
-            numeric = any(
-                c.rule.call["column"] == read.name and "drifting number" in c.rule.call.reads for c in checks
-            )
+            if read not in dataset.demand.optional:
+                raise BadData(
+                    DataError("is in only one of the data and this table", read.name, source=source.name)
+                )
+            readers = [c for c, r in demand.readings.items() if (read, FINITE) in r.model.domains]
+            numeric = any("drifting number" in check.rule.call.reads for check in readers)
             _number_categories(read, dataset, reference, source.name, must_be_numeric=numeric)
     readings = {check: demand.readings[twin] for check, twin in checks.items()}
     for check, reading in readings.items():
@@ -85,8 +91,11 @@ def _number_categories(
         problem = (
             f"holds numbers in only one of the data and {name}" if len(numeric) > 1 else "must hold numbers"
         )
+        text = pl.concat(column.cast(pl.String).alias("") for column in values if not column.dtype.is_float())
+        strays = text.filter(as_number(text).is_nan()).sort().head(EXAMPLES)
+        examples = tuple(Example(None, stray) for stray in strays)
         hint = "psi and js_distance take categories too; `read.types` sets a column's type in a text file."
-        raise BadData(DataError(problem, read.name, hint=hint))
+        raise BadData(DataError(problem, read.name, examples=examples, hint=hint))
     if False not in numeric:
         # A Float32 0.1 is not the 0.1 of its own export until both have the lower precision.
         dtype = pl.Float32() if any(column.dtype == pl.Float32 for column in values) else pl.Float64()

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import polars as pl
 
-from modelgate.data.convert import convert
+from modelgate.data.convert import as_join_key
 from modelgate.data.inputs import BASELINE, ROW, WHERE, Input
 from modelgate.data.labels import fill_ids, join_key
 from modelgate.data.shaping import Shaping
@@ -31,7 +31,7 @@ def pair(model: Shaping, baseline: Shaping, inputs: Collection[Input]) -> tuple[
         if WHERE in frame.columns and (side or filters_first):
             frame = frame.filter(pl.col(WHERE).fill_null(True))
         reads = [Input(read.name, "id", side) for read in ids]
-        values = [convert(frame[read.raw], read) for read in reads] or [frame[ROW]]
+        values = [as_join_key(frame[read.raw], read.name) for read in reads] or [frame[ROW]]
         return frame.with_columns(value.alias(key) for key, value in zip(keys, values, strict=True))
 
     def prepare_model(frame: pl.DataFrame) -> pl.DataFrame:

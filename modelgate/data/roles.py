@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -40,6 +40,7 @@ class Model:
     side: str = ""
     # A second model in the same rows has no output unless it maps one.
     mapped_only: bool = False
+    _by_class: dict[str, dict[str, str]] = field(default_factory=dict, init=False)
 
     def name(self, role: str) -> str | None:
         """The mapped column; else the role's own name, unless that column has another role."""
@@ -52,6 +53,11 @@ class Model:
             taken += mapped_names(replace(self.policy.baseline.columns, **{role: None}))  # type: ignore[arg-type]
         return None if role in taken else role
 
+    def resolve(self, column: str) -> str:
+        """`psi(column=score)` means the column that plays that role, if none has the name itself."""
+        is_role = column in DEFAULT_NAMES and column not in {*self.available, *self.truth_available}
+        return (getattr(self.columns, column) if is_role else None) or column
+
     def required_name(self, role: str) -> str:
         if (name := self.name(role)) is None:
             raise self.unmapped(role)
@@ -62,6 +68,11 @@ class Model:
 
     def class_columns(self, role: str) -> dict[str, str]:
         """By class, in order. Classes come from names, never from positions."""
+        if role not in self._by_class:
+            self._by_class[role] = self._match_classes(role)
+        return self._by_class[role]
+
+    def _match_classes(self, role: str) -> dict[str, str]:
         given: ClassColumns | None = getattr(self.columns, role)
         if given is None:
             raise self.unmapped(role)
@@ -96,7 +107,7 @@ class Model:
 
 
 def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile("(.+)".join(map(re.escape, text.split("*", 1))))
+    return re.compile("(.+)".join(map(re.escape, text.split("*", 1))), re.IGNORECASE)
 
 
 def listed(names: Collection[str], most: int = 30) -> str:

@@ -42,7 +42,12 @@ def open_local(given: object, expected: Sequence[str], options: ReadOptions) -> 
 
 def require_columns(source: Source, fields: Iterable[Field]) -> None:
     def error(name: str) -> DataError:
-        how = f" Map the role to its column with `columns: {{{name}: ...}}`." if name in DEFAULT_NAMES else ""
+        option = "" if name in ("query", "item") else f"--{name} or "
+        how = (
+            f" Map the role to its column with {option}`columns: {{{name}: ...}}`."
+            if name in DEFAULT_NAMES
+            else ""
+        )
         if name == "prediction":
             how += ' A classifier\'s decisions can also come from the role "score".'
         hint = f"Its columns are: {listed(source.columns)}.{did_you_mean(name, source.columns)}{how}"

@@ -13,7 +13,7 @@ import polars as pl
 
 from modelgate.data.inputs import ROW
 from modelgate.errors import BadData, DataError, Example
-from modelgate.summary.keys import small_span
+from modelgate.summary.keys import run_starts, small_span
 from modelgate.summary.memory import require_frame
 from modelgate.summary.reducer import Batches, Reducer
 from modelgate.summary.rows import Batch
@@ -34,7 +34,10 @@ class Requirement:
 
 
 def _examples(frame: pl.DataFrame, shown: pl.Expr, row: str) -> tuple[Example, ...]:
-    values = frame.with_columns(shown.cast(pl.String).str.head(EXAMPLE_LENGTH).alias("value"))
+    values = frame.with_columns(shown.alias("value"))
+    # A CSV's 7 is read as a float, but is not quoted as one.
+    text = pl.col("value").cast(pl.String).str.strip_suffix(".0" if values["value"].dtype.is_float() else "")
+    values = values.with_columns(text.str.head(EXAMPLE_LENGTH))
     return tuple(Example(number or None, value) for number, value in values.select(row, "value").iter_rows())
 
 
@@ -158,7 +161,8 @@ class Distinct(Reducer):
 def _unique(column: pl.Series) -> pl.Series:
     span = small_span(column, 4 * len(column))
     if span is None:
-        return column.unique()
+        starts = run_starts(column)
+        return (column if starts is None else column.gather(starts)).unique()
     seen = np.zeros(len(span), dtype=bool)
     for chunk in column.get_chunks():
         seen[chunk.cast(pl.Int64).to_numpy() - span.start] = True

@@ -11,11 +11,12 @@ from modelgate.data.demand import Demand
 from modelgate.data.inputs import BASELINE
 from modelgate.data.roles import Model, mapped_names
 from modelgate.data.shaping import Shaping
-from modelgate.data.source import Opener, Source, open_local
+from modelgate.data.source import Opener, Source, open_local, require_columns
 from modelgate.errors import PolicyError
 from modelgate.policy.model import Baseline, Check, Columns, Policy
 from modelgate.policy.sql import columns_read
 from modelgate.sources.options import ReadOptions
+from modelgate.sources.table import Field
 
 _OUTPUTS = ("score", "scores", "prediction", "top_score", "lower", "upper", "quantiles")
 _DEFAULTS = {"regression": ("target", "prediction"), "ranking": ("query", "item", "score", "label")}
@@ -67,6 +68,7 @@ class Tables:
 def expected_names(policy: Policy) -> list[str]:
     """Every column that the policy might read, by which a text file's header is found."""
     names = mapped_names(policy.columns) + list(_DEFAULTS.get(policy.task, ("label", "score", "prediction")))
+    names += policy.read.types
     sql = [policy.where, *policy.derive.values()]
     if policy.baseline:
         names += mapped_names(policy.baseline.columns)
@@ -92,6 +94,8 @@ def open_model(policy: Policy, given: Given) -> tuple[Shaping, Model]:
     )
     outputs = mapped_names(Columns(**{role: getattr(policy.columns, role) for role in _OUTPUTS}))
     outputs += filter(None, (model.name("score"), model.name("prediction")))
+    typed = [Field(name, "auto") for name in policy.read.types if name not in shaping.columns]
+    require_columns(source, typed)
     truths = [model.name("label"), model.name("target")]
     if policy.columns.labels:
         truths += model.class_columns("labels").values()

@@ -8,10 +8,11 @@ from modelgate.data.spelling import as_id, nan_where_lost, words
 from modelgate.errors import BadData, DataError
 
 # A year of two digits could as well be a day.
-ISO_START = r"^\d{4}(-\d\d-\d\d|\d{4}T|-\d\d$)"
+ISO_START = r"^\d{4}(-\d\d-\d\d|\d{4}(T|$)|-\d\d$)"
 ISO_FORMATS = [
     "%Y-%m-%d",
     "%Y-%m",
+    "%Y%m%d",
     "%Y%m%dT%H%M%S%.f",
     "%Y%m%dT%H%M%S%.f%#z",
     *(
@@ -29,9 +30,10 @@ def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
         return column.dt.epoch("us") / 1e6
     text = words(as_id(column))
     seconds = _parse(text, time_format) if time_format else text.clear(len(text)).cast(pl.Float64)
-    todo = (seconds.is_null() & text.str.contains(ISO_START)).arg_true()
+    # A stored 20260131 could as well be a count of seconds.
+    todo = (seconds.is_null() & text.str.contains(ISO_START) & (not column.dtype.is_numeric())).arg_true()
     while len(todo):
-        rest = text.gather(todo).str.replace(r" ?(UTC|Z)$| ([+-][\d:]+)$", "${2}")
+        rest = text.gather(todo).str.to_uppercase().str.replace(r" ?(UTC|Z)$| ([+-][\d:]+)$", "${2}")
         fits = (iso for iso in ISO_FORMATS if not _parse(rest.head(1), iso).has_nulls())
         if not (iso := next(fits, None)):
             break

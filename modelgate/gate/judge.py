@@ -84,7 +84,7 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
         if check.confidence:
             corrects = check.inconclusive_passes and compared > 1
             failing_span = _deciding_span(measured, tail / compared) if corrects else span
-            _demand_proof(results, bar, measured, tail, span, failing_span)
+            _demand_proof(results, bar, measured, tail, span, failing_span, lenient=check.inconclusive_passes)
         else:
             results.mark(results.are("pass") & ~bar.holds_all(*span), "pass", CROSSES)
 
@@ -122,7 +122,14 @@ def _mark_undefined(results: Results, estimate: Estimate, whose: str = "") -> No
 
 
 def _demand_proof(
-    results: Results, bar: Bar, measured: Measured, tail: float, span: Span, failing_span: Span
+    results: Results,
+    bar: Bar,
+    measured: Measured,
+    tail: float,
+    span: Span,
+    failing_span: Span,
+    *,
+    lenient: bool,
 ) -> None:
     results.mark(True, "inconclusive", CROSSES)
     results.mark(bar.holds_none(*span), "inconclusive", "among this many slices, one may miss by chance")
@@ -131,7 +138,8 @@ def _demand_proof(
     unsettled = results.are("inconclusive")
     needed = np.where(unsettled, _rows_needed(bar, measured, tail, span, failing_span), np.nan)
     for doubt in (measured.excess or measured.model).estimate.doubts:
-        doubted = doubt.slices & ~(results.are("fail") & doubt.may_fail)
+        # Where an inconclusive result would pass, a doubt must not rescue an interval that misses the bar.
+        doubted = doubt.slices & ~(results.are("fail") & (doubt.may_fail or lenient))
         needed = np.where(doubted, np.fmax(needed, doubt.rows or np.nan), needed)
         results.mark(doubted, "inconclusive", doubt.text)
     results.record(rows_needed=needed)

@@ -23,6 +23,8 @@ from modelgate.policy.model import Check, Slice
 from modelgate.report.outcome import Outcome
 from modelgate.summary.terms import Array
 
+NO_PAIR = "it needs two slices that are large enough"
+
 # An earlier run's results for a check's `measure`, in these slices.
 Previous = Callable[[str, pl.DataFrame | None], Bounds]
 # The results of some slices, and those slices' names.
@@ -64,9 +66,7 @@ class _Conclusion:
             shown[base] = False
         whole = None
         if not (self.judged & shown).any():
-            whole = unmeasured(
-                measured.rows.sum(), "every slice is too small" if shown.any() else "it needs two slices"
-            )
+            whole = unmeasured(measured.rows.sum(), "every slice is too small" if shown.all() else NO_PAIR)
         return self._assemble(whole, [self._listed(self._judge(measured), shown), *absent])
 
     def _judge(self, measured: Measured) -> Results:
@@ -108,7 +108,7 @@ class _Conclusion:
         if absent:
             return unmeasured(rows[0], "an expected slice has no rows")
         if chosen.sum() < 2:
-            return unmeasured(rows[0], "it needs two slices that are large enough")
+            return unmeasured(rows[0], NO_PAIR)
         for whose, bounds in (
             ("", measured.model),
             (f" for the {self.check.rule.reference}", measured.reference),

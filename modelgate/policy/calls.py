@@ -77,6 +77,8 @@ def _unknown_argument(name: str, syntax: CallSyntax, metric: Metric, task: Task)
 
 
 def _value(argument: Argument, text: str) -> float | str:
+    if "%" in text and values.is_number(text) and argument.domain.high > 1 and argument.name != "threshold":
+        raise Mistake(f"{quoted(text)} would not be a share of anything here. Give a plain number.")
     if argument.kind == "integer":
         return values.integer(text, argument.domain)
     if argument.kind == "number" or (argument.kind == "amount" and values.is_number(text)):

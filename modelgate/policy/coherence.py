@@ -45,6 +45,7 @@ def check_faults(policy: Policy, check: Check) -> Iterator[str]:
     rule, metric = check.rule, check.rule.call.metric
     for role in _unmapped_roles(policy, check):
         yield _needs(metric.name, role)
+    yield from _output_faults(policy, check)
     if check.last and not policy.columns.time:
         yield _needs("last", "time")
     if rule.reference in ("baseline", "naive") and not _reads_model(rule.call):
@@ -63,6 +64,17 @@ def check_faults(policy: Policy, check: Check) -> Iterator[str]:
     for feature, (used, refusal) in refusals.items():
         if used and feature in metric.cannot:
             yield f"{metric.name} {refusal}"
+
+
+def _output_faults(policy: Policy, check: Check) -> Iterator[str]:
+    call, quantiles = check.rule.call, policy.columns.quantiles
+    if "quantile" in call.reads and quantiles and call["q"] not in quantiles:
+        levels = ", ".join(f"{level:g}" for level in quantiles)
+        yield f"{call} needs that quantile's column, and only these are mapped: {levels}."
+    if check.rule.reference == "baseline" and policy.baseline and "score" in call.reads:
+        own = policy.baseline.columns
+        if own.prediction and not (own.score or own.scores or own.top_score):
+            yield f"{call} needs the baseline's score, and only its prediction is mapped."
 
 
 def outcome_in_filter(policy: Policy) -> str | None:

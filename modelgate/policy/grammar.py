@@ -24,6 +24,12 @@ _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "„": "“", "”": 
 _BRACKETS = {"(": ")", "[": "]"}
 
 
+# scikit-learn's scorers carry their average in their name, as f1_macro does.
+_SCORER = re.compile(
+    r"(f1|precision|recall|jaccard|roc_auc)(?:_ovr)?_(macro|micro|weighted|ovr|ovo)", re.IGNORECASE
+)
+
+
 @dataclass(frozen=True)
 class CallSyntax:
     name: str
@@ -151,7 +157,10 @@ def _arguments(parts: list[str]) -> dict[str, str]:
 
 
 def _call(name: str, parts: list[str]) -> CallSyntax:
-    return CallSyntax(name, {key: _unquote(value) for key, value in _arguments(parts).items()})
+    arguments = {key: _unquote(value) for key, value in _arguments(parts).items()}
+    if (scorer := _SCORER.fullmatch(name)) and "average" not in arguments:
+        return CallSyntax(scorer[1], arguments | {"average": scorer[2].lower().replace("ovr", "macro")})
+    return CallSyntax(name, arguments)
 
 
 def _slice(text: str) -> Slice:

@@ -45,7 +45,5 @@ class Names:
         for position, name in enumerate(trimmed):
             for spelling in [name] if name in self._expected else unmet.get(folded(name), [name]):
                 found.setdefault(spelling, []).append(position)
-        for name, places in found.items():
-            found[name] = [at for at in places if header[at] == name] or places
         found.pop("", None)
         return found

@@ -113,7 +113,7 @@ class NumberColumn:
 
     def _search_for_mark(self) -> str | None:
         """Look for proof in the whole column, and then in the first rows of the others."""
-        part, all_pointed = self._part, True
+        part, all_pointed, any_pointed = self._part, True, False
         proven = None
         for frame in part.read({self._position: pl.String}):
             cells = trimmed(frame[str(self._position)]).str.replace("−", "-", literal=True).drop_nulls()
@@ -122,6 +122,7 @@ class NumberColumn:
             if part.separator == "," and pointed.any():
                 return "."
             all_pointed &= pointed.all()
+            any_pointed |= pointed.any()
             telling = cells.filter(cells.str.contains("[.,]") & ~cells.str.contains(_AMBIGUOUS))
             proven = proven or _proven_mark(telling.head(100))
         if proven or part.separator == ",":
@@ -130,4 +131,7 @@ class NumberColumn:
         marks = {_proven_mark(column) for column in columns if all(map(is_number, column))} - {None}
         if not marks and all_pointed and part.separator != ";":
             return "."
+        # Files have semicolons so that their numbers can have commas.
+        if not marks and not any_pointed and part.separator == ";":
+            return ","
         return marks.pop() if len(marks) == 1 else None

@@ -13,7 +13,7 @@ import numpy as np
 from modelgate.summary.memory import require_frame
 from modelgate.summary.reducer import Reducer
 from modelgate.summary.rows import Batch
-from modelgate.summary.sorting import PIECE, cuts_between_runs
+from modelgate.summary.sorting import PIECE, descending
 from modelgate.summary.terms import Array, Column, Term
 from modelgate.summary.threads import in_parallel
 from modelgate.summary.view import Selection
@@ -67,10 +67,14 @@ def _require_room(frames: list[pl.DataFrame]) -> None:
 
 
 def _whole_groups(frame: pl.DataFrame) -> list[pl.DataFrame]:
-    if not frame["group"].is_sorted():
-        frame = frame.sort("group", maintain_order=True)
     group = frame["group"].to_numpy()
-    cuts = cuts_between_runs(group, group[2 * PIECE :: 2 * PIECE])
+    starts = np.flatnonzero(np.diff(group, prepend=-1))
+    # Groups need only be together, which in most tables they are already.
+    if len(starts) > len(group) / 2 or (np.diff(np.sort(group[starts])) == 0).any():
+        frame = frame.sort("group", maintain_order=True)
+        starts = np.flatnonzero(np.diff(frame["group"].to_numpy(), prepend=-1))
+    marks = np.searchsorted(starts, np.arange(0, frame.height, PIECE), "right") - 1
+    cuts = sorted({*starts[marks].tolist(), frame.height})
     return [frame[start:stop] for start, stop in pairwise(cuts)] or [frame]
 
 
@@ -102,12 +106,19 @@ class Members:
         return np.add.reduceat(values, self.starts, dtype=float)
 
     def order(self, values: Array) -> Array:
-        """The permutation that sorts each group by ascending value. Ties come in any order."""
-        if ((values[1:] >= values[:-1]) | (self.place[1:] == 0)).all():
+        """The permutation that sorts each group by ascending value, NaN last. Ties come in any order."""
+        if self._is_in_order(values):
             return np.arange(len(values))
-        order = np.argsort(values)
-        small = self.group.astype(np.min_scalar_type(len(self.starts)))
-        return order[np.argsort(small[order], kind="stable")]
+        # Group, value and place in one integer sort far quicker, but cost the value its last bits.
+        place_bits, group_bits = int(self.lengths.max()).bit_length(), len(self.starts).bit_length()
+        keys = descending(-np.fmin(values, np.inf), 63 - group_bits - place_bits) << place_bits
+        keys += (self.group << (63 - group_bits)) + self.place
+        keys.sort()
+        order: Array = (keys & ((1 << place_bits) - 1)) + self.starts[self.group]
+        return order if self._is_in_order(values[order]) else np.lexsort((values, self.group))
+
+    def _is_in_order(self, values: Array) -> bool:
+        return bool(((values[1:] >= values[:-1]) | np.isnan(values[1:]) | (self.place[1:] == 0)).all())
 
     def once(self, derive: Callable[[Members], T]) -> T:
         """What several metrics share, such as the ranking itself."""

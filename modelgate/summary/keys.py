@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,26 @@ def small_span(column: pl.Series, most: int) -> range | None:
     if not isinstance(low, int) or not isinstance(high, int):
         return None
     return range(low, high + 1) if high - low < most and abs(high) < 2**62 else None
+
+
+def run_starts(column: pl.Series) -> pl.Series | None:
+    """Where each run of equal values starts, if the column comes in runs, as queries and series do."""
+
+    def starts(values: pl.Series) -> pl.Series:
+        return pl.concat([pl.Series([True]), values[1:].ne_missing(values[:-1])]).arg_true()
+
+    sample = 1024
+    if column.dtype.is_integer() or len(column) < 4 * sample or len(starts(column[:sample])) > sample / 4:
+        return None
+    return starts(column)
+
+
+def by_runs(function: Callable[[pl.Series], pl.Series], column: pl.Series) -> pl.Series:
+    """A row-wise function, computed once for each run where that pays."""
+    if (starts := run_starts(column)) is None:
+        return function(column)
+    runs = np.arange(len(starts), dtype=np.uint32)
+    return function(column.gather(starts)).gather(runs.repeat(np.diff(starts, append=len(column))))
 
 
 def fingerprint(keys: pl.DataFrame) -> pl.Series:

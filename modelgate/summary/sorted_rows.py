@@ -18,7 +18,7 @@ from modelgate.summary.curve import Ordered, Steps, StepTerms
 from modelgate.summary.memory import require_memory
 from modelgate.summary.reducer import Reducer
 from modelgate.summary.rows import Batch
-from modelgate.summary.sorting import PIECE, cuts_between_runs, sort_all
+from modelgate.summary.sorting import PIECE, cuts_between_runs, descending, sort_all
 from modelgate.summary.terms import Array, Stored
 from modelgate.summary.threads import in_parallel
 
@@ -54,7 +54,7 @@ class RowSorter(Reducer):
                 self._weights[own][rows.position] = rows[self._need.selection.weight]
             with self._lock:
                 start, self._filled = self._filled, self._filled + rows.count
-            key = _descending(scores, self._slice_shift - self._score_shift)
+            key = descending(scores, self._slice_shift - self._score_shift)
             key <<= self._score_shift - 1
             key += np.r_[rows.position]
             key += own.start
@@ -130,13 +130,6 @@ class RowSorter(Reducer):
         return _Piece(
             steps, row.astype(np.min_scalar_type(len(scores))), cell.astype(np.min_scalar_type(3 * count))
         )
-
-
-def _descending(scores: Array, bits: int) -> Array:
-    """Integers of so many bits that never rise when the score does."""
-    pattern = (0.0 - scores).view(np.int64)  # Unlike negation, this makes −0.0 and 0.0 the same.
-    pattern ^= (pattern >> 63) | np.int64(-(1 << 63))
-    return (pattern.view(np.uint64) >> (64 - bits)).view(np.int64)
 
 
 def _by_cell(cell: Array, weights: Array | None, count: int) -> list[Array]:

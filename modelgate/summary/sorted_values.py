@@ -67,8 +67,10 @@ class ValueSorter(Reducer):
             scores, flags = rows.array(score), rows.array(positive)
             below_zero = scores < 0
             keys = _keys(scores, flags, below_zero)
-            if rows.slice_count == 1 and not below_zero.any():
-                self._place([keys])
+            if rows.slice_count == 1:
+                self._place(
+                    [keys.compress(~below_zero), keys.compress(below_zero)] if below_zero.any() else [keys]
+                )
                 continue
             stretch = np.asarray(rows.slice).astype(np.uint8) * np.uint8(2) + below_zero
             order = np.argsort(stretch, kind="stable")

@@ -33,3 +33,10 @@ def sort_all(arrays: Sequence[Array]) -> None:
 def cuts_between_runs(ordered: Array, marks: Array) -> list[int]:
     """Positions from 0 to the end that cut just before each of `marks`, so that ties stay together."""
     return sorted({0, *np.searchsorted(ordered, marks).tolist(), len(ordered)})
+
+
+def descending(scores: Array, bits: int) -> Array:
+    """Integers of so many bits that never rise when the score does."""
+    pattern = (0.0 - scores).view(np.int64)  # Unlike negation, this makes −0.0 and 0.0 the same.
+    pattern ^= (pattern >> 63) | np.int64(-(1 << 63))
+    return (pattern.view(np.uint64) >> (64 - bits)).view(np.int64)

@@ -40,7 +40,7 @@ class Sample:
             raise BadData(DataError("has no rows", source=source.name))
         self.source = source
         self.columns = {each.name: frame[each.key] for each in fields if _is_plain(frame[each.key].dtype)}
-        numbers = {name: as_number(column) for name, column in self.columns.items()}
+        numbers = {name: _as_number(column) for name, column in self.columns.items() if not column.dtype.is_temporal()}
         # A stray word does not make a column text: the contract will point at it.
         self.numbers = {name: own for name, own in numbers.items() if _share(own.is_finite()) > 0.5}
 
@@ -81,6 +81,11 @@ class Sample:
         else:
             return 0.0
         return float(pl.select(share.fill_nan(0).fill_null(0)).item())
+
+
+def _as_number(column: pl.Series) -> pl.Series:
+    """Near enough to guess by. The gate itself decides what a comma in a number means."""
+    return as_number(column.str.replace(",", ".") if column.dtype == pl.String else column)
 
 
 def _is_plain(dtype: pl.DataType) -> bool:

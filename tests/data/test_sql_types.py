@@ -1,0 +1,39 @@
+"""SQL on text files, whose column types are only inferred."""
+
+import pytest
+
+import modelgate
+
+
+def share(tmp_path, text, condition):
+    path = tmp_path / "p.csv"
+    path.write_text(text)
+    return modelgate.check(path, [f'share(where="{condition}") >= 0']).to_dict()
+
+
+@pytest.mark.parametrize(
+    ("text", "condition", "expected"),
+    [
+        ("z,x\n10,1\n10,1\n7,1\n", "z = '10'", 2 / 3),
+        ("z,x\n10,1\n10,1\n7,1\n", "z not in ('10', '8')", 1 / 3),
+        ("z,x\n007,1\n7,1\n", "z = '7'", 1 / 2),
+        ("month,x\n09,1\n10,1\n", "month = 9", 1 / 2),
+        ("a,b\n100,020\n008,020\n100,99\n", "a > b", 2 / 3),
+        ("a,b\n007,7\n7,07\n08,08\n", "a = b", 1 / 3),
+        ("a,b\nx,y\nz,y\n", "a < b", 1 / 2),
+        ("h,x\nTrue,1\nTrue,1\nFalse,1\n", "h = 'True'", 2 / 3),
+        ("h,x\nTRUE,1\nTRUE,1\nFALSE,1\n", "h <> 'TRUE'", 1 / 3),
+    ],
+)
+def test_a_column_is_what_the_sql_takes_it_for(tmp_path, text, condition, expected):
+    assert share(tmp_path, text, condition)["checks"][0]["value"] == pytest.approx(expected)
+
+
+def test_numbers_with_a_stray_word_are_not_compared_as_text(tmp_path):
+    (error,) = share(tmp_path, "ms,budget\n1000,900\n1200,900\ntimeout,n/a\n", "ms > budget")["data_errors"]
+    assert (error["column"], error["examples"][0]["value"]) == ("ms", "timeout")
+
+
+def test_a_type_for_a_column_that_is_not_there_is_refused():
+    report = modelgate.check({"zip": [1]}, {"read": {"types": {"zpi": "text"}}, "checks": ["rows >= 1"]})
+    assert [error.column for error in report.data_errors] == ["zpi"]
