@@ -55,7 +55,9 @@ def page() -> str:
         blocks.append(f"## {family}")
         for metric in metrics:
             facts = (f"- {topic.capitalize()}: {_escaped(text)}" for topic, text in _facts(metric).items())
-            blocks += [f"### `{signature(metric)}`", _escaped(metric.summary), "\n".join(facts)]
+            has_twin = sum(other.name == metric.name for other in metrics) > 1
+            tasks = f" ({', '.join(metric.tasks)})" if has_twin else ""
+            blocks += [f"### `{signature(metric)}`{tasks}", _escaped(metric.summary), "\n".join(facts)]
     return "\n\n".join(blocks) + "\n"
 
 
