@@ -66,7 +66,10 @@ def constant_classifiers(view: View, call: Call) -> Plan[list[Constants]]:
         ]
     else:
         labels = view.each_class("label") if view.classes else [view["label"]]
-        means = yield from together(_mean(view.selection, label) for label in labels)
+        # The same counts that AUC asks for, so that they cost no pass of their own.
+        tallies = yield [Counts(view.selection, (label,), (2,)) for label in labels]
+        weights = (tally.dense(tally.weight) for tally in tallies)
+        means = [weight[:, 1] / weight.sum(axis=1) for weight in weights]
         rates = np.stack(means, axis=1) if view.classes else means[0]
         decisions = [np.zeros(rates.shape, bool), np.ones(rates.shape, bool)]
         if not is_binary(view) and "decision" in call.reads:
