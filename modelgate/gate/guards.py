@@ -14,6 +14,7 @@ from modelgate.gate.measure import measure
 from modelgate.gate.outcomes import conclude
 from modelgate.gate.results import unmeasured
 from modelgate.metrics import naive
+from modelgate.metrics.definition import FINITE
 from modelgate.policy.model import Check
 from modelgate.report.outcome import Outcome
 from modelgate.summary.reducer import Engine, Plan, together
@@ -96,8 +97,8 @@ def naive_would_pass(dataset: Dataset, engine: Engine) -> str | None:
         return None
     if any(check.rule.reference in ("baseline", "previous") for check in checks):
         return None
-    # The first failure ends the search, so the cheapest checks go first.
-    checks.sort(key=lambda check: "decision" not in check.rule.call.reads)
+    # The first failure ends the search. A constant score's order costs no pass, and decisions little.
+    checks.sort(key=lambda c: (c.rule.call.reads.get("score") != FINITE, "decision" not in c.rule.call.reads))
     source = max(labelled, key=lambda check: "decision" in check.rule.call.reads)
     view = replace(dataset.view(source), selection=_unsliced(dataset, readings[source]))
     is_regression = view.task == "regression"

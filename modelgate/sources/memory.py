@@ -12,7 +12,7 @@ import polars as pl
 from modelgate.errors import PolicyError
 from modelgate.sources.frames import Frame, Scan
 from modelgate.sources.part import POLARS_ERRORS, Part, Wanted, frame_of, reading, refusal
-from modelgate.sources.table import BATCH_ROWS
+from modelgate.sources.table import HELD_ROWS
 
 
 def open_in_memory(source: Any, name: str) -> Part:
@@ -62,7 +62,7 @@ class Arrays(Part):
         return self._column(position).dtype
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
-        yield from frame_of([self._column(at) for at in wanted], self._rows or 0).iter_slices(BATCH_ROWS)
+        yield from frame_of([self._column(at) for at in wanted], self._rows or 0).iter_slices(HELD_ROWS)
 
     def _column(self, at: int) -> pl.Series:
         if at not in self._converted:

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Literal, Protocol
 if TYPE_CHECKING:
     import polars as pl
 
-BATCH_ROWS = 1 << 19
+BATCH_ROWS = 1 << 18
+# Rows that are in memory already come in larger batches, since each batch has a fixed cost.
+HELD_ROWS = 1 << 20
 
 Kind = Literal["number", "flag", "text", "auto"]
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 import polars as pl
 
 _POSITION = "\x1fposition"
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def small_span(column: pl.Series, most: int) -> range | None:
@@ -44,7 +46,9 @@ def fingerprint(keys: pl.DataFrame) -> pl.Series:
     """An integer for each row, which equal rows share and different ones almost never do."""
     if keys.width == 1 and keys.dtypes[0].is_integer():
         return keys.to_series().cast(pl.Int64, wrap_numerical=True)
-    return keys.hash_rows().reinterpret(signed=True)
+    # Column by column is several times quicker than hash_rows.
+    hashes = [column.hash(seed).to_numpy() for seed, column in enumerate(keys)]
+    return pl.Series(reduce(lambda mixed, own: mixed * _MIXER + own, hashes).view(np.int64))
 
 
 def full_join(left: pl.DataFrame, right: pl.DataFrame, on: Sequence[str]) -> pl.DataFrame:

@@ -109,7 +109,7 @@ class ValueSorter(Reducer):
 
 
 def _cut(stretches: list[Array]) -> Iterator[tuple[int, bool, Array]]:
-    size = 3 * sorting.PIECE
+    size = 2 * sorting.PIECE
     for index, keys in enumerate(stretches):
         for start, stop in pairwise(sorting.cuts_between_runs(keys, keys[size::size] & ~ONE)):
             yield index // 2, bool(index % 2), keys[start:stop]
