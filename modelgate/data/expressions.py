@@ -72,6 +72,9 @@ def _as_meant(frame: pl.DataFrame, sql: str) -> tuple[pl.DataFrame, str]:
             frame = frame.with_columns(as_id(column).cast(pl.String))
         elif counted and not quoted and column.dtype == pl.String:
             frame = frame.with_columns(_numbers(column))
+        elif column.dtype.is_integer() and re.search(rf"{word}\s*\*|\*\s*{word}", sql):
+            # Products of integers wrap in silence.
+            frame = frame.with_columns(column.cast(pl.Float64))
     return frame, sql
 
 

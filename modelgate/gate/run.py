@@ -14,7 +14,7 @@ from modelgate.data.dataset import Dataset
 from modelgate.data.load import load
 from modelgate.data.tables import Given, open_tables, released
 from modelgate.errors import BadData, PolicyError, Problem
-from modelgate.gate import guards
+from modelgate.gate import guards, naive_model
 from modelgate.gate.measure import measure
 from modelgate.gate.naming import outcome_of
 from modelgate.gate.outcomes import Previous, conclude
@@ -128,15 +128,18 @@ def judge_all(
 
 def _gate(report: Report, dataset: Dataset, given: Given, previous: Previous | None) -> Report:
     policy, engine = dataset.demand.policy, Engine()
-    watching = both(guards.constant_output(dataset), guards.same_as_baseline(dataset))
-    report, judged, (constant, unchanged) = judge_all(report, dataset, given, engine, watching, previous)
+    guarding = both(guards.constant_output(dataset), guards.same_as_baseline(dataset))
+    beside = both(guarding, naive_model.candidates(dataset))
+    report, judged, ((constant, unchanged), naive) = judge_all(
+        report, dataset, given, engine, beside, previous
+    )
     outcomes = [judged.get(check) or _first_run(check, dataset) for check in policy.checks]
     report = replace(report, outcomes=(*outcomes, *filter(None, [constant])), draw=lambda: _draw(dataset))
 
     notes = [*report.notes, *_expired_waivers(policy.checks, dataset.now.date()), *_unused(policy, given)]
     if unchanged:
         notes.append("the baseline's predictions are identical to the model's")
-    if report.passed and not constant and (model := guards.naive_would_pass(dataset, engine)):
+    if report.passed and not constant and (model := naive_model.that_passes(dataset, engine, naive)):
         notes.append(f"a naive model that {model} would meet these rules too")
     return replace(report, notes=tuple(dict.fromkeys(notes)))
 

@@ -10,7 +10,7 @@ import numpy as np
 from modelgate.metrics.classes import is_binary
 from modelgate.summary.counts import Counts, Sparse, Tally
 from modelgate.summary.reducer import Plan, ask, together
-from modelgate.summary.terms import Array
+from modelgate.summary.terms import Array, is_constant
 from modelgate.summary.view import View
 
 
@@ -37,15 +37,18 @@ class ConfusionCounts(Counts):
     """Its own need, so that the metrics of a thousand classes share the work."""
 
     def finish(self, state: Sparse) -> Confusion:  # type: ignore[override]
-        tally = super().finish(state)
-        rows = _one_against_rest(tally, tally.rows)
-        if self.selection.weight is None:
-            return Confusion(rows, rows, rows, tally)
-        # True negatives come from a subtraction, which must not leave dust in an empty cell.
-        weight, squares = (
-            _one_against_rest(tally, v).clip(0) * (rows > 0) for v in (tally.weight, tally.squares)
-        )
-        return Confusion(rows, weight, squares, tally)
+        return _confusion(super().finish(state))
+
+
+def _confusion(tally: Tally) -> Confusion:
+    rows = _one_against_rest(tally, tally.rows)
+    if tally.weight is tally.rows:
+        return Confusion(rows, rows, rows, tally)
+    # True negatives come from a subtraction, which must not leave dust in an empty cell.
+    weight, squares = (
+        _one_against_rest(tally, v).clip(0) * (rows > 0) for v in (tally.weight, tally.squares)
+    )
+    return Confusion(rows, weight, squares, tally)
 
 
 def _one_against_rest(tally: Tally, values: Array) -> Array:
@@ -66,6 +69,11 @@ def _one_against_rest(tally: Tally, values: Array) -> Array:
 def confusion(view: View) -> Plan[Confusion]:
     inputs, classes = (view.inputs, len(view.classes)) if view.task == "multiclass" else (view, 2)
     keys = (inputs["label"], inputs["decision"])
+    if is_constant(keys[1]):
+        # A naive model's matrix follows from the labels' counts, which are often known already.
+        labels: Tally = yield from ask(Counts(view.selection, keys[:1], (classes,)))
+        decisions = keys[1].array().astype(np.intp)[labels.index[0]]
+        return _confusion(replace(labels, shape=(*labels.shape, classes), index=(*labels.index, decisions)))
     found: Confusion = yield from ask(ConfusionCounts(view.selection, keys, (classes, classes)))
     return found
 

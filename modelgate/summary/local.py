@@ -183,7 +183,8 @@ class _Keeper:
         self._size = self._seen = 0.0
 
     def offer(self, frame: pl.DataFrame, source_rows: int) -> None:
-        self._size += frame.estimated_size()
+        # Polars leaves the 16 bytes that point to each text out of its estimate.
+        self._size += frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
         self._seen += source_rows
         too_large = self._size * (self._source_rows or self._seen) > KEPT_BYTES * self._seen
         if not self._always and (too_large or is_worth_dropping(self._size)):

@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,8 +74,11 @@ class Lookup(Term):
     dtype: str
     cell: Cell
 
+    def array(self) -> Array:
+        return np.frombuffer(self.table, self.dtype)
+
     def values(self, rows: Rows) -> Any:
-        return np.frombuffer(self.table, self.dtype).take(rows[self.cell])
+        return self.array().take(rows[self.cell])
 
 
 def lookup(table: Array, *keys: Term) -> Term:
@@ -83,7 +86,7 @@ def lookup(table: Array, *keys: Term) -> Term:
     return Lookup(table.tobytes(), table.dtype.str, Cell(keys, table.shape[1:]))
 
 
-def is_constant(term: Term) -> bool:
+def is_constant(term: Term) -> TypeGuard[Lookup]:
     """Whether the term is the same throughout each slice, whatever the data."""
     return isinstance(term, Lookup) and not term.cell.keys
 

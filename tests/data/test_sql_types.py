@@ -37,3 +37,8 @@ def test_numbers_with_a_stray_word_are_not_compared_as_text(tmp_path):
 def test_a_type_for_a_column_that_is_not_there_is_refused():
     report = modelgate.check({"zip": [1]}, {"read": {"types": {"zpi": "text"}}, "checks": ["rows >= 1"]})
     assert [error.column for error in report.data_errors] == ["zpi"]
+
+
+def test_a_product_of_whole_numbers_does_not_wrap():
+    policy = {"derive": {"area": "side * side"}, "checks": ["mean(column=area) >= 0"]}
+    assert modelgate.check({"side": [2**40]}, policy).to_dict()["checks"][0]["value"] == 2.0**80
