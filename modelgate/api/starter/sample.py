@@ -40,7 +40,11 @@ class Sample:
             raise BadData(DataError("has no rows", source=source.name))
         self.source = source
         self.columns = {each.name: frame[each.key] for each in fields if _is_plain(frame[each.key].dtype)}
-        numbers = {name: _as_number(column) for name, column in self.columns.items() if not column.dtype.is_temporal()}
+        numbers = {
+            name: _as_number(column)
+            for name, column in self.columns.items()
+            if not column.dtype.is_temporal()
+        }
         # A stray word does not make a column text: the contract will point at it.
         self.numbers = {name: own for name, own in numbers.items() if _share(own.is_finite()) > 0.5}
 
