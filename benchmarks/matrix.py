@@ -28,8 +28,8 @@ def cell(name, table, policy=SIX, rival=None, columns=(), report=None, **rest):
     return Case(name, table, SIZES, contenders, [Target("time", 5, [FLOOR])], columns, repeats=1, **rest)
 
 
-def feature(name, policy, *columns, rival=None):
-    return cell(name, "everything", policy, rival, (*BINARY, *columns))
+def feature(name, policy, *columns, rival=None, **rest):
+    return cell(name, "everything", policy, rival, (*BINARY, *columns), **rest)
 
 
 def rules(*checks):
@@ -43,20 +43,24 @@ TASKS = [
     cell("Error quantiles", "regression", rules("median_ae <= 100", "error_quantile(q=0.95) <= 200")),
     cell("Multiclass", "multiclass",
          multiclass("auc(average=macro) >= 0.6", "f1(average=macro) >= 0.1", "log_loss <= 10"),
-         peer("polars-ds", "macro_auc"), note="The peer computes macro AUC alone, one of three metrics."),
+         peer("polars-ds", "macro_auc"),
+         note="Ten sorts that follow each row, for the interval. The peer computes macro AUC alone."),
     cell("Multilabel", "multilabel",
          {"task": "multilabel", "columns": {"labels": "y_*", "scores": "p_*"},
-          "checks": ["auc(average=macro) >= 0.6", "f1(average=micro) >= 0.1", "hamming_loss <= 0.5"]}),
+          "checks": ["auc(average=macro) >= 0.6", "f1(average=micro) >= 0.1", "hamming_loss <= 0.5"]},
+         note="One sort for each label, which follows each row for the interval."),
     cell("Ranking", "ranking", RANKING, peer("polarbearings", "ndcg"),
-         note="The peer computes nDCG alone, one of three metrics."),
+         note="Text ids are checked, numbered and held in memory. The peer computes nDCG alone."),
     cell("Forecasts", "forecasts",
          forecasts("mase <= 2", "mae <= 100", "pinball(q=0.5) <= 100", "coverage >= 0.5",
                    lower="lower", upper="upper"),
-         peer("utilsforecast", "forecasts"), note="The peer computes three of four metrics."),
+         peer("utilsforecast", "forecasts"),
+         note="Series are checked, numbered and held in memory. The peer computes three of four metrics."),
     cell("Any column", "regression",
          rules("mean(column=target) <= 200", "quantile(column=target, q=0.99) <= 900",
                "share(where=prediction > 500) <= 0.1")),
-    cell("Drift of 20 columns", "after", DRIFT, others={"drift_from": "before"}),
+    cell("Drift of 20 columns", "after", DRIFT, others={"drift_from": "before"},
+         note="Exact deciles take one sort for each numeric column."),
 ]
 
 FEATURES = [
@@ -69,7 +73,8 @@ FEATURES = [
     feature("Months", sliced("month(time)") | {"columns": {"time": "time"}}, "time"),
     feature("Baseline", PAIRED, "champion", rival=peer("polarbearings", "two_aucs")),
     feature("Naive reference", rules("accuracy > naive", "log_loss < naive")),
-    feature("Clusters", SIX | {"columns": {"cluster": "user"}}, "user"),
+    feature("Clusters", SIX | {"columns": {"cluster": "user"}}, "user",
+            note="Each metric adds up every row's influence by cluster, which is a scattered write."),
     feature("Unique ids", JOINED, "id"),
     feature("where and derive", SIX | {"derive": {"twice": "2 * weight"}, "where": "twice > 1.5"}, "weight"),
     feature("Operating points", rules("recall_at_precision(precision=0.7) >= 0.1", "lift(top=0.1) >= 1")),
@@ -86,7 +91,8 @@ FORMATS = [
         "CSV": "csv", "TSV": "tsv", "Gzipped CSV": "csv.gz", "Arrow IPC": "arrow", "JSON Lines": "jsonl",
         "JSON": "json", "1,000 part files": "parts"}.items()),
     cell("xlsx", "scores.xlsx", max_rows=1 * M),
-    cell("TREC", "ranking.run", RANKING, others={"labels": "ranking.qrels"}),
+    cell("TREC", "ranking.run", RANKING, others={"labels": "ranking.qrels"},
+         note="A join on two text columns, on top of ranking."),
 ]
 
 REPORTS = [cell(f"Report .{form}", "scores", report=form) for form in ("json", "html", "md", "xml", "prom")]

@@ -23,6 +23,7 @@ PYTEST = ["pytest", "-q"]
 ONE_TEST = {"test_sum.py": "def test_sum():\n    assert 1 + 1 == 2\n"}
 MACRO_AUC = "auc(average=macro) >= 0.6"
 CLASSES = multiclass(MACRO_AUC, "f1(average=macro) >= 0.01")
+EVERY_ROW = "rows >= 1e9"
 COUNTING = ["recall >= 0.1", "precision >= 0.1", "f1 >= 0.1"]
 
 
@@ -76,7 +77,8 @@ WHOLE_PROCESS = [
          [Target("time", 2, ["a bare Polars join"])], others={"labels": "truth"}),
     Case("Four regression metrics", "regression", [10 * M],
          [Gate(policy=REGRESSION), peer("polarbearings", "regression"), floor()],
-         [Target("time", 2, [FLOOR])]),
+         [Target("time", 2, [FLOOR])],
+         note="Each interval takes one more pass over the losses, and R² a pass for the mean."),
     Case("Refusing a table of bad rows", "bad", [10 * M],
          [Gate(policy=SIX, exit_code=3), Gate(name="a good table", policy=SIX, table="scores")],
          [Target("time", 1, ["a good table"])]),
@@ -135,10 +137,12 @@ IN_MEMORY = [
          [Target("time", 20, ["100 classes"]), Target("memory", 20, ["100 classes"])], repeats=1,
          max_rows=200 * K, note="Growth by the square would be 100×."),
     in_memory("nDCG@10, 20 items a query", "ranking", 2 * M, ranking("ndcg@10 >= 0.3"), "ndcg",
-              ["polarbearings", "pytrec_eval-terrier"], 2),
+              ["polarbearings", "pytrec_eval-terrier"], 2,
+              note="Over half of the time goes to the text ids: trimming, numbering and checking for repeats."),
     in_memory("MASE, MAE and pinball, 20 steps a series", "forecasts", 2 * M,
               forecasts("mase <= 2", "mae <= 100", "pinball(q=0.5) <= 100"), "forecasts",
-              ["utilsforecast"], 2, columns=["series", "time", "target", "prediction"]),
+              ["utilsforecast"], 2, columns=["series", "time", "target", "prediction"],
+              note="As for nDCG, most of the time goes to the ids."),
     Case("PSI of 20 columns", "after", [1 * M],
          [Gate(policy=DRIFT, in_memory=True), peer("Evidently", "drift", in_memory=True, slow=True)],
          [Target("faster", 10, ["Evidently"])], others={"drift_from": "before"}),
@@ -152,10 +156,12 @@ LARGE = [
     large("Exact AUC and average precision", "regions", {"checks": SIX["checks"][:2]}, 1400, flat=False,
           columns=["label", "score"]),
     Case("Counting metrics on a billion rows", "scores.copies", [1000 * M],
-         [Gate(policy={"checks": COUNTING}), floor()], [Target("peak", 400)], repeats=1, opt_in=True,
+         [Gate(policy={"checks": [*COUNTING, EVERY_ROW]}), floor()], [Target("peak", 400)], repeats=1,
+         opt_in=True,
          note="Ten links to one file."),
     Case("Six metrics on a billion rows", "scores.copies", [1000 * M],
-         [Gate(policy=SIX)], [Target("peak")], repeats=1, opt_in=True, note="Ten links to one file."),
+         [Gate(policy={"checks": [*SIX["checks"], EVERY_ROW]})], [Target("peak")], repeats=1, opt_in=True,
+         note="Ten links to one file."),
 ]
 # fmt: on
 

@@ -125,9 +125,10 @@ def _open_path(given: str, opener: Opener, seen: set[object]) -> Iterator[Found]
         return
     for file in locate(given):
         name = _printable(str(file))
-        with reading(name):
-            if (identity := _identity(file)) in seen:
-                continue
+        # Equal parts of a folder may be links to one file, as in a DVC cache, and each still counts.
+        identity = file.resolve() if file == Path(given) else file.parent.resolve() / file.name
+        if identity in seen:
+            continue
         seen.add(identity)
         if file.is_dir():
             from modelgate.sources.delta import open_delta

@@ -1,5 +1,6 @@
 import os
 import threading
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -108,3 +109,10 @@ def test_same_source(save, tmp_path):
 )
 def test_a_name_holds_no_credential(source, name):
     assert describe(source) == name
+
+
+@pytest.mark.parametrize("link", [Path.hardlink_to, Path.symlink_to])
+def test_parts_that_are_links_to_one_file_all_count(tmp_path, link):
+    (tmp_path / "part-0.csv").write_text("x,y\n1,2\n")
+    link(tmp_path / "part-1.csv", tmp_path / "part-0.csv")
+    assert cells(tmp_path, "x:number") == [1, 1]
