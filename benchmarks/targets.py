@@ -138,7 +138,7 @@ IN_MEMORY = [
          max_rows=200 * K, note="Growth by the square would be 100×."),
     in_memory("nDCG@10, 20 items a query", "ranking", 2 * M, ranking("ndcg@10 >= 0.3"), "ndcg",
               ["polarbearings", "pytrec_eval-terrier"], 2,
-              note="Over half of the time goes to the text ids: trimming, numbering and checking for repeats."),
+              note="Over half of the time goes to text ids: trimming, numbering and finding repeats."),
     in_memory("MASE, MAE and pinball, 20 steps a series", "forecasts", 2 * M,
               forecasts("mase <= 2", "mae <= 100", "pinball(q=0.5) <= 100"), "forecasts",
               ["utilsforecast"], 2, columns=["series", "time", "target", "prediction"],

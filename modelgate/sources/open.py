@@ -125,8 +125,10 @@ def _open_path(given: str, opener: Opener, seen: set[object]) -> Iterator[Found]
         return
     for file in locate(given):
         name = _printable(str(file))
-        # Equal parts of a folder may be links to one file, as in a DVC cache, and each still counts.
-        identity = file.resolve() if file == Path(given) else file.parent.resolve() / file.name
+        # A link to a neighbour is a second name. Equal parts that link into a cache, as DVC's do, all count.
+        identity, folder = file.resolve(), file.parent.resolve()
+        if file != Path(given) and not identity.is_relative_to(folder):
+            identity = folder / file.name
         if identity in seen:
             continue
         seen.add(identity)

@@ -113,6 +113,8 @@ def test_a_name_holds_no_credential(source, name):
 
 @pytest.mark.parametrize("link", [Path.hardlink_to, Path.symlink_to])
 def test_parts_that_are_links_to_one_file_all_count(tmp_path, link):
-    (tmp_path / "part-0.csv").write_text("x,y\n1,2\n")
-    link(tmp_path / "part-1.csv", tmp_path / "part-0.csv")
-    assert cells(tmp_path, "x:number") == [1, 1]
+    (tmp_path / "cached").write_text("x,y\n1,2\n")
+    (tmp_path / "table").mkdir()
+    for name in ("part-0.csv", "part-1.csv"):
+        link(tmp_path / "table" / name, tmp_path / "cached")
+    assert cells(tmp_path / "table", "x:number") == [1, 1]
