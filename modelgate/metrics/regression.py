@@ -35,7 +35,7 @@ from modelgate.summary.view import View
 FEWEST_ROWS_FOR_SQUARES = 1000
 
 CLIPPABLE = replace(
-    NON_NEGATIVE, hint='If production clips them, do the same here: derive: {clipped: "greatest(COLUMN, 0)"}'
+    NON_NEGATIVE, hint='If production clips them, do the same here: derive: {COLUMN: "greatest(COLUMN, 0)"}'
 )
 FOR_LOGS = {"target": NON_NEGATIVE, "prediction": CLIPPABLE}
 NONZERO = Domain(nonzero=True, hint="wape allows targets of 0; or leave those rows out with `where`.")

@@ -7,6 +7,7 @@ from typing import Literal
 
 import polars as pl
 
+from modelgate.errors import BadData, DataError
 from modelgate.sources.numbers import numeric, trimmed
 from modelgate.sources.part import bad_cells
 
@@ -23,12 +24,12 @@ _LOCAL_DATE = (
 )
 
 
-def choose_type(batches: Iterable[pl.Series]) -> AutoType:
-    any_text = False
+def choose_type(name: str, batches: Iterable[pl.Series]) -> AutoType:
+    any_na = False
     for cells in batches:
         values = trimmed(cells).drop_nulls()
         if values.is_empty():
-            any_text |= (cells.str.strip_chars() == "NA").any()
+            any_na |= (cells.str.strip_chars() == "NA").any()
             continue
         first = values.head(_DECIDING_VALUES)
         if as_boolean(first) is not None:
@@ -40,7 +41,10 @@ def choose_type(batches: Iterable[pl.Series]) -> AutoType:
         if not values.str.contains(_LONG).any() or values.str.contains("[.,]").any():
             return "number"
         return "text" if values.cast(pl.Int64, strict=False).has_nulls() else "integer"
-    return "text" if any_text else "number"
+    if any_na:
+        hint = f"Say which in read.types:  read: {{types: {{{name}: number}}}}  or  {{{name}: text}}"
+        raise BadData(DataError("holds only NA, which may be a missing number or text", name, hint=hint))
+    return "number"
 
 
 def as_boolean(values: pl.Series) -> pl.Series | None:

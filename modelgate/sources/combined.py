@@ -69,7 +69,7 @@ class Combined:
             return None
         if None in stored and field.kind == "auto":
             if field.name not in self._chosen:
-                self._chosen[field.name] = stated or choose_type(self._as_text(field.name))
+                self._chosen[field.name] = stated or choose_type(field.name, self._as_text(field.name))
             stored.add(_AUTO_TYPES[self._chosen[field.name]])
         elif None in stored:
             return pl.String()

@@ -42,3 +42,11 @@ def test_a_type_for_a_column_that_is_not_there_is_refused():
 def test_a_product_of_whole_numbers_does_not_wrap():
     policy = {"derive": {"area": "side * side"}, "checks": ["mean(column=area) >= 0"]}
     assert modelgate.check({"side": [2**40]}, policy).to_dict()["checks"][0]["value"] == 2.0**80
+
+
+def test_a_column_of_nothing_but_na_must_be_given_a_type(tmp_path):
+    (error,) = share(tmp_path, "a,x\nNA,1\nNA,1\n", "a is null")["data_errors"]
+    assert (error["column"], "read.types" in error["hint"]) == ("a", True)
+    for kind, expected in (("number", 1), ("text", 0)):
+        policy = {"read": {"types": {"a": kind}}, "checks": ['share(where="a is null") >= 0']}
+        assert modelgate.check(tmp_path / "p.csv", policy).to_dict()["checks"][0]["value"] == expected

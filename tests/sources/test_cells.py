@@ -71,7 +71,6 @@ def test_a_cell_that_is_no_number_is_left_for_the_contract(column):
         (["7", "007"], pl.String, ["7", "007"]),
         (["True", "FALSE", ""], pl.Boolean, [True, False, None]),
         ([" EU ", "NA", " "], pl.String, ["EU", "NA", None]),
-        (["NA", "NA"], pl.String, ["NA", "NA"]),
         (["2024-01-31"], pl.String, ["2024-01-31"]),
         (["9007199254740993"], pl.Int64, [9007199254740993]),
         ([""], pl.Float64, [None]),
