@@ -71,7 +71,7 @@ def admit(shaped: Batches, usage: Usage) -> Admitted:
     def clean(frame: pl.DataFrame) -> pl.DataFrame:
         frame = frame if used is None else frame.filter(used)
         columns = {key: frame[key] for key in kept}
-        columns |= {key: fingerprint(frame.select(ids)) for key, ids in prints.items()}
+        columns |= {key: fingerprint(frame, ids) for key, ids in prints.items()}
         return frame_of(columns, frame.height)
 
     converted = shaped.map(convert_all)

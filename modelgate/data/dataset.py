@@ -91,8 +91,12 @@ class Dataset:
 
         def encode(frame: pl.DataFrame) -> pl.DataFrame:
             codes = numbering.encode(frame)
-            frame = frame.with_columns(**codes).with_columns(pl.col(items).cast(pl.String), **keeps)
-            return frame_of({key: frame[key] for key in (*kept, *codes, *keeps)}, frame.height)
+            columns = {
+                key: frame[key].cast(pl.String) if key in items else frame[key] for key in kept
+            } | codes
+            if keeps:
+                columns |= frame.with_columns(**codes).select(**keeps).to_dict()
+            return frame_of(columns, frame.height)
 
         table = self.admitted.table
         changes = numbering.books or numbering.casts or keeps or items

@@ -42,12 +42,14 @@ def by_runs(function: Callable[[pl.Series], pl.Series], column: pl.Series) -> pl
     return function(column.gather(starts)).gather(runs.repeat(np.diff(starts, append=len(column))))
 
 
-def fingerprint(keys: pl.DataFrame) -> pl.Series:
-    """An integer for each row, which equal rows share and different ones almost never do."""
-    if keys.width == 1 and keys.dtypes[0].is_integer():
-        return keys.to_series().cast(pl.Int64, wrap_numerical=True)
+def fingerprint(frame: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
+    """An integer for each row, which rows with equal keys share and others almost never do."""
+    # Not `select`, which would first copy every column of the frame into one chunk.
+    columns = [frame[key] for key in keys]
+    if len(columns) == 1 and columns[0].dtype.is_integer():
+        return columns[0].cast(pl.Int64, wrap_numerical=True)
     # Column by column is several times quicker than hash_rows.
-    hashes = [column.hash(seed).to_numpy() for seed, column in enumerate(keys)]
+    hashes = [column.hash(seed).to_numpy() for seed, column in enumerate(columns)]
     return pl.Series(reduce(lambda mixed, own: mixed * _MIXER + own, hashes).view(np.int64))
 
 

@@ -152,7 +152,7 @@ class LocalBatches:
         """Sorts fingerprints, then confirms the few candidates: far quicker than a hash table of the ids."""
 
         def prints(batch: Batch) -> pl.Series:
-            return fingerprint(batch.frame.select(columns))
+            return fingerprint(batch.frame, columns)
 
         require_memory(16 * (self._rows or 0), "checking that ids are unique")
         ordered = np.concatenate([part.to_numpy() for part in in_parallel(prints, self._batches())])
