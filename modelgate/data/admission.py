@@ -11,12 +11,13 @@ import polars as pl
 from modelgate.data.classes import class_errors
 from modelgate.data.contract import validity
 from modelgate.data.convert import agree, convert
-from modelgate.data.inputs import AGREES, MISSING, PENDING, ROW, WHERE, Input, frame_of
+from modelgate.data.inputs import AGREES, MISSING, PENDING, ROW, WHERE, Input
 from modelgate.data.numbering import MOST_CLASSES, MOST_SLICES, too_many
 from modelgate.data.presence import presence
 from modelgate.data.survey import Distinct, Offences, Tallies, require_unique
 from modelgate.data.usage import Usage
 from modelgate.errors import BadData, DataError
+from modelgate.sources.part import frame_of
 from modelgate.summary.keys import fingerprint
 from modelgate.summary.reducer import Batches
 

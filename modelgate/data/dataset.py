@@ -13,13 +13,13 @@ from modelgate.data.admission import Admitted, admit
 from modelgate.data.binding import Bound
 from modelgate.data.codes import Codebook
 from modelgate.data.demand import Demand, Reading, Slicing
-from modelgate.data.inputs import frame_of
 from modelgate.data.numbering import Numbering, case_notes, spell_slices
 from modelgate.data.pairing import pair
 from modelgate.data.spelling import as_class, as_name, binary_class
 from modelgate.data.tables import Tables
 from modelgate.data.usage import Usage
 from modelgate.policy.model import Check
+from modelgate.sources.part import frame_of
 from modelgate.summary.memory import require_frame
 from modelgate.summary.reducer import Batches
 from modelgate.summary.terms import Column, Term, apply, lookup

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
-
-import polars as pl
 
 from modelgate.sources.table import Field
 from modelgate.sources.table import Kind as FieldKind
@@ -28,11 +25,6 @@ ROW, LABEL_ROW = "\x1frow", "\x1flabel row"
 WHERE = "\x1fwhere"
 AGREES = "agrees\x1f"
 PENDING, MISSING = "\x1fpending", "\x1fmissing"
-
-
-def frame_of(columns: Mapping[str, pl.Series], rows: int) -> pl.DataFrame:
-    """A batch keeps its height even if no check reads a column."""
-    return pl.DataFrame(columns) if columns else pl.DataFrame(height=rows)
 
 
 @dataclass(frozen=True, order=True)

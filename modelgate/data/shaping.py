@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from modelgate.data import expressions
-from modelgate.data.inputs import LABEL_ROW, ROW, WHERE, Input, frame_of
+from modelgate.data.inputs import LABEL_ROW, ROW, WHERE, Input
 from modelgate.data.labels import join_labels
 from modelgate.data.source import Source, require_columns
 from modelgate.policy.sql import columns_read
+from modelgate.sources.part import frame_of
 from modelgate.sources.table import Field
 from modelgate.summary.reducer import Batches
 

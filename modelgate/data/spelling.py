@@ -6,7 +6,8 @@ import math
 
 import polars as pl
 
-MISSING_WORDS = ["", "na", "nan", "null", "#n/a"]
+from modelgate.sources.numbers import trimmed
+
 TRUTH_VALUES = {"true": "1", "false": "0"}
 
 
@@ -50,8 +51,7 @@ def binary_class(column: pl.Series) -> pl.Series:
 
 
 def words(column: pl.Series) -> pl.Series:
-    text = column.cast(pl.String).str.strip_chars()
-    return text.set(text.str.to_lowercase().is_in(MISSING_WORDS).fill_null(True), None)
+    return trimmed(column.cast(pl.String))
 
 
 def nan_where_lost(converted: pl.Series, original: pl.Series) -> pl.Series:

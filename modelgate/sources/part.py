@@ -44,7 +44,7 @@ class Part(ABC):
         """Every data row, in columns named by position. An empty text cell is null."""
 
 
-def frame_of(columns: list[pl.Series], rows: int) -> pl.DataFrame:
+def frame_of(columns: list[pl.Series] | dict[str, pl.Series], rows: int) -> pl.DataFrame:
     """A frame that keeps its height even without columns."""
     return pl.DataFrame(columns) if columns else pl.DataFrame(height=rows)
 
