@@ -65,8 +65,9 @@ def check(
         else:
             from modelgate.gate.history import run_with_history
 
-            done = run_with_history(history, loaded, given, moment, first_run=first_run, finish=signer.attach)
-            result = done.report
+            result = run_with_history(
+                history, loaded, given, moment, first_run=first_run, finish=signer.attach
+            )
         files.write(result)
         return result
 

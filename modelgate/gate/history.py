@@ -16,7 +16,7 @@ from modelgate.data.tables import Given
 from modelgate.errors import DataError, PolicyError
 from modelgate.gate.identity import gate_name
 from modelgate.gate.run import Run, run
-from modelgate.gate.stored_runs import NO_EARLIER_VALUE, Damaged, Folder, SliceName, Value
+from modelgate.gate.stored_runs import NO_EARLIER_VALUE, Damaged, Folder, SliceName, StoredValue
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Estimate, Reason
 from modelgate.inference.interval import Bounds
@@ -30,7 +30,7 @@ from modelgate.summary.terms import Array
 TREND_RUNS = 90
 TREND_BYTES = 4 << 20
 
-_ABSENT = Value(np.nan, np.nan, np.nan, 0.5)
+_ABSENT = StoredValue(np.nan, np.nan, np.nan, 0.5)
 
 
 def run_with_history(
@@ -39,9 +39,9 @@ def run_with_history(
     given: Given,
     now: datetime,
     *,
-    first_run: bool = False,
-    finish: Callable[[Run], Report] = lambda done: done.report,
-) -> Run:
+    first_run: bool,
+    finish: Callable[[Run], Report],
+) -> Report:
     """`finish` completes the report before it is stored. If it cannot be stored, the verdict is `invalid`."""
     if not os.fspath(folder) or "://" in os.fspath(folder):
         raise PolicyError("--history needs a folder on this machine. Mount a bucket, or sync it to one.")
@@ -51,18 +51,17 @@ def run_with_history(
         runs = Folder(path, gate, now)
     except OSError as error:
         report = Report(now, policy.task, describe(given.data), policy.path, gate=gate)
-        return Run(_unusable(finish(Run(report)), path, "read", error))
+        return _unusable(finish(Run(report)), path, "read", error)
 
-    if first_run:
-        done = _first_run(policy, given, now)
-    else:
-        done = run(policy, given, now, previous=partial(_previous, runs))
-    report = finish(replace(done, report=_with_trends(replace(done.report, gate=gate), runs)))
+    done = run(policy, given, now, first_run=first_run, previous=partial(_previous, runs, first_run))
+    outcomes = tuple(map(_excused, done.report.outcomes)) if first_run else done.report.outcomes
+    report = _with_trends(replace(done.report, gate=gate, outcomes=outcomes), runs)
+    report = finish(replace(done, report=report))
     try:
         runs.store(report)
     except OSError as error:
-        report = _unusable(report, path, "written", error)
-    return replace(done, report=report)
+        return _unusable(report, path, "written", error)
+    return report
 
 
 def _unusable(report: Report, folder: Path, verb: str, error: OSError) -> Report:
@@ -71,37 +70,24 @@ def _unusable(report: Report, folder: Path, verb: str, error: OSError) -> Report
     return replace(report, data_errors=(*report.data_errors, problem))
 
 
-def _first_run(policy: Policy, given: Given, now: datetime) -> Run:
-    """`previous` rules are skipped, but measured all the same: the second run needs their values."""
-    stand_ins = {
-        position: replace(check, rule=replace(check.rule, reference=None), severity="warn", waivers=())
-        for position, check in enumerate(policy.checks)
-        if check.rule.reference == "previous"
-    }
-    done = run(replace(policy, checks=(*policy.checks, *stand_ins.values())), given, now, first_run=True)
-    outcomes = list(done.report.outcomes)
-    for position in stand_ins if outcomes else ():
-        measured = outcomes.pop(len(policy.checks))
-        has_value = ~pl.col("status").is_in(["undefined", "skipped"])
-        table = measured.table.with_columns(
-            *(pl.lit(None, pl.Float64).alias(name) for name in ("bar", "margin", "rows_needed")),
-            status=pl.lit("skipped"),
-            reason=pl.when(has_value)
-            .then(pl.lit(f"{NO_EARLIER_VALUE}: this is the first run"))
-            .otherwise("reason"),
-        )
-        outcomes[position] = replace(outcomes[position], table=table, slices=measured.slices)
-    return replace(done, report=replace(done.report, outcomes=tuple(outcomes)))
+def _excused(outcome: Outcome) -> Outcome:
+    """On a first run, a `previous` rule is undefined for want of an earlier value, and counts as skipped."""
+    if outcome.reference != "previous":
+        return outcome
+    return replace(
+        outcome, table=outcome.table.with_columns(pl.col("status").replace("undefined", "skipped"))
+    )
 
 
-def _previous(runs: Folder, measure: str, slices: pl.DataFrame | None) -> Bounds:
-    values, why_not = _last_passing(runs, measure)
+def _previous(runs: Folder, first_run: bool, measure: str, slices: pl.DataFrame | None) -> Bounds:
+    values, why_not = ({}, "this is the first run") if first_run else _last_passing(runs, measure)
     names = [{}] if slices is None else slices.iter_rows(named=True)
     found = [values.get(frozenset(name.items()), _ABSENT) for name in names]
     value, low, high, confidence = np.array(found, dtype=float).T
     levels, level = np.unique(confidence, return_inverse=True)
     stored_width = np.array([normal_quantile((1 - each) / 2) for each in levels])[level]
 
+    # The stored interval may be at another level than the one that is asked for now.
     def ends(tail: float) -> tuple[Array, Array]:
         stretch = normal_quantile(tail) / stored_width
         return value + stretch * (low - value), value + stretch * (high - value)
@@ -109,10 +95,10 @@ def _previous(runs: Folder, measure: str, slices: pl.DataFrame | None) -> Bounds
     return Bounds(Estimate(value, (Reason(np.isnan(value), f"{NO_EARLIER_VALUE}: {why_not}"),)), ends)
 
 
-def _last_passing(runs: Folder, measure: str) -> tuple[dict[SliceName, Value], str]:
+def _last_passing(runs: Folder, measure: str) -> tuple[dict[SliceName, StoredValue], str]:
     """Its values, and what to say of a slice that is not among them."""
-    if runs.strays:
-        return {}, str(runs.strays[0])
+    if runs.unidentified:
+        return {}, str(runs.unidentified[0])
     last = next((each for each in runs.newest_first if each.verdict == "pass"), None)
     if last is None:
         return {}, f"{runs.path} has no passing run of this gate; to start one, give --first-run"
@@ -126,13 +112,13 @@ def _last_passing(runs: Folder, measure: str) -> tuple[dict[SliceName, Value], s
 def _with_trends(report: Report, runs: Folder) -> Report:
     outcomes = {outcome.measure: outcome for outcome in reversed(report.outcomes) if outcome.operator}
     trends: dict[str, list[tuple[datetime, float]]] = {}
-    damaged, room = list(runs.strays), TREND_BYTES
-    for listed in runs.newest_first[:TREND_RUNS]:
+    damaged, room = list(runs.unidentified), TREND_BYTES
+    for file in runs.newest_first[:TREND_RUNS]:
         try:
-            room -= (runs.path / listed.name).stat().st_size
+            room -= (runs.path / file.name).stat().st_size
             if room < 0:
                 break
-            stored = runs.read(listed)
+            stored = runs.read(file)
         except OSError:
             continue  # Removed since it was listed.
         except Damaged as error:

@@ -44,8 +44,10 @@ def run(
     policy: Policy, given: Given, now: datetime, *, first_run: bool = False, previous: Previous | None = None
 ) -> Run:
     skipped = [c for c in policy.checks if first_run and c.rule.reference in ("baseline", "previous")]
-    checks = list(dict.fromkeys(check for check in policy.checks if check not in skipped))
-    if problems := list(_problems(policy, checks, given, previous)):
+    # With a history, a skipped `previous` rule is measured all the same: the next run needs its value.
+    unread = [c for c in skipped if c.rule.reference == "baseline" or previous is None]
+    checks = list(dict.fromkeys(check for check in policy.checks if check not in unread))
+    if problems := list(_problems(policy, checks, skipped, given, previous)):
         raise PolicyError(*problems)
     report = Report(now, policy.task, describe(given.data), policy.path)
     files: Sequence[Path] = ()
@@ -61,7 +63,7 @@ def run(
 
 
 def _problems(
-    policy: Policy, checks: Sequence[Check], given: Given, previous: Previous | None
+    policy: Policy, checks: Sequence[Check], skipped: Sequence[Check], given: Given, previous: Previous | None
 ) -> Iterator[Problem]:
     if given.data is None:
         yield Problem("There is no data. Name a file, or give the policy a `data:` key.")
@@ -73,8 +75,7 @@ def _problems(
         yield Problem("The baseline is the data itself. Give the other model's predictions.")
     if given.drift_from is not None and same_source(given.data, given.drift_from):
         yield Problem("--drift-from is the data itself, which cannot drift. Give the earlier table.")
-    skips = any(check not in checks for check in policy.checks)
-    if skips and not any(check.severity == "error" for check in checks):
+    if skipped and not any(check.severity == "error" and check not in skipped for check in checks):
         yield Problem(
             "--first-run skips every blocking check. Add one with a bar of its own, such as auc >= 0.75."
         )

@@ -24,7 +24,7 @@ _NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)-(\d+)-([a-z]+)-([0-9a-f]{12})-[0-9a-f
 SliceName = frozenset[tuple[str, str | None]]
 
 
-class Listed(NamedTuple):
+class RunFile(NamedTuple):
     """Sorts in the order of the runs."""
 
     stamp: str
@@ -35,7 +35,7 @@ class Listed(NamedTuple):
     name: str
 
 
-class Value(NamedTuple):
+class StoredValue(NamedTuple):
     value: float
     low: float
     high: float
@@ -43,12 +43,12 @@ class Value(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredRun:
     time: datetime
     verdict: str
     fingerprint: str
     # By measure, then by slice.
-    values: dict[str, dict[SliceName, Value]]
+    values: dict[str, dict[SliceName, StoredValue]]
 
 
 class Damaged(Exception):
@@ -61,27 +61,29 @@ class Folder:
     def __init__(self, path: Path, gate: str, now: datetime) -> None:
         self.path, self._fingerprint, self._stamp = path, _fingerprint(gate), _stamp(now)
         # Nothing says whose these are, or from when, so any of them could be the previous run.
-        self.strays: list[Damaged] = []
-        self._read: dict[str, Stored] = {}
+        self.unidentified: list[Damaged] = []
+        self._read: dict[str, StoredRun] = {}
         try:
             names = os.listdir(path)  # noqa: PTH208 (a Path for each of 10,000 names is slow)
         except FileNotFoundError:
             names = []
-        listed = (self._list(name) for name in names if name.endswith(".json") and not name.startswith("."))
-        own = (run for run in listed if run and run.fingerprint == self._fingerprint)
+        files = (
+            self._identify(name) for name in names if name.endswith(".json") and not name.startswith(".")
+        )
+        own = (run for run in files if run and run.fingerprint == self._fingerprint)
         self.newest_first = sorted((run for run in own if run.stamp <= self._stamp), reverse=True)
 
-    def _list(self, name: str) -> Listed | None:
+    def _identify(self, name: str) -> RunFile | None:
         if found := _NAME.fullmatch(name):
-            return Listed(found[1], int(found[2]), found[3], found[4], name)
+            return RunFile(found[1], int(found[2]), found[3], found[4], name)
         try:
             stored = read_report(self.path / name)
         except Damaged as damaged:
-            self.strays.append(damaged)
+            self.unidentified.append(damaged)
             return None
-        return Listed(_stamp(stored.time), 0, stored.verdict, stored.fingerprint, name)
+        return RunFile(_stamp(stored.time), 0, stored.verdict, stored.fingerprint, name)
 
-    def read(self, run: Listed) -> Stored:
+    def read(self, run: RunFile) -> StoredRun:
         if run.name not in self._read:
             self._read[run.name] = read_report(self.path / run.name)
         stored = self._read[run.name]
@@ -103,17 +105,17 @@ def _fingerprint(gate: str) -> str:
     return gate.rpartition("@")[2]
 
 
-def read_report(path: Path) -> Stored:
+def read_report(path: Path) -> StoredRun:
     try:
         report = json.loads(path.read_bytes())
         if report["schema_version"] > SCHEMA_VERSION:
             raise Damaged(f"{path} was written by a newer modelgate (upgrade this one)")
-        values: dict[str, dict[SliceName, Value]] = {}
+        values: dict[str, dict[SliceName, StoredValue]] = {}
         for entry in report["checks"]:
             if _was_measured(entry):
                 values.setdefault(entry["measure"], {})[frozenset(entry["slice"].items())] = _value(entry)
         time = datetime.fromisoformat(report["time"])
-        return Stored(time.astimezone(UTC), report["verdict"], _fingerprint(report["gate"] or ""), values)
+        return StoredRun(time.astimezone(UTC), report["verdict"], _fingerprint(report["gate"] or ""), values)
     except OSError as error:
         raise Damaged(f"{path} cannot be read ({error.strerror})") from error
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
@@ -129,11 +131,11 @@ def _was_measured(entry: dict[str, Any]) -> bool:
     return entry["status"] != "waived" or entry["value"] != 0 or entry["interval"] is not None
 
 
-def _value(entry: dict[str, Any]) -> Value:
+def _value(entry: dict[str, Any]) -> StoredValue:
     value, confidence = entry["value"], entry["confidence"] or DEFAULT_CONFIDENCE
     low, high = entry["interval"] or (value, value)
     if not (math.isfinite(value) and 0 < confidence < 1):
         raise ValueError(entry)
-    return Value(
+    return StoredValue(
         value, -math.inf if low is None else float(low), math.inf if high is None else float(high), confidence
     )

@@ -82,6 +82,17 @@ def test_a_first_run_measures_the_rules_that_it_skips(night):
         night(2, caught(90), policy[1:], first_run=True)
 
 
+def test_a_constant_first_run_does_not_become_the_bar(night):
+    report = night(0, caught(0), ["rows > 0", "recall >= previous"], first_run=True)
+    assert (report.verdict, last(report, "metric", "status")) == ("fail", ("constant_output", "fail"))
+
+
+def test_a_first_run_stores_the_value_of_a_waived_rule(night):
+    waived = {"check": "recall >= previous", "waiver": {"until": "2026-03-01", "reason": "new"}}
+    assert night(0, caught(90), ["rows > 0", waived], first_run=True).passed
+    assert last(night(1, caught(80), ["rows > 0", waived])) == ("fail", 0.9)
+
+
 def test_a_warning_gets_its_earlier_value_without_a_first_run(night):
     policy = ["accuracy >= 0.5", {"check": "recall >= previous", "severity": "warn"}]
     assert last(night(0, caught(90), policy)) == ("undefined", None)
