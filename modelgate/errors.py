@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from modelgate.report.model import Report
@@ -22,8 +21,7 @@ class Location:
         return self.source if self.line is None else f"{self.source}:{self.line}"
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     """One mistake in a policy or on the command line."""
 
     message: str
@@ -86,6 +84,8 @@ class InvalidData(GateFailed):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error about `word`, or nothing when no known name is near."""
+    from difflib import get_close_matches
+
     by_folded = {name.casefold(): name for name in known}
     nearest = get_close_matches(word.casefold(), by_folded, n=1)
     return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""

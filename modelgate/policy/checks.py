@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Container, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from modelgate.errors import Location, Problem
 from modelgate.metrics import registry
@@ -14,15 +13,12 @@ from modelgate.policy.document import Node
 from modelgate.policy.grammar import RuleSyntax, looks_like_rule, parse_rule
 from modelgate.policy.model import Check, Rule, Slice, Waiver
 from modelgate.policy.rules import bind_rule
-from modelgate.policy.schema import CheckKeys
-from modelgate.policy.sections import read_section
 from modelgate.policy.values import Mistake, quoted
 
 _NEED_SLICES = ("min_rows", "min_class_rows", "expect")
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(NamedTuple):
     """A rule that parses, and its options, before the task is known."""
 
     text: str
@@ -39,10 +35,20 @@ def read_drafts(node: Node, settings: Mapping[str, Any], problems: list[Problem]
         key: settings[key] for key in ("confidence", "inconclusive") if key in settings
     }
     rules, broken = [node], set[str]()
-    if mistake := _misshapen(node):
-        problems.append(Problem(mistake, node.location))
+    if not node.value or isinstance(node.value, list):
+        message = 'Each check is a rule, such as recall >= 0.8, or "check: RULE" with options.'
+        problems.append(Problem(message, node.location))
         return
     if isinstance(node.value, dict):
+        # A bare rule, as -r gives, needs no pydantic.
+        from modelgate.policy.keys import CheckKeys
+        from modelgate.policy.sections import read_section
+
+        if "check" not in node.value and (
+            slip := _colon_slip(next(iter(node.value)), CheckKeys.model_fields)
+        ):
+            problems.append(Problem(slip, node.location))
+            return
         keys, broken = read_section(CheckKeys, node, problems)
         rules = node.at("check").items() if keys.pop("check", None) else []
         options |= keys
@@ -52,24 +58,20 @@ def read_drafts(node: Node, settings: Mapping[str, Any], problems: list[Problem]
             syntax = parse_rule(text)
             find_metrics(syntax.call.name)
         except Mistake as error:
-            problems.append(about(text, error, rule.location))
+            problems.append(problem_with(text, error, rule.location))
         else:
             yield Draft(text, syntax, rule.location, node, None if broken else options)
 
 
-def about(text: str, mistake: object, location: Location) -> Problem:
+def problem_with(text: str, mistake: object, location: Location) -> Problem:
     return Problem(f"{quoted(text)}: {mistake}", location)
 
 
-def _misshapen(node: Node) -> str | None:
-    if not node.value or isinstance(node.value, list):
-        return 'Each check is a rule, such as recall >= 0.8, or "check: RULE" with options.'
-    if isinstance(node.value, str) or "check" in node.value:
-        return None
-    first = next(iter(node.value))
+def _colon_slip(first: str, options: Container[str]) -> str | None:
+    """What to say if a mapping, whose first key is given, is a rule with a colon in it."""
     if looks_like_rule(first) or "(" in first:
         return 'YAML cut this rule at its colon. Put the rule in quotes; to add options, write "check: RULE".'
-    if first not in CheckKeys.model_fields and registry.find(first):
+    if first not in options and registry.find(first):
         return f"A rule has an operator, not a colon: {first} >= BAR, or {first} <= BAR."
     return None
 
@@ -79,7 +81,7 @@ def bind_check(draft: Draft, task: Task, problems: list[Problem]) -> Check | Non
         rule = bind_rule(draft.syntax, task)
         return None if draft.options is None else _check(rule, draft, dict(draft.options), task, problems)
     except Mistake as mistake:
-        problems.append(about(draft.text, mistake, draft.location))
+        problems.append(problem_with(draft.text, mistake, draft.location))
         return None
 
 
@@ -128,7 +130,7 @@ def _misfits(options: Mapping[str, Any], keys: list[str], task: Task) -> Iterato
             hint = (
                 f" For the whole table, add the check rows >= {options[name]}." if name == "min_rows" else ""
             )
-            yield name, f'This is about slices, so it needs "by".{hint}'
+            yield name, f'This is problem_with slices, so it needs "by".{hint}'
     if "min_class_rows" in options and task not in ("binary", "multiclass"):
         yield "min_class_rows", f"This is for binary and multiclass tasks, not {task}. Use min_rows."
 

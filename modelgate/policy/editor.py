@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from modelgate.policy.schema import CheckKeys, PolicyKeys, QueryKeys, key
+from modelgate.policy.keys import CheckKeys, PolicyKeys, QueryKeys, key
 
 SCHEMA_FILE = Path(__file__).with_name("policy.schema.json")
 

@@ -22,6 +22,7 @@ _TEXT = {"type": ["string", "number", "boolean"]}
 _NUMBER = {"type": ["number", "string"]}
 _STRING = {"type": "string"}
 _SLICE_VALUE = {"type": ["string", "number", "boolean", "null"]}
+_NO_VALUE = "No value is given. Give one, or leave the key out."
 
 
 def text(value: object) -> str:
@@ -31,11 +32,11 @@ def text(value: object) -> str:
         hint = ' If it holds ": " or starts with a bracket, put it in quotes.'
         raise Mistake(f"Expected one value, not {'a list.' if isinstance(value, list) else f'keys.{hint}'}")
     if not value:
-        raise Mistake("No value is given. Give one, or leave the key out.")
+        raise Mistake(_NO_VALUE)
     return value
 
 
-def reads(parse: Callable[[Any], object], json_schema: dict[str, Any]) -> GetPydanticSchema:
+def parsed_by(parse: Callable[[Any], object], json_schema: dict[str, Any]) -> GetPydanticSchema:
     """Marks a type as read by `parse` alone, which spares pydantic building a validator for it."""
     return GetPydanticSchema(
         lambda _type, _handler: {
@@ -47,7 +48,7 @@ def reads(parse: Callable[[Any], object], json_schema: dict[str, Any]) -> GetPyd
 
 
 def scalar(parse: Callable[[str], object], json_schema: dict[str, Any]) -> GetPydanticSchema:
-    return reads(lambda value: parse(text(value)), json_schema)
+    return parsed_by(lambda value: parse(text(value)), json_schema)
 
 
 def one_of(*choices: str) -> GetPydanticSchema:
@@ -56,7 +57,7 @@ def one_of(*choices: str) -> GetPydanticSchema:
 
 def _as_list(value: object) -> object:
     if value in ([], ""):
-        raise Mistake("No value is given. Give one, or leave the key out.")
+        raise Mistake(_NO_VALUE)
     return value if isinstance(value, list) else [value]
 
 
@@ -148,16 +149,18 @@ Condition = Annotated[str, scalar(sql.condition, _STRING)]
 Encoding = Annotated[str, scalar(_encoding, _STRING)]
 Separator = Annotated[str, scalar(_separator, _STRING)]
 By = Annotated[SliceKey, scalar(_slice_key, _TEXT)]
-Quantiles = Annotated[dict[float, str], reads(_quantiles, {"type": "object", "additionalProperties": _TEXT})]
+Quantiles = Annotated[
+    dict[float, str], parsed_by(_quantiles, {"type": "object", "additionalProperties": _TEXT})
+]
 Classes = Annotated[
     ClassColumns,
-    reads(
+    parsed_by(
         _class_columns, {"type": ["object", "array", "string"], "additionalProperties": _TEXT, "items": _TEXT}
     ),
 ]
 WrittenSlice = Annotated[
     tuple[str | None, ...] | dict[str, str | None],
-    reads(
+    parsed_by(
         _slice,
         {
             "type": [*_SLICE_VALUE["type"], "array", "object"],

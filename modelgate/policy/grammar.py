@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from modelgate.policy.model import Operator, Slice
-from modelgate.policy.values import Mistake, plain, quoted
+from modelgate.policy.values import Mistake, quoted, without_typography
 
 MAX_RULE_LENGTH = 10_000
 NULLS = ("null", "Null", "NULL", "~")
@@ -22,22 +21,18 @@ _MEANT = {"=>": ">=", "=<": "<="}
 _NAME = r"[^\W\d]\w*(?:[-^.]\w+)*"
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "„": "“", "”": "”"}
 _BRACKETS = {"(": ")", "[": "]"}
-
-
 # scikit-learn's scorers carry their average in their name, as f1_macro does.
 _SCORER = re.compile(
     r"(f1|precision|recall|jaccard|roc_auc)(?:_ovr)?_(macro|micro|weighted|ovr|ovo)", re.IGNORECASE
 )
 
 
-@dataclass(frozen=True)
-class CallSyntax:
+class CallSyntax(NamedTuple):
     name: str
     arguments: dict[str, str]
 
 
-@dataclass(frozen=True)
-class RuleSyntax:
+class RuleSyntax(NamedTuple):
     call: CallSyntax
     operator: Operator
     # One bar, or the two of `between`.
@@ -171,7 +166,7 @@ def _slice(text: str) -> Slice:
 
 
 def _comparison(text: str) -> tuple[Operator, tuple[str, ...]]:
-    text = " ".join(plain(text).split())
+    text = " ".join(without_typography(text).split())
     if text.lower().startswith("between"):
         found = re.fullmatch(r"between (.+?) and (.+)", text, re.IGNORECASE)
         if found is None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from modelgate.errors import Location, Problem
-from modelgate.policy.layers import Layer
 
+if TYPE_CHECKING:
+    from modelgate.policy.layers import Layer
+
+# A setting, such as ("threshold",) or ("columns", "label").
 Key = tuple[str, ...]
 
 _MERGED_BY_KEY = ("columns", "baseline", "read", "derive")
@@ -30,13 +32,13 @@ _ALLOWED: dict[Key, Callable[[Any, Any], bool]] = {
 }
 
 
-@dataclass
 class Settings:
     """The top-level keys in force, and where each was set."""
 
-    values: dict[str, Any] = field(default_factory=dict)
-    locations: dict[Key, Location] = field(default_factory=dict)
-    _has_checks: bool = False
+    def __init__(self, locations: dict[Key, Location]) -> None:
+        self.values: dict[str, Any] = {}
+        self.locations = locations
+        self._has_checks = False
 
     def add(self, layer: Layer, problems: list[Problem]) -> None:
         # Two gates that shared a name would share a history.

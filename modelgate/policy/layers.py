@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from modelgate.errors import PolicyError, Problem
-from modelgate.policy.document import Node, read_document
-from modelgate.policy.schema import PolicyKeys, QueryKeys
+from modelgate.errors import Location, PolicyError, Problem
+from modelgate.policy.document import Node, from_python, refuse
+from modelgate.policy.grammar import looks_like_rule
+from modelgate.policy.keys import PolicyKeys, QueryKeys
 from modelgate.policy.sections import read_section
 from modelgate.policy.values import quoted
 from modelgate.sources.options import Query
@@ -19,8 +20,9 @@ MAX_CHAIN = 16
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(NamedTuple):
+    # None for a mapping or a list of rules.
+    path: str | None
     node: Node
     # The good top-level keys but `checks` and `extends`, and the names of the bad ones.
     settings: dict[str, Any]
@@ -28,49 +30,85 @@ class Layer:
     checks: list[Node]
 
 
-def read_layers(node: Node, path: str | None, problems: list[Problem]) -> list[Layer]:
-    """The furthest ancestor first."""
-    layers: list[Layer] = []
-    seen = {os.path.realpath(path)} if path else set()
-    while True:
-        folder = Path(path or "").parent
-        layers.insert(0, layer := _layer(node, folder, problems))
-        if "extends" not in layer.settings:
-            return layers
-        written, location = layer.settings.pop("extends"), node.at("extends").location
-        path = _relative_to(folder, written)
+def read_layers(source: object, problems: list[Problem]) -> list[Layer]:
+    """The policy and all that it extends, the furthest ancestor first."""
+    layers = [_own_layer(source, problems)]
+    while "extends" in layers[0].settings:
         try:
-            if _URL.match(written):
-                raise PolicyError(Problem("extends takes a local path, not a URL.", location))
-            node = read_document(path, problems, location)
-            if os.path.realpath(path) in seen:
-                raise PolicyError(Problem(f"extends goes round in a circle at {quoted(path)}.", location))
-            if len(layers) == MAX_CHAIN:
-                raise PolicyError(Problem(f"extends may chain at most {MAX_CHAIN} policies.", location))
+            path, node = _parent(layers, problems)
         except PolicyError as error:
             problems += error.problems
-            layer.broken.add("extends")
-            return layers
-        seen.add(os.path.realpath(path))
+            layers[0].broken.add("extends")
+        else:
+            layers.insert(0, _layer(node, path, problems))
+    return layers
 
 
-def _layer(node: Node, folder: Path, problems: list[Problem]) -> Layer:
+def has_data(path: str | os.PathLike[str]) -> bool:
+    """Whether the policy, or one that it extends, names its data. A broken one does, so that it is run."""
+    problems: list[Problem] = []
+    try:
+        layers = read_layers(path, problems)
+    except PolicyError:
+        return True
+    return bool(problems) or any("data" in layer.settings for layer in layers)
+
+
+def _own_layer(source: object, problems: list[Problem]) -> Layer:
+    if isinstance(source, str) and looks_like_rule(source) and not os.path.exists(source):  # noqa: PTH110
+        if "\n" in source:
+            raise PolicyError("A policy is given as a path, a mapping or a list of rules, not as YAML text.")
+        source = [source]
+    if isinstance(source, str | os.PathLike):
+        path = os.fspath(source)
+        return _layer(_read_file(path, problems), path, problems)
+    if isinstance(source, list | tuple):
+        source = {"checks": source}
+    if not isinstance(source, Mapping):
+        raise PolicyError(
+            f"A policy is a path, a mapping or a list of rules, not of type {type(source).__name__}."
+        )
+    return _layer(from_python(source), None, problems)
+
+
+def _parent(layers: list[Layer], problems: list[Problem]) -> tuple[str, Node]:
+    """The file that the first of the layers extends."""
+    child = layers[0]
+    written, location = child.settings.pop("extends"), child.node.at("extends").location
+    if _URL.match(written):
+        refuse("extends takes a local path, not a URL.", location)
+    path = _beside(child.path, written)
+    node = _read_file(path, problems, location)
+    if any(layer.path and os.path.realpath(layer.path) == os.path.realpath(path) for layer in layers):
+        refuse(f"extends goes round in a circle at {quoted(path)}.", location)
+    if len(layers) == MAX_CHAIN:
+        refuse(f"extends may chain at most {MAX_CHAIN} policies.", location)
+    return path, node
+
+
+def _read_file(path: str, problems: list[Problem], named_at: Location | None = None) -> Node:
+    from modelgate.policy.yaml_file import read_yaml
+
+    return read_yaml(path, problems, named_at)
+
+
+def _layer(node: Node, path: str | None, problems: list[Problem]) -> Layer:
     if not isinstance(node.value, dict):
         message = 'A policy is a set of keys, with its rules listed under "checks:".'
         raise PolicyError(*problems, Problem(message, node.location))
     settings, broken = read_section(PolicyKeys, node, problems)
     if "data" in settings:
-        settings["data"] = _data(node.at("data"), folder, problems)
+        settings["data"] = _data(node.at("data"), path, problems)
     has_checks = settings.pop("checks", None) not in (None, "")
     if "checks" in node.value and not has_checks:
         problems.append(
             Problem('checks: No rule is given. List them, as "- recall >= 0.8".', node.at("checks").location)
         )
         broken.add("checks")
-    return Layer(node, settings, broken, node.at("checks").items() if has_checks else [])
+    return Layer(path, node, settings, broken, node.at("checks").items() if has_checks else [])
 
 
-def _data(node: Node, folder: Path, problems: list[Problem]) -> tuple[str, ...] | Query | None:
+def _data(node: Node, policy_path: str | None, problems: list[Problem]) -> tuple[str, ...] | Query | None:
     if isinstance(node.value, dict):
         keys, broken = read_section(QueryKeys, node, problems)
         return None if broken else Query(**keys)
@@ -78,8 +116,10 @@ def _data(node: Node, folder: Path, problems: list[Problem]) -> tuple[str, ...] 
     if not paths or not all(path and isinstance(path, str) for path in paths):
         problems.append(Problem("data: Expected a path, a list of paths, or {uri, query}.", node.location))
         return None
-    return tuple(path if path == "-" or _URL.match(path) else _relative_to(folder, path) for path in paths)
+    return tuple(path if path == "-" or _URL.match(path) else _beside(policy_path, path) for path in paths)
 
 
-def _relative_to(folder: Path, path: str) -> str:
+def _beside(policy_path: str | None, path: str) -> str:
+    """A path in a policy is relative to the policy's file."""
+    folder = Path(policy_path or "").parent
     return str(folder / os.path.expanduser(path))  # noqa: PTH111 (Path's raises on an unknown user)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime
 
 from modelgate.errors import Location, Problem
-from modelgate.policy.checks import about
+from modelgate.policy.checks import problem_with
 from modelgate.policy.model import Check, Policy, Rule
 from modelgate.policy.rules import limits, subject
 from modelgate.policy.values import spell_number
@@ -29,7 +29,7 @@ def warnings(policy: Policy, today: date | None = None) -> list[Problem]:
         if identity in first_seen:
             messages.append(f"This repeats the check at {first_seen[identity]}.")
         first_seen.setdefault(identity, check.location)
-        found += [about(check.rule.text, message, check.location) for message in messages]
+        found += [problem_with(check.rule.text, message, check.location) for message in messages]
     return found
 
 

@@ -11,18 +11,15 @@ from modelgate.errors import Location, PolicyError, Problem
 from modelgate.metrics.definition import Call, Task
 from modelgate.policy import coherence
 from modelgate.policy.calls import bind_call, infer_task
-from modelgate.policy.checks import Draft, about, bind_check, read_drafts
-from modelgate.policy.document import Node, from_python, read_document
-from modelgate.policy.grammar import CallSyntax, looks_like_rule, parse_call
+from modelgate.policy.checks import Draft, bind_check, problem_with, read_drafts
+from modelgate.policy.document import IN_PYTHON, Node
+from modelgate.policy.grammar import CallSyntax, parse_call
 from modelgate.policy.inherit import Key, Settings
-from modelgate.policy.layers import read_layers
 from modelgate.policy.model import Baseline, Columns, Policy
 from modelgate.policy.values import Mistake, quoted
 from modelgate.sources.options import ReadOptions
 
 PolicySource = str | os.PathLike[str] | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | Policy | None
-
-_IN_PYTHON = Location("policy")
 
 
 def load_policy(
@@ -74,43 +71,17 @@ def load_calls(texts: Iterable[str], task: Task | None = None) -> tuple[Task, li
         try:
             parsed.append((text, parse_call(text)))
         except Mistake as mistake:
-            problems.append(about(text, mistake, Location("-m")))
+            problems.append(problem_with(text, mistake, Location("-m")))
     task = task or infer_task(syntax.name for _, syntax in parsed)
     calls = []
     for text, syntax in parsed:
         try:
             calls.append(bind_call(syntax, task))
         except Mistake as mistake:
-            problems.append(about(text, mistake, Location("-m")))
+            problems.append(problem_with(text, mistake, Location("-m")))
     if problems:
         raise _error(problems)
     return task, calls
-
-
-def has_data(path: str | os.PathLike[str]) -> bool:
-    """Whether the policy, or one that it extends, names its data. A broken one does, so that it is run."""
-    problems: list[Problem] = []
-    try:
-        layers = read_layers(read_document(os.fspath(path), problems), os.fspath(path), problems)
-    except PolicyError:
-        return True
-    return bool(problems) or any("data" in layer.settings for layer in layers)
-
-
-def _document(source: object, problems: list[Problem]) -> tuple[Node, str | None]:
-    if isinstance(source, str) and looks_like_rule(source) and not os.path.exists(source):  # noqa: PTH110
-        if "\n" in source:
-            raise PolicyError("A policy is given as a path, a mapping or a list of rules, not as YAML text.")
-        source = [source]
-    if isinstance(source, str | os.PathLike):
-        return read_document(os.fspath(source), problems), os.fspath(source)
-    if isinstance(source, list | tuple):
-        source = {"checks": source}
-    if not isinstance(source, Mapping | None):
-        raise PolicyError(
-            f"A policy is a path, a mapping or a list of rules, not of type {type(source).__name__}."
-        )
-    return from_python(source or {}, _IN_PYTHON), None
 
 
 def _load(
@@ -121,9 +92,14 @@ def _load(
     problems: list[Problem],
 ) -> tuple[Policy, bool]:
     """The policy as far as it could be read, and whether every setting could."""
-    node, path = _document(source, problems)
-    layers = read_layers(node, path, problems)
-    settings = Settings(locations=locations)
+    layers = []
+    # Rules alone, as -r gives them, need neither YAML nor pydantic.
+    if source is not None:
+        from modelgate.policy.layers import read_layers
+
+        layers = read_layers(source, problems)
+    path = layers[-1].path if layers else None
+    settings = Settings(locations)
     drafts: list[Draft] = []
     filters_inherited_checks = False
     for layer in layers:
@@ -146,6 +122,7 @@ def _load(
             f"where picks rows by {quoted(column)}, which could hide failures from the inherited checks."
         )
         problems.append(Problem(f"{message} Put it on your own checks.", locations["where",]))
+    # Without its columns, a policy would be blamed for each role that it seems to lack.
     return policy, not broken & {"columns", "column", "extends"}
 
 
@@ -166,7 +143,7 @@ def _with_checks(policy: Policy, drafts: list[Draft], problems: list[Problem]) -
 
 def _error(problems: list[Problem]) -> PolicyError:
     """Each problem once, by file and line."""
-    places = [problem.location or _IN_PYTHON for problem in problems]
+    places = [problem.location or IN_PYTHON for problem in problems]
     sources = list(dict.fromkeys(place.source for place in places))
     ordered = sorted(
         zip(places, problems, strict=True), key=lambda p: (sources.index(p[0].source), p[0].line or 0)

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from modelgate.errors import Problem, did_you_mean
 from modelgate.policy.document import Node
 from modelgate.policy.grammar import looks_like_rule
-from modelgate.policy.schema import CheckKeys, ColumnsKeys, PolicyKeys, QueryKeys, ReadKeys, Section
+from modelgate.policy.keys import CheckKeys, ColumnsKeys, PolicyKeys, QueryKeys, ReadKeys, Section
 from modelgate.policy.values import quoted
 
 _HOMES: dict[type[Section], str] = {

@@ -36,20 +36,20 @@ def quoted(text: str) -> str:
     return '"' + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in short) + '"'
 
 
-def plain(text: str) -> str:
-    """Without the minus signs and spaces that word processors put into numbers."""
+def without_typography(text: str) -> str:
+    """Word processors put minus signs and spaces of their own into numbers."""
     return text.translate(_TYPOGRAPHY).strip()
 
 
 def is_number(text: str) -> bool:
-    return _NUMBER.fullmatch(plain(text)) is not None
+    return _NUMBER.fullmatch(without_typography(text)) is not None
 
 
 def number(text: str) -> float:
     """A finite number, or a per cent as a fraction."""
-    found = _NUMBER.fullmatch(plain(text))
+    found = _NUMBER.fullmatch(without_typography(text))
     if found is None:
-        has_comma = re.fullmatch(r"[+-]?[\d.]*(,\d+)+\s*%?", plain(text))
+        has_comma = re.fullmatch(r"[+-]?[\d.]*(,\d+)+\s*%?", without_typography(text))
         hint = " Write decimals with a point and thousands with no comma: 0.8, 1000." if has_comma else ""
         raise Mistake(f"{quoted(text)} is not a number.{hint}")
     digits, exponent, percent = found.groups()
@@ -57,7 +57,7 @@ def number(text: str) -> float:
     value = float(f"{digits}e{int(exponent or 0) - 2 * len(percent)}")
     if not math.isfinite(value):
         raise Mistake(f"{quoted(text)} is too large.")
-    return value + 0.0
+    return value + 0.0  # -0 becomes 0.
 
 
 def number_in(text: str, domain: Domain) -> float:
@@ -81,7 +81,7 @@ def integer(text: str, domain: Domain) -> int:
 
 
 def seconds(text: str) -> float:
-    found = _DURATION.fullmatch(plain(text))
+    found = _DURATION.fullmatch(without_typography(text))
     if found is None or found[2] not in _UNITS:
         raise Mistake(
             f"{quoted(text)} is not a duration. Write a number and a unit (s, m, h, d or w), such as 26h."

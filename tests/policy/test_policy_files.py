@@ -7,7 +7,8 @@ import pytest
 from modelgate.errors import PolicyError
 from modelgate.metrics import registry
 from modelgate.policy.digest import digest
-from modelgate.policy.load import has_data, load_policy
+from modelgate.policy.layers import has_data
+from modelgate.policy.load import load_policy
 from modelgate.policy.model import Baseline, Columns, SliceKey, Waiver
 from modelgate.sources.options import Query, ReadOptions
 

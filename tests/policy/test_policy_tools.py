@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 import yaml
 
-from modelgate.policy import schema
+from modelgate.policy import keys
 from modelgate.policy.digest import digest
 from modelgate.policy.editor import SCHEMA_FILE, json_schema
 from modelgate.policy.lint import warnings
@@ -134,7 +134,7 @@ def test_the_schema_as_an_editor_uses_it(written, is_valid):
 
 def test_the_reference_names_every_key_and_function():
     page = (Path(__file__).parents[2] / "docs/policy.md").read_text(encoding="utf-8")
-    sections = [schema.PolicyKeys, schema.CheckKeys, schema.ColumnsKeys, schema.ReadKeys, schema.WaiverKeys]
+    sections = [keys.PolicyKeys, keys.CheckKeys, keys.ColumnsKeys, keys.ReadKeys, keys.WaiverKeys]
     names = {name for section in sections for name in section.model_fields} | FUNCTIONS
     assert {name for name in names if f"`{name}`" not in page} == set()
 
@@ -143,5 +143,13 @@ def test_a_policy_without_sql_loads_without_polars():
     script = (
         "import sys; from modelgate.policy import lint, load;"
         "lint.warnings(load.load_policy(['auc > 0.7'])); sys.exit('polars' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_rules_alone_load_without_yaml_or_pydantic():
+    script = (
+        "import sys; from modelgate.policy.load import load_policy;"
+        "load_policy(None, rules=['auc > 0.7']); sys.exit(bool({'yaml', 'pydantic'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -14,7 +14,8 @@ import pytest
 from modelgate.errors import PolicyError
 from modelgate.integrations.pytest import OPTIONS, SHARED_FOLDER
 from modelgate.integrations.pytest.results import Results, Shown, once, run_gate
-from modelgate.policy.load import has_data, load_policy
+from modelgate.policy.layers import has_data
+from modelgate.policy.load import load_policy
 from modelgate.report.wording import distinct
 
 # pytest would cut a test's id at these when it is given on the command line.

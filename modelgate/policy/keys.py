@@ -11,6 +11,7 @@ from modelgate.policy import fields
 from modelgate.policy.fields import Many, Text, one_of
 
 Inconclusive = Annotated[str, one_of("block", "pass")]
+_INCONCLUSIVE = "Whether a sample too small to tell blocks. Default: block."
 
 
 def key(description: str) -> Any:
@@ -85,7 +86,7 @@ class CheckKeys(Section):
     expect: Many[fields.WrittenSlice] = key("Slices that must be present.")
     waiver: Many[WaiverKeys] = key("Let the check, or one slice of it, fail until a date.")
     confidence: fields.Confidence = key("Let the interval at this level decide, or off.")
-    inconclusive: Inconclusive = key("Whether a sample too small to tell blocks. Default: block.")
+    inconclusive: Inconclusive = key(_INCONCLUSIVE)
     where: fields.Condition = key("The rows that this check reads, as a SQL condition.")
     last: fields.Duration = key("Read only rows this recent, such as 30d.")
 
@@ -108,7 +109,7 @@ class PolicyKeys(Section):
     allow_constant: fields.Flag = key("Accept a model whose output is the same on every row.")
     baseline: BaselineKeys = key("A second model in the same table.")
     confidence: fields.Confidence = key("Let intervals at this level decide, such as 0.95.")
-    inconclusive: Inconclusive = key("Whether a sample too small to tell blocks. Default: block.")
+    inconclusive: Inconclusive = key(_INCONCLUSIVE)
     read: ReadKeys = key("How to read files.")
     derive: dict[str, fields.Expression] = key("New columns, as row-wise SQL.")
     where: fields.Condition = key("The rows to keep, as a SQL condition.")
