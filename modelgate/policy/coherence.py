@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
-from glob import escape
+from collections.abc import Iterator
 
 from modelgate.metrics.definition import TASKS, Call, Task
 from modelgate.policy import sql
 from modelgate.policy.inherit import Key
 from modelgate.policy.model import Check, Columns, Policy
+from modelgate.policy.roles import OUTPUTS, ROLES, TRUTHS, columns_of
 from modelgate.policy.values import quoted
 
-_SHARED = ("weight", "id", "cluster", "time")
-ROLES: dict[Task, tuple[str, ...]] = {
-    "binary": ("label", "score", "prediction", "top_score", *_SHARED),
-    "regression": ("target", "prediction", "series", "lower", "upper", "quantiles", *_SHARED),
-    "multiclass": ("label", "scores", "prediction", "top_score", *_SHARED),
-    "multilabel": ("labels", "scores", *_SHARED),
-    "ranking": ("query", "item", "score", "label", *_SHARED),
-}
-_TRUTHS = ("label", "labels", "target")
-_OUTPUTS = ("score", "scores", "prediction", "top_score", "lower", "upper", "quantiles")
 _READS_MODEL = {"decision", "score", "prediction", "lower", "upper", "quantile", "column", "where"}
-_KIN = (_TRUTHS, ("score", "scores", "prediction"))
+# Roles that are easily taken for one another.
+_KIN = (TRUTHS, ("score", "scores", "prediction"))
 
 
 def setting_faults(policy: Policy) -> Iterator[tuple[Key, str]]:
@@ -77,17 +67,6 @@ def _output_faults(policy: Policy, check: Check) -> Iterator[str]:
             yield f"{call} needs the baseline's score, and only its prediction is mapped."
 
 
-def outcome_in_filter(policy: Policy) -> str | None:
-    """A column of the truth or of the model's output that the top-level `where` reads, if any."""
-    read = set(sql.columns_read(policy.where)) if policy.where else set()
-    for name, expression in reversed(list(policy.derive.items())):
-        if name in read:
-            read.update(sql.columns_read(expression))
-    roles = [role for role in ROLES[policy.task] if role in (*_TRUTHS, *_OUTPUTS)]
-    outcomes = [name for role in roles for name in _names(policy.columns, role) or [role]]
-    return next((column for column in sorted(read) if any(_same(column, name) for name in outcomes)), None)
-
-
 def _reads_model(call: Call) -> bool:
     """A column of its own, as in an evaluation table, counts: a baseline file has that column too."""
     return any(role in _READS_MODEL or role.startswith("column:") for role in call.reads)
@@ -101,7 +80,8 @@ def _unmapped_roles(policy: Policy, check: Check) -> list[str]:
     reads = check.rule.call.reads.keys() - {argument.name for argument in check.rule.call.metric.arguments}
     needed: list[str] = [role for role in ("time", "lower", "upper") if role in reads]
     if policy.task == "multilabel":
-        needed += ["labels"] * ("label" in reads) + ["scores"] * bool(reads & {"score", "decision"})
+        needed += ["labels"] if "label" in reads else []
+        needed += ["scores"] if reads & {"score", "decision"} else []
     if policy.task == "multiclass" and "score" in reads and not policy.columns.top_score:
         needed.append("scores")
     return [role for role in needed if not getattr(policy.columns, role)]
@@ -126,13 +106,16 @@ def _model_faults(
 
 
 def _truth_as_output(policy: Policy, section: str, columns: Columns) -> Iterator[tuple[Key, str]]:
-    truth = next(role for role in ROLES[policy.task] if role in _TRUTHS)
+    truth = next(role for role in ROLES[policy.task] if role in TRUTHS)
     # A gate that reads no truth may have its predictions in a column called "label".
     is_read = any({"label", "target"} & check.rule.call.reads.keys() for check in policy.checks)
-    truths = {_origin(policy, name) for name in _names(policy.columns, truth) or [truth] * is_read}
-    for role in _OUTPUTS:
+    names = columns_of(policy.columns, truth) or ([truth] if is_read else [])
+    truths = {_origin(policy, name) for name in names}
+    for role in OUTPUTS:
         derived = [role] if role in policy.derive and section == "columns" else []
-        if shared := [name for name in _names(columns, role) or derived if _origin(policy, name) in truths]:
+        if shared := [
+            name for name in columns_of(columns, role) or derived if _origin(policy, name) in truths
+        ]:
             message = f"{quoted(shared[0])} is both the truth ({truth}) and a model's {role}."
             yield (section, role), f"{message} Map each to a column of its own."
 
@@ -150,14 +133,3 @@ def _foreign_role(role: str, task: Task) -> str:
     tasks = " or ".join(other for other in TASKS if role in ROLES[other])
     use = f'Use "{instead[0]}"' if instead else "Remove it"
     return f'The task here is {task}, which has no role "{role}". {use}, or set "task: {tasks}".'
-
-
-def _names(columns: Columns, role: str) -> list[str]:
-    mapped = getattr(columns, role) or ()
-    if isinstance(mapped, str):
-        return [mapped]
-    return list(mapped.values() if isinstance(mapped, Mapping) else mapped)
-
-
-def _same(column: str, name_or_pattern: str) -> bool:
-    return fnmatchcase(column.casefold(), escape(name_or_pattern.casefold()).replace("[*]", "*"))

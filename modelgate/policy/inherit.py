@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from modelgate.errors import Location, Problem
+from modelgate.policy import sql
+from modelgate.policy.model import Check, Policy
+from modelgate.policy.roles import OUTPUTS, ROLES, TRUTHS, columns_of
+from modelgate.policy.values import quoted
 
 if TYPE_CHECKING:
     from modelgate.policy.layers import Layer
@@ -68,3 +73,37 @@ class Settings:
             problems.append(Problem(message + hint, location))
         else:
             values[key[-1]], self.locations[key] = value, location
+
+
+def filter_fault(policy: Policy, inherited: Sequence[Check]) -> str | None:
+    """A child's `where` says which rows are its table. It must not pick them by how the model did."""
+    if not policy.where or not inherited:
+        return None
+    judged = list(_judged_columns(policy, inherited))
+    derived = [name for name in policy.derive if _is_among(name, judged)]
+    judged += sql.with_sources(derived, policy.derive)
+    for column in sorted(sql.with_sources(sql.columns_read(policy.where), policy.derive)):
+        if _is_among(column, judged):
+            return (
+                f"where picks rows by {quoted(column)}, which could hide failures from the inherited checks. "
+                "Put it on your own checks."
+            )
+    return None
+
+
+def _judged_columns(policy: Policy, checks: Sequence[Check]) -> Iterator[str]:
+    """The truth, both models' outputs, and the columns that these checks measure by name."""
+    for role in ROLES[policy.task]:
+        if role in (*TRUTHS, *OUTPUTS):
+            yield from columns_of(policy.columns, role) or [role]
+            yield from columns_of(policy.baseline.columns, role) if policy.baseline else ()
+    for call in (check.rule.call for check in checks):
+        yield from (role.removeprefix("column:") for role in call.reads if role.startswith("column:"))
+        for argument in call.metric.arguments:
+            if argument.kind in ("column", "sql") and (value := call[argument.name]):
+                yield from sql.columns_read(value) if argument.kind == "sql" else [value]
+
+
+def _is_among(column: str, names_or_patterns: Sequence[str]) -> bool:
+    patterns = (re.escape(name).replace(r"\*", ".*") for name in names_or_patterns)
+    return any(re.fullmatch(pattern, column, re.IGNORECASE) for pattern in patterns)

@@ -14,9 +14,9 @@ from modelgate.policy.calls import bind_call, infer_task
 from modelgate.policy.checks import Draft, bind_check, problem_with, read_drafts
 from modelgate.policy.document import IN_PYTHON, Node
 from modelgate.policy.grammar import CallSyntax, parse_call
-from modelgate.policy.inherit import Key, Settings
+from modelgate.policy.inherit import Key, Settings, filter_fault
 from modelgate.policy.model import Baseline, Columns, Policy
-from modelgate.policy.values import Mistake, quoted
+from modelgate.policy.values import Mistake
 from modelgate.sources.options import ReadOptions
 
 PolicySource = str | os.PathLike[str] | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | Policy | None
@@ -101,9 +101,11 @@ def _load(
     path = layers[-1].path if layers else None
     settings = Settings(locations)
     drafts: list[Draft] = []
-    filters_inherited_checks = False
+    # How many checks came from above the policy that set `where`.
+    inherited = 0
     for layer in layers:
-        filters_inherited_checks |= bool(drafts) and "where" in layer.settings.keys() - settings.values.keys()
+        if "where" in layer.settings and "where" not in settings.values:
+            inherited = len(drafts)
         settings.add(layer, problems)
         drafts += [draft for item in layer.checks for draft in read_drafts(item, settings.values, problems)]
     drafts += [draft for item in extra for draft in read_drafts(item, settings.values, problems)]
@@ -117,11 +119,8 @@ def _load(
         fallback: Task = "regression" if "target" in values["columns"] else "binary"
         values["task"] = infer_task((draft.syntax.call.name for draft in drafts), fallback)
     policy = _with_checks(_policy(values, path), drafts, problems)
-    if filters_inherited_checks and (column := coherence.outcome_in_filter(policy)):
-        message = (
-            f"where picks rows by {quoted(column)}, which could hide failures from the inherited checks."
-        )
-        problems.append(Problem(f"{message} Put it on your own checks.", locations["where",]))
+    if fault := filter_fault(policy, policy.checks[:inherited]):
+        problems.append(Problem(fault, locations["where",]))
     # Without its columns, a policy would be blamed for each role that it seems to lack.
     return policy, not broken & {"columns", "column", "extends"}
 

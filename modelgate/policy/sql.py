@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -60,6 +61,15 @@ def parse_sql(text: str) -> pl.Expr:
 
 def columns_read(text: str) -> list[str]:
     return list(dict.fromkeys(parse_sql(text).meta.root_names()))
+
+
+def with_sources(columns: Iterable[str], derive: Mapping[str, str]) -> set[str]:
+    """These columns, and all that `derive` makes them from."""
+    found = set(columns)
+    for name, text in reversed(list(derive.items())):
+        if name in found:
+            found.update(columns_read(text))
+    return found
 
 
 def expression(text: str) -> str:

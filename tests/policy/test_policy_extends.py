@@ -81,11 +81,22 @@ def test_a_child_may_repeat_but_not_change(load, refusal, first, second):
         ("allow_constant: true", "would loosen"),
         ("where: label = prediction", "could hide failures"),
         ("derive: {easy: abs(score - 0.5) > 0.4}\nwhere: easy", '"score"'),
+        ("derive: {label: outcome <> 'paid'}\nwhere: outcome <> 'chargeback'", '"outcome"'),
+        ("baseline: {score: champion}\nwhere: champion < 0.5", '"champion"'),
     ],
 )
 def test_a_child_cannot_hide_failures_from_inherited_checks(refusal, written, says):
     (line,) = refusal(CHILD + written, company=PARENT)
     assert says in line
+
+
+@pytest.mark.parametrize(
+    "rule", ["mean(column=grade) >= 0.9", "share(where=grade < 0.5) <= 1%", "psi(column=grade) <= 0.2"]
+)
+def test_a_child_cannot_pick_rows_by_what_an_inherited_check_measures(load, refusal, rule):
+    (line,) = refusal(CHILD + "where: grade >= 0.9", company=f"checks:\n  - {rule}")
+    assert 'picks rows by "grade"' in line
+    assert load(CHILD + f"where: grade >= 0.9\nchecks:\n  - {rule}", company=PARENT).where
 
 
 def test_a_bad_parent(refusal):

@@ -18,7 +18,7 @@ from modelgate.errors import BadData, DataError, PolicyError, did_you_mean
 from modelgate.gate.weak_slices.bins import MOST_BINS, is_nameable
 from modelgate.gate.weak_slices.sample import Sample, collect
 from modelgate.policy.model import Policy
-from modelgate.policy.sql import columns_read
+from modelgate.policy.sql import columns_read, with_sources
 from modelgate.sources.options import ReadOptions
 from modelgate.summary.terms import Array
 
@@ -99,9 +99,7 @@ def _barred(policy: Policy, columns: Sequence[str]) -> tuple[set[str], set[str]]
     barred = {*roles, *defaults, *(name for name in columns if any(fnmatchcase(name, p) for p in patterns))}
     # These say which forecast a row is, and are worth slicing by even when they make up its id.
     barred -= {policy.columns.time, *policy.columns.series}
-    sources = set(barred)
-    for name, sql in reversed(list(policy.derive.items())):
-        sources.update(columns_read(sql) if name in sources else ())
+    sources = with_sources(barred, policy.derive)
     for name, sql in policy.derive.items():
         for tainted in (barred, sources):
             tainted.update([name] if tainted.intersection(columns_read(sql)) else ())
