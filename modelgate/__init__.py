@@ -5,6 +5,7 @@ pytest would rewrite the asserts of a package that ships a plugin, but for this:
 
 from importlib import import_module
 
+# Not from typing, which is slow to import.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from modelgate.api import check as check
@@ -12,10 +13,10 @@ if TYPE_CHECKING:
     from modelgate.api.contract import schema as schema
     from modelgate.api.evaluation import evaluate as evaluate
     from modelgate.api.evaluation import precision_recall as precision_recall
+    from modelgate.api.weak_slices import weak_slices as weak_slices
     from modelgate.errors import GateFailed as GateFailed
     from modelgate.errors import InvalidData as InvalidData
     from modelgate.errors import PolicyError as PolicyError
-    from modelgate.gate.weak_slices import weak_slices as weak_slices
     from modelgate.metrics.custom import metric as metric
     from modelgate.report.model import Report as Report
     from modelgate.version import __version__ as __version__
@@ -30,7 +31,7 @@ _HOMES = {
     "GateFailed": "errors",
     "InvalidData": "errors",
     "PolicyError": "errors",
-    "weak_slices": "gate.weak_slices",
+    "weak_slices": "api.weak_slices",
     "metric": "metrics.custom",
     "Report": "report.model",
     "__version__": "version",

@@ -9,7 +9,8 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from modelgate.api.candidates import check_of, outside_domain
+from modelgate.api.candidates import outside_domain
+from modelgate.api.measuring import check_of
 from modelgate.data.dataset import Dataset
 from modelgate.data.inputs import Input
 from modelgate.data.load import load

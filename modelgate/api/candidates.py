@@ -5,22 +5,17 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
+from modelgate.api.measuring import check_of
 from modelgate.data.binding import Bound, bind
 from modelgate.data.contract import value_clauses
 from modelgate.data.roles import Model, mapped_names
-from modelgate.errors import DataError, Location, PolicyError
+from modelgate.errors import DataError, PolicyError
 from modelgate.metrics import registry
 from modelgate.metrics.definition import FINITE, Call, Task
 from modelgate.policy.coherence import check_faults
 from modelgate.policy.load import load_calls
-from modelgate.policy.model import Check, Rule, SliceKey
 
 _OUTPUTS = {"decision", "score", "prediction", "lower", "upper"}
-
-
-def check_of(call: Call, by: tuple[SliceKey, ...] = ()) -> Check:
-    """A check that is only measured: its bar means nothing."""
-    return Check(Rule(str(call), call, ">=", 0), Location("-m"), by=by)
 
 
 def allowed_calls(model: Model) -> list[Call]:

@@ -13,7 +13,7 @@ import pandera.polars as pa
 import polars as pl
 from pandera.config import ValidationDepth, config_context
 
-from modelgate.api.gating import in_utc
+from modelgate.api.arguments import in_utc
 from modelgate.data.contract import value_clauses
 from modelgate.data.convert import convert
 from modelgate.data.demand import Demand

@@ -19,7 +19,7 @@ from modelgate.report.model import Digests, Report
 Stamp = tuple[int, ...] | None
 
 
-class Signer:
+class Digester:
     """Made before the run. Data files are hashed after it: `at_once`, or when the report is first written."""
 
     def __init__(

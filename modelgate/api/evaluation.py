@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 import polars as pl
 
+from modelgate.api.arguments import EngineName, as_list, in_utc
 from modelgate.api.assessment import Assessment, assess
-from modelgate.api.candidates import allowed_calls, check_of
-from modelgate.api.gating import EngineName, in_utc, listed
+from modelgate.api.candidates import allowed_calls
 from modelgate.api.inputs import given_tables, opened_once
+from modelgate.api.measuring import check_of, invalid_data, knows_task, require_data, with_settings
 from modelgate.data.tables import Given, expected_names, open_model
 from modelgate.errors import BadData, InvalidData, Location, PolicyError, Problem
 from modelgate.metrics.definition import Task
@@ -20,10 +20,8 @@ from modelgate.policy.calls import infer_task
 from modelgate.policy.coherence import check_faults
 from modelgate.policy.load import PolicySource, load_calls, load_policy
 from modelgate.policy.model import Check, Policy, SliceKey
-from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 from modelgate.report.wording import distinct, error_lines
-from modelgate.sources.open import describe
 
 _MEASURED = ("metric", "value", "low", "high", "rows", "reason")
 
@@ -55,7 +53,7 @@ def evaluate(
     found = examine(
         data, metrics, by=by, policy=policy, roles=roles, settings=settings, labels=labels, engine=engine
     )
-    return pl.concat((metric_rows(outcome) for outcome in found.outcomes.values()), how="diagonal")
+    return pl.concat((_metric_rows(outcome) for outcome in found.outcomes.values()), how="diagonal")
 
 
 def precision_recall(y: object, y_hat: object) -> tuple[float, float]:
@@ -72,7 +70,7 @@ def precision_recall(y: object, y_hat: object) -> tuple[float, float]:
     return precision, recall
 
 
-def metric_rows(outcome: Outcome) -> pl.DataFrame:
+def _metric_rows(outcome: Outcome) -> pl.DataFrame:
     reason = pl.when(pl.col("status") == "undefined").then("reason")
     rows = outcome.table.with_columns(metric=pl.lit(outcome.rule), reason=reason).select(_MEASURED)
     if outcome.slices is None:
@@ -97,37 +95,28 @@ def examine(
     sweep: bool = False,
 ) -> Assessment:
     """`evaluate`, with all that the command shows. `roles` and `settings` override the policy's."""
-    names, now = listed(metrics), in_utc(None)
+    names, now = as_list(metrics), in_utc(None)
     if metrics is not None and not names:
         raise PolicyError("No metric is named. Leave metrics out to get all that the columns allow.")
     written = load_policy(policy, require_checks=False)
     given = opened_once(given_tables(written, data, labels, engine=engine))
-    if given.data is None:
-        raise PolicyError("There is no data. Name a file, or give the policy a `data:` key.")
+    require_data(given)
     try:
         loaded = _settled(written, given, names, roles, settings)
         if sweep and loaded.task != "binary":
             raise PolicyError(f"--sweep is for binary tasks, and the task here is {loaded.task}.")
-        checks = _checks(loaded, given, names, _slice_keys(listed(by)))
+        checks = _checks(loaded, given, names, _slice_keys(as_list(by)))
         return assess(loaded, given, now, checks, optional=not names, confusion=confusion, sweep=sweep)
     except BadData as bad:
         raise invalid_data(bad, written, given, now) from None
-
-
-def invalid_data(bad: BadData, policy: Policy, given: Given, now: datetime) -> InvalidData:
-    name = describe(given.data)
-    errors = tuple(replace(error, source=error.source or name) for error in bad.errors)
-    return InvalidData(Report(now, policy.task, name, policy.path, data_errors=errors))
 
 
 def _settled(
     written: Policy, given: Given, names: list[str], roles: dict[str, str | None], settings: dict[str, Any]
 ) -> Policy:
     """The policy without its checks, with the caller's overrides, and with its task decided."""
-    settings = {key: value for key, value in settings.items() if value is not None}
-    typed = load_policy(settings, require_checks=False)
-    policy = replace(written, checks=(), **{key: getattr(typed, key) for key in settings})
-    if "task" not in settings and not written.checks and written.task == "binary":
+    policy = with_settings(written, settings)
+    if not knows_task(written, settings):
         mapped: dict[str, Any] = {role: name for role, name in roles.items() if name}
         fallback = _task_of_columns(replace(policy, columns=replace(policy.columns, **mapped)), given)
         policy = replace(
@@ -150,6 +139,7 @@ def _task_of_columns(policy: Policy, given: Given) -> Task:
 
 
 def _slice_keys(by: list[str]) -> tuple[SliceKey, ...]:
+    """Read as a policy's `by` is, so that month(column) works here too."""
     try:
         return load_policy([{"check": "rows > 0", "by": by}]).checks[0].by if by else ()
     except PolicyError as error:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from modelgate.api.arguments import EngineName, as_list, in_utc
 from modelgate.api.report_files import ReportFiles
 from modelgate.errors import PolicyError
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 
 Frame = TypeVar("Frame")
 PathLike = str | os.PathLike[str]
-EngineName = Literal["local", "spark"]
 
 
 def check(
@@ -44,29 +44,30 @@ def check(
     policy's own `data:` is read. `policy` is a path, a mapping or a list of rules. The keywords are
     the options of `modelgate check`.
     """
-    with ReportFiles(listed(report)) as files:
+    with ReportFiles(as_list(report)) as files:
         from modelgate.policy.load import load_policy
 
         roles = {"label": label, "target": target, "score": score, "prediction": prediction}
-        loaded = load_policy(policy, rules=listed(rules), columns=roles)
+        loaded = load_policy(policy, rules=as_list(rules), columns=roles)
         moment = in_utc(now)
 
-        from modelgate.api.digests import Signer
+        from modelgate.api.digests import Digester
         from modelgate.api.inputs import given_tables, local_paths
         from modelgate.gate.run import run
 
         given = given_tables(loaded, data, labels, baseline, drift_from, engine)
         tables = local_paths(given)
+        # Only what was written in a file has a line.
         policies = {loaded.path, *(each.location.source for each in loaded.checks if each.location.line)}
         files.refuse_inputs([*tables, *policies, model])
-        signer = Signer(loaded, tables, model, at_once=bool(files.paths) or history is not None)
+        digester = Digester(loaded, tables, model, at_once=bool(files.paths) or history is not None)
         if history is None:
-            result = signer.attach(run(loaded, given, moment, first_run=first_run))
+            result = digester.attach(run(loaded, given, moment, first_run=first_run))
         else:
             from modelgate.gate.history import run_with_history
 
             result = run_with_history(
-                history, loaded, given, moment, first_run=first_run, finish=signer.attach
+                history, loaded, given, moment, first_run=first_run, finish=digester.attach
             )
         files.write(result)
         return result
@@ -78,17 +79,3 @@ def enforce(data: Frame, policy: PolicySource, **options: Any) -> Frame:
         raise PolicyError("enforce needs a table, and got None.")
     check(data, policy, **options).raise_for_verdict()
     return data
-
-
-def listed(given: Any) -> list[Any]:
-    """Where a list is taken, so is one text or path alone."""
-    return [] if given is None else [given] if isinstance(given, str | os.PathLike) else list(given)
-
-
-def in_utc(now: datetime | str | None) -> datetime:
-    """A time without a zone is UTC, as in the data."""
-    try:
-        moment = datetime.now(UTC) if now is None else datetime.fromisoformat(str(now))
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise PolicyError(f"--now must be a time such as 2026-01-31T09:30:00Z, not {now!r}.") from None

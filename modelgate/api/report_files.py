@@ -17,13 +17,12 @@ if TYPE_CHECKING:
     from modelgate.report.model import Report
 
 # How each format opens. A file that opens otherwise is not ours to delete.
-_OPENINGS = re.compile(
+_OPENINGS = (
     rb'\{\n  "schema_version": \d+,\n  "verdict": '
     rb"|### \S+ (PASS|FAIL|INVALID|INCONCLUSIVE): "
     rb"|# HELP modelgate_"
     rb'|<\?xml[^>]*>\s*<testsuites [^>]*>\s*<testsuite name="[^"]*" timestamp="[^"]*" time="0" '
-    rb"|<!doctype html>.*<style>body \{ margin: 0 \} body > \.modelgate ",
-    re.DOTALL | re.IGNORECASE,
+    rb"|<!doctype html>.*<style>body \{ margin: 0 \} body > \.modelgate "
 )
 
 
@@ -74,7 +73,7 @@ class ReportFiles:
 
 def _is_report(path: Path) -> bool:
     with path.open("rb") as file:
-        return _OPENINGS.match(file.read(8192)) is not None
+        return re.match(_OPENINGS, file.read(8192), re.DOTALL | re.IGNORECASE) is not None
 
 
 def _resolved(path: str | os.PathLike[str]) -> Path:

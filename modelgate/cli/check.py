@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from modelgate.cli.options import PATH, Command, metric_names, role_options
+from modelgate.cli.options import (
+    PATH,
+    Command,
+    labels_option,
+    metric_names,
+    role_options,
+)
 from modelgate.cli.output import say, tell
 from modelgate.cli.progress import progress_bar
 from modelgate.errors import PolicyError
@@ -43,7 +49,7 @@ class _Check(Command):
     help='One more check, such as "recall >= 0.8". Repeatable.',
 )
 @role_options
-@click.option("--labels", type=PATH, metavar="FILE", help="The truth, if it is in a table of its own.")
+@labels_option
 @click.option("--baseline", type=PATH, metavar="FILE", help="The predictions of the model to beat.")
 @click.option("--first-run", is_flag=True, help="Skip the rules that need a baseline or an earlier run.")
 @click.option("--drift-from", type=PATH, metavar="FILE", help="The table that drift is measured from.")

@@ -6,7 +6,17 @@ from typing import Any
 
 import click
 
-from modelgate.cli.options import PATH, TASK, Command, metric_names, role_options
+from modelgate.cli.options import (
+    PATH,
+    TASK,
+    Command,
+    format_option,
+    labels_option,
+    metric_names,
+    positive_option,
+    role_options,
+    threshold_option,
+)
 from modelgate.cli.output import say, tell
 from modelgate.cli.progress import progress_bar
 from modelgate.errors import InvalidData
@@ -28,13 +38,11 @@ from modelgate.errors import InvalidData
 @click.option("-p", "--policy", type=PATH, metavar="FILE", help="Take columns and shaping from this policy.")
 @role_options
 @click.option("--weight", metavar="COLUMN", help="Sampling weights.")
-@click.option("--labels", type=PATH, metavar="FILE", help="The truth, if it is in a table of its own.")
-@click.option("--positive", metavar="CLASS", help="The positive class, unless labels are 0/1 or true/false.")
-@click.option("--threshold", metavar="NUMBER", help="A score of at least this is a positive decision.")
+@labels_option
+@positive_option
+@threshold_option
 @click.option("--task", type=TASK, help="Default: regression if the truth is a target, else binary.")
-@click.option(
-    "--format", "output", type=click.Choice(["text", "json"]), default="text", help="What to print."
-)
+@format_option
 def evaluate(data: tuple[str, ...], metrics: tuple[str, ...], output: str, **options: Any) -> None:
     """Show metrics, a confusion matrix and a threshold sweep.
 

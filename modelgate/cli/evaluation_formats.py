@@ -12,6 +12,7 @@ from modelgate.report import wording
 from modelgate.report.numbers import counted, notation_for
 from modelgate.report.outcome import Outcome, Result
 
+# In text. JSON has them all.
 MOST_SLICES = 50
 MOST_CLASSES = 20
 
@@ -87,9 +88,10 @@ def _metrics(found: Assessment) -> Iterator[str]:
         rows += [_cells(outcome, result) for result in _first_results(outcome)]
         hidden = max(hidden, outcome.table.height - MOST_SLICES)
     is_sliced = any(outcome.slices is not None for outcome in found.outcomes.values())
-    yield from (
-        _aligned(rows, "<<>><<") if is_sliced else _aligned([[row[0], *row[3:]] for row in rows], "<><<")
-    )
+    if is_sliced:
+        yield from _aligned(rows, "<<>><<")
+    else:
+        yield from _aligned([[metric, *rest] for metric, _slice, _rows, *rest in rows], "<><<")
     if hidden:
         yield f"and {counted(hidden, 'more slice')}: --format json has them all"
 
@@ -140,6 +142,7 @@ def _sweep(found: Assessment) -> list[str]:
 
 
 def _aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
+    """`sides` has a < or a > for each column."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join(

@@ -8,7 +8,13 @@ from pathlib import Path
 
 import click
 
-from modelgate.cli.options import PATH, Command, role_options
+from modelgate.cli.options import (
+    PATH,
+    Command,
+    labels_option,
+    positive_option,
+    role_options,
+)
 from modelgate.cli.output import tell
 from modelgate.cli.progress import progress_bar
 from modelgate.errors import PolicyError
@@ -20,8 +26,8 @@ from modelgate.errors import PolicyError
     "-o", "--output", type=PATH, metavar="FILE", default="policy.yaml", help="Default: policy.yaml."
 )
 @role_options
-@click.option("--labels", type=PATH, metavar="FILE", help="The truth, if it is in a table of its own.")
-@click.option("--positive", metavar="CLASS", help="The positive class.")
+@labels_option
+@positive_option
 @click.option(
     "--task", type=click.Choice(["binary", "regression", "multiclass", "ranking"]), help="The task."
 )
@@ -31,7 +37,7 @@ def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | 
     It guesses the columns, the task and the positive class, unless options name them, and sets
     bars just clear of today's intervals. It overwrites nothing.
     """
-    from modelgate.api.gating import in_utc
+    from modelgate.api.arguments import in_utc
     from modelgate.api.inputs import opened_once
     from modelgate.api.starter.draft import draft
     from modelgate.data.tables import Given
@@ -57,7 +63,7 @@ def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | 
         raise PolicyError(f"{output} cannot be written: {error.strerror}.") from error
 
     width = max(len(value) for _, value, _ in policy.guesses)
-    command = ["modelgate", "check", *["DATA"] * (not is_lasting), "-p", output]
+    command = ["modelgate", "check", *([] if is_lasting else ["DATA"]), "-p", output]
     command += ["--labels", describe(labels)] if labels else []
     tell(
         f"Guessed from {describe(data)}:",

@@ -16,6 +16,19 @@ Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 PATH = click.Path(readable=False)
 TASK = click.Choice(TASKS)
 
+labels_option = click.option(
+    "--labels", type=PATH, metavar="FILE", help="The truth, if it is in a table of its own."
+)
+positive_option = click.option(
+    "--positive", metavar="CLASS", help="The positive class, unless labels are 0/1 or true/false."
+)
+threshold_option = click.option(
+    "--threshold", metavar="NUMBER", help="A score of at least this is a positive decision."
+)
+format_option = click.option(
+    "--format", "output", type=click.Choice(["text", "json"]), default="text", help="What to print."
+)
+
 
 class Command(click.Command):
     """Refuses an option that is given twice, of which click would silently keep the last."""
@@ -25,7 +38,7 @@ class Command(click.Command):
         for option, count in Counter(given).items():
             takes_one = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
             if takes_one and count > 1 and not ctx.resilient_parsing:
-                hint = ' A policy can build on another with "extends:".' * (option.name == "policy")
+                hint = ' A policy can build on another with "extends:".' if option.name == "policy" else ""
                 raise click.UsageError(
                     f"{'/'.join(option.opts)} is given twice, and takes one value.{hint}", ctx
                 )
@@ -40,6 +53,7 @@ def metric_names(_ctx: click.Context, _parameter: click.Parameter, typed: str) -
 
 
 def role_options(command: Decorated) -> Decorated:
+    # Decorators apply from the last to the first, so --help shows these in reverse.
     helps = {
         "prediction": "The predicted class or number.",
         "score": "The score of the positive class.",

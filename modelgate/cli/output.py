@@ -20,16 +20,16 @@ def say(text: str) -> None:
 
 def tell(*lines: str) -> None:
     """Print lines that may hold users' text."""
-    say(_spelt(lines))
+    say(_printable(lines))
 
 
 def complain(*lines: str) -> None:
     """As `tell`, to standard error. The exit code must not depend on whether that works."""
     with suppress(OSError):
-        print(_spelt(lines), file=sys.stderr, flush=True)
+        print(_printable(lines), file=sys.stderr, flush=True)
 
 
-def _spelt(lines: tuple[str, ...]) -> str:
+def _printable(lines: tuple[str, ...]) -> str:
     from modelgate.report.wording import printable
 
     return "\n".join(printable(line, 10_000) for line in lines)

@@ -30,18 +30,19 @@ makes it undefined, which never passes."""
 
 def listing() -> Iterator[str]:
     families = registry.families()
-    width = max(len(signature(metric)) for metric in registry.all_metrics())
+    width = max(len(_signature(metric)) for metric in registry.all_metrics())
     for family, metrics in families.items():
         yield family
-        yield from (f"  {signature(metric):<{width}}  {metric.summary}" for metric in metrics)
+        yield from (f"  {_signature(metric):<{width}}  {metric.summary}" for metric in metrics)
         yield ""
     yield '"modelgate metrics NAME" gives the formula, domain and direction.'
 
 
 def details(metrics: Iterable[Metric]) -> Iterator[str]:
     for number, metric in enumerate(metrics):
-        yield from [""] * bool(number)
-        yield from (f"{signature(metric)}: {metric.summary}", "")
+        if number:
+            yield ""
+        yield from (f"{_signature(metric)}: {metric.summary}", "")
         yield from (f"  {topic:<11}{text}" for topic, text in _facts(metric).items())
 
 
@@ -57,7 +58,7 @@ def page() -> str:
             facts = (f"- {topic.capitalize()}: {_escaped(text)}" for topic, text in _facts(metric).items())
             has_twin = sum(other.name == metric.name for other in metrics) > 1
             tasks = f" ({', '.join(metric.tasks)})" if has_twin else ""
-            blocks += [f"### `{signature(metric)}`{tasks}", _escaped(metric.summary), "\n".join(facts)]
+            blocks += [f"### `{_signature(metric)}`{tasks}", _escaped(metric.summary), "\n".join(facts)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -65,24 +66,17 @@ def _escaped(text: str) -> str:
     return re.sub(r"[*\\]|<(?=\w)", r"\\\g<0>", text)
 
 
-def signature(metric: Metric) -> str:
+def _signature(metric: Metric) -> str:
     needed = [f"{argument.name}=" for argument in metric.arguments if argument.required]
     return f"{metric.name}({', '.join(needed)})" if needed else metric.name
 
 
 def _facts(metric: Metric) -> dict[str, str]:
-    low, high = metric.limits
     better = f"{metric.direction} is better" if metric.direction else "neither higher nor lower is better"
-    limits = (
-        "any number"
-        if low == -math.inf == -high
-        else f"<= {high:g}"
-        if low == -math.inf
-        else Domain(low, high)
-    )
+    exact = "; a fact of the table, with no interval" if metric.exact else ""
     facts = {
         "formula": metric.formula,
-        "values": f"{limits}; {better}" + "; a fact of the table, with no interval" * metric.exact,
+        "values": f"{_limits(metric)}; {better}{exact}",
         "reads": _reads(metric),
         "tasks": ", ".join(metric.tasks),
         "arguments": "; ".join(map(_argument, metric.arguments)),
@@ -91,6 +85,13 @@ def _facts(metric: Metric) -> dict[str, str]:
         "refuses": ", ".join(sorted(metric.cannot)),
     }
     return {topic: text for topic, text in facts.items() if text}
+
+
+def _limits(metric: Metric) -> str:
+    low, high = metric.limits
+    if low > -math.inf:
+        return str(Domain(low, high))
+    return "any number" if high == math.inf else f"<= {high:g}"
 
 
 def _reads(metric: Metric) -> str:
@@ -110,6 +111,7 @@ def _argument(argument: Argument) -> str:
 def _classes(metric: Metric) -> str:
     if metric.averages is None:
         return ""
-    average = f"average= ({', '.join(metric.averages)}) or " * bool(metric.averages)
+    average = f"average= ({', '.join(metric.averages)}) or " if metric.averages else ""
     overall = [task for task in metric.overall if task != "binary"]
-    return f"with many, give {average}class=" + f"; or neither, if {' or '.join(overall)}" * bool(overall)
+    neither = f"; or neither, if {' or '.join(overall)}" if overall else ""
+    return f"with many, give {average}class={neither}"

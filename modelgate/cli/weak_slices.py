@@ -7,7 +7,17 @@ from typing import Any
 
 import click
 
-from modelgate.cli.options import PATH, TASK, Command, metric_names, role_options
+from modelgate.cli.options import (
+    PATH,
+    TASK,
+    Command,
+    format_option,
+    labels_option,
+    metric_names,
+    positive_option,
+    role_options,
+    threshold_option,
+)
 from modelgate.cli.output import say
 
 
@@ -20,9 +30,9 @@ from modelgate.cli.output import say
     "-p", "--policy", type=PATH, metavar="FILE", help="Take columns, shaping and a baseline from it."
 )
 @role_options
-@click.option("--labels", type=PATH, metavar="FILE", help="The truth, if it is in a table of its own.")
-@click.option("--positive", metavar="CLASS", help="The positive class, unless labels are 0/1 or true/false.")
-@click.option("--threshold", metavar="NUMBER", help="A score of at least this is a positive decision.")
+@labels_option
+@positive_option
+@threshold_option
 @click.option("--task", type=TASK, help="Default: regression if the metric says so, else binary.")
 @click.option("--baseline", type=PATH, metavar="FILE", help="Find where the model has lost against this one.")
 @click.option("--no-baseline", is_flag=True, help="Ignore the policy's baseline.")
@@ -32,12 +42,8 @@ from modelgate.cli.output import say
     "--min-rows", type=click.IntRange(1), default=50, metavar="N", help="The smallest slice. Default: 50."
 )
 @click.option("--now", metavar="TIME", help="Count the policy's label_delay back from this time.")
-@click.option(
-    "--format", "output", type=click.Choice(["text", "json"]), default="text", help="What to print."
-)
-def weak_slices(
-    data: tuple[str, ...], output: str, no_baseline: bool, now: str | None, **options: Any
-) -> None:
+@format_option
+def weak_slices(data: tuple[str, ...], output: str, no_baseline: bool, **options: Any) -> None:
     """Find where the model is worst.
 
     Searches each column and pair of columns on half of the rows, confirms the candidates on the
@@ -50,14 +56,13 @@ def weak_slices(
 
     import json
 
-    from modelgate.api.gating import in_utc
-    from modelgate.gate import weak_slices as search
+    from modelgate.api.weak_slices import weak_slices as search
     from modelgate.report.text import needs_ascii
 
-    options |= {"baseline": False} if no_baseline else {}
-    found = search.weak_slices(data or None, now=in_utc(now), **options)
-    say(
-        json.dumps(found.to_dict(), indent=2)
-        if output == "json"
-        else found.text(ascii_only=needs_ascii(sys.stdout))
-    )
+    if no_baseline:
+        options["baseline"] = False
+    found = search(data or None, **options)
+    if output == "json":
+        say(json.dumps(found.to_dict(), indent=2))
+    else:
+        say(found.text(ascii_only=needs_ascii(sys.stdout)))

@@ -7,7 +7,8 @@ from typing import Any
 
 import dagster as dg
 
-from modelgate.api.gating import check, listed
+from modelgate.api import check
+from modelgate.api.arguments import as_list
 from modelgate.gate.naming import measure_name
 from modelgate.integrations.names import check_title, identifiers
 from modelgate.policy.load import PolicySource, load_policy
@@ -30,7 +31,7 @@ def asset_checks(
     The data is the asset's value or, with `load_asset=False`, the policy's `data:`. `name` starts every
     check's name. `options` are those of `modelgate.check`.
     """
-    loaded = load_policy(policy, rules=listed(options.pop("rules", None)))
+    loaded = load_policy(policy, rules=as_list(options.pop("rules", None)))
     # Named without the bar, so that a check keeps its history when the bar is edited.
     labels = ["verdict", *(f"{c.name or ''} {measure_name(c)}" for c in loaded.checks)]
     verdict, *names = (f"{name}_{own}" for own in identifiers(labels, ascii_only=True))

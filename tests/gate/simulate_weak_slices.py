@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import polars as pl
 
-from modelgate.gate.weak_slices import weak_slices
+from modelgate import weak_slices
 
 PLANTED = {"single": "region = 'b'", "pair": "device = 'q' and x0 >= 0.25"}
 # A metric, and the policy that it needs.

@@ -9,9 +9,9 @@ from click.testing import CliRunner
 from sklearn.metrics import roc_auc_score
 
 import modelgate
+from modelgate import weak_slices
 from modelgate.cli.weak_slices import weak_slices as command
 from modelgate.errors import InvalidData, PolicyError
-from modelgate.gate.weak_slices import weak_slices
 from tests.gate.simulate_weak_slices import CASES, PLANTED, cries_wolf, finds, make_table, select
 
 ROWS = 1200

@@ -11,7 +11,8 @@ from datetime import datetime
 import yaml
 
 from modelgate.api.assessment import Assessment, assess
-from modelgate.api.candidates import allowed_calls, check_of
+from modelgate.api.candidates import allowed_calls
+from modelgate.api.measuring import check_of
 from modelgate.api.starter.bars import STARTING_METRICS, missing_budget, rule_for
 from modelgate.api.starter.guess import Guess, guess
 from modelgate.data.tables import Given, open_model

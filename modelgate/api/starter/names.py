@@ -30,7 +30,7 @@ POSITIVES = ("yes", "y", "positive", "pos", "1", "true", "t")
 _DESCRIPTIVE = {"date", "time", "at", "type", "name", "version", "weight", "horizon"}
 
 
-def words(name: str) -> list[str]:
+def words_in(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
@@ -38,7 +38,7 @@ def named(columns: Iterable[str], known: Sequence[str]) -> list[str]:
     """The columns with a known word in their names: those with no other word first, then the shortest."""
     ranks = {}
     for column in columns:
-        own = words(column)
+        own = words_in(column)
         found = [known.index(word) for word in own if word in known]
         if found and not _DESCRIPTIVE.intersection(own):
             ranks[column] = (len(own) > 1, min(found), len(own))
@@ -48,9 +48,9 @@ def named(columns: Iterable[str], known: Sequence[str]) -> list[str]:
 def class_columns(columns: Iterable[str], classes: Iterable[str]) -> dict[str, str]:
     """The columns named after a class, such as cat, p_cat or prob(cat), by class."""
     found: dict[str, str] = {}
-    by_words = {tuple(words(name)): name for name in classes}
+    by_words = {tuple(words_in(name)): name for name in classes}
     for column in columns:
-        own = [word for word in words(column) if word not in (*SCORES, *PREDICTIONS, "class")]
-        if name := by_words.get(tuple(words(column))) or (own and by_words.get(tuple(own))):
+        own = [word for word in words_in(column) if word not in (*SCORES, *PREDICTIONS, "class")]
+        if name := by_words.get(tuple(words_in(column))) or (own and by_words.get(tuple(own))):
             found.setdefault(name, column)
     return found

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from datetime import datetime
 
 import numpy as np
 
-from modelgate.data.tables import Given, open_tables
-from modelgate.errors import BadData, DataError, InvalidData, Location, PolicyError
+from modelgate.data.tables import Tables
+from modelgate.errors import BadData, DataError, PolicyError
 from modelgate.gate.judge import DEFAULT_CONFIDENCE
 from modelgate.gate.measure import Measured
 from modelgate.gate.weak_slices.bins import bin_column
@@ -19,87 +18,20 @@ from modelgate.gate.weak_slices.sample import Sample
 from modelgate.gate.weak_slices.scan import MOST_PAIRED, candidates
 from modelgate.inference.interval import FEWEST_UNITS, Bounds
 from modelgate.inference.paired import unpaired_difference
-from modelgate.metrics.definition import Task
-from modelgate.policy.load import PolicySource, load_calls, load_policy
-from modelgate.policy.model import Check, Policy, Rule
-from modelgate.report.model import Report
 from modelgate.report.numbers import notation_for
-from modelgate.sources.open import describe
 from modelgate.summary.terms import Array
 from modelgate.summary.threads import in_parallel
 
 TAIL = (1 - DEFAULT_CONFIDENCE) / 2
 
 
-def weak_slices(
-    data: object,
-    metric: str,
-    *,
-    policy: PolicySource = None,
-    label: str | None = None,
-    target: str | None = None,
-    score: str | None = None,
-    prediction: str | None = None,
-    task: Task | None = None,
-    positive: str | int | None = None,
-    threshold: float | None = None,
-    labels: object = None,
-    baseline: object = None,
-    columns: str | Sequence[str] = (),
-    top: int = 5,
-    min_rows: int = 50,
-    now: datetime | None = None,
+def search(
+    tables: Tables, now: datetime, data: str, columns: Sequence[str], top: int, min_rows: int
 ) -> WeakSlices:
-    """Where `metric` is worst or, with a baseline, has lost most. Raises PolicyError or InvalidData.
-
-    The policy gives columns, shaping and a baseline; its checks are not run. `baseline=False` ignores
-    the policy's baseline. `columns` limits the search. Only `label_delay` reads `now`.
-    """
-    if min(top, min_rows) < 1:
-        raise PolicyError("top and min_rows must be at least 1.")
-    roles = {"label": label, "target": target, "score": score, "prediction": prediction}
-    settings = {"task": task, "positive": positive, "threshold": threshold}
-    written = load_policy(policy, require_checks=False)
-    loaded = _measuring(
-        written, metric, roles, {k: v for k, v in settings.items() if v is not None}, baseline
-    )
-    given = Given(loaded.data if data is None else data, labels, None if baseline is False else baseline)
-    if given.data is None:
-        raise PolicyError("There is no data. Name a file, or give the policy a `data:` key.")
-    name, now = describe(given.data), now or datetime.now(UTC)
-    now = now.replace(tzinfo=now.tzinfo or UTC)
-    try:
-        tables = open_tables(loaded, loaded.checks, given)
-        with np.errstate(all="ignore"):
-            sample = Sample.load(tables, now)
-            features = Features(tables, [columns] if isinstance(columns, str) else columns, sample)
-            return _search(name, sample, features, top, min_rows)
-    except BadData as bad:
-        errors = tuple(replace(error, source=error.source or name) for error in bad.errors)
-        raise InvalidData(Report(now, loaded.task, name, loaded.path, data_errors=errors)) from None
-
-
-def _measuring(
-    policy: Policy,
-    metric: str,
-    roles: Mapping[str, str | None],
-    settings: Mapping[str, object],
-    baseline: object,
-) -> Policy:
-    """The policy with the caller's overrides, and one check, which measures the metric."""
-    knows_task = "task" in settings or bool(policy.checks) or policy.task != "binary"
-    typed = load_policy(settings, require_checks=False)
-    policy = replace(policy, **{key: getattr(typed, key) for key in settings})
-    task, (call,) = load_calls([metric], policy.task if knows_task else None)
-    if call.metric.direction is None or "reference" in call.reads:
-        raise PolicyError(
-            f"{call} does not say how well a model does. Choose one such as auc, recall or mae."
-        )
-    if call["class"] == "each":
-        raise PolicyError("The search takes one class at a time. Name it, or choose an average.")
-    compares = baseline is not False and (baseline is not None or policy.baseline is not None)
-    rule = Rule(str(call), call, ">=", 0.0, reference="baseline" if compares else None)
-    return load_policy(replace(policy, task=task, checks=(Check(rule, Location("-m")),)), columns=roles)
+    """The tables are opened for one check, whose metric is searched. `data` is what to call them."""
+    with np.errstate(all="ignore"):
+        sample = Sample.load(tables, now)
+        return _search(data, sample, Features(tables, columns, sample), top, min_rows)
 
 
 def _search(data: str, sample: Sample, features: Features, top: int, min_rows: int) -> WeakSlices:

@@ -76,8 +76,8 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_report_teststatus(report: pytest.TestReport) -> tuple[str, str, str] | None:
-    words = {"warning": ("warned", "!", "WARNED"), "waived": ("waived", "~", "WAIVED")}
-    return words.get(getattr(report, "gate_standing", ""))
+    statuses = {"warning": ("warned", "!", "WARNED"), "waived": ("waived", "~", "WAIVED")}
+    return statuses.get(getattr(report, "gate_standing", ""))
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
