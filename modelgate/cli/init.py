@@ -10,6 +10,7 @@ import click
 
 from modelgate.cli.options import (
     PATH,
+    TASK,
     Command,
     labels_option,
     positive_option,
@@ -28,9 +29,7 @@ from modelgate.errors import PolicyError
 @role_options
 @labels_option
 @positive_option
-@click.option(
-    "--task", type=click.Choice(["binary", "regression", "multiclass", "ranking"]), help="The task."
-)
+@click.option("--task", type=TASK, help="The task.")
 def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | None) -> None:
     """Write a commented starter policy for a table.
 

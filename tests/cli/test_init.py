@@ -14,6 +14,7 @@ AMOUNT = RANDOM.normal(100, 20, 400)
 CLASS = RANDOM.integers(0, 3, 400)
 SHARES = RANDOM.dirichlet([1, 1, 1], 400) * 0.7 + np.eye(3)[CLASS] * 0.3
 NOISE = RANDOM.normal(0, 5, 400)
+TAGS = {"is_a": TRUTH * 1, "is_b": TRUTH[::-1], "p_a": SCORE, "p_b": SCORE[::-1]}
 
 
 def init(cli, columns, *options):
@@ -70,6 +71,13 @@ def init(cli, columns, *options):
             {"label": "label", "scores": {"0": "p_0", "1": "p_1", "2": "p_2"}},
             None,
         ),
+        (
+            TAGS,
+            "multilabel",
+            {"labels": {"a": "is_a", "b": "is_b"}, "scores": {"a": "p_a", "b": "p_b"}},
+            None,
+        ),
+        ({"label": TRUTH, "score": SCORE, **TAGS}, "binary", {"label": "label", "score": "score"}, None),
     ],
 )
 def test_guesses(cli, table, task, columns, positive):
@@ -118,7 +126,13 @@ def test_piped_data(cli):
 
 @pytest.mark.parametrize(
     ("arguments", "code"),
-    [("p.csv -o good.yaml", 2), ("absent.csv", 3), ("p.csv --label lable", 3), ("flat.csv", 1)],
+    [
+        ("p.csv -o good.yaml", 2),
+        ("p.csv --task multilabel", 2),
+        ("absent.csv", 3),
+        ("p.csv --label lable", 3),
+        ("flat.csv", 1),
+    ],
 )
 def test_nothing_is_written_or_overwritten_on_a_refusal(cli, arguments, code):
     Path("flat.csv").write_text("label,score\n" + "1,0.7\n0,0.7\n" * 50)

@@ -18,6 +18,7 @@ STARTING_METRICS: dict[Task, tuple[str, ...]] = {
         "auc(average=macro)",
         "log_loss",
     ),
+    "multilabel": ("f1(average=micro)", "f1(average=macro)", "auc(average=macro)", "hamming_loss"),
     "ranking": ("ndcg(k=10)", "map", "mrr"),
 }
 
@@ -35,9 +36,9 @@ def rule_for(call: Call, result: Result) -> str | None:
     decimals = decimals if sign > 0 else max(min(decimals, 4), 2)
     bar = round(sign * (math.floor(sign * end * 10**decimals + 1e-9) + 1) / 10**decimals, decimals)
     low, high = call.metric.limits
-    return (
-        f"{call} {'<=' if sign > 0 else '>='} {spell_number(bar + 0.0)}" if max(low, 0) < bar < high else None
-    )
+    if not max(low, 0) < bar < high:
+        return None
+    return f"{call} {'<=' if sign > 0 else '>='} {spell_number(bar)}"
 
 
 def missing_budget(missing: int, rows: int) -> str:

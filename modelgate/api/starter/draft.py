@@ -69,7 +69,7 @@ def draft(given: Given, named: Mapping[str, str], data_paths: list[str], now: da
         {f"{key}: {_scalar(value)}": found.grounds[key] for key, value in found.settings.items()}
     )
     lines += ["columns:", *_commented(dict(_column_lines(found)))]
-    lines += ["", "checks:", *_commented({f"  - {rule}": now for rule, now in rules.items()})]
+    lines += ["", "checks:", *_commented({f"  - {rule}": value for rule, value in rules.items()})]
     metric, operator, _ = (first := next(iter(rules))).rsplit(" ", 2)
     lines.append(_NEXT_STEPS.format(rule=first, metric=metric, operator=operator))
     shown = {
@@ -87,6 +87,7 @@ def _measure(found: Guess, given: Given, now: datetime) -> Assessment:
     allowed = {call.metric.name for call in allowed_calls(open_model(policy, given)[1])}
     calls = load_calls(STARTING_METRICS[policy.task], policy.task)[1]
     checks = [check_of(call) for call in calls if call.metric.name in allowed]
+    # Whatever is missing today is counted, not refused: the draft then allows for it.
     return assess(replace(policy, max_missing=0.98), given, now, checks, optional=True)
 
 

@@ -48,11 +48,54 @@ class _Guesser:
                 raise BadData(DataError("is not in the table", name, hint=hint, source=sample.source.name))
 
     def guess(self) -> Guess:
+        if tags := self._tags():
+            self._multilabel(tags)
+        else:
+            self._with_one_truth()
+        # One that the task has no use for is refused when the policy is loaded.
+        for role in self.roles.keys() - self.found.grounds.keys():
+            self._pick(role, [])
+        if not self.found.columns.keys() & {"score", "scores", "prediction"}:
+            raise self._lacks("the model's output", "--score COLUMN or --prediction COLUMN")
+        if self.is_joined and self.found.settings["task"] != "ranking":
+            self._id()
+        return self.found
+
+    def _tags(self) -> dict[str, tuple[str, str]]:
+        """For a multilabel table, the 0/1 column and the score column of each label; else nothing."""
+        if self.task != "multilabel":
+            has_one_truth = any(
+                not names.label_of(name) for name in names.named(self.truths.columns, names.TRUTHS)
+            )
+            if self.task or self.roles or self.positive is not None or has_one_truth:
+                return {}
+        flags = {
+            names.label_of(name): name
+            for name in self.truths.columns
+            if self.truths.mostly_holds(name, list(_FLAGS))
+        }
+        scores = names.class_columns(filter(self.outputs.is_probability, self._numeric()), flags)
+        if len(scores) > 1:
+            return {label: (flags[label], score) for label, score in sorted(scores.items())}
+        if self.task:
+            raise self._lacks("a label beside its score", "them names such as is_cat and p_cat")
+        return {}
+
+    def _multilabel(self, tags: dict[str, tuple[str, str]]) -> None:
+        self._set("task", "multilabel", GIVEN if self.task else f"{len(tags):,} labels have a score each")
+        self._map("labels", {label: flag for label, (flag, _) in tags.items()}, "each holds 0 or 1")
+        self._map(
+            "scores", {label: score for label, (_, score) in tags.items()}, "each is named after a label"
+        )
+
+    def _with_one_truth(self) -> None:
         truth, grounds = self._truth()
         classes = self.truths.classes(truth)
         task, why = (self.task, GIVEN) if self.task else self._task(truth, classes)
         self._set("task", task, why)
         self._map("target" if task == "regression" else "label", truth, grounds)
+        # Whichever option named the truth, the task has now decided its role.
+        self.roles = {role: name for role, name in self.roles.items() if role not in ("label", "target")}
         if task == "ranking":
             self._pick("query", names.named(self._free(), names.QUERIES))
             self._pick("item", names.named(self._free(), names.ITEMS))
@@ -61,15 +104,10 @@ class _Guesser:
             self._pick("prediction", names.named(self._numeric(), _OUTPUTS))
         else:
             self._pick("prediction", self._deciding(truth, classes))
-            (self._binary if task == "binary" else self._multiclass)(truth, classes)
-        # One that the task has no use for is refused when the policy is loaded.
-        for role in self.roles.keys() - {"label", "target", *self.found.grounds}:
-            self._pick(role, [])
-        if not self.found.columns.keys() & {"score", "scores", "prediction"}:
-            raise self._lacks("the model's output", "--score COLUMN or --prediction COLUMN")
-        if self.is_joined and task != "ranking":
-            self._id()
-        return self.found
+            if task == "binary":
+                self._binary(truth, classes)
+            else:
+                self._multiclass(classes)
 
     def _lacks(self, what: str, options: str) -> PolicyError:
         name, columns = self.outputs.source.name, listed(self.outputs.columns)
@@ -148,7 +186,7 @@ class _Guesser:
         """Scores may be 0 or 1 on most rows, as a tree's are."""
         return name in self.outputs.numbers and bool((self.outputs.numbers[name] % 1 > 0).any())
 
-    def _multiclass(self, _truth: str, classes: list[str]) -> None:
+    def _multiclass(self, classes: list[str]) -> None:
         columns = names.class_columns(self._numeric(), classes)
         if len(columns) == len(classes):
             self._map("scores", dict(sorted(columns.items())), "each is named after a class")

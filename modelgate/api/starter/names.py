@@ -54,3 +54,8 @@ def class_columns(columns: Iterable[str], classes: Iterable[str]) -> dict[str, s
         if name := by_words.get(tuple(words_in(column))) or (own and by_words.get(tuple(own))):
             found.setdefault(name, column)
     return found
+
+
+def label_of(column: str) -> str:
+    """What a column of truths is about: "cat" for is_cat, and nothing for y_true."""
+    return "_".join(word for word in words_in(column) if word not in TRUTHS)
