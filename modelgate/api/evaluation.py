@@ -13,7 +13,7 @@ from modelgate.api.assessment import Assessment, assess
 from modelgate.api.candidates import allowed_calls
 from modelgate.api.inputs import given_tables, opened_once
 from modelgate.api.measuring import check_of, invalid_data, knows_task, require_data, with_settings
-from modelgate.data.tables import Given, expected_names, open_model
+from modelgate.data.tables import Given, expected_names, open_model, released
 from modelgate.errors import BadData, InvalidData, Location, PolicyError, Problem
 from modelgate.metrics.definition import Task
 from modelgate.policy.calls import infer_task
@@ -99,16 +99,18 @@ def examine(
     if metrics is not None and not names:
         raise PolicyError("No metric is named. Leave metrics out to get all that the columns allow.")
     written = load_policy(policy, require_checks=False)
-    given = opened_once(given_tables(written, data, labels, engine=engine))
-    require_data(given)
+    tables = given_tables(written, data, labels, engine=engine)
+    require_data(tables)
     try:
-        loaded = _settled(written, given, names, roles, settings)
-        if sweep and loaded.task != "binary":
-            raise PolicyError(f"--sweep is for binary tasks, and the task here is {loaded.task}.")
-        checks = _checks(loaded, given, names, _slice_keys(as_list(by)))
-        return assess(loaded, given, now, checks, optional=not names, confusion=confusion, sweep=sweep)
+        with released(tables) as tables:
+            given = opened_once(tables)
+            loaded = _settled(written, given, names, roles, settings)
+            if sweep and loaded.task != "binary":
+                raise PolicyError(f"--sweep is for binary tasks, and the task here is {loaded.task}.")
+            checks = _checks(loaded, given, names, _slice_keys(as_list(by)))
+            return assess(loaded, given, now, checks, optional=not names, confusion=confusion, sweep=sweep)
     except BadData as bad:
-        raise invalid_data(bad, written, given, now) from None
+        raise invalid_data(bad, written, tables, now) from None
 
 
 def _settled(

@@ -128,3 +128,9 @@ def test_without_pyspark_the_error_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyspark", None)
     with pytest.raises(modelgate.PolicyError, match=r'pip install "\.\[spark\]"'):
         modelgate.check("predictions.parquet", ROWS, engine="spark")
+
+
+def test_evaluate_leaves_nothing_persisted(spark):
+    table = pl.DataFrame({"label": [0, 1, 0, 1], "score": [0.1, 0.2, 0.3, 0.4]})
+    assert modelgate.evaluate(on_spark(spark, table), "auc")["value"].to_list() == [3 / 4]
+    assert spark._jsparkSession.sharedState().cacheManager().isEmpty()
