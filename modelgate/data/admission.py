@@ -11,7 +11,7 @@ import polars as pl
 from modelgate.data.classes import class_errors
 from modelgate.data.contract import validity
 from modelgate.data.convert import agree, convert
-from modelgate.data.inputs import AGREES, MISSING, PENDING, ROW, WHERE, Input
+from modelgate.data.inputs import AGREES, MISSING, NUMBERED, PENDING, ROW, WHERE, Input
 from modelgate.data.numbering import MOST_CLASSES, MOST_SLICES, too_many
 from modelgate.data.presence import presence
 from modelgate.data.survey import Distinct, Offences, Tallies, require_unique
@@ -55,8 +55,7 @@ def admit(shaped: Batches, usage: Usage) -> Admitted:
             {MISSING: ~pl.all_horizontal(True, *(clause.holds.fill_null(True) for clause in present))}
         )
     time_format = demand.policy.read.time_format
-    kept = [read.key for read in inputs if read.kind != "id" or demand.policy.task == "ranking"]
-    kept += [scope.key for scope in demand.scopes if scope.key]
+    kept, scopes = demand.kept, [scope.key for scope in demand.scopes if scope.key]
     prints = {
         f"fingerprint\x1f{number}": [read.key for read in reads] for number, reads in enumerate(demand.unique)
     }
@@ -71,8 +70,9 @@ def admit(shaped: Batches, usage: Usage) -> Admitted:
 
     def clean(frame: pl.DataFrame) -> pl.DataFrame:
         frame = frame if used is None else frame.filter(used)
-        columns = {key: frame[key] for key in kept}
-        columns |= {key: fingerprint(frame, ids) for key, ids in prints.items()}
+        columns = {read.key: _compact(frame[read.key], read) for read in kept}
+        columns |= {key: frame[key] for key in scopes}
+        columns |= {key: pl.Series(fingerprint([frame[own] for own in ids])) for key, ids in prints.items()}
         return frame_of(columns, frame.height)
 
     converted = shaped.map(convert_all)
@@ -94,6 +94,11 @@ def admit(shaped: Batches, usage: Usage) -> Admitted:
             rows = numbered if used is None else numbered.map(lambda frame: frame.filter(used))
             require_unique(rows, {read.key: read.name for read in reads}, ROW, usage.model.source.name)
     return admitted
+
+
+def _compact(column: pl.Series, read: Input) -> pl.Series:
+    """Text that is only there to be numbered takes half the memory as its fingerprints."""
+    return pl.Series(fingerprint([column])) if read.kind in NUMBERED and column.dtype == pl.String else column
 
 
 def _tallies(usage: Usage) -> Tallies:

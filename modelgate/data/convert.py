@@ -13,7 +13,7 @@ from modelgate.data.inputs import Input
 from modelgate.data.spelling import TRUTH_VALUES, as_id, binary_class, nan_where_lost, words
 from modelgate.data.times import as_datetime, as_seconds
 from modelgate.errors import BadData, DataError
-from modelgate.summary.keys import by_runs
+from modelgate.summary.keys import by_value
 
 
 def _require_plain(column: pl.Series, read: Input) -> None:
@@ -27,6 +27,12 @@ def _require_plain(column: pl.Series, read: Input) -> None:
 
 def convert(column: pl.Series, read: Input, time_format: str | None = None) -> pl.Series:
     _require_plain(column, read)
+    if column.dtype == pl.String and read.kind not in ("key", "any"):
+        return by_value(lambda values: _convert(values, read, time_format), column)
+    return _convert(column, read, time_format)
+
+
+def _convert(column: pl.Series, read: Input, time_format: str | None) -> pl.Series:
     match read.kind:
         case "number" | "amount":
             return as_number(column, truth_values=read.kind == "amount")
@@ -39,7 +45,7 @@ def convert(column: pl.Series, read: Input, time_format: str | None = None) -> p
         case "order":
             return _as_order(column, time_format)
         case "id":
-            return by_runs(_as_identity, column)
+            return _as_identity(column)
         case "any" if column.dtype.is_numeric():
             return as_number(column)
         case "class" | "group" if column.dtype in (pl.String, pl.Categorical, pl.Enum):

@@ -11,11 +11,12 @@ import polars as pl
 
 from modelgate.data.admission import Admitted, admit
 from modelgate.data.binding import Bound
-from modelgate.data.codes import Codebook
+from modelgate.data.codes import Codebook, places
 from modelgate.data.demand import Demand, Reading, Slicing
+from modelgate.data.inputs import NUMBERED
 from modelgate.data.numbering import Numbering, case_notes, spell_slices
 from modelgate.data.pairing import pair
-from modelgate.data.spelling import as_class, as_name, binary_class
+from modelgate.data.spelling import as_class, binary_class
 from modelgate.data.tables import Tables
 from modelgate.data.usage import Usage
 from modelgate.policy.model import Check
@@ -42,25 +43,20 @@ class Dataset:
     table: Batches = field(init=False)
 
     def number_slices(self, slicing: Slicing) -> None:
-        values = self.admitted.distinct[slicing]
-        self.slices[slicing] = self.numbering.add(slicing.key, values, spell_slices(slicing, values))
+        self.slices[slicing] = self.numbering.add_slices(slicing, self.admitted.distinct[slicing])
 
     def follow_slices(self, slicing: Slicing, names: pl.DataFrame) -> None:
         """Use another table's slices. Rows in none of them are left out."""
         values = self.admitted.distinct[slicing]
-        self.numbering.books[slicing.key] = Codebook.of(
-            values, spell_slices(slicing, values), names, unknown=-1
-        )
+        codes = places(spell_slices(slicing, values), names)
+        self.numbering.books[slicing.key] = Codebook(values, codes, unknown=-1)
         self.slices[slicing] = names
 
     def number_groups(self) -> None:
         for role in self.demand.numbered:
             values = self.admitted.distinct[role]
             require_frame([values], f"numbering each {role}", bytes_a_row=120)
-            spelled = pl.DataFrame(
-                [column if column.dtype.is_integer() else as_name(column) for column in values]
-            )
-            self.sizes[role] = self.numbering.add(f"\x1f{role}", values, spelled).height
+            self.sizes[role] = self.numbering.add_groups(f"\x1f{role}", values)
 
     def number_classes(self) -> None:
         policy, found = self.demand.policy, self.admitted.classes
@@ -82,24 +78,20 @@ class Dataset:
     def seal(self) -> None:
         """Replace values by their numbers, and keep only what metrics read."""
         demand, numbering = self.demand, self.numbering
-        kept = [read.key for read in demand.inputs if read.kind not in ("key", "group", "day", "id", "class")]
-        kept += [read.key for read in demand.inputs if read.kind == "id" and demand.policy.task == "ranking"]
-        items = [key for key in kept if key.startswith("id")]
+        kept = [read.key for read in demand.kept if read.kind not in NUMBERED]
         keeps = {
             key: keep for reading in demand.readings.values() for key, keep in self._keep(reading).items()
         }
 
         def encode(frame: pl.DataFrame) -> pl.DataFrame:
             codes = numbering.encode(frame)
-            columns = {
-                key: frame[key].cast(pl.String) if key in items else frame[key] for key in kept
-            } | codes
+            columns = {key: frame[key] for key in kept} | codes
             if keeps:
                 columns |= frame.with_columns(**codes).select(**keeps).to_dict()
             return frame_of(columns, frame.height)
 
         table = self.admitted.table
-        changes = numbering.books or numbering.casts or keeps or items
+        changes = numbering.books or numbering.casts or keeps
         self.table = table.map(encode, reused=True) if changes else table
         # The table before numbering can be far larger, and must not be held on to.
         self.admitted = replace(self.admitted, table=self.table)

@@ -56,10 +56,16 @@ class Demand:
     copies: dict[Input, Input] = field(default_factory=dict)
     weight: Input | None = None
     time: Input | None = None
+    item: Input | None = None
 
     @property
     def inputs(self) -> list[Input]:
         return sorted({*self.required, *self.optional, *self.copies.values()})
+
+    @property
+    def kept(self) -> list[Input]:
+        """Those that outlast the contract. Of the ids, metrics read only a ranking's items."""
+        return [read for read in self.inputs if read.kind != "id" or read == self.item]
 
     @property
     def scopes(self) -> set[Scope]:
@@ -113,6 +119,7 @@ class Demand:
             self._unique([*columns.series, columns.time])
         if "query" in call.reads:
             self._number("query", [model.name("query")], scope)
+            self.item = Input(model.required_name("item"), "id")
         if self.policy.task == "ranking":
             self._unique([model.name("query"), model.name("item")])
         self._unique(columns.id)

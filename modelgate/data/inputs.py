@@ -16,6 +16,9 @@ Kind = Literal[
     "number", "amount", "flag", "class", "key", "group", "day", "id", "time", "order", "any", "condition"
 ]
 
+# Metrics read these only as the numbers that they are given once the table has been surveyed.
+NUMBERED = ("class", "key", "group", "day")
+
 _READ_AS: dict[Kind, FieldKind] = {"number": "number", "amount": "flag", "flag": "flag", "any": "auto"}
 
 # Bookkeeping names hold a control character, which keeps them apart from users' columns.

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import polars as pl
 
-from modelgate.data.codes import Codebook, sorted_names
+from modelgate.data.codes import Codebook, places, sorted_names
 from modelgate.data.convert import as_number
 from modelgate.data.dataset import Dataset, survey
 from modelgate.data.demand import Demand
@@ -107,5 +107,5 @@ def _number_categories(
     spelled = [as_class(column).to_frame("category") for column in values]
     names = sorted_names(spelled)
     for side, column, spelling in zip(sides, values, spelled, strict=True):
-        side.numbering.books[read.key] = Codebook.of(column.to_frame(), spelling, names)
+        side.numbering.books[read.key] = Codebook(column.to_frame(), places(spelling, names))
     dataset.sizes[read.key] = names.height

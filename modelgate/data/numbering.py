@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
-from modelgate.data.codes import Codebook, sorted_names
+from modelgate.data.codes import Codebook, places, sorted_names
 from modelgate.data.demand import Slicing
 from modelgate.data.inputs import Input
 from modelgate.data.spelling import as_class, as_name, binary_class
 from modelgate.errors import DataError
 from modelgate.policy.model import Period
+from modelgate.summary.keys import distinct
 
 MOST_SLICES = 2_000_000
 MOST_CLASSES = 100_000
@@ -69,32 +71,37 @@ class Numbering:
     # Columns of numbers that must have the same type as another table's.
     casts: dict[str, pl.DataType] = field(default_factory=dict)
 
-    def add(
-        self, key: str, values: pl.DataFrame, spelled: pl.DataFrame, names: pl.DataFrame | None = None
-    ) -> pl.DataFrame:
-        """Number the values by their place in `names`: by default their own spellings, sorted."""
-        names = sorted_names([spelled]) if names is None else names
-        self.books[key] = Codebook.of(values, spelled, names)
+    def add_slices(self, slicing: Slicing, values: pl.DataFrame) -> pl.DataFrame:
+        """Returns the slices' names, sorted."""
+        spelled = spell_slices(slicing, values)
+        names = sorted_names([spelled])
+        self.books[slicing.key] = Codebook(values, places(spelled, names))
         return names
+
+    def add_groups(self, key: str, values: pl.DataFrame) -> int:
+        """Numbers them as they first occur, which keeps a table in groups sorted. Returns how many."""
+        spelled = pl.DataFrame([own if own.dtype.is_integer() else as_name(own) for own in values])
+        if spelled.equals(values):
+            self.books[key] = Codebook(values, np.arange(values.height))
+            return values.height
+        names = distinct(spelled)
+        self.books[key] = Codebook(values, places(spelled, names))
+        return names.height
 
     def add_classes(self, found: Mapping[Input, pl.Series], scored: Sequence[str]) -> list[str]:
         """Classes with a score column come first, so that a column's place is its class's number."""
         spelled = {read: as_class(values).to_frame("class") for read, values in found.items()}
         seen = {name for names in spelled.values() for name in names.to_series().drop_nulls()}
         classes = [*scored, *sorted(seen - set(scored))]
+        names = pl.DataFrame({"class": classes}, {"class": pl.String})
         for read, values in found.items():
-            self.add(
-                read.key,
-                values.to_frame(),
-                spelled[read],
-                pl.DataFrame({"class": classes}, {"class": pl.String}),
-            )
+            self.books[read.key] = Codebook(values.to_frame(), places(spelled[read], names))
         return classes
 
     def add_positive(self, found: Mapping[Input, pl.Series], positive: str) -> None:
         for read, values in found.items():
             codes = (binary_class(values) == positive).fill_null(False).cast(pl.Int32)
-            self.books[read.key] = Codebook(values.to_frame(), codes)
+            self.books[read.key] = Codebook(values.to_frame(), codes.to_numpy())
             self.flags.add(read.key)
 
     def encode(self, frame: pl.DataFrame) -> dict[str, pl.Series]:

@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from modelgate.data.inputs import ROW
 from modelgate.errors import BadData, DataError, Example
-from modelgate.summary.keys import run_starts, small_span
+from modelgate.summary.keys import distinct
 from modelgate.summary.memory import require_frame
 from modelgate.summary.reducer import Batches, Reducer
 from modelgate.summary.rows import Batch
@@ -151,22 +150,10 @@ class Distinct(Reducer):
 
     def merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
         require_frame(parts, "listing distinct values", bytes_a_row=24)
-        frame = pl.concat(parts, how="vertical_relaxed", rechunk=False)
-        frame = frame.unique() if frame.width > 1 else _unique(frame.to_series()).to_frame()
+        frame = distinct(pl.concat(parts, rechunk=False))
         if self.limit and frame.height > self.limit[0]:
             raise BadData(self.limit[1])
         return frame
-
-
-def _unique(column: pl.Series) -> pl.Series:
-    span = small_span(column, 4 * len(column))
-    if span is None:
-        starts = run_starts(column)
-        return (column if starts is None else column.gather(starts)).unique()
-    seen = np.zeros(len(span), dtype=bool)
-    for chunk in column.get_chunks():
-        seen[chunk.cast(pl.Int64).to_numpy() - span.start] = True
-    return pl.Series(column.name, np.flatnonzero(seen) + span.start).cast(column.dtype)
 
 
 def require_unique(table: Batches, names: Mapping[str, str], row: str, source: str) -> None:

@@ -26,7 +26,9 @@ ISO_FORMATS = [
 
 def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
     """Since 1970. Times without a zone are UTC."""
-    if column.dtype in (pl.Date, pl.Datetime):
+    if column.dtype == pl.Date:
+        return column.to_physical().cast(pl.Float64) * 86400
+    if column.dtype == pl.Datetime:
         return column.dt.epoch("us") / 1e6
     text = words(as_id(column))
     seconds = _parse(text, time_format) if time_format else text.clear(len(text)).cast(pl.Float64)

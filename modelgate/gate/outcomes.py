@@ -93,7 +93,7 @@ class _Conclusion:
         if not self.check.expect:
             return []
         expected = sorted_names([_frame(self.check.expect, slices.columns)])
-        absent = expected[places(expected, slices).is_null().arg_true()]
+        absent = expected.filter(places(expected, slices) < 0)
         if absent.is_empty():
             return []
         results = Results(np.zeros(absent.height))

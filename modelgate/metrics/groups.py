@@ -32,8 +32,8 @@ def mean_over_groups(
     def describe(members: Members) -> pl.DataFrame:
         value, counts = statistic(members)
         columns = {
-            "group": members.identity,
-            "slice": members.identity >> 32,
+            "group": members.keys,
+            "slice": members.keys % selection.slice_count,
             "value": value,
             "counts": counts,
         }

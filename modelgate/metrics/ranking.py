@@ -10,7 +10,7 @@ import numpy as np
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics.definition import FINITE, RATE, Argument, Call, Domain, Metric
 from modelgate.metrics.groups import mean_over_groups
-from modelgate.summary.grouped import Members
+from modelgate.summary.grouped import Members, Runs
 from modelgate.summary.reducer import Plan
 from modelgate.summary.terms import Array
 from modelgate.summary.view import View
@@ -38,22 +38,28 @@ class Hits:
 
 def _hits(members: Members) -> Hits:
     score, label = members["score"], members["label"]
-    order = members.order(-score)
-    ordered, gain = score[order], np.fmax(label, 0)[order]
-    if ((ordered[1:] == ordered[:-1]) & (gain[1:] != gain[:-1]) & (members.place[1:] > 0)).any():
-        frame = members.frame.with_row_index().with_columns(
-            members.frame["score"].fill_nan(None), group=members.group
-        )
-        by_item = frame.sort("group", "score", "item", descending=[False, True, True], nulls_last=True)
-        gain = np.fmax(label, 0)[by_item["index"].to_numpy()]
-    found = np.flatnonzero(gain > 0)
-    query, gain = members.group[found], gain[found]
-    relevant = np.bincount(query, minlength=len(members.starts))
-    rank = np.where(np.isnan(ordered[found]), np.inf, members.place[found] + 1)
-    number = np.arange(1, len(found) + 1) - (np.cumsum(relevant) - relevant)[query]
-    ideal_gain = gain[np.lexsort((-gain, query))]
-    retrieved, judged = members.sum(~np.isnan(score)), members.sum(~np.isnan(label)) > 0
-    return Hits(query, rank, gain, number, ideal_gain, retrieved, relevant, judged)
+    order = _ranked(members)
+    found = np.flatnonzero(label[order] > 0)
+    query, gain = members.group[found], label[order[found]]
+    relevant = Runs(query)
+    rank = np.where(np.isnan(score[order[found]]), np.inf, members.place[found] + 1)
+    by_query = members.count(~np.isnan(score)), np.bincount(query, minlength=len(members.starts))
+    judged = members.count(~np.isnan(label)) > 0
+    return Hits(query, rank, gain, relevant.place + 1, gain[relevant.order(-gain)], *by_query, judged)
+
+
+def _ranked(members: Members) -> Array:
+    """Each query's rows by descending score, and those that tie by descending item, as text."""
+    order = members.order(-members["score"])
+    score = members["score"][order]
+    with_next = np.append((score[1:] == score[:-1]) & (members.place[1:] > 0), False)
+    if with_next.any():
+        with_previous = np.roll(with_next, 1)
+        tied = np.flatnonzero(with_next | with_previous)
+        item_rank = members.frame["item"].gather(order[tied]).cast(str).rank("dense").to_numpy()
+        ties = Runs(np.cumsum(~with_previous[tied]))
+        order[tied] = order[tied][ties.order(-item_rank.astype(float))]
+    return order
 
 
 def _ranking(

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 BATCH_ROWS = 1 << 18
 # Rows that are in memory already come in larger batches, since each batch has a fixed cost.
-HELD_ROWS = 1 << 20
+HELD_ROWS = 1 << 19
 
 Kind = Literal["number", "flag", "text", "auto"]
 

@@ -19,7 +19,7 @@ from modelgate.spark.frames import Frames, gathered, hashed, merged, partials, p
 from modelgate.spark.parcels import Cache, Incoming, Kind, Parcel
 from modelgate.summary.curve import Ordered
 from modelgate.summary.grouped import Grouped, Members
-from modelgate.summary.keys import full_join
+from modelgate.summary.joins import full_join
 from modelgate.summary.local import LocalBatches, changed
 from modelgate.summary.reducer import Batches, Need, Reducer, Step
 from modelgate.summary.rows import Batch

@@ -42,7 +42,8 @@ class Grouped(Reducer):
         import polars as pl
 
         rows = batch.rows(self.selection)
-        group = (np.asarray(rows.slice, dtype=np.int64) << 32) + rows.array(self.key)
+        # Most tables come in the order of their keys already, and stay in it.
+        group = rows.array(self.key) * np.int64(rows.slice_count) + rows.slice
         terms = (*self.columns, ("weight", self.selection.weight), ("cluster", self.selection.cluster))
         columns = {
             name: rows.series(term.key) if isinstance(term, Column) and term.as_stored else rows.array(term)
@@ -67,30 +68,20 @@ def _require_room(frames: list[pl.DataFrame]) -> None:
 
 
 def _whole_groups(frame: pl.DataFrame) -> list[pl.DataFrame]:
-    group = frame["group"].to_numpy()
-    starts = np.flatnonzero(np.diff(group, prepend=-1))
-    # Groups need only be together, which in most tables they are already.
-    if len(starts) > len(group) / 2 or (np.diff(np.sort(group[starts])) == 0).any():
+    if not frame["group"].is_sorted():
         frame = frame.sort("group", maintain_order=True)
-        starts = np.flatnonzero(np.diff(frame["group"].to_numpy(), prepend=-1))
-    marks = np.searchsorted(starts, np.arange(0, frame.height, PIECE), "right") - 1
-    cuts = sorted({*starts[marks].tolist(), frame.height})
+    group = frame["group"]
+    cuts = sorted({*group.search_sorted(group.gather_every(PIECE), "left"), frame.height})
     return [frame[start:stop] for start, stop in pairwise(cuts)] or [frame]
 
 
-class Members:
-    """The rows of some whole groups, one group after another."""
+class Runs:
+    """Rows in groups, one group after another."""
 
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self.frame = frame
-        identity = frame["group"].to_numpy()
-        self.starts = np.flatnonzero(np.diff(identity, prepend=-1))
-        self.identity = identity[self.starts]
-        self.lengths = np.diff(self.starts, append=len(identity))
-        self._derived: dict[Callable[[Members], Any], Any] = {}
-
-    def __getitem__(self, name: str) -> Array:
-        return self.frame[name].to_numpy()
+    def __init__(self, keys: Array) -> None:
+        self.starts = np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
+        self.keys = keys[self.starts]
+        self.lengths = np.diff(self.starts, append=len(keys))
 
     @cached_property
     def group(self) -> Array:
@@ -100,10 +91,17 @@ class Members:
     @cached_property
     def place(self) -> Array:
         """Each row's place in its group, from 0."""
-        return np.arange(self.frame.height) - np.repeat(self.starts, self.lengths)
+        return np.arange(len(self._start)) - self._start
+
+    @cached_property
+    def _start(self) -> Array:
+        return np.repeat(self.starts, self.lengths)
 
     def sum(self, values: Array) -> Array:
         return np.add.reduceat(values, self.starts, dtype=float)
+
+    def count(self, flags: Array) -> Array:
+        return self.lengths if flags.all() else self.sum(flags)
 
     def order(self, values: Array) -> Array:
         """The permutation that sorts each group by ascending value, NaN last. Ties come in any order."""
@@ -114,11 +112,23 @@ class Members:
         keys = descending(-np.fmin(values, np.inf), 63 - group_bits - place_bits) << place_bits
         keys += (self.group << (63 - group_bits)) + self.place
         keys.sort()
-        order: Array = (keys & ((1 << place_bits) - 1)) + self.starts[self.group]
+        order: Array = (keys & ((1 << place_bits) - 1)) + self._start
         return order if self._is_in_order(values[order]) else np.lexsort((values, self.group))
 
     def _is_in_order(self, values: Array) -> bool:
         return bool(((values[1:] >= values[:-1]) | np.isnan(values[1:]) | (self.place[1:] == 0)).all())
+
+
+class Members(Runs):
+    """The rows of some whole groups, with their columns."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        super().__init__(frame["group"].to_numpy())
+        self.frame = frame
+        self._derived: dict[Callable[[Members], Any], Any] = {}
+
+    def __getitem__(self, name: str) -> Array:
+        return self.frame[name].to_numpy()
 
     def once(self, derive: Callable[[Members], T]) -> T:
         """What several metrics share, such as the ranking itself."""

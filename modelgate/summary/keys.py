@@ -1,4 +1,4 @@
-"""Telling rows apart, and matching them, by their key columns."""
+"""Telling rows apart by fingerprints of their keys: hashing text is ten times quicker than listing it."""
 
 from __future__ import annotations
 
@@ -8,75 +8,123 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-_POSITION = "\x1fposition"
+from modelgate.summary.terms import Array
+
+# Odd, and 2⁶⁴ over the golden ratio, so that multiplying by it spreads neighbours apart and loses nothing.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_SAMPLE = 4096
+_MISSING = -0x5BD1E9955BD1E995
 
 
-def small_span(column: pl.Series, most: int) -> range | None:
-    """The range of a column of integers, if an array over it can stand in for a hash table."""
-    if not column.dtype.is_integer() or column.dtype == pl.Int128 or column.has_nulls():
-        return None
-    low, high = column.min(), column.max()
-    if not isinstance(low, int) or not isinstance(high, int):
-        return None
-    return range(low, high + 1) if high - low < most and abs(high) < 2**62 else None
+def fingerprint(columns: Sequence[pl.Series]) -> Array:
+    """A 64-bit integer for each row. Among a million keys, two share one with a chance of 3 in 10⁸.
 
-
-def run_starts(column: pl.Series) -> pl.Series | None:
-    """Where each run of equal values starts, if the column comes in runs, as queries and series do."""
-
-    def starts(values: pl.Series) -> pl.Series:
-        return pl.concat([pl.Series([True]), values[1:].ne_missing(values[:-1])]).arg_true()
-
-    sample = 1024
-    if column.dtype.is_integer() or len(column) < 4 * sample or len(starts(column[:sample])) > sample / 4:
-        return None
-    return starts(column)
-
-
-def by_runs(function: Callable[[pl.Series], pl.Series], column: pl.Series) -> pl.Series:
-    """A row-wise function, computed once for each run where that pays."""
-    if (starts := run_starts(column)) is None:
-        return function(column)
-    runs = np.arange(len(starts), dtype=np.uint32)
-    return function(column.gather(starts)).gather(runs.repeat(np.diff(starts, append=len(column))))
-
-
-def fingerprint(frame: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
-    """An integer for each row, which rows with equal keys share and others almost never do."""
-    # Not `select`, which would first copy every column of the frame into one chunk.
-    columns = [frame[key] for key in keys]
-    if len(columns) == 1 and columns[0].dtype.is_integer():
-        return columns[0].cast(pl.Int64, wrap_numerical=True)
-    # Column by column is several times quicker than hash_rows.
-    hashes = [column.hash(seed).to_numpy() for seed, column in enumerate(columns)]
-    return pl.Series(reduce(lambda mixed, own: mixed * _MIXER + own, hashes).view(np.int64))
-
-
-def full_join(left: pl.DataFrame, right: pl.DataFrame, on: Sequence[str]) -> pl.DataFrame:
-    """In the order of `left`, then the rest of `right`, whose keys must be unique.
-
-    Polars' own full join takes twice as long as the left join that this is built on.
+    An integer is its own fingerprint, so a column's fingerprints can stand in for it.
     """
-    as_text = [pl.col(key).cast(pl.String) for key in on if left.schema[key] != right.schema[key]]
-    left, right = left.with_columns(as_text), right.with_columns(as_text)
-    if left.select(on).equals(right.select(on)):
-        return left.hstack(right.drop(on))
-    positions = _positions(left.select(on), right.select(on))
-    unmatched = np.ones(right.height, dtype=bool)
-    unmatched[positions.drop_nulls().to_numpy()] = False
-    joined = left.hstack([column.rechunk().gather(positions) for column in right.drop(on)])
-    return pl.concat([joined, right.filter(unmatched)], how="diagonal") if unmatched.any() else joined
+    prints = (_fingerprint(column).view(np.uint64) for column in columns)
+    return reduce(lambda mixed, own: mixed * _MIXER + own, prints).view(np.int64)
 
 
-def _positions(left: pl.DataFrame, right: pl.DataFrame) -> pl.Series:
-    """Where each row of `left` is in `right`, or null."""
-    span = small_span(pl.concat([left, right]).to_series(), 4 * right.height) if left.width == 1 else None
+def is_own_fingerprint(dtype: pl.DataType) -> bool:
+    return dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)
+
+
+def _fingerprint(column: pl.Series) -> Array:
+    if not is_own_fingerprint(column.dtype):
+        # Polars takes a column called "*" or "^a$" for a pattern.
+        return column.alias("").hash().to_numpy()
+    wide = column.cast(pl.Int64, wrap_numerical=True)
+    return (wide.fill_null(_MISSING) if wide.has_nulls() else wide).to_numpy()
+
+
+def _span(prints: Array, most: int) -> range | None:
+    """Their range, if it is so small that an array over it can stand in for a hash table."""
+    if not len(prints) or abs(int(prints[-1]) - int(prints[0])) >= most:
+        return None
+    low, high = int(prints.min()), int(prints.max())
+    return range(low, high + 1) if high - low < most and abs(low) < 2**62 else None
+
+
+def distinct(keys: pl.DataFrame) -> pl.DataFrame:
+    """Each row that differs from all before it."""
+    firsts = _firsts(fingerprint(keys.get_columns()))
+    return pl.DataFrame({column.name: column.gather(firsts) for column in keys})
+
+
+def _firsts(prints: Array) -> Array:
+    """Where each fingerprint first occurs, ascending."""
+    opens_run = np.ones(len(prints), dtype=bool)
+    np.not_equal(prints[1:], prints[:-1], out=opens_run[1:])
+    # Queries and series come in runs.
+    if 4 * np.count_nonzero(opens_run) < len(prints):
+        starts = np.flatnonzero(opens_run)
+        return starts[_firsts(prints[starts])]
+    span = _span(prints, 8 * len(prints))
     if span is None:
-        found = left.join(right.with_row_index(_POSITION), on=left.columns, how="left", maintain_order="left")
-        return found[_POSITION]
-    wanted, known = (side.to_series().cast(pl.Int64).to_numpy() - span.start for side in (left, right))
-    table = np.full(len(span), right.height, dtype=np.uint32)
-    table[known] = np.arange(right.height, dtype=np.uint32)
-    positions = pl.Series(table.take(wanted))
-    return positions.set(positions == right.height, None)
+        return pl.Series(prints).arg_unique().to_numpy()
+    first = np.full(len(span), len(prints), dtype=np.uint32)
+    np.minimum.at(first, prints - span.start, np.arange(len(prints), dtype=np.uint32))
+    return np.sort(first[first < len(prints)])
+
+
+def by_value(function: Callable[[pl.Series], pl.Series], column: pl.Series) -> pl.Series:
+    """A row-wise function, computed once for each distinct value if a sample says that values repeat."""
+    if len(column) < _SAMPLE or len(_firsts(fingerprint([column[:_SAMPLE]]))) > _SAMPLE / 2:
+        return function(column)
+    prints = fingerprint([column])
+    firsts = _firsts(prints)
+    values = column.gather(firsts)
+    results = function(values)
+    if results.equals(values, check_dtypes=True):
+        return column
+    return results.gather(Index(prints[firsts]).find(prints))
+
+
+class Index:
+    """Finds fingerprints among distinct known ones. A join would build its table anew for each batch."""
+
+    def __init__(self, known: Array) -> None:
+        self._known, self._span = known, _span(known, max(4 * len(known), 1 << 16))
+        places = np.arange(len(known), dtype=np.int32)
+        if self._span is not None:
+            # A slot at each end is for all other values.
+            self._table = np.full(len(self._span) + 2, -1, dtype=np.int32)
+            self._table[known - (self._span.start - 1)] = places
+            return
+        self._bits = max((2 * len(known)).bit_length(), 12)
+        self._table = np.full(1 << self._bits, -1, dtype=np.int32)
+        slots = self._slots(known)
+        while len(places):
+            free = self._table.take(slots) < 0
+            self._table[slots[free]] = places[free]
+            beaten = self._table.take(slots) != places
+            places, slots = places[beaten], self._next(slots[beaten])
+
+    def find(self, wanted: Array) -> Array:
+        """Each one's place among the known, or -1."""
+        if self._span is not None:
+            return self._table.take(wanted - (self._span.start - 1), mode="clip")
+        if not len(self._known):
+            return np.full(len(wanted), -1, dtype=np.int32)
+        slots = self._slots(wanted)
+        places = self._table.take(slots)
+        rows = np.flatnonzero(self._is_taken_by_another(places, wanted))
+        slots = slots[rows]
+        while len(rows):
+            slots = self._next(slots)
+            places[rows] = found = self._table.take(slots)
+            further = self._is_taken_by_another(found, wanted[rows])
+            rows, slots = rows[further], slots[further]
+        return places
+
+    def _slots(self, prints: Array) -> Array:
+        mixed: Array = prints.view(np.uint64) * _MIXER
+        mixed >>= 64 - self._bits
+        return mixed.view(np.int64)
+
+    def _next(self, slots: Array) -> Array:
+        return np.bitwise_and(slots + 1, len(self._table) - 1)
+
+    def _is_taken_by_another(self, places: Array, wanted: Array) -> Array:
+        taken: Array = (self._known.take(places) != wanted) & (places >= 0)
+        return taken

@@ -12,13 +12,15 @@ import polars as pl
 from modelgate.errors import BadData, DataError
 from modelgate.summary import sorted_values
 from modelgate.summary.curve import Ordered
-from modelgate.summary.keys import fingerprint, full_join
+from modelgate.summary.joins import full_join
+from modelgate.summary.keys import Index, fingerprint
 from modelgate.summary.memory import is_worth_dropping, require_frame, require_memory
 from modelgate.summary.progress import advance
 from modelgate.summary.reducer import Batches, Need, Reducer, Step, merge_all
 from modelgate.summary.rows import Batch
 from modelgate.summary.sorted_rows import RowSorter
 from modelgate.summary.sorting import sort_all
+from modelgate.summary.terms import Array
 from modelgate.summary.threads import in_parallel
 
 # A table that takes more than this, once reduced to the columns in use, is read again for each pass.
@@ -151,17 +153,20 @@ class LocalBatches:
     def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
         """Sorts fingerprints, then confirms the few candidates: far quicker than a hash table of the ids."""
 
-        def prints(batch: Batch) -> pl.Series:
-            return fingerprint(batch.frame, columns)
+        def prints(batch: Batch) -> Array:
+            return fingerprint([batch.frame[name] for name in columns])
 
         require_memory(16 * (self._rows or 0), "checking that ids are unique")
-        ordered = np.concatenate([part.to_numpy() for part in in_parallel(prints, self._batches())])
+        ordered = np.concatenate(list(in_parallel(prints, self._batches())))
         if not (ordered[1:] >= ordered[:-1]).all():
             sort_all([ordered])
-        twice = pl.Series(np.unique(ordered[1:][ordered[1:] == ordered[:-1]])).implode()
-        if not twice.list.len().item():
+        twice = ordered[1:][ordered[1:] == ordered[:-1]]
+        if not len(twice):
             return 0, pl.DataFrame()
-        candidates = pl.concat(in_parallel(lambda b: b.frame.filter(prints(b).is_in(twice)), self._batches()))
+        index = Index(np.unique(twice))
+        candidates = pl.concat(
+            in_parallel(lambda batch: batch.frame.filter(index.find(prints(batch)) >= 0), self._batches())
+        )
         repeats = candidates.filter(~pl.struct(columns).is_first_distinct())
         return repeats.height, repeats.head(examples)
 
