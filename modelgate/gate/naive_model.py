@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 from modelgate.data.dataset import Dataset
 from modelgate.gate.guards import OUTPUTS, unsliced
@@ -50,14 +51,17 @@ def candidates(dataset: Dataset) -> Plan[list[naive.Constants]]:
     finder = naive.target_mean if view.task == "regression" else naive.constant_classifiers
     found = yield from finder(view, source.rule.call)
 
-    first, rule = checks[0], checks[0].rule
-    if rule.reference or rule.across or rule.call["class"] or first.waivers or first.inconclusive_passes:
-        return found
-    estimates = yield from together(
-        rule.call.metric.measure(_view(dataset, first, c), rule.call) for c in found
-    )
-    bar = Bar.of(rule, None)
-    return [own for own, e in zip(found, estimates, strict=True) if bar.holds_all(e.value, e.value).any()]
+    possible = yield from together(_may_meet(dataset, checks[0], own) for own in found)
+    return list(compress(found, possible))
+
+
+def _may_meet(dataset: Dataset, check: Check, constants: naive.Constants) -> Plan[bool]:
+    """By the value alone, where that can tell. An interval would cost another pass."""
+    rule = check.rule
+    if rule.reference or rule.across or rule.call["class"] or check.waivers or check.inconclusive_passes:
+        return True
+    estimate = yield from rule.call.metric.measure(_view(dataset, check, constants), rule.call)
+    return bool(Bar.of(rule, None).holds_all(estimate.value, estimate.value).any())
 
 
 def that_passes(dataset: Dataset, engine: Engine, found: Sequence[naive.Constants]) -> str | None:
@@ -68,7 +72,8 @@ def that_passes(dataset: Dataset, engine: Engine, found: Sequence[naive.Constant
         measured = engine.run(measure(check, dataset, _view(dataset, check, constants)))
         return conclude(check, measured, dataset.now.date()).holds
 
-    constants = next((own for own in found if all(meets(check, own) for check in checks)), None)
+    possible = (own for own in found if all(engine.run(_may_meet(dataset, check, own)) for check in checks))
+    constants = next((own for own in possible if all(meets(check, own) for check in checks)), None)
     if constants is None:
         return None
     if dataset.demand.policy.task == "regression":

@@ -114,7 +114,7 @@ def explained(*, forgive_bias: bool) -> Measure:
 
         # Centring first keeps the digits of targets that are far from 0.
         def spread(term: Term, total: Array) -> Term:
-            return apply(squared_error, lookup(total / weight), term)
+            return apply(squared_error, term, lookup(total / weight))
 
         unexplained = spread(residual, totals[1]) if forgive_bias else per_row(squared_error, view, call)
         share = yield from ratio(selection, unexplained, spread(target, totals[0]))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from modelgate.metrics.definition import CLASSIFIERS, FINITE, RATE, Argument, Ca
 from modelgate.metrics.means import Measure, proportion
 from modelgate.metrics.naive import constant_classifiers
 from modelgate.summary.counts import Counts
-from modelgate.summary.curve import Curve, Steps, StepTerms, fold, rank
+from modelgate.summary.curve import Curve, Steps, StepTerms, combine, fold, rank
 from modelgate.summary.reducer import Plan
 from modelgate.summary.sums import Moments, heft
 from modelgate.summary.terms import Array, Term, apply, lookup
@@ -52,10 +51,10 @@ class Scores:
     def influence(self, cells: StepTerms, down: Array, up: Array, strata: Term | None = None) -> Influence:
         """From the gradient in each of a step's three cells."""
 
-        def squared(steps: Steps) -> Sequence[Array]:
-            return [reduce(np.add, (g * g * w2 for g, w2 in zip(cells(steps), steps.squares, strict=True)))]
+        def summed() -> Any:
+            return combine(self.curve, lambda t: [t.sum_squares(cells(t))], len(down), np.add).totals[0]
 
-        variance = None if self.pooled else lambda: self.fold(squared)[0]
+        variance = None if self.pooled else summed
         return Influence(
             self.selection, lambda: self.curve.by_row(cells), down, up, RATE, "ranks", variance, strata
         )

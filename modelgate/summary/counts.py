@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,30 +15,45 @@ from modelgate.summary.rows import Batch
 from modelgate.summary.terms import Array, Cell, Term
 from modelgate.summary.view import Selection
 
-# The cells that occur, ascending, and some sums for each.
-Sparse = tuple[Array, list[Array]]
+# Cells, and some columns to add up by cell. A column of None counts rows.
+Sparse = tuple[Array, Sequence[Any]]
 # Up to here, comparing once for each cell is quicker than np.bincount.
 FEW_CELLS = 8
 
 
 def tally(cell: Array, cells: int, columns: Sequence[Array | None]) -> Sparse:
-    """Add up each column by cell. None counts rows. The first column must be positive."""
-    if cells <= FEW_CELLS and all(column is None for column in columns):
-        sums = [np.array([np.count_nonzero(cell == c) for c in range(cells)], dtype=float)] * len(columns)
-    elif cells <= max(16 * len(cell), 1024):
-        cell = cell.astype(np.intp, copy=False)
-        sums = [np.bincount(cell, column, cells) for column in columns]
+    """A batch's part. With more cells than rows, adding up can wait until parts are merged."""
+    if cells > len(cell):
+        return cell, columns
+    if cells <= FEW_CELLS:
+        rows = np.array([np.count_nonzero(cell == c) for c in range(cells)])
     else:
-        present, dense = np.unique(cell, return_inverse=True)
-        return present, [np.bincount(dense, column).astype(float, copy=False) for column in columns]
-    present = np.flatnonzero(sums[0] > 0)
+        cell = cell.astype(np.intp, copy=False)
+        rows = np.bincount(cell, minlength=cells)
+    present = np.flatnonzero(rows)
+    sums = (rows if column is None else np.bincount(cell, column, cells) for column in columns)
     return present, [total[present].astype(float, copy=False) for total in sums]
 
 
 def merge_tallies(parts: Sequence[Sparse], cells: int) -> Sparse:
-    require_memory(64 * sum(len(cell) for cell, _ in parts), "adding up by slice and cluster")
-    columns = zip(*(sums for _, sums in parts), strict=True)
-    return tally(np.concatenate([cell for cell, _ in parts]), cells, [np.concatenate(c) for c in columns])
+    """The cells that occur, ascending, and the sum of each column in them."""
+    entries = sum(len(cell) for cell, _ in parts)
+    require_memory(64 * entries, "adding up by slice and cluster")
+    places, present = [cell for cell, _ in parts], None
+    if cells > max(16 * entries, 1024):
+        present, dense = np.unique(np.concatenate(places), return_inverse=True)
+        places, cells = (
+            np.split(dense, np.cumsum([len(cell) for cell in places[:-1]], dtype=int)),
+            len(present),
+        )
+    seen, sums = np.zeros(cells, dtype=bool), np.zeros((len(parts[0][1]), cells))
+    for place, (_, columns) in zip(places, parts, strict=True):
+        seen[place] = True
+        for total, column in zip(sums, columns, strict=True):
+            np.add.at(total, place, 1.0 if column is None else column)
+    if present is None:
+        present = np.flatnonzero(seen)
+    return present, list(sums if seen.all() else sums.take(present, axis=1))
 
 
 @dataclass(frozen=True)
@@ -80,7 +96,7 @@ class Counts(Reducer):
         return merge_tallies(parts, self.width)
 
     def finish(self, state: Sparse) -> Tally:
-        cell, sums = state
+        cell, sums = self.merge([state])
         shape = (self.selection.slice_count, *self.sizes)
-        rows, weight, squares = sums * 3 if self.selection.weight is None else sums
+        rows, weight, squares = [*sums] * 3 if self.selection.weight is None else sums
         return Tally(shape, np.unravel_index(cell.astype(np.intp), shape), rows, weight, squares)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from modelgate.summary.counts import Counts
 from modelgate.summary.reducer import Plan
+from modelgate.summary.sums import dot
 from modelgate.summary.terms import Array, Term, is_constant, lookup
 from modelgate.summary.view import Selection
 
@@ -69,6 +70,18 @@ class Steps:
     def _spread(self, own: Array) -> Any:
         return own[0] if len(own) == 1 else np.repeat(own, self._lengths)
 
+    def reduce(self, values: Array, how: np.ufunc = np.add) -> Array:
+        """One value for each slice of the piece."""
+        alone = len(self.starts) == 1
+        return how.reduce(values, keepdims=True) if alone else how.reduceat(values, self.starts)
+
+    def sum_squares(self, cells: Sequence[Array]) -> Array:
+        """Σ (weight × value)² over each slice's rows, from the value in each of a step's three cells."""
+        pairs = zip(cells, self.squares, strict=True)
+        if len(self.starts) == 1:
+            return np.array([sum(dot(values * squares, values) for values, squares in pairs)])
+        return self.reduce(reduce(np.add, (values * values * squares for values, squares in pairs)))
+
     def sum_below(self, values: Array, later: float) -> Array:
         """Sums from each step to the end of its slice. Later pieces add `later` to the last slice."""
         sums = np.cumsum(values[::-1])[::-1]
@@ -120,7 +133,7 @@ class Folded:
 
 def fold(curve: Curve, terms: StepTerms, slices: int, how: np.ufunc = np.add) -> Folded:
     """The sum, or with np.maximum the highest, of each term over the steps of each slice."""
-    return combine(curve, lambda steps: [how.reduceat(t, steps.starts) for t in terms(steps)], slices, how)
+    return combine(curve, lambda steps: [steps.reduce(term, how) for term in terms(steps)], slices, how)
 
 
 def combine(curve: Curve, per_slice: StepTerms, slices: int, how: np.ufunc) -> Folded:

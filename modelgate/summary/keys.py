@@ -123,7 +123,8 @@ class Index:
         return mixed.view(np.int64)
 
     def _next(self, slots: Array) -> Array:
-        return np.bitwise_and(slots + 1, len(self._table) - 1)
+        following: Array = (slots + 1) & (len(self._table) - 1)
+        return following
 
     def _is_taken_by_another(self, places: Array, wanted: Array) -> Array:
         taken: Array = (self._known.take(places) != wanted) & (places >= 0)

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from modelgate.summary.threads import in_parallel
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -132,7 +134,8 @@ def merge_all(reducers: Sequence[Reducer], partials: Iterable[Sequence[Any]]) ->
     """Merge a stream of partial states as a tree, which holds few at once and touches each rarely."""
 
     def merged(group: Sequence[Sequence[Any]]) -> list[Any]:
-        return [reducer.merge([states[i] for states in group]) for i, reducer in enumerate(reducers)]
+        parts = zip(reducers, zip(*group, strict=True), strict=True)
+        return list(in_parallel(lambda job: job[0].merge(list(job[1])), parts))
 
     stack: list[Sequence[Any]] = []
     for count, states in enumerate(partials, start=1):

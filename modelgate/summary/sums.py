@@ -14,10 +14,14 @@ from modelgate.summary.rows import Batch, Rows
 from modelgate.summary.terms import Array, Cell, Term
 from modelgate.summary.view import Selection
 
+_BLOCK = 4096
+
 
 def dot(left: Array, right: Array) -> Any:
-    # Not np.dot, whose BLAS threads would fight ours.
-    return np.einsum("i,i->", left, right)
+    """In blocks that are too short for BLAS to start threads, which would fight ours."""
+    whole = len(left) - len(left) % _BLOCK
+    blocks = np.vecdot(left[:whole].reshape(-1, _BLOCK), right[:whole].reshape(-1, _BLOCK))
+    return blocks.sum() + left[whole:] @ right[whole:]
 
 
 def _add_up(cell: Any, cells: int, values: Array | None, rows: int) -> Array:
@@ -105,12 +109,12 @@ class Moments(Reducer):
     groups: int = 1
 
     @property
-    def _cells(self) -> int:
+    def width(self) -> int:
         return self.selection.slice_count * self.groups
 
     @property
-    def width(self) -> int:
-        return self._cells * max(self.selection.cluster_count, 1)
+    def _units(self) -> int:
+        return self.width * self.selection.cluster_count
 
     def partial(self, batch: Batch) -> Array | Sparse:
         rows = batch.rows(self.selection)
@@ -120,26 +124,32 @@ class Moments(Reducer):
         if self.selection.cluster is None:
             return self._powers(rows[Cell(tuple(keys), tuple(keys.values()))], values)
         unit = Cell((*keys, self.selection.cluster), (*keys.values(), self.selection.cluster_count))
-        return tally(rows.array(unit), self.width, [None, values])
+        return tally(rows.array(unit), self._units, [values])
 
     def merge(self, parts: list[Any]) -> Any:
-        return reduce(np.add, parts) if self.selection.cluster is None else merge_tallies(parts, self.width)
+        return reduce(np.add, parts) if self.selection.cluster is None else merge_tallies(parts, self._units)
 
     def finish(self, state: Any) -> Powers:
         if self.selection.cluster is not None:
-            units, (_, totals) = state
+            units, (totals,) = self.merge([state])
             state = self._powers(units // self.selection.cluster_count, totals)
         return Powers(*state.reshape(len(Powers._fields), -1, self.groups))
 
     def _powers(self, cell: Any, values: Array) -> Array:
         squares = values * values
-        if self._cells == 1:
-            sums = (len(values), values.sum(), squares.sum(), dot(squares, values), dot(squares, abs(values)))
+        if self.width == 1:
+            sums = (
+                len(values),
+                values.sum(),
+                dot(values, values),
+                dot(squares, values),
+                dot(squares, abs(values)),
+            )
             return np.array(sums, dtype=float)
         cubes = squares * values
         cell = np.asarray(cell, dtype=np.intp)
         powers = (None, values, squares, cubes, abs(cubes))
-        return np.stack([_add_up(cell, self._cells, power, len(values)) for power in powers])
+        return np.stack([_add_up(cell, self.width, power, len(values)) for power in powers])
 
 
 def heft(
