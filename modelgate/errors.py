@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -80,6 +80,12 @@ class GateFailed(Exception):
 
 class InvalidData(GateFailed):
     """The verdict is `invalid`: the data is missing, unreadable or breaks the contract."""
+
+
+def listed(names: Collection[str], most: int = 30) -> str:
+    """For a message: the first few names, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(list(names)[:most]) + more
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

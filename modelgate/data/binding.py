@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from modelgate.data.inputs import Input, Kind
-from modelgate.data.roles import Model, listed
-from modelgate.errors import BadData, DataError, PolicyError
+from modelgate.data.roles import Model
+from modelgate.errors import BadData, DataError, PolicyError, listed
 from modelgate.metrics.definition import FINITE, FRACTION, Call, Domain
 from modelgate.summary.terms import Array, Column, Term, apply
 
@@ -200,7 +200,7 @@ def _highest(*scores: Array) -> Any:
 
 
 def _winner(*scores: Array) -> Array:
-    """A tie goes to the class whose name sorts first."""
+    """A tie goes to the first class."""
     best, winner = scores[0], np.zeros(len(scores[0]), dtype=np.int32)
     for number, score in enumerate(scores[1:], start=1):
         np.maximum(winner, (score > best) * np.int32(number), out=winner)

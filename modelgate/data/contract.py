@@ -76,7 +76,7 @@ def _across_columns(usage: Usage) -> Iterator[Requirement]:
             reads[0], usage.used(scopes), (total - 1).abs() <= slack, "must add up to 1", hint
         )
         names = ", ".join(read.name for read in reads[:3]) + ", …" * (len(reads) > 3)
-        yield replace(clause, error=replace(clause.error, column=names), shown=total)
+        yield replace(clause, error=replace(clause.error, column=names), shown=total.round(6))
     for reads, scopes in usage.demand.rising.items():
         for low, high in pairwise(reads):
             holds = pl.col(low.key) <= pl.col(high.key)

@@ -11,7 +11,7 @@ import polars as pl
 from modelgate.data.codes import Codebook, places, sorted_names
 from modelgate.data.demand import Slicing
 from modelgate.data.inputs import Input
-from modelgate.data.spelling import as_class, as_name, binary_class
+from modelgate.data.spelling import as_class, as_name, binary_class, in_class_order
 from modelgate.errors import DataError
 from modelgate.policy.model import Period
 from modelgate.summary.keys import distinct
@@ -92,7 +92,7 @@ class Numbering:
         """Classes with a score column come first, so that a column's place is its class's number."""
         spelled = {read: as_class(values).to_frame("class") for read, values in found.items()}
         seen = {name for names in spelled.values() for name in names.to_series().drop_nulls()}
-        classes = [*scored, *sorted(seen - set(scored))]
+        classes = [*scored, *in_class_order(seen - set(scored))]
         names = pl.DataFrame({"class": classes}, {"class": pl.String})
         for read, values in found.items():
             self.books[read.key] = Codebook(values.to_frame(), places(spelled[read], names))

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from modelgate.data.spelling import as_class
-from modelgate.errors import BadData, DataError, PolicyError
+from modelgate.data.spelling import as_class, in_class_order
+from modelgate.errors import BadData, DataError, PolicyError, listed
 from modelgate.policy.model import ClassColumns, Columns, Policy
 
 DEFAULT_NAMES = ("label", "target", "score", "prediction", "query", "item")
@@ -97,7 +97,8 @@ class Model:
         classes = as_class(pl.Series([name for name, _ in pairs]))
         if classes.is_duplicated().any():
             raise BadData(DataError(f'two of the {role} columns are for the class "{classes.mode()[0]}"'))
-        return dict(sorted(zip(classes, (column for _, column in pairs), strict=True)))
+        columns = dict(zip(classes, (column for _, column in pairs), strict=True))
+        return {name: columns[name] for name in in_class_order(columns)}
 
     def unmapped(self, role: str) -> PolicyError:
         section = "baseline" if self.mapped_only else "columns"
@@ -108,8 +109,3 @@ class Model:
 
 def _pattern(text: str) -> re.Pattern[str]:
     return re.compile("(.+)".join(map(re.escape, text.split("*", 1))), re.IGNORECASE)
-
-
-def listed(names: Collection[str], most: int = 30) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(list(names)[:most]) + more

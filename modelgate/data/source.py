@@ -8,8 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
-from modelgate.data.roles import DEFAULT_NAMES, listed
-from modelgate.errors import BadData, DataError, did_you_mean
+from modelgate.data.roles import DEFAULT_NAMES
+from modelgate.errors import BadData, DataError, did_you_mean, listed
 from modelgate.sources.open import open_table
 from modelgate.sources.options import ReadOptions
 from modelgate.sources.table import Field

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from collections.abc import Collection
 
 import polars as pl
 
@@ -43,6 +45,13 @@ def as_class(column: pl.Series) -> pl.Series:
     text = as_name(column).str.replace(r"^(-?\d+)\.0+$", "${1}")
     lower = text.str.to_lowercase()
     return lower.zip_with(lower.is_in(list(TRUTH_VALUES)).fill_null(False), text)
+
+
+def in_class_order(names: Collection[str]) -> list[str]:
+    """Sorted as scikit-learn sorts classes, which settles ties: 2 comes before 10 if all are numbers."""
+    if all(re.fullmatch(r"-?\d+(\.\d+)?", name) for name in names):
+        return sorted(names, key=lambda name: (float(name), name))
+    return sorted(names)
 
 
 def binary_class(column: pl.Series) -> pl.Series:

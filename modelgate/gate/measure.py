@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from modelgate.data.dataset import Dataset
 from modelgate.data.spelling import as_class
-from modelgate.inference.estimate import Estimate, Reason
+from modelgate.errors import listed
+from modelgate.inference.estimate import Doubt, Estimate, Reason
 from modelgate.inference.interval import Bounds, bound
 from modelgate.inference.paired import difference, p_value
 from modelgate.metrics.naive import naive_view
@@ -20,6 +22,9 @@ from modelgate.summary.reducer import Plan, ask, both, together
 from modelgate.summary.sums import count_rows
 from modelgate.summary.terms import Array
 from modelgate.summary.view import View
+
+T = TypeVar("T")
+Remark = TypeVar("Remark", Reason, Doubt)
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,17 @@ class Measured:
     p_value: Array | None = None
 
 
+def notes_on(check: Check, measured: Measured) -> list[str]:
+    """What the metric has to say of the model, and what else of the baseline."""
+    own = measured.model.estimate.notes
+    if not measured.reference or check.rule.reference != "baseline":
+        return list(own)
+    return [
+        *own,
+        *(f"for the baseline, {note}" for note in measured.reference.estimate.notes if note not in own),
+    ]
+
+
 def bar_factor(rule: Rule, reference: Array) -> Array:
     """What the reference is multiplied by in the bar."""
     return 1 + rule.bar * np.sign(reference) if rule.relative else np.ones_like(reference)
@@ -46,7 +62,9 @@ def bar_factor(rule: Rule, reference: Array) -> Array:
 
 def measure(check: Check, dataset: Dataset, view: View | None = None) -> Plan[Measured]:
     view = view or dataset.view(check)
-    baseline = dataset.view(check, baseline=True) if check.rule.reference == "baseline" else None
+    baseline = None
+    if check.rule.reference == "baseline":
+        baseline = replace(dataset.view(check, baseline=True), rival=view)
     slicing = dataset.demand.readings[check].slicing
     slices = dataset.slices[slicing] if slicing else None
     wanted = check.rule.call["class"]
@@ -58,10 +76,9 @@ def measure(check: Check, dataset: Dataset, view: View | None = None) -> Plan[Me
         names = yield from _own_classes(check, dataset, view)
     if not names or names[0] not in view.classes:
         rows = yield from ask(count_rows(view.selection))
-        absent = Reason(
-            np.full(len(rows), True), f'there is no class "{wanted}"; there are {_few(list(view.classes))}'
-        )
-        return Measured(slices, rows, rows, Bounds(Estimate(np.full(len(rows), np.nan), (absent,))))
+        why = f'there is no class "{wanted}"; there are {listed(view.classes, 10)}'
+        absent = Estimate(np.full(len(rows), np.nan)).unless(np.full(len(rows), True), why)
+        return Measured(slices, rows, rows, Bounds(absent))
     parts = yield from together(
         _measure(check, replace(view, focus=name), baseline and replace(baseline, focus=name))
         for name in names
@@ -85,30 +102,24 @@ def _own_classes(check: Check, dataset: Dataset, view: View) -> Plan[list[str]]:
     return [name for number, name in enumerate(names) if number in seen or name in expected]
 
 
-def _few(names: Sequence[str]) -> str:
-    return ", ".join(names[:10]) + (", …" if len(names) > 10 else "")
-
-
 def _measure(check: Check, view: View, baseline: View | None) -> Plan[Measured]:
-    rule = check.rule
-    measured, (rows, class_rows) = yield from both(_compare(rule, view, baseline), _sizes(check, view))
-    return Measured(None, rows, class_rows, *measured)  # type: ignore[arg-type]
-
-
-def _compare(rule: Rule, view: View, baseline: View | None) -> Plan[tuple[object, ...]]:
-    call = rule.call
+    rule, call = check.rule, check.rule.call
     if rule.reference == "naive":
         baseline = yield from naive_view(view, call)
-    if baseline is None:
-        return ((yield from bound((yield from call.metric.measure(view, call)))),)
-    model, reference = yield from together(call.metric.measure(own, call) for own in (view, baseline))
-    if rule.across:
-        return tuple((yield from together([bound(model), bound(reference)])))
-    factors = [np.ones_like(reference.value), *[bar_factor(rule, reference.value)] * rule.relative]
-    own, *differences = yield from together(
-        [bound(model), *(difference(model, reference, f) for f in factors)]
+    models = [view] if baseline is None else [view, baseline]
+    estimates, (rows, class_rows) = yield from both(
+        together(call.metric.measure(own, call) for own in models), _sizes(check, view)
     )
-    return own, Bounds(reference), differences[0], differences[-1], p_value(differences[0])
+    if baseline is None or rule.across:
+        bounds = yield from together(map(bound, estimates))
+        return Measured(None, rows, class_rows, bounds[0], bounds[1] if baseline else None)
+    model, reference = estimates
+    factors = [np.ones_like(reference.value), *[bar_factor(rule, reference.value)] * rule.relative]
+    own, differences = yield from both(
+        bound(model), together(difference(model, reference, f) for f in factors)
+    )
+    plain, excess = differences[0], differences[-1]
+    return Measured(None, rows, class_rows, own, Bounds(reference), plain, excess, p_value(plain))
 
 
 def _sizes(check: Check, view: View) -> Plan[tuple[Array, Array]]:
@@ -124,38 +135,43 @@ def _sizes(check: Check, view: View) -> Plan[tuple[Array, Array]]:
 
 
 def _stack(parts: Sequence[Measured], slices: pl.DataFrame) -> Measured:
-    def joined(name: str) -> object:
-        values = [getattr(part, name) for part in parts]
-        if values[0] is None:
-            return None
-        return _stack_bounds(values) if isinstance(values[0], Bounds) else np.concatenate(values)
+    """One class's results after another's. The same code measured each, so they have the same parts."""
+    return Measured(
+        slices,
+        np.concatenate([part.rows for part in parts]),
+        np.concatenate([part.class_rows for part in parts]),
+        _stack_bounds([part.model for part in parts]),
+        _if_given(_stack_bounds, [part.reference for part in parts]),
+        _if_given(_stack_bounds, [part.difference for part in parts]),
+        _if_given(_stack_bounds, [part.excess for part in parts]),
+        _if_given(np.concatenate, [part.p_value for part in parts]),
+    )
 
-    names = ("rows", "class_rows", "model", "reference", "difference", "excess", "p_value")
-    return Measured(slices, *map(joined, names))  # type: ignore[arg-type]
+
+def _if_given(stack: Callable[[list[T]], T], parts: Sequence[T | None]) -> T | None:
+    given = [part for part in parts if part is not None]
+    return stack(given) if given else None
 
 
 def _stack_bounds(parts: Sequence[Bounds]) -> Bounds:
-    """Each class was measured by the same code, so its reasons and doubts line up."""
-    estimates = [part.estimate for part in parts]
-
-    def masks(name: str) -> tuple:  # type: ignore[type-arg]
-        groups = zip(*(getattr(estimate, name) for estimate in estimates), strict=True)
-        return tuple(
-            group[0]._replace(slices=np.concatenate([each.slices for each in group])) for group in groups
-        )
-
-    def join(arrays: Sequence[Array | None]) -> Array | None:
-        return None if arrays[0] is None else np.concatenate(arrays)  # type: ignore[arg-type]
-
     def ends(tail: float) -> tuple[Array, Array]:
         low, high = np.concatenate([part.at(tail) for part in parts], axis=1)
         return low, high
 
+    estimates = [part.estimate for part in parts]
     estimate = Estimate(
-        np.concatenate([part.value for part in parts]),
-        masks("undefined"),
-        doubts=masks("doubts"),
+        np.concatenate([each.value for each in estimates]),
+        _stack_remarks([each.undefined for each in estimates]),
+        doubts=_stack_remarks([each.doubts for each in estimates]),
         shown=estimates[0].shown,
-        threshold=join([each.threshold for each in estimates]),
+        threshold=_if_given(np.concatenate, [each.threshold for each in estimates]),
     )
-    return Bounds(estimate, ends if parts[0].ends else None, join([part.variance for part in parts]))
+    variance = _if_given(np.concatenate, [part.variance for part in parts])
+    return Bounds(estimate, ends if parts[0].ends else None, variance)
+
+
+def _stack_remarks(parts: Sequence[Sequence[Remark]]) -> tuple[Remark, ...]:
+    return tuple(
+        same[0]._replace(slices=np.concatenate([each.slices for each in same]))
+        for same in zip(*parts, strict=True)
+    )

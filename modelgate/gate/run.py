@@ -15,7 +15,7 @@ from modelgate.data.load import load
 from modelgate.data.tables import Given, open_tables, released
 from modelgate.errors import BadData, PolicyError, Problem
 from modelgate.gate import guards, naive_model
-from modelgate.gate.measure import measure
+from modelgate.gate.measure import measure, notes_on
 from modelgate.gate.naming import outcome_of
 from modelgate.gate.outcomes import Previous, conclude
 from modelgate.gate.results import unmeasured
@@ -111,7 +111,10 @@ def judge_all(
     outcomes = {c: conclude(c, own, today, previous) for c, own in zip(readings, measured, strict=True)}
 
     counts = dataset.admitted.counts
-    notes = [*dataset.notes, *(note for own in measured for note in own.model.estimate.notes)]
+    notes = [
+        *dataset.notes,
+        *(note for pair in zip(readings, measured, strict=True) for note in notes_on(*pair)),
+    ]
     if counts["weightless"]:
         notes.append(f"rows with a weight of 0 count for nothing: {counts['weightless']:,}")
     decisions = (r.model.decisions for c, r in readings.items() if c.rule.call["threshold"] is None)

@@ -32,6 +32,11 @@ class Confusion:
     squares: Array
     tally: Tally
 
+    @property
+    def occurs(self) -> Array:
+        """By slice and class: whether it is in the truth or the decisions."""
+        return np.asarray(self.rows[1:].any(axis=0))
+
 
 class ConfusionCounts(Counts):
     """Its own need, so that the metrics of a thousand classes share the work."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.errors import listed
 from modelgate.inference.estimate import Doubt, Estimate, Influence, Reason, linear
 from modelgate.metrics.definition import Call
 from modelgate.metrics.means import Measure
@@ -37,7 +38,7 @@ def average(binary: Measure, view: View, call: Call) -> Plan[Estimate]:
     names = [name for name, inputs in view.classes.items() if call.reads.keys() <= inputs.keys()]
     views = [replace(view, focus=name, paired=True) for name in names]
     estimates, (support, present) = yield from both(
-        together(binary(own, call) for own in views), _occurrence(views, call)
+        together(binary(own, call) for own in views), _occurrence(view, names, call)
     )
     defined = np.array([each.defined for each in estimates])
     values = np.where(defined, [each.value for each in estimates], worst_rate(call))
@@ -49,6 +50,8 @@ def average(binary: Measure, view: View, call: Call) -> Plan[Estimate]:
         doubts=_doubts(estimates, shares),
         notes=fill_note(call, names, (shares > 0) & ~defined),
     )
+    if call["average"] != "weighted":
+        mean = replace(mean, notes=mean.notes + absence_note(call, names, ~present & present.any(axis=0)))
     if estimates[0].influence is None:
         return replace(mean, ends=lambda tail: _mean_ends(estimates, shares, values, tail))
     influence = _mean_influence(view, call, estimates, shares * defined)
@@ -88,12 +91,16 @@ def _with_shifting_shares(influence: Influence, views: Sequence[View], pulls: Ar
     return replace(influence, gradient=lambda: Total([influence.gradient(), *shifts]))
 
 
-def _occurrence(views: Sequence[View], call: Call) -> Plan[tuple[Array, Array]]:
-    """By class and slice: the weight in the truth, and whether it is in the truth or the decisions."""
+def _occurrence(view: View, names: Sequence[str], call: Call) -> Plan[tuple[Array, Array]]:
+    """By class and slice: the weight in the truth, and whether it is in the truth or the decisions.
+
+    A class that only a baseline decides is left out, or one stray output would lower the bar.
+    """
     roles = [role for role in ("label", "decision") if role in call.reads]
-    sums = yield [Sum(view.selection, view[role]) for view in views for role in roles]
-    weights = np.reshape(sums, (len(views), len(roles), -1))
-    return weights[:, 0], weights.sum(axis=1) > 0
+    models = [view, view.rival] if view.rival else [view]
+    sums = yield [Sum(view.selection, m.classes[n][role]) for m in models for n in names for role in roles]
+    weights = np.reshape(sums, (len(models), len(names), len(roles), -1))
+    return weights[0, :, 0], (weights.sum(axis=2) > 0).all(axis=0)
 
 
 def _mean_ends(
@@ -111,11 +118,17 @@ def worst_rate(call: Call) -> float:
 
 def fill_note(call: Call, names: Sequence[str], filled: Array) -> tuple[str, ...]:
     """`filled` is by class and slice."""
-    undefined = [name for name, slices in zip(names, filled, strict=True) if slices.any()]
-    if not undefined:
-        return ()
-    shown = ", ".join(undefined[:5]) + (f" and {len(undefined) - 5:,} more" if len(undefined) > 5 else "")
-    return (f"{call} counts a class as {worst_rate(call):g} where it is undefined: {shown}",)
+    return _note(f"{call} counts a class as {worst_rate(call):g} where it is undefined", names, filled)
+
+
+def absence_note(call: Call, names: Sequence[str], left_out: Array) -> tuple[str, ...]:
+    """`left_out` is by class and slice."""
+    return _note(f"{call} leaves a class out where it is never true", names, left_out)
+
+
+def _note(text: str, names: Sequence[str], concerned: Array) -> tuple[str, ...]:
+    chosen = [name for name, slices in zip(names, concerned, strict=True) if slices.any()]
+    return (f"{text}: {listed(chosen, 5)}",) if chosen else ()
 
 
 def true_class_score(view: View) -> Term:

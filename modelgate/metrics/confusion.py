@@ -12,7 +12,7 @@ import numpy as np
 from modelgate.inference.estimate import Estimate, Influence, Reason
 from modelgate.inference.units import heavy_row
 from modelgate.metrics.cells import Cells, binary_cells, confusion
-from modelgate.metrics.classes import average, fill_note, hidden_variance, is_binary, worst_rate
+from modelgate.metrics.classes import absence_note, average, fill_note, hidden_variance, is_binary, worst_rate
 from modelgate.metrics.definition import Call
 from modelgate.metrics.slopes import Expansion, Fraction, Pooled, slopes
 from modelgate.summary.reducer import Plan, both
@@ -69,8 +69,10 @@ class ConfusionMeasure:
         return lookup(cells.repeat(view.selection.slice_count, axis=0), view["label"], view["decision"])
 
     def _multiclass(self, view: View, call: Call) -> Plan[Estimate]:
-        found = yield from confusion(view)
-        pooled = Expansion.of(self._pooled(call), found)
+        found, rival = yield from both(confusion(view), confusion(view.rival or view))
+        # A class that only a baseline decides is left out, or one stray output would lower the bar.
+        averaged = found.occurs & rival.occurs
+        pooled = Expansion.of(self._pooled(call, averaged), found)
         reach = pooled.reach()
         class_heft = heavy_row(*(cells[2] + cells[3] for cells in (found.rows, found.weight, found.squares)))
         down, up = yield from _steps(view, reach, class_heft, None)
@@ -89,10 +91,11 @@ class ConfusionMeasure:
         estimate = self._estimate(*pooled.fraction, influence)
         if call["average"] != "macro":
             return estimate
-        undefined = (self._fraction(found.weight, call)[1] == 0) & (found.weight[1:].sum(axis=0) > 0)
-        return replace(estimate, notes=fill_note(call, list(view.classes), undefined.T))
+        names, undefined = list(view.classes), self._fraction(found.weight, call)[1] == 0
+        notes = fill_note(call, names, (undefined & averaged).T)
+        return replace(estimate, notes=notes + absence_note(call, names, (found.occurs & ~averaged).T))
 
-    def _pooled(self, call: Call) -> Pooled:
+    def _pooled(self, call: Call, averaged: Array) -> Pooled:
         if call["average"] is None and self.pooled:
             return self.pooled
         if call["average"] in (None, "micro"):
@@ -101,7 +104,7 @@ class ConfusionMeasure:
         def terms(cells: Cells) -> Sequence[Any]:
             top, bottom = self._fraction(cells, call)
             value = np.where(bottom.real == 0, worst_rate(call), top / bottom)
-            present = (cells.tp + cells.fn + cells.fp).real > 0
+            present = averaged & ((cells.tp + cells.fn + cells.fp).real > 0)
             size = cells.tp + cells.fn if call["average"] == "weighted" else present * 1.0
             return value * size, size
 

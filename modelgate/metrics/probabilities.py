@@ -26,7 +26,7 @@ from modelgate.metrics.means import Measure, mean, ratio
 from modelgate.metrics.naive import constant_classifiers
 from modelgate.summary.reducer import Plan, ask, both
 from modelgate.summary.sums import Extremes, Moments, Sum, heft
-from modelgate.summary.terms import Array, Term, Total, apply, lookup
+from modelgate.summary.terms import Apply, Array, Column, Term, Total, apply, lookup
 from modelgate.summary.view import Selection, View
 
 EPSILON = float(np.finfo(float).eps)
@@ -88,7 +88,8 @@ def ece(view: View, call: Call) -> Plan[Estimate]:
 
 
 def _ece(selection: Selection, outcome: Term, score: Term, bins: int) -> Plan[Estimate]:
-    miss, group = apply(np.subtract, outcome, score), apply(_bin, score, bins)
+    stored = _as_stored(score)
+    miss, group = apply(_miss, outcome, stored), apply(_bin, stored, bins)
     powers, total = yield from both(ask(Moments(selection, miss, group, bins)), ask(Sum(selection)))
     # Once each bin's sign is known, the error is a plain mean.
     signed = apply(np.multiply, miss, lookup(np.where(powers.total < 0, -1.0, 1.0), group))
@@ -98,8 +99,19 @@ def _ece(selection: Selection, outcome: Term, score: Term, bins: int) -> Plan[Es
     return replace(estimate, influence=replace(estimate.influence, limits=RATE, bias=(noise, 0.0)))
 
 
+def _as_stored(score: Any) -> Any:
+    if isinstance(score, Apply):
+        return apply(score.function, *map(_as_stored, score.arguments))
+    return replace(score, as_stored=True) if isinstance(score, Column) else score
+
+
+def _miss(outcome: Array, score: Any) -> Any:
+    return np.subtract(outcome, score, dtype=float)
+
+
 def _bin(score: Any, bins: int) -> Any:
-    return np.searchsorted(np.arange(1, bins) / bins, score)
+    """The edges are in the score's own precision, so that a Float32 0.1 lies on one."""
+    return np.searchsorted((np.arange(1, bins) / bins).astype(score.dtype), score)
 
 
 def calibration_ratio(view: View, call: Call) -> Plan[Estimate]:

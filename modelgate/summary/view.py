@@ -42,6 +42,8 @@ class View:
     focus: str | None = None
     # Whether each row's influence will be wanted, as it is to compare two models.
     paired: bool = False
+    # If this is a baseline: the model that it is compared with.
+    rival: View | None = None
     # The same inputs in the table that drift is measured from.
     reference: View | None = None
     # How many categories the drifting column has; 0 if it holds numbers.

@@ -8,9 +8,8 @@ from typing import Any
 
 from modelgate.api.starter import names
 from modelgate.api.starter.sample import Sample
-from modelgate.data.roles import listed
 from modelgate.data.source import Source
-from modelgate.errors import BadData, DataError, PolicyError, did_you_mean
+from modelgate.errors import BadData, DataError, PolicyError, did_you_mean, listed
 
 # Whole numbers with more distinct values than this are amounts, not classes.
 MOST_NUMBERED_CLASSES = 20

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from modelgate.data.inputs import Input
-from modelgate.data.roles import DEFAULT_NAMES, listed, mapped_names
+from modelgate.data.roles import DEFAULT_NAMES, mapped_names
 from modelgate.data.shaping import Shaping
 from modelgate.data.source import open_local
 from modelgate.data.tables import Tables
-from modelgate.errors import BadData, DataError, PolicyError, did_you_mean
+from modelgate.errors import BadData, DataError, PolicyError, did_you_mean, listed
 from modelgate.gate.weak_slices.bins import MOST_BINS, is_nameable
 from modelgate.gate.weak_slices.sample import Sample, collect
 from modelgate.policy.model import Policy

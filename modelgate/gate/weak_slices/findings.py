@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from modelgate.data.roles import listed
+from modelgate.errors import listed
 from modelgate.report.numbers import Notation, counted, notation_for
 from modelgate.report.wording import printable
 
