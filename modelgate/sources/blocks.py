@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO, NamedTuple
 
 from modelgate.sources.part import refusal
 
@@ -16,52 +18,70 @@ ENCODING_HINT = (
 _LINE_END = re.compile(rb"\r\n|\n|\r(?=[^\n])")
 
 
-def blocks(path: Path, start: int, size: int) -> Iterator[tuple[int, bytes]]:
-    """Each block's offset and bytes. The end is found first, so that the bytes are copied only once."""
+class Block(NamedTuple):
+    # Where it starts in the file.
+    offset: int
+    lines: bytes
+
+
+def blocks(path: Path, start: int, size: int) -> Iterator[Block]:
+    """Blocks of a little over `size` bytes. The end is found first, so that the bytes are copied once."""
     with path.open("rb") as file:
         while True:
-            end = file.seek(start + size)
-            while len(window := file.read(4096)) > 1 and not (found := _LINE_END.search(window)):
-                end = file.seek(-1, 1)
-            end += found.end() if len(window) > 1 and found else len(window)
+            end = _next_line_start(file, start + size)
             file.seek(start)
-            if not (block := file.read(end - start)):
+            if not (lines := file.read(end - start)):
                 return
-            yield start, block
+            yield Block(start, lines)
             start = end
 
 
-def utf8_blocks(path: Path, start: int, source: str) -> Iterator[tuple[int, bytes]]:
-    for offset, block in blocks(path, start, BLOCK_BYTES):
-        if not block.isascii() or b"\0" in block:
-            decoded(block, path, offset, source)
-        yield offset, block
+def _next_line_start(file: IO[bytes], at: int) -> int:
+    file.seek(at)
+    while len(window := file.read(4096)) > 1:
+        if found := _LINE_END.search(window):
+            return at + found.end()
+        # The last byte is read again, since it may be the first half of CRLF.
+        at = file.seek(-1, os.SEEK_CUR)
+    return at + len(window)
 
 
-def with_line_feeds(block: bytes) -> bytes:
-    if b"\r" in block:
-        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return block if block.endswith(b"\n") else block + b"\n"
+def utf8_blocks(path: Path, start: int, source: str) -> Iterator[Block]:
+    """Blocks that are known to decode."""
+    for block in blocks(path, start, BLOCK_BYTES):
+        if not block.lines.isascii() or b"\0" in block.lines:
+            decoded(block, path, source)
+        yield block
+
+
+def with_line_feeds(lines: bytes) -> str:
+    """Text in which every line, the last one too, ends in a line feed alone."""
+    if b"\r" in lines:
+        lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return lines.decode().removesuffix("\n") + "\n"
 
 
 def line_at(path: Path, offset: int) -> int:
     """The line on which a byte stands. Counted only for an error, which saves every good file the work."""
     line = 1
-    for start, block in blocks(path, 0, BLOCK_BYTES):
-        before = block[: offset - start]
+    for start, lines in blocks(path, 0, BLOCK_BYTES):
+        before = lines[: offset - start]
         line += before.count(b"\n") + before.count(b"\r") - before.count(b"\r\n")
-        if start + len(block) >= offset:
+        if start + len(lines) >= offset:
             break
     return line
 
 
-def decoded(block: bytes, path: Path, offset: int, source: str) -> str:
-    at = block.find(b"\0")
+def decoded(block: Block, path: Path, source: str) -> str:
+    """The block's text. A zero byte is refused too: it is valid UTF-8, but the mark of UTF-16."""
+    at = block.lines.find(b"\0")
     try:
-        text = block.decode()
+        text = block.lines.decode()
     except UnicodeDecodeError as error:
         at = error.start
     if at < 0:
         return text
-    problem = f"is not UTF-8 text: line {line_at(path, offset + at)} has the byte 0x{block[at]:02X}"
+    problem = (
+        f"is not UTF-8 text: line {line_at(path, block.offset + at)} has the byte 0x{block.lines[at]:02X}"
+    )
     raise refusal(source, problem, ENCODING_HINT)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
-from modelgate.sources import blocks as text_file
 from modelgate.sources.ahead import map_ahead
+from modelgate.sources.blocks import line_at, utf8_blocks, with_line_feeds
 from modelgate.sources.header import is_total, totals_row
 from modelgate.sources.layout import Layout
 from modelgate.sources.part import Part, Wanted, refusal
@@ -43,13 +43,13 @@ class Delimited(Part):
         rows, unfinished = 0, ""
         size = self._path.stat().st_size
         regular = RegularBlocks(self.separator, len(self.header), wanted)
-        blocks = text_file.utf8_blocks(self._path, self._start, self.name)
-        for (offset, block), frame in map_ahead(lambda item: regular.rows(item[1]), blocks):
+        blocks = utf8_blocks(self._path, self._start, self.name)
+        for (offset, lines), frame in map_ahead(lambda block: regular.rows(block.lines), blocks):
             if frame is not None and not unfinished and not self._may_hold_header(frame):
-                tail = block[block.rfind(b"\n", 0, -1) + 1 :]
-                _, last = next(records(text_file.with_line_feeds(tail).decode(), self.separator))
+                tail = lines[lines.rfind(b"\n", 0, -1) + 1 :]
+                _, last = next(records(with_line_feeds(tail), self.separator))
             else:
-                text = unfinished + text_file.with_line_feeds(block).decode()
+                text = unfinished + with_line_feeds(lines)
                 table: list[list[str]] = []
                 try:
                     self._split(text, table)
@@ -57,9 +57,9 @@ class Delimited(Part):
                 except MalformedRecord as error:
                     lines_before = text.count("\n", 0, error.start) - unfinished.count("\n")
                     unfinished = text[error.start :]
-                    may_close = offset + len(block) < size and len(unfinished) < _LONGEST_RECORD
+                    may_close = offset + len(lines) < size and len(unfinished) < _LONGEST_RECORD
                     if not (isinstance(error, UnclosedQuote) and may_close):
-                        line = text_file.line_at(self._path, offset) + lines_before
+                        line = line_at(self._path, offset) + lines_before
                         problem = f"row {rows + len(table) + 1} (line {line}) {error.problem}"
                         raise refusal(self.name, problem, error.hint) from None
                 if not table:

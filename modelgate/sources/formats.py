@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
@@ -63,11 +64,11 @@ class Opener:
     def _text(self, path: Path, name: str, suffix: str) -> Part:
         if not self.options.is_utf8:
             path = as_utf8(path, self.options.encoding, name, self.scratch)
-        start = b"".join(first_bytes(path).removeprefix(b"\xef\xbb\xbf").split())
+        start = b"".join(first_bytes(path).removeprefix(BOM_UTF8).split())
         if suffix in (".json", ".jsonl", ".ndjson") or start.startswith((b'{"', b'[{"')):
-            from modelgate.sources.json_rows import open_json
+            from modelgate.sources.json_file import open_json
 
-            return open_json(path, name)
+            return open_json(path, name, self.scratch)
         if suffix in (".run", ".qrels"):
             from modelgate.sources.trec import Trec
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from modelgate.sources.blocks import blocks, decoded
 from modelgate.sources.header import HEADER_SEARCH_ROWS, SAMPLE_ROWS, header_score, refuse_rows_above
 from modelgate.sources.names import Names
-from modelgate.sources.part import refusal
+from modelgate.sources.part import EMPTY, refusal
 from modelgate.sources.records import MalformedRecord, is_blank, records
 
 _SEPARATORS = ",;\t| "
@@ -36,7 +36,7 @@ def find_layout(path: Path, source: str, names: Names, separator: str | None) ->
     if declared := plain and _DECLARED.match(plain[0]):
         plain[0], separator = "\n", separator or declared[1]
     if not any(line.strip(_BLANK) for line in plain):
-        raise refusal(source, "is empty: it has no header and no rows")
+        raise refusal(source, EMPTY)
     present = [mark for mark in _SEPARATORS if mark == "," or mark in "".join(plain)]
     line, separator = _find_header(plain, separator or "".join(present), names)
     above, text = plain[:line], "".join(plain[line:])
@@ -54,8 +54,8 @@ def find_layout(path: Path, source: str, names: Names, separator: str | None) ->
 
 def _first_lines(path: Path, source: str) -> list[str]:
     lines: list[str] = []
-    for offset, block in blocks(path, 0, _HEAD_BYTES):
-        text = decoded(block, path, offset, source)
+    for block in blocks(path, 0, _HEAD_BYTES):
+        text = decoded(block, path, source)
         ended = text if text.endswith(("\r", "\n")) else text + "\n"
         lines += [match[0] for match in islice(_LINE.finditer(ended), HEADER_SEARCH_ROWS)]
         if len(lines) >= HEADER_SEARCH_ROWS:

@@ -17,7 +17,7 @@ from modelgate.sources.locate import Found, locate, partitions
 from modelgate.sources.names import Names
 from modelgate.sources.options import Query, ReadOptions
 from modelgate.sources.parquet import joined
-from modelgate.sources.part import Part, reading, refusal
+from modelgate.sources.part import EMPTY, Part, reading, refusal
 from modelgate.sources.secrets import url_without_secrets
 from modelgate.sources.table import Table
 
@@ -40,7 +40,7 @@ def open_table(source: object, expected: Sequence[str], options: ReadOptions) ->
     # Spark writes an empty part-00000 for a partition without rows. Any other empty file is a failed export.
     lost = [one.name for one in found if not one.part and not Path(one.name).name.startswith("part-")]
     if lost or not pieces:
-        raise refusal(lost[0] if lost else name, "is empty: it has no header and no rows")
+        raise refusal(lost[0] if lost else name, EMPTY)
     files = [file for one in found for file in one.files]
     return Combined(name, pieces, options, files, keep=opener.scratch)
 

@@ -14,6 +14,8 @@ from modelgate.errors import BadData, DataError, Example
 from modelgate.sources.secrets import without_secrets
 
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+READ_ERRORS = (OSError, *POLARS_ERRORS)
+EMPTY = "is empty: it has no header and no rows"
 DAMAGED = "is a damaged or truncated {} file"
 
 # Columns by position, each with the type that a text file may try before it settles for String.
@@ -70,7 +72,7 @@ def require(module: str, extra: str, source: str) -> ModuleType:
 @contextmanager
 def reading(source: str, problem: str = "cannot be read", *also: type[Exception]) -> Iterator[None]:
     """Turn what a library or the file system raises into BadData."""
-    errors: tuple[type[BaseException], ...] = (OSError, *POLARS_ERRORS, *also)
+    errors: tuple[type[BaseException], ...] = (*READ_ERRORS, *also)
     try:
         yield
     except BadData:

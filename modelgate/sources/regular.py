@@ -12,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-from modelgate.sources.part import POLARS_ERRORS, Wanted
+from modelgate.sources.part import READ_ERRORS, Wanted
 
 _QUOTE, _LF, _CR = b'"\n\r'
 
@@ -51,7 +51,7 @@ class RegularBlocks:
     def _parse(self, block: bytes) -> pl.DataFrame | None:
         for attempt in range(self._attempt, len(self._attempts)):
             schema, nulls = self._attempts[attempt]
-            with suppress(OSError, *POLARS_ERRORS):
+            with suppress(*READ_ERRORS):
                 frame = pl.read_csv(
                     block,
                     has_header=False,

@@ -12,7 +12,7 @@ from modelgate.sources.formats import ARROW_SUFFIXES, PARQUET_SUFFIXES, Opener, 
 from modelgate.sources.frames import Scan
 from modelgate.sources.locate import DELTA_LOG, WILDCARD, Found, delta_parts, in_order, is_marker
 from modelgate.sources.parquet import Parquet
-from modelgate.sources.part import POLARS_ERRORS, Part, reading, refusal
+from modelgate.sources.part import READ_ERRORS, Part, reading, refusal
 from modelgate.sources.unpack import copy_lines
 
 _BUCKETS = ("s3", "s3a", "gs", "gcs", "az", "azure", "adl", "abfs", "abfss", "hf")
@@ -68,7 +68,7 @@ def _list(url: str) -> tuple[str, list[str]]:
         return url[: url.rindex("/", 0, wildcard.start())], _matches(url)
     root, objects = url.rstrip("/"), []
     # One who may read an object may yet be barred from listing its bucket.
-    with suppress(*((OSError, *POLARS_ERRORS) if format_suffix(url) and root == url else ())):
+    with suppress(*(READ_ERRORS if format_suffix(url) and root == url else ())):
         objects = _matches(f"{root}/**/*")
     return root, objects or ([url] if root == url else [])
 
@@ -76,7 +76,7 @@ def _list(url: str) -> tuple[str, list[str]]:
 def _exists(url: str) -> bool:
     try:
         pl.scan_lines(url, glob=False).head(1).collect()
-    except (OSError, *POLARS_ERRORS) as error:
+    except READ_ERRORS as error:
         return "utf" in str(error).lower()
     return True
 
@@ -85,7 +85,7 @@ def _refuse_delta_parts(name: str, root: str, objects: list[str]) -> None:
     logs = [key for key in objects if f"/{DELTA_LOG}/" in key]
     folder = root
     while not logs and folder.count("/") >= 2:
-        with suppress(OSError, *POLARS_ERRORS):
+        with suppress(*READ_ERRORS):
             logs = _matches(f"{folder}/{DELTA_LOG}/*")
         folder = folder.rpartition("/")[0]
     if logs:

@@ -22,7 +22,7 @@ from modelgate.sources.header import (
 )
 from modelgate.sources.names import Names, folded
 from modelgate.sources.options import ReadOptions
-from modelgate.sources.part import Part, reading, refusal
+from modelgate.sources.part import EMPTY, Part, reading, refusal
 
 _DAMAGED = "is a damaged or encrypted workbook"
 _ERROR_CELL = re.compile(rb'<c r="[A-Z]+(\d+)"[^>]* t="e"')
@@ -68,7 +68,7 @@ def _choose(book: fastexcel.ExcelReader, name: str, names: Names, wanted: str | 
         sheet for title in titles if (sheet := _load(book, title, names, hidden_too=wanted is not None))
     ]
     if not sheets:
-        raise refusal(name, "is empty: it has no header and no rows")
+        raise refusal(name, EMPTY)
     most = max(sheet.score[0] for sheet in sheets)
     best = [sheet for sheet in sheets if sheet.score[0] == most]
     if len(best) > 1:

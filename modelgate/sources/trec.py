@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from modelgate.sources import blocks as text_file
 from modelgate.sources.ahead import map_ahead
+from modelgate.sources.blocks import Block, line_at, utf8_blocks, with_line_feeds
 from modelgate.sources.part import Part, Wanted, refusal
 from modelgate.sources.regular import RegularBlocks
 
@@ -25,27 +25,29 @@ class Trec(Part):
         self.header, self._form = _FORMS[suffix]
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
+        # Every column is parsed, so that an empty field shows in any of them.
         every: Wanted = {**dict.fromkeys(range(len(self.header)), pl.String), **wanted}
         regular = RegularBlocks(" ", len(self.header), every)
 
-        def parse(item: tuple[int, bytes]) -> pl.DataFrame | None:
-            return None if b'"' in item[1] else regular.rows(item[1].replace(b"\t", b" "))
+        def parse(block: Block) -> pl.DataFrame | None:
+            # A quote means nothing here, but would to a reader of CSV.
+            return None if b'"' in block.lines else regular.rows(block.lines.replace(b"\t", b" "))
 
         rows = 0
-        for (offset, block), frame in map_ahead(parse, text_file.utf8_blocks(self._path, 0, self.name)):
+        for block, frame in map_ahead(parse, utf8_blocks(self._path, 0, self.name)):
             # An empty field is a run of spaces, which a TREC line counts as one.
             if frame is None or any(column.has_nulls() for column in frame):
-                frame = self._split(block, offset, rows, wanted)
+                frame = self._split(block, rows, wanted)
             rows += frame.height
             yield frame
 
-    def _split(self, block: bytes, offset: int, before: int, wanted: Wanted) -> pl.DataFrame:
-        lines = pl.Series(text_file.with_line_feeds(block).decode().split("\n"))
+    def _split(self, block: Block, before: int, wanted: Wanted) -> pl.DataFrame:
+        lines = pl.Series(with_line_feeds(block.lines).split("\n"))
         fields = lines.str.extract_all(r"[^ \t\x{feff}]+")
         counts, width = fields.list.len(), len(self.header)
         if (bad := ((counts != width) & (counts != 0)).arg_true()).len():
             at = bad[0]
-            row, line = before + (counts[:at] != 0).sum() + 1, text_file.line_at(self._path, offset) + at
+            row, line = before + (counts[:at] != 0).sum() + 1, line_at(self._path, block.offset) + at
             problem = f"row {row} (line {line}) has {counts[at]} fields, but a TREC line has {width}"
             raise refusal(self.name, problem, f"Each line is: {self._form}")
         fields = fields.filter(counts != 0)

@@ -11,6 +11,7 @@ import polars as pl
 from modelgate.sources.blocks import ENCODING_HINT
 from modelgate.sources.part import DAMAGED, reading, refusal
 
+CHUNK_BYTES = 1 << 20
 _COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
@@ -33,7 +34,7 @@ class Scratch:
 
     def copy(self, stream: IO[bytes]) -> Path:
         with (path := self.new()).open("wb") as copy:
-            while chunk := stream.read(1 << 20):
+            while chunk := stream.read(CHUNK_BYTES):
                 copy.write(chunk)
         return path
 
@@ -85,7 +86,7 @@ def unzipped(path: Path, name: str, scratch: Scratch) -> tuple[Path, str] | None
 def as_utf8(path: Path, encoding: str, name: str, scratch: Scratch) -> Path:
     try:
         with path.open(encoding=encoding, newline="") as text, (copy := scratch.new()).open("wb") as out:
-            while chunk := text.read(1 << 20):
+            while chunk := text.read(CHUNK_BYTES):
                 out.write(chunk.encode())
     except (UnicodeError, LookupError) as error:
         raise refusal(

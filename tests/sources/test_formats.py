@@ -128,6 +128,53 @@ def test_json_lines_lose_no_late_key_or_odd_value(save):
     assert cells(save('{"x": 1.5}\n{"x": NaN}\n', "p.jsonl"), "x:number", decimal=",") == [1.5, None]
 
 
+@pytest.fixture(params=["lines", "list", "indented list"])
+def save_records(request, save, monkeypatch):
+    monkeypatch.setattr("modelgate.sources.json_file.CHUNK_BYTES", 7)
+
+    def write(records):
+        if request.param == "lines":
+            return save("".join(json.dumps(record) + "\n" for record in records), "p.jsonl")
+        return save(json.dumps(records, indent=2 if request.param == "indented list" else None), "p.json")
+
+    return write
+
+
+@pytest.mark.usefixtures("any_block_size")
+@pytest.mark.parametrize("key", ["g", 'a"x', "é", "x|.", "xx"])
+def test_a_late_json_key_is_found_however_it_is_spelled(save_records, key):
+    path = save_records([{"x": 1, "n": {key: 0}}, {"x": 2}, {"x": 3}, {"x": 4, key: "new"}])
+    assert table(path).columns == ["x", "n", key]
+    assert cells(path, f"{key}:text") == [None, None, None, "new"]
+
+
+@pytest.mark.usefixtures("any_block_size")
+@pytest.mark.parametrize("note", ["}, {", [{"x": 7}, {"x": 8}], '"x": 9}\n{'])
+def test_a_json_value_that_looks_like_more_rows_is_one_value(save_records, note):
+    assert cells(save_records([{"x": 1}, {"note": note, "x": 2}, {}]), "x:number") == [1, 2, None]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [([True, False], [True, False]), ([True, 2], ["true", "2"]), ([1, [0]], ["1", "[0]"])],
+)
+def test_a_json_flag_of_another_type_than_the_first_is_kept(save_records, written, meant):
+    assert cells(save_records([{"x": value} for value in written]), "x:flag") == meant
+
+
+@pytest.mark.usefixtures("any_block_size")
+def test_a_json_number_is_spelled_one_way_even_beside_nan(save_records):
+    path = save_records([{"x": 1e-7, "y": 0}, {"x": 1e-7, "y": float("nan")}])
+    assert cells(path, "x:text") == ["0.0000001"] * 2
+
+
+@pytest.mark.parametrize(
+    "second", ['{"x": 01}]', '{"x": 2},]', '{"x": 2} {"x": 3}]', '{"x": "a\nb"}]', '{"x": 2}']
+)
+def test_a_broken_json_list_is_located_in_the_file_itself(save, second):
+    assert "JSON at line 4" in error(save(f'[\n\n{{"x": 1}},\n{second}', "p.json"), "x:number").problem
+
+
 @pytest.mark.usefixtures("any_block_size")
 @pytest.mark.parametrize("line", ["[1]", '{"x": 1', '{"x": 1}{"x": 2}'])
 def test_a_bad_json_line_is_located(save, line):
