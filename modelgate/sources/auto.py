@@ -12,6 +12,14 @@ from modelgate.sources.numbers import numeric, trimmed
 from modelgate.sources.part import bad_cells
 
 AutoType = Literal["text", "number", "integer", "boolean", "date"]
+DTYPES: dict[AutoType, pl.DataType] = {
+    "text": pl.String(),
+    "date": pl.String(),
+    "number": pl.Float64(),
+    "integer": pl.Int64(),
+    "boolean": pl.Boolean(),
+}
+BOOLEANS = ("true", "false")
 _DECIDING_VALUES = 1000
 # Leading zeros mark a code; and Float64 would merge long ids.
 _CODE = r"^[+-]?0[0-9]"
@@ -25,6 +33,7 @@ _LOCAL_DATE = (
 
 
 def choose_type(name: str, batches: Iterable[pl.Series]) -> AutoType:
+    """The type of the first batch that has a value."""
     any_na = False
     for cells in batches:
         values = trimmed(cells).drop_nulls()
@@ -50,7 +59,7 @@ def choose_type(name: str, batches: Iterable[pl.Series]) -> AutoType:
 def as_boolean(values: pl.Series) -> pl.Series | None:
     """Trimmed cells as Boolean, if each is true or false."""
     lower = values.str.to_lowercase()
-    return lower == "true" if lower.is_in(["true", "false"]).all() else None
+    return lower == "true" if lower.is_in(BOOLEANS).all() else None
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -77,16 +86,16 @@ def check_type(source: str, cells: pl.Series, chosen: AutoType, before: int) -> 
     """The trimmed cells, which must all be of the type that the column began with."""
     values = trimmed(cells)
     if chosen == "boolean":
-        bad = ~values.str.to_lowercase().is_in(["true", "false"])
+        bad = ~values.str.to_lowercase().is_in(BOOLEANS)
     elif chosen == "integer":
         bad = values.cast(pl.Int64, strict=False).is_null() & values.is_not_null()
     else:
         bad = values.str.contains(_CODE)
     if bad.any():
-        raise late_text(source, values, bad, before, "true and false" if chosen == "boolean" else "numbers")
+        raise text_among(source, values, bad, before, "true and false" if chosen == "boolean" else "numbers")
     return values
 
 
-def late_text(source: str, cells: pl.Series, bad: pl.Series, before: int, among: str) -> Exception:
+def text_among(source: str, cells: pl.Series, bad: pl.Series, before: int, usual: str) -> Exception:
     hint = f"Mend those cells, or say in read.types that it is text:  read: {{types: {{{cells.name}: text}}}}"
-    return bad_cells(source, cells, bad, before, f"has text among its {among}", hint)
+    return bad_cells(source, cells, bad, before, f"has text among its {usual}", hint)

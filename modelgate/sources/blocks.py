@@ -8,13 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from modelgate.sources.part import refusal
+from modelgate.sources.part import ENCODING_HINT, refusal
 
 BLOCK_BYTES = 1 << 22
-ENCODING_HINT = (
-    "Name its encoding in read.encoding, such as  read: {encoding: cp1252}  for Excel's CSV,"
-    "  or utf-16 for Excel's Unicode text and PowerShell's output."
-)
 _LINE_END = re.compile(rb"\r\n|\n|\r(?=[^\n])")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import polars as pl
 
@@ -16,19 +16,18 @@ from modelgate.sources.part import Part, bad_cells, frame_of
 from modelgate.sources.table import Field
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     """A part, where its names stand, and the values that its folders give every row (`day=1`)."""
 
     part: Part
     positions: Mapping[str, Sequence[int]]
-    partitions: Mapping[str, str | None] = field(default_factory=dict)
+    partitions: Mapping[str, str | None] = {}
 
     def dtype(self, name: str) -> pl.DataType | None:
         return self.part.dtype(self.positions[name][0]) if name in self.positions else None
 
 
-class Column:
+class _FieldReader:
     """Turns the cells of one part's column into a field."""
 
     def __init__(
@@ -40,13 +39,12 @@ class Column:
         self._is_text = part.dtype(position) is None
         if self._is_text and (field.kind in ("number", "flag") or chosen == "number"):
             self._numbers = NumberColumn(part, position)
-        self.fastest_type = (
-            self._numbers.fastest_type if self._numbers and field.kind != "auto" else pl.String
-        )
-        if field.kind == "flag" and any(
-            row[position].lower() in ("true", "false") for row in part.sample[:5]
-        ):
+        # What a reader may try to parse the cells as. SQL's columns stay text, to show leading zeros.
+        self.fastest_type: type[pl.DataType] = pl.String
+        if field.kind == "flag" and any(row[position].lower() in auto.BOOLEANS for row in part.sample[:5]):
             self.fastest_type = pl.Boolean
+        elif self._numbers and field.kind != "auto":
+            self.fastest_type = self._numbers.fastest_type
 
     def read(self, cells: pl.Series, before: int) -> pl.Series:
         if not self._is_text or cells.dtype == pl.Boolean:
@@ -71,7 +69,7 @@ class Column:
             return cells.str.to_lowercase() == "true" if self._chosen == "boolean" else cells.cast(pl.Int64)
         if (values := self._numbers.read(cells, before)).dtype == pl.String:
             bad = values.cast(pl.Float64, strict=False).is_null() & values.is_not_null()
-            raise auto.late_text(self._source, values, bad, before, "numbers")
+            raise auto.text_among(self._source, values, bad, before, "numbers")
         return values
 
 
@@ -79,26 +77,27 @@ def read_fields(
     piece: Piece, fields: Sequence[Field], chosen: Mapping[str, AutoType], options: ReadOptions
 ) -> Iterator[pl.DataFrame]:
     part = piece.part
-    columns: dict[Field, Column] = {}
+    readers: dict[Field, _FieldReader] = {}
     constants: dict[Field, pl.Series] = {}
     wanted: dict[int, type[pl.DataType]] = {}
     for asked in fields:
         auto_type = chosen.get(asked.name) if asked.kind == "auto" else None
         if places := piece.positions.get(asked.name):
-            column = columns[asked] = Column(part, places[0], asked, auto_type, options)
+            reader = readers[asked] = _FieldReader(part, places[0], asked, auto_type, options)
+            # Text serves when copies are to be compared, or when two fields want different types.
+            fastest = reader.fastest_type if len(places) == 1 else pl.String
             for at in places:
-                alone = len(places) == 1 and wanted.get(at, column.fastest_type) == column.fastest_type
-                wanted[at] = column.fastest_type if alone else pl.String
+                wanted[at] = fastest if wanted.get(at, fastest) == fastest else pl.String
         else:
             cell = pl.Series(asked.name, [piece.partitions[asked.name]], pl.String)
             folder = Cells(part.name, cell.to_frame(), [asked.name])
-            constants[asked] = Column(folder, 0, asked, auto_type, options).read(cell, 0)
+            constants[asked] = _FieldReader(folder, 0, asked, auto_type, options).read(cell, 0)
     before = 0
     for frame in part.read(wanted):
         batch = [
             constants[asked].new_from_index(0, frame.height)
             if asked in constants
-            else columns[asked].read(_only_column(piece, frame, asked.name, before), before)
+            else readers[asked].read(_only_column(piece, frame, asked.name, before), before)
             for asked in fields
         ]
         keyed = [cells.alias(asked.key) for cells, asked in zip(batch, fields, strict=True)]

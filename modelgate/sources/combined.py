@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 
 from modelgate.errors import BadData, DataError
-from modelgate.sources.auto import AutoType, choose_type
+from modelgate.sources.auto import DTYPES, AutoType, choose_type
 from modelgate.sources.columns import Piece, read_fields
 from modelgate.sources.options import ReadOptions
 from modelgate.sources.part import POLARS_ERRORS, reading
@@ -65,16 +66,15 @@ class Combined:
         """The type to which every part's column is cast, or None to leave it as it comes."""
         stored = {piece.dtype(field.name) for piece in self._pieces}
         stated = self._options.types.get(field.name) if field.kind == "auto" else None
-        if None in stored and field.kind in ("number", "flag"):
-            return None
-        if None in stored and field.kind == "auto":
+        # In some part, the cells are text.
+        if None in stored:
+            if field.kind != "auto":
+                return pl.String() if field.kind == "text" else None
             if field.name not in self._chosen:
                 self._chosen[field.name] = stated or choose_type(field.name, self._as_text(field.name))
-            stored.add(_AUTO_TYPES[self._chosen[field.name]])
-        elif None in stored:
-            return pl.String()
+            stored.add(DTYPES[self._chosen[field.name]])
         if stated:
-            return _AUTO_TYPES[stated]
+            return DTYPES[stated]
         return self._common(field.name, [dtype for dtype in stored if dtype is not None])
 
     def _as_text(self, name: str) -> Iterator[pl.Series]:
@@ -97,26 +97,14 @@ class Combined:
             return pl.String()
         if any(dtype.is_float() for dtype in stored) and all(dtype.is_numeric() for dtype in stored):
             return pl.Float64()
-        try:
-            if len({dtype.is_temporal() for dtype in stored}) == 1:
-                return pl.concat(
-                    [pl.DataFrame(schema={name: one}) for one in stored], how="vertical_relaxed"
-                ).dtypes[0]
-        except POLARS_ERRORS:
-            pass
-        problem = (
-            f"has types that do not go together in different parts: {', '.join(sorted(map(str, stored)))}"
-        )
+        # Polars would make a date a number.
+        if len({dtype.is_temporal() for dtype in stored}) == 1:
+            with suppress(*POLARS_ERRORS):
+                empty = [pl.DataFrame(schema={name: dtype}) for dtype in stored]
+                return pl.concat(empty, how="vertical_relaxed").dtypes[0]
+        listed = ", ".join(sorted(map(str, stored)))
+        problem = f"has types that do not go together in different parts: {listed}"
         raise BadData(DataError(problem, name, source=self.name))
-
-
-_AUTO_TYPES = {
-    "text": pl.String(),
-    "date": pl.String(),
-    "number": pl.Float64(),
-    "integer": pl.Int64(),
-    "boolean": pl.Boolean(),
-}
 
 
 def _usual_type(field: Field) -> pl.DataType:

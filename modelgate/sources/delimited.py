@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from modelgate.sources.ahead import map_ahead
-from modelgate.sources.blocks import line_at, utf8_blocks, with_line_feeds
+from modelgate.sources.blocks import Block, line_at, utf8_blocks, with_line_feeds
 from modelgate.sources.header import is_total, totals_row
 from modelgate.sources.layout import Layout
 from modelgate.sources.part import Part, Wanted, refusal
@@ -27,49 +27,54 @@ class Delimited(Part):
         self._path, self._start = path, layout.start
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
-        rows, frame, last = 0, None, [""]
-        for frame_below, last_below in self._frames(wanted or {0: pl.String}):
-            if frame is not None:
-                yield frame
-            frame, last, rows = frame_below, last_below, rows + frame_below.height
-        # The last block is held back, so that a totals row is named before the contract sees its cells.
-        if is_total(last):
+        # Each frame is held back for the next, so that a totals row is named before the contract sees it.
+        held, rows, ends_in_total = None, 0, False
+        for frame, last_row in self._frames(wanted or {0: pl.String}):
+            if held is not None:
+                yield held
+            held, rows, ends_in_total = frame, rows + frame.height, is_total(last_row)
+        if ends_in_total:
             raise totals_row(self.name, rows)
-        if frame is not None:
-            yield frame
+        if held is not None:
+            yield held
 
     def _frames(self, wanted: Wanted) -> Iterator[tuple[pl.DataFrame, list[str]]]:
         """The rows of each block, and the fields of its last row."""
         rows, unfinished = 0, ""
-        size = self._path.stat().st_size
         regular = RegularBlocks(self.separator, len(self.header), wanted)
         blocks = utf8_blocks(self._path, self._start, self.name)
-        for (offset, lines), frame in map_ahead(lambda block: regular.rows(block.lines), blocks):
+        for block, frame in map_ahead(lambda block: regular.rows(block.lines), blocks):
             if frame is not None and not unfinished and not self._may_hold_header(frame):
-                tail = lines[lines.rfind(b"\n", 0, -1) + 1 :]
-                _, last = next(records(with_line_feeds(tail), self.separator))
+                last_line = block.lines[block.lines.rfind(b"\n", 0, -1) + 1 :]
+                _, last_row = next(records(with_line_feeds(last_line), self.separator))
             else:
-                text = unfinished + with_line_feeds(lines)
-                table: list[list[str]] = []
-                try:
-                    self._split(text, table)
-                    unfinished = ""
-                except MalformedRecord as error:
-                    lines_before = text.count("\n", 0, error.start) - unfinished.count("\n")
-                    unfinished = text[error.start :]
-                    may_close = offset + len(lines) < size and len(unfinished) < _LONGEST_RECORD
-                    if not (isinstance(error, UnclosedQuote) and may_close):
-                        line = line_at(self._path, offset) + lines_before
-                        problem = f"row {rows + len(table) + 1} (line {line}) {error.problem}"
-                        raise refusal(self.name, problem, error.hint) from None
+                table, unfinished = self._by_record(unfinished, block, rows)
                 if not table:
                     continue
                 cells = [pl.Series(str(at), [row[at] or None for row in table], pl.String) for at in wanted]
-                frame, last = pl.DataFrame(cells), table[-1]
+                frame, last_row = pl.DataFrame(cells), table[-1]
             rows += frame.height
-            yield frame, last
+            yield frame, last_row
 
-    def _split(self, text: str, table: list[list[str]]) -> None:
+    def _by_record(self, unfinished: str, block: Block, before: int) -> tuple[list[list[str]], str]:
+        """A block's rows. A quoted field may run on into the next block, and is then left `unfinished`."""
+        text = unfinished + with_line_feeds(block.lines)
+        table = []
+        try:
+            for row in self._checked_rows(text):
+                table.append(row)
+        except MalformedRecord as error:
+            rest = text[error.start :]
+            is_last = block.offset + len(block.lines) >= self._path.stat().st_size
+            if isinstance(error, UnclosedQuote) and not is_last and len(rest) < _LONGEST_RECORD:
+                return table, rest
+            lines_before = text.count("\n", 0, error.start) - unfinished.count("\n")
+            line = line_at(self._path, block.offset) + lines_before
+            problem = f"row {before + len(table) + 1} (line {line}) {error.problem}"
+            raise refusal(self.name, problem, error.hint) from None
+        return table, ""
+
+    def _checked_rows(self, text: str) -> Iterator[list[str]]:
         width = len(self.header)
         for start, fields in records(text, self.separator):
             # A lone "" is how a one-column table writes a missing value.
@@ -86,13 +91,14 @@ class Delimited(Part):
             if width > 1 and fields[-1] == self.header[-1] and self._is_header(fields):
                 hint = "Delete it, or pass the files one by one: several paths are read as one table."
                 raise MalformedRecord(start, "repeats the header", hint)
-            table.append(fields)
+            yield fields
 
     def _is_header(self, fields: list[str]) -> bool:
         """Files joined end to end repeat their header, which would pass for a row of text labels."""
         return [fields[0].lstrip("\ufeff"), *fields[1:]] == list(self.header)
 
     def _may_hold_header(self, frame: pl.DataFrame) -> bool:
+        """A heading would not have parsed as a number. The first one may hide behind a byte-order mark."""
         if any(dtype != pl.String for dtype in frame.dtypes):
             return False
         named = (column for column in frame if column.name != "0")

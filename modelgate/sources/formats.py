@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from codecs import BOM_UTF8
-from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
 import polars as pl
@@ -18,14 +17,15 @@ from modelgate.sources.unpack import Scratch, as_utf8, decompressed, first_bytes
 PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 ARROW_SUFFIXES = (".arrow", ".arrows", ".ipc", ".feather")
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _END_OF_ARROW_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
-@dataclass(frozen=True)
 class Opener:
-    names: Names
-    options: ReadOptions
-    scratch: Scratch = field(default_factory=Scratch)
+    """Opens the files of one table."""
+
+    def __init__(self, names: Names, options: ReadOptions) -> None:
+        self.names, self.options, self.scratch = names, options, Scratch()
 
     def open(self, path: Path, name: str) -> Part | None:
         """The file's reader, or None for a text file without a byte."""
@@ -34,7 +34,7 @@ class Opener:
                 with path.open("rb") as pipe:
                     path = self.scratch.copy(pipe)
             suffix, head = format_suffix(name), first_bytes(path)
-            if head.startswith(b"PK\x03\x04") and (member := unzipped(path, name, self.scratch)):
+            if head.startswith(_ZIP) and (member := unzipped(path, name, self.scratch)):
                 path, suffix, head = member[0], format_suffix(member[1]), first_bytes(member[0])
             if plain := decompressed(path, head, name, self.scratch):
                 path, head = plain, first_bytes(plain)
@@ -55,7 +55,7 @@ class Opener:
         if head.startswith(b"ARROW1\0") or suffix in ARROW_SUFFIXES:
             scan = pl.scan_ipc(path, glob=False, hive_partitioning=False)
             return Scan(name, scan, DAMAGED.format("Arrow"), countable=True)
-        if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        if head.startswith((_ZIP, _OLD_EXCEL)):
             from modelgate.sources.sheet import open_sheet
 
             return open_sheet(path, name, self.names, self.options)

@@ -1,9 +1,10 @@
-"""Finding a table's header among title rows, by the names that the policy needs."""
+"""Telling a table's header from the titles above it, and its last row from a totals row."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from modelgate.sources.names import Names
 from modelgate.sources.numbers import is_number
@@ -14,13 +15,21 @@ SAMPLE_ROWS = 50
 _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 
-def header_score(cells: Sequence[str], below: Sequence[str], names: Names) -> tuple[int, bool, bool]:
-    """How much a row looks like the header, given the next row that is not blank. The first best row wins."""
+class HeaderScore(NamedTuple):
+    """How much a row looks like the header. The first row with the highest score is taken."""
+
+    expected_names: int = 0
+    several_cells: bool = False
+    like_names: bool = False
+
+
+def header_score(cells: Sequence[str], below: Sequence[str], names: Names) -> HeaderScore:
+    """`below` is the next row that is not blank."""
     filled = [cell for cell in cells if cell.strip()]
     if matches := names.count(filled):
-        return matches, len(filled) > 1, True
+        return HeaderScore(matches, len(filled) > 1, True)
     fits = len(cells) == len(below) and 2 * len(filled) >= len(cells)
-    return 0, len(filled) > 1, fits and not any(map(is_number, filled))
+    return HeaderScore(0, len(filled) > 1, fits and not any(map(is_number, filled)))
 
 
 def refuse_rows_above(source: str, above: Sequence[str], below: Sequence[str]) -> None:

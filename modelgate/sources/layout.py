@@ -5,12 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from modelgate.sources.blocks import blocks, decoded
-from modelgate.sources.header import HEADER_SEARCH_ROWS, SAMPLE_ROWS, header_score, refuse_rows_above
+from modelgate.sources.header import (
+    HEADER_SEARCH_ROWS,
+    SAMPLE_ROWS,
+    HeaderScore,
+    header_score,
+    refuse_rows_above,
+)
 from modelgate.sources.names import Names
 from modelgate.sources.part import EMPTY, refusal
 from modelgate.sources.records import MalformedRecord, is_blank, records
@@ -19,36 +25,45 @@ _SEPARATORS = ",;\t| "
 _BLANK = _SEPARATORS + "\n"
 _HEAD_BYTES = 1 << 14
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")
+# Excel takes a first line such as sep=; as the separator.
 _DECLARED = re.compile(r'"?sep=([^\w"\r\n])', re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     separator: str
     header: Sequence[str]
+    # The offset of the first row.
     start: int
     sample: Sequence[Sequence[str]]
 
 
-def find_layout(path: Path, source: str, names: Names, separator: str | None) -> Layout:
-    lines = _first_lines(path, source)
-    plain = [line.rstrip("\r\n").lstrip("\ufeff") + "\n" for line in lines]
-    if declared := plain and _DECLARED.match(plain[0]):
-        plain[0], separator = "\n", separator or declared[1]
-    if not any(line.strip(_BLANK) for line in plain):
+class _Candidate(NamedTuple):
+    """A line that may be the header, if this is the separator."""
+
+    line: int
+    separator: str
+    score: HeaderScore
+
+
+def find_layout(path: Path, source: str, names: Names, stated: str | None) -> Layout:
+    """`stated` is the policy's separator, if it has one."""
+    as_saved = _first_lines(path, source)
+    lines = [line.rstrip("\r\n").lstrip("\ufeff") + "\n" for line in as_saved]
+    if declared := lines and _DECLARED.match(lines[0]):
+        lines[0], stated = "\n", stated or declared[1]
+    if not any(line.strip(_BLANK) for line in lines):
         raise refusal(source, EMPTY)
-    present = [mark for mark in _SEPARATORS if mark == "," or mark in "".join(plain)]
-    line, separator = _find_header(plain, separator or "".join(present), names)
-    above, text = plain[:line], "".join(plain[line:])
-    if not (header := _fields(text, separator)):
-        raise refusal(source, f"has an unclosed or stray quote in its header, on line {len(above) + 1}")
-    taken = len(above) + 1 + "".join(header).count("\n")
-    rows = _rows("".join(plain[taken:]), separator)
-    if _has_row_names(header, rows, plain[taken:]):
+    first, separator, _ = _find_header(lines, stated, names)
+    if not (header := _fields("".join(lines[first:]), separator)):
+        raise refusal(source, f"has an unclosed or stray quote in its header, on line {first + 1}")
+    end = first + 1 + "".join(header).count("\n")
+    rows = _rows("".join(lines[end:]), separator)
+    if _has_row_names(header, rows, lines[end:]):
         header = ["", *header]
-    if rows and (titles := [row for line in above if not is_blank(row := _fields(line, separator))]):
+    titles = [row for line in lines[:first] if not is_blank(row := _fields(line, separator))]
+    if titles and rows:
         refuse_rows_above(source, titles[-1], rows[0])
-    start = len("".join(lines[:taken]).encode())
+    start = len("".join(as_saved[:end]).encode())
     return Layout(separator, header, start, [row for row in rows if len(row) == len(header)])
 
 
@@ -63,30 +78,31 @@ def _first_lines(path: Path, source: str) -> list[str]:
     return lines
 
 
-def _find_header(lines: list[str], separators: str, names: Names) -> tuple[int, str]:
-    """The line and separator that yield the most names. Of equals, the first line wins."""
+def _find_header(lines: list[str], stated: str | None, names: Names) -> _Candidate:
+    """The line and separator that yield the most names, or else those that look most like a header."""
     # A heading may be wrapped over several lines.
-    texts = [
-        (at, "".join(lines[at:]) if line.count('"') % 2 else line)
+    texts = {
+        at: "".join(lines[at:]) if line.count('"') % 2 else line
         for at, line in enumerate(lines)
         if line.strip(_BLANK)
-    ]
+    }
+    usual = "".join(mark for mark in _SEPARATORS if mark == "," or any(mark in line for line in lines))
+    if with_names := {at: text for at, text in texts.items() if names.may_be_in(text)}:
+        # A policy states one separator for all its files, and the labels may have been saved with another.
+        for separators in filter(None, (stated, usual)):
+            if (found := _best(with_names, separators, names)).score.expected_names:
+                return found
+    return _best(texts, stated or usual, names)
 
-    def best(among: list[tuple[int, str]]) -> tuple[tuple[int, bool, bool], int, str]:
-        scored = (
-            (header_score(cells, below, names), at, mark)
-            for mark in separators
-            for (at, cells), (_, below) in pairwise(
-                [*((at, _fields(text, mark) or _unquoted(text, mark)) for at, text in among), (0, [])]
-            )
-        )
-        # Titles are full of spaces, so those come last.
-        return max(
-            scored, key=lambda one: (one[0], one[2] != " ", -one[1]), default=((0, False, False), 0, ",")
-        )
 
-    found = best([(at, text) for at, text in texts if names.may_be_in(text)])
-    return (found if found[0][0] else best(texts))[1:]
+def _best(texts: dict[int, str], separators: str, names: Names) -> _Candidate:
+    candidates = []
+    for separator in separators:
+        rows = [_fields(text, separator) or _unquoted(text, separator) for text in texts.values()]
+        for line, (cells, below) in zip(texts, pairwise([*rows, []]), strict=True):
+            candidates.append(_Candidate(line, separator, header_score(cells, below, names)))
+    # Titles are full of spaces, so those come last.
+    return max(candidates, key=lambda one: (one.score, one.separator != " ", -one.line))
 
 
 def _fields(text: str, separator: str) -> list[str]:

@@ -25,6 +25,7 @@ class Names:
         self._any = re.compile("|".join(map(re.escape, pieces)))
 
     def may_be_in(self, line: str) -> bool:
+        """A quick test that spares splitting a line that holds none of the names."""
         return self._any.search(folded(line)) is not None
 
     def count(self, cells: Iterable[str]) -> int:

@@ -35,13 +35,22 @@ def trimmed(cells: pl.Series) -> pl.Series:
 
 def numeric(cells: pl.Series) -> pl.Series:
     """Which trimmed cells are numbers, with either decimal mark."""
-    cells = cells.str.replace("−", "-", literal=True)
+    cells = _with_ascii_minus(cells)
     written = cells.str.contains(_NUMBER["."]) | cells.str.contains(_NUMBER[","])
     return written & cells.str.contains("[0-9]") | cells.cast(pl.Float64, strict=False).is_not_null()
 
 
 def is_number(cell: str) -> bool:
     return bool(re.search("[0-9]", cell)) and any(re.match(form, cell.strip()) for form in _NUMBER.values())
+
+
+def _with_ascii_minus(cells: pl.Series) -> pl.Series:
+    return cells.str.replace("−", "-", literal=True)
+
+
+def _all_cast(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
+    numbers = cells.cast(dtype, strict=False)
+    return numbers if numbers.null_count() == cells.null_count() else None
 
 
 def _proven_mark(cells: Iterable[str]) -> str | None:
@@ -71,27 +80,32 @@ class NumberColumn:
 
     def read(self, cells: pl.Series, before: int) -> pl.Series:
         """Float64, or else trimmed text when a cell is no number. `before` rows precede `cells`."""
-        if cells.dtype == pl.String:
-            if (plain := self._plain(cells)).null_count() > cells.null_count():
-                cells = trimmed(cells)
-                if (plain := self._plain(cells)).null_count() > cells.null_count():
-                    cells = self._with_points(cells, before)
-                    plain = cells.cast(pl.Float64, strict=False)
-            if plain.null_count() > cells.null_count():
-                return cells
-            cells = plain
+        if cells.dtype == pl.String and (cells := self._parsed(cells, before)).dtype == pl.String:
+            return cells
         cells = cells.cast(pl.Float64)
         return cells.fill_nan(None) if math.isnan(cells.sum()) else cells
 
-    def _plain(self, cells: pl.Series) -> pl.Series:
-        """The cells that are bare numbers, and null for the others."""
+    def _parsed(self, cells: pl.Series, before: int) -> pl.Series:
+        """Tries the cheapest reading first."""
+        if (numbers := self._bare(cells)) is not None:
+            return numbers
+        cells = trimmed(cells)
+        if (numbers := self._bare(cells)) is not None:
+            return numbers
+        cells = self._with_points(cells, before)
+        return cells if (numbers := _all_cast(cells, pl.Float64)) is None else numbers
+
+    def _bare(self, cells: pl.Series) -> pl.Series | None:
+        """The cells as numbers, if each is digits with at most the known decimal mark."""
         if self._mark == ",":
+            # A point is spoilt, so that it cannot pass for the decimal mark.
             cells = cells.str.replace_all(".", "?", literal=True).str.replace_all(",", ".", literal=True)
         whole_only = self._mark is None and self._part.separator != ","
-        return cells.cast(pl.Int64 if whole_only else pl.Float64, strict=False)
+        return _all_cast(cells, pl.Int64 if whole_only else pl.Float64)
 
     def _with_points(self, cells: pl.Series, before: int) -> pl.Series:
-        signed = cells.str.replace("−", "-", literal=True)
+        """Each number with a decimal point and no thousands separators. Other cells stay as they are."""
+        signed = _with_ascii_minus(cells)
         is_numeric = numeric(signed)
         if self._mark is None and (is_numeric & signed.str.contains("[.,]")).any():
             self._mark = self._search_for_mark()
@@ -113,10 +127,10 @@ class NumberColumn:
 
     def _search_for_mark(self) -> str | None:
         """Look for proof in the whole column, and then in the first rows of the others."""
-        part, all_pointed, any_pointed = self._part, True, False
-        proven = None
+        part, proven = self._part, None
+        all_pointed, any_pointed = True, False
         for frame in part.read({self._position: pl.String}):
-            cells = trimmed(frame[str(self._position)]).str.replace("−", "-", literal=True).drop_nulls()
+            cells = _with_ascii_minus(trimmed(frame[str(self._position)])).drop_nulls()
             cells = cells.filter(numeric(cells))
             pointed = cells.str.contains(r"^[^.,]*\.[^.,]*$")
             if part.separator == "," and pointed.any():

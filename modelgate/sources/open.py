@@ -1,4 +1,4 @@
-"""From whatever the user passed to a table."""
+"""From whatever the user passed to a table, and to a name for it."""
 
 from __future__ import annotations
 
@@ -29,11 +29,12 @@ def open_table(source: object, expected: Sequence[str], options: ReadOptions) ->
     """Open a source. The `expected` names, which may be absent or patterns, show where its header is."""
     name, opener = describe(source), Opener(Names(expected), options)
     if (paths := _paths(source)) is None:
-        found = [Found(name, _open_object(source, name, opener))]
+        found = [Found(name, _open_query_or_frame(source, name, opener))]
     else:
         seen: set[object] = set()
         with reading(name):
             found = [one for path in paths for one in _open_path(path, opener, seen)]
+    # Folders such as day=1 give columns to a table's parts, but not to a file that was named by itself.
     lone_file = len(found) == 1 and Path(found[0].name) == Path(name)
     parts = joined([one.part for one in found if one.part])
     pieces = [_piece(part, {} if lone_file else partitions(part.name), opener.names) for part in parts]
@@ -99,7 +100,7 @@ def _identities(paths: list[str]) -> set[object]:
     return found
 
 
-def _open_object(source: object, name: str, opener: Opener) -> Part:
+def _open_query_or_frame(source: object, name: str, opener: Opener) -> Part:
     if isinstance(source, Query):
         from modelgate.sources.database import run_query
 

@@ -17,6 +17,10 @@ POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 READ_ERRORS = (OSError, *POLARS_ERRORS)
 EMPTY = "is empty: it has no header and no rows"
 DAMAGED = "is a damaged or truncated {} file"
+ENCODING_HINT = (
+    "Name its encoding in read.encoding, such as  read: {encoding: cp1252}  for Excel's CSV,"
+    "  or utf-16 for Excel's Unicode text and PowerShell's output."
+)
 
 # Columns by position, each with the type that a text file may try before it settles for String.
 Wanted = Mapping[int, type[pl.DataType]]
@@ -25,6 +29,7 @@ Wanted = Mapping[int, type[pl.DataType]]
 class Part(ABC):
     name: str
     header: Sequence[str]
+    # For a subclass to set, if it knows.
     _rows: int | None = None
     # The first rows, where the cells are text.
     sample: Sequence[Sequence[str]] = ()

@@ -9,12 +9,10 @@ import re
 from contextlib import suppress
 
 import numpy as np
-import numpy.typing as npt
 import polars as pl
 
+from modelgate.sources.line_shapes import Bytes, every_line_fits, has_lone_cr
 from modelgate.sources.part import READ_ERRORS, Wanted
-
-_QUOTE, _LF, _CR = b'"\n\r'
 
 
 class RegularBlocks:
@@ -28,32 +26,35 @@ class RegularBlocks:
         self._attempts.append((text, None))
         self._attempt = 0
 
-    def rows(self, block: bytes) -> pl.DataFrame | None:
+    def rows(self, lines: bytes) -> pl.DataFrame | None:
         """The block's rows if each line is one row of the right width, and none is blank. Otherwise None."""
-        data, mark = np.frombuffer(block, np.uint8), ord(self._separator)
-        if mark > 127 or (b"\r" in block and (_bits(data, _CR) & ~_before(_bits(data, _LF))).any()):
+        data, mark = np.frombuffer(lines, np.uint8), ord(self._separator)
+        if not self._separator.isascii() or (b"\r" in lines and has_lone_cr(data)):
             return None
-        quoted = b'"' in block
-        if quoted and not _every_line_fits(data, mark, self._width):
+        quoted = b'"' in lines
+        if quoted and not every_line_fits(data, mark, self._width):
             return None
-        if (frame := self._parse(block)) is None or not frame.height:
+        if (frame := self._parse(lines)) is None or not frame.height:
             return None
         if quoted:
             frame = pl.DataFrame([_without_empty(column) for column in frame])
-        elif frame[str(self._width - 1)].has_nulls():
-            if not _every_line_fits(data, mark, self._width):
-                return None
-        # Each line has a last field, so none is short; then the count of separators shows that none is long.
-        elif np.count_nonzero(data == mark) != frame.height * (self._width - 1):
+        elif not self._unquoted_lines_fit(data, frame):
             return None
-        return None if _may_hold_blank_row(frame) and self._has_blank_row(block) else frame
+        return None if _may_hold_blank_row(frame) and self._has_blank_row(lines) else frame
 
-    def _parse(self, block: bytes) -> pl.DataFrame | None:
+    def _unquoted_lines_fit(self, data: Bytes, frame: pl.DataFrame) -> bool:
+        mark = ord(self._separator)
+        if frame[str(self._width - 1)].has_nulls():
+            return every_line_fits(data, mark, self._width)
+        # Each line has a last field, so none is short; then the count of separators shows that none is long.
+        return bool(np.count_nonzero(data == mark) == frame.height * (self._width - 1))
+
+    def _parse(self, lines: bytes) -> pl.DataFrame | None:
         for attempt in range(self._attempt, len(self._attempts)):
             schema, nulls = self._attempts[attempt]
             with suppress(*READ_ERRORS):
                 frame = pl.read_csv(
-                    block,
+                    lines,
                     has_header=False,
                     separator=self._separator,
                     schema=schema,
@@ -64,9 +65,9 @@ class RegularBlocks:
                 return frame
         return None
 
-    def _has_blank_row(self, block: bytes) -> bool:
+    def _has_blank_row(self, lines: bytes) -> bool:
         filler = re.escape(self._separator.encode()) + rb'" \t\r\xc2\xa0'
-        return bool(re.search(rb"\n[%s]*+\n" % filler, b"\n" + block.removesuffix(b"\n") + b"\n"))
+        return bool(re.search(rb"\n[%s]*+\n" % filler, b"\n" + lines.removesuffix(b"\n") + b"\n"))
 
 
 def _without_empty(column: pl.Series) -> pl.Series:
@@ -74,6 +75,7 @@ def _without_empty(column: pl.Series) -> pl.Series:
 
 
 def _may_hold_blank_row(frame: pl.DataFrame) -> bool:
+    """Whether a row is blank in the columns that were parsed. Numbers are quicker to test, so go first."""
     if any(column.dtype != pl.String and not column.has_nulls() for column in frame):
         return False
     for name in sorted(frame.columns, key=lambda name: frame[name].dtype == pl.String):
@@ -82,59 +84,3 @@ def _may_hold_blank_row(frame: pl.DataFrame) -> bool:
             column.str.contains(r"^\s*$").fill_null(True) if column.dtype == pl.String else column.is_null()
         )
     return frame.height > 0
-
-
-# What follows works on one bit for each byte, 64 to a word, the first byte lowest.
-Bits = npt.NDArray[np.uint64]
-
-
-def _packed(mask: npt.NDArray[np.bool_]) -> Bits:
-    packed = np.packbits(mask, bitorder="little")
-    return np.concatenate([packed, np.zeros(-len(packed) % 8, np.uint8)]).view("<u8")
-
-
-def _bits(data: npt.NDArray[np.uint8], byte: int) -> Bits:
-    return _packed(data == byte)
-
-
-def _before(bits: Bits) -> Bits:
-    """The bytes that come just before the marked ones."""
-    shifted: Bits = bits >> np.uint64(1)
-    shifted[:-1] |= bits[1:] << 63
-    return shifted
-
-
-def _after(bits: Bits) -> Bits:
-    """The bytes that come just after the marked ones, and the first."""
-    shifted: Bits = bits << np.uint64(1)
-    shifted[1:] |= bits[:-1] >> 63
-    shifted[0] |= 1
-    return shifted
-
-
-def _inside(quotes: Bits) -> Bits:
-    """The bytes from each opening quote up to, and without, its closing one."""
-    inside = quotes.copy()
-    for shift in (1, 2, 4, 8, 16, 32):
-        inside ^= inside << shift
-    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
-    return inside
-
-
-def _every_line_fits(data: npt.NDArray[np.uint8], separator: int, width: int) -> bool:
-    """Whether every line has `width` fields, and quotes only around whole fields within one line."""
-    if data[-1] != _LF:
-        data = np.append(data, np.uint8(_LF))
-    is_end = data == _LF
-    ends, separators, quotes = _packed(is_end), _bits(data, separator), _bits(data, _QUOTE)
-    if quotes.any():
-        inside, edges = _inside(quotes), ends | separators | quotes
-        stray = quotes & (inside & ~_after(edges) | ~inside & ~_before(edges | _bits(data, _CR)))
-        if stray.any() or (inside & ends).any():
-            return False
-        separators &= ~inside
-    places = np.flatnonzero(is_end)
-    word = places >> 6
-    later_in_word = np.bitwise_count(separators[word] >> (places & 63).view(np.uint64))
-    so_far = np.cumsum(np.bitwise_count(separators), dtype=np.int64)[word] - later_in_word
-    return bool((np.diff(so_far, prepend=0) == width - 1).all())

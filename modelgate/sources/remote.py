@@ -53,6 +53,7 @@ def open_url(url: str, name: str, opener: Opener, seen: set[object]) -> Iterator
 
 
 def _below(root: str, key: str) -> list[str]:
+    """The names of an object's folders below the root, and its own."""
     return key[len(root) :].split("/")[1:]
 
 
@@ -67,9 +68,12 @@ def _list(url: str) -> tuple[str, list[str]]:
             return url, [url]
         return url[: url.rindex("/", 0, wildcard.start())], _matches(url)
     root, objects = url.rstrip("/"), []
-    # One who may read an object may yet be barred from listing its bucket.
-    with suppress(*(READ_ERRORS if format_suffix(url) and root == url else ())):
+    try:
         objects = _matches(f"{root}/**/*")
+    except READ_ERRORS:
+        # One who may read an object may yet be barred from listing its bucket.
+        if root != url or not format_suffix(url):
+            raise
     return root, objects or ([url] if root == url else [])
 
 
@@ -77,6 +81,7 @@ def _exists(url: str) -> bool:
     try:
         pl.scan_lines(url, glob=False).head(1).collect()
     except READ_ERRORS as error:
+        # A binary object is there too, though it has no lines.
         return "utf" in str(error).lower()
     return True
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import fromstring
 from zipfile import ZipFile, is_zipfile
 
 import fastexcel
@@ -15,6 +17,7 @@ from modelgate.sources.frames import Cells
 from modelgate.sources.header import (
     HEADER_SEARCH_ROWS,
     SAMPLE_ROWS,
+    HeaderScore,
     header_score,
     is_total,
     refuse_rows_above,
@@ -26,16 +29,17 @@ from modelgate.sources.part import EMPTY, Part, reading, refusal
 
 _DAMAGED = "is a damaged or encrypted workbook"
 _ERROR_CELL = re.compile(rb'<c r="[A-Z]+(\d+)"[^>]* t="e"')
+_WORKBOOK, _WORKBOOK_LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 _ROW = "row"
 
 
-@dataclass(frozen=True)
-class _Sheet:
+class _Sheet(NamedTuple):
     title: str
     cells: pl.DataFrame
     # Its first rows that are not blank, each with its number in the sheet.
     head: list[tuple[int, list[str]]]
-    score: tuple[int, bool, bool]
+    score: HeaderScore
+    # Which of those is the header.
     header_at: int
 
 
@@ -47,7 +51,7 @@ def open_sheet(path: Path, name: str, names: Names, options: ReadOptions) -> Par
         number, header = sheet.head[sheet.header_at]
         cells = cells.filter(pl.col(_ROW) > number)
         if (blank := cells.select(_is_blank()).to_series()).any():
-            cells = cells.filter(~blank | pl.col(_ROW).is_in(_rows_with_errors(path)))
+            cells = cells.filter(~blank | pl.col(_ROW).is_in(_rows_with_errors(path, sheet.title)))
     cells = cells.drop(_ROW)
     part = Cells(name, _without_midnights(cells), header)
     part.sample, part.decimal = _texts(cells.head(SAMPLE_ROWS)), options.decimal
@@ -69,8 +73,8 @@ def _choose(book: fastexcel.ExcelReader, name: str, names: Names, wanted: str | 
     ]
     if not sheets:
         raise refusal(name, EMPTY)
-    most = max(sheet.score[0] for sheet in sheets)
-    best = [sheet for sheet in sheets if sheet.score[0] == most]
+    most = max(sheet.score.expected_names for sheet in sheets)
+    best = [sheet for sheet in sheets if sheet.score.expected_names == most]
     if len(best) > 1:
         raise refusal(
             name, "has several sheets that could be meant", _name_one([sheet.title for sheet in best])
@@ -120,13 +124,22 @@ def _is_blank() -> pl.Expr:
     return pl.all_horizontal(pl.exclude(_ROW).str.strip_chars().fill_null("") == "")
 
 
-def _rows_with_errors(path: Path) -> list[int]:
+def _rows_with_errors(path: Path, title: str) -> list[int]:
     """A row of nothing but #N/A looks blank to the reader, yet it is a row whose values are missing."""
     if not is_zipfile(path):
         return []
     with ZipFile(path) as archive:
-        sheets = [member for member in archive.namelist() if member.startswith("xl/worksheets/")]
-        return [int(row) for member in sheets for row in _ERROR_CELL.findall(archive.read(member))]
+        if _WORKBOOK not in archive.namelist():
+            return []
+        (sheet,) = (
+            one
+            for one in fromstring(archive.read(_WORKBOOK)).iterfind("*/{*}sheet")
+            if one.get("name") == title
+        )
+        (link,) = (value for key, value in sheet.items() if key.endswith("}id"))
+        targets = {one.get("Id"): one.attrib["Target"] for one in fromstring(archive.read(_WORKBOOK_LINKS))}
+        member = posixpath.join("xl", targets[link]).lstrip("/")
+        return list(map(int, _ERROR_CELL.findall(archive.read(member))))
 
 
 def _without_midnights(cells: pl.DataFrame) -> pl.DataFrame:

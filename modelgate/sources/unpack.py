@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import shutil
+import tempfile
 import weakref
+from importlib import import_module
 from pathlib import Path
 from typing import IO
 
 import polars as pl
 
-from modelgate.sources.blocks import ENCODING_HINT
-from modelgate.sources.part import DAMAGED, reading, refusal
+from modelgate.sources.part import DAMAGED, ENCODING_HINT, reading, refusal
 
 CHUNK_BYTES = 1 << 20
 _COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -24,9 +26,6 @@ class Scratch:
 
     def new(self) -> Path:
         if self._folder is None:
-            import shutil
-            import tempfile
-
             self._folder = Path(tempfile.mkdtemp(prefix="modelgate-"))
             weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
         self._count += 1
@@ -34,8 +33,7 @@ class Scratch:
 
     def copy(self, stream: IO[bytes]) -> Path:
         with (path := self.new()).open("wb") as copy:
-            while chunk := stream.read(CHUNK_BYTES):
-                copy.write(chunk)
+            shutil.copyfileobj(stream, copy, CHUNK_BYTES)
         return path
 
 
@@ -49,14 +47,12 @@ def decompressed(path: Path, head: bytes, name: str, scratch: Scratch) -> Path |
     codec = next((codec for magic, codec in _COMPRESSED.items() if head.startswith(magic)), None)
     if codec is None:
         return None
-    if codec == "zstd":
-        with reading(name, DAMAGED.format("compressed")):
-            return copy_lines(pl.scan_lines(path, glob=False), scratch)
-    from importlib import import_module
-
     # zlib and lzma have error classes of their own, straight below Exception.
-    with reading(name, DAMAGED.format("compressed"), Exception), import_module(codec).open(path) as stream:
-        return scratch.copy(stream)
+    with reading(name, DAMAGED.format("compressed"), Exception):
+        if codec == "zstd":
+            return copy_lines(pl.scan_lines(path, glob=False), scratch)
+        with import_module(codec).open(path) as stream:
+            return scratch.copy(stream)
 
 
 def copy_lines(lines: pl.LazyFrame, scratch: Scratch) -> Path:
@@ -84,10 +80,13 @@ def unzipped(path: Path, name: str, scratch: Scratch) -> tuple[Path, str] | None
 
 
 def as_utf8(path: Path, encoding: str, name: str, scratch: Scratch) -> Path:
+    copy = scratch.new()
     try:
-        with path.open(encoding=encoding, newline="") as text, (copy := scratch.new()).open("wb") as out:
-            while chunk := text.read(CHUNK_BYTES):
-                out.write(chunk.encode())
+        with (
+            path.open(encoding=encoding, newline="") as text,
+            copy.open("w", encoding="utf-8", newline="") as out,
+        ):
+            shutil.copyfileobj(text, out, CHUNK_BYTES)
     except (UnicodeError, LookupError) as error:
         raise refusal(
             name, f"is not {encoding} text: {getattr(error, 'reason', error)}", ENCODING_HINT

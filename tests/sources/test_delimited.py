@@ -123,6 +123,15 @@ def test_a_stated_separator(save):
     assert rows(save(CSV.replace(",", "^")), separator="^") == ROWS
 
 
+def test_a_stated_separator_leaves_a_file_that_has_another_readable(save):
+    assert rows(save(CSV), separator="^") == ROWS
+
+
+def test_a_stated_separator_wins_wherever_it_yields_a_name(save):
+    assert cells(save("x\n0,5\n"), "x:number", separator=";") == [0.5]
+    assert table(save("x^a,y,z\n"), "x", "y", "z", separator="^").columns == ["x", "a,y,z"]
+
+
 def test_names_match_by_composition_and_pattern(save):
     assert cells(save("re\u0301gion,x\na,1\n"), "région:text") == ["a"]
     assert table(save("Run;7;b\nid;p_cat;p_dog\n1;1;0\n"), "p_*").columns == ["id", "p_cat", "p_dog"]

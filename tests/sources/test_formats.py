@@ -204,6 +204,11 @@ def test_an_error_in_a_sheet_is_a_missing_value_not_a_blank_row(save):
     assert cells(save(workbook(a=[[], ["x"], [1], ["#N/A"], [], [2]]), "p.xlsx"), "x:number") == [1, None, 2]
 
 
+def test_an_error_in_another_sheet_leaves_a_blank_row_blank(save):
+    path = save(workbook(a=[["y"], [1], ["#N/A"]], b=[["x"], [1], [], ["#N/A"], [2]]), "p.xlsx")
+    assert cells(path, "x:number") == [1, None, 2]
+
+
 def test_a_decimal_mark_applies_to_the_text_of_a_sheet_and_not_its_numbers(save):
     path = save(workbook(a=[["x"], [1.234], ["1.234"], ["0,5"]]), "p.xlsx")
     assert cells(path, "x:number", decimal=",") == [1.234, 1234, 0.5]
