@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from modelgate.report.numbers import counted
 from modelgate.report.outcome import Outcome
@@ -10,8 +10,14 @@ from modelgate.report.outcome import Outcome
 T = TypeVar("T")
 
 
-def fit(items: Sequence[T], render: Callable[[T], str], size: int, noun: str) -> tuple[str, str]:
-    """The first items that fit in `size` bytes, and a sentence on the rest, if there are any."""
+class Fitted(NamedTuple):
+    shown: str
+    # A sentence on what was left out, if anything was.
+    rest: str
+
+
+def fit(items: Sequence[T], render: Callable[[T], str], size: int, noun: str) -> Fitted:
+    """The first items that fit in `size` bytes."""
     parts = []
     for item in items:
         part = render(item)
@@ -20,15 +26,13 @@ def fit(items: Sequence[T], render: Callable[[T], str], size: int, noun: str) ->
             break
         parts.append(part)
     rest = len(items) - len(parts)
-    return "".join(parts), f"{counted(rest, f'more {noun}')} not shown." if rest else ""
+    return Fitted("".join(parts), f"{counted(rest, f'more {noun}')} not shown." if rest else "")
 
 
-def fit_checks(
-    outcomes: Sequence[Outcome], render: Callable[..., str], size: int, slices: int
-) -> tuple[str, str]:
+def fit_checks(outcomes: Sequence[Outcome], render: Callable[..., str], size: int, slices: int) -> Fitted:
     """`render(outcome, limit=...)` shows up to `limit` slices of a check."""
     while True:
-        shown, rest = fit(outcomes, partial(render, limit=slices), size, "check")
-        if not rest or slices == 1:
-            return shown, rest
+        fitted = fit(outcomes, partial(render, limit=slices), size, "check")
+        if not fitted.rest or slices == 1:
+            return fitted
         slices = max(slices // 3, 1)

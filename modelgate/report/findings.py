@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.report.numbers import Notation, about, counted, notation_for
 from modelgate.report.wording import printable, slice_tally, slice_text, standing
@@ -12,8 +11,7 @@ if TYPE_CHECKING:
     from modelgate.report.outcome import Outcome, Result
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     """A result in words. Any text but `standing` may be empty."""
 
     result: Result
@@ -31,8 +29,13 @@ class Finding:
 def findings(outcome: Outcome, limit: int = 5) -> list[Finding]:
     """The worst few results, or else the narrowest pass; then a few that were waived or skipped."""
     results = outcome.worst(limit, "fail", "undefined", "inconclusive") or outcome.worst(1, "pass")
-    results += outcome.worst(min(limit, 3), "waived") + outcome.worst(min(limit, 3), "skipped")
-    return [finding(outcome, result) for result in outcome.led_by_overall(results)]
+    return findings_around(outcome, results, min(limit, 3))
+
+
+def findings_around(outcome: Outcome, results: list[Result], set_aside: int) -> list[Finding]:
+    """The overall result, then `results`, then up to `set_aside` each of the waived and the skipped."""
+    results = results + outcome.worst(set_aside, "waived") + outcome.worst(set_aside, "skipped")
+    return [_finding(outcome, result) for result in outcome.led_by_overall(results)]
 
 
 def account(outcome: Outcome, limit: int = 5) -> list[str]:
@@ -41,7 +44,7 @@ def account(outcome: Outcome, limit: int = 5) -> list[str]:
     return [*tally, *(str(found) or found.standing for found in findings(outcome, limit))]
 
 
-def finding(outcome: Outcome, result: Result) -> Finding:
+def _finding(outcome: Outcome, result: Result) -> Finding:
     number = _notation(outcome, result)
     return Finding(
         result,
@@ -49,7 +52,7 @@ def finding(outcome: Outcome, result: Result) -> Finding:
         slice_text(result.slice),
         "" if result.value is None else number(result.value),
         number.interval(result.low, result.high),
-        "; ".join(_status(outcome, result, number) + _context(outcome, result, number)),
+        "; ".join(_status_remarks(outcome, result, number) + _context_remarks(outcome, result, number)),
     )
 
 
@@ -60,7 +63,7 @@ def _notation(outcome: Outcome, result: Result) -> Notation:
     return number.agreeing((result.value, result.low, result.high), (result.bar, outcome.upper_bar))
 
 
-def _status(outcome: Outcome, result: Result, number: Notation) -> list[str]:
+def _status_remarks(outcome: Outcome, result: Result, number: Notation) -> list[str]:
     said = ["warning"] if standing(outcome, result.status) == "warning" else []
     reason = printable(result.reason or "", 400)
     if result.status == "fail" and result.margin is not None and result.margin <= 0:
@@ -80,7 +83,7 @@ def _status(outcome: Outcome, result: Result, number: Notation) -> list[str]:
     return said
 
 
-def _context(outcome: Outcome, result: Result, number: Notation) -> list[str]:
+def _context_remarks(outcome: Outcome, result: Result, number: Notation) -> list[str]:
     said = []
     if result.reference is not None:
         said.append(", ".join(_comparison(outcome, result, result.reference, number)))

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from modelgate.errors import PolicyError
 
@@ -15,7 +15,7 @@ EXTENSIONS: dict[str, Format] = {
     ".xml": "junit",
     ".prom": "prometheus",
 }
-FORMATS: tuple[Format, ...] = ("text", *EXTENSIONS.values())
+FORMATS: tuple[Format, ...] = get_args(Format)
 
 
 def format_of(path: str | os.PathLike[str]) -> Format:

@@ -74,6 +74,7 @@ def _entries(outcome: Outcome) -> list[str]:
         "threshold",
         "reason",
     )
+    # Objects are joined as text: [1:] drops an opening brace, and [:-1] a closing one.
     lines = '{"slice":{},' + table.head(1).write_ndjson()[1:] if outcome.overall else ""
     if outcome.slices is not None:
         lines += table[outcome.overall :].insert_column(0, outcome.slices.to_struct("slice")).write_ndjson()

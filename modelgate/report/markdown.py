@@ -42,7 +42,7 @@ def render_markdown(report: Report) -> str:
 
 def _rows(outcome: Outcome, limit: int) -> str:
     rows = []
-    title = _code(wording.rule_text(outcome)).replace("|", r"\|")
+    title = _code_in_table(wording.rule_text(outcome))
     if outcome.name:
         title = f"{_text(wording.printable(outcome.name, 200))}: {title}"
     if not outcome.overall:
@@ -50,7 +50,7 @@ def _rows(outcome: Outcome, limit: int) -> str:
     for found in findings(outcome, limit):
         mark, label = _MARKS[found.standing], title
         if found.slice:
-            mark, label = "", f"{mark} " + _code(found.slice).replace("|", r"\|")
+            mark, label = "", f"{mark} {_code_in_table(found.slice)}"
         rows.append((mark, label, found.value, found.interval, _text(found.remarks)))
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
@@ -67,6 +67,11 @@ def _error(error: DataError) -> str:
 def _code(text: str) -> str:
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def _code_in_table(text: str) -> str:
+    """A | ends a cell, even inside code."""
+    return _code(text).replace("|", r"\|")
 
 
 def _text(text: str) -> str:

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from modelgate.errors import DataError, GateFailed, InvalidData, PolicyError
 from modelgate.metrics.definition import Task
-from modelgate.report.files import write_atomically
 from modelgate.report.formats import FORMATS, Format, format_of
 from modelgate.report.outcome import Outcome
 from modelgate.report.text import needs_ascii, render_text
@@ -106,7 +105,10 @@ class Report:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write atomically, in the format that the extension names: .json .html .md .xml or .prom."""
+        from modelgate.report.files import write_atomically
+
         if self.sign:
+            # In place, though frozen, so that the next file does not hash the data again.
             vars(self).update(vars(self.sign(self)), sign=None)
         write_atomically(path, self.render(format_of(path)))
 

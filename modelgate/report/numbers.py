@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-_SECONDS = (("d", 86_400, 3), ("h", 3600, 1), ("m", 60, 2))
+# A unit of time, its seconds, and how many of it a duration must reach to be given in it.
+_TIME_UNITS = (("d", 86_400, 3), ("h", 3600, 1), ("m", 60, 2))
 _MOST_DIGITS = 15
 
 
-@dataclass(frozen=True)
-class Notation:
+class Notation(NamedTuple):
     """One way to print a result's numbers, so that they line up and can be compared by eye."""
 
     decimals: int
-    # Of a number that is too large or small for fixed decimals.
+    # The significant digits of a number that is too large or small for fixed decimals.
     digits: int = 3
     unit: str = ""
     per_unit: float = 1
@@ -29,7 +29,7 @@ class Notation:
             return ""
         return f"[{'-inf' if low is None else self(low)}, {'inf' if high is None else self(high)}]"
 
-    def read_back(self, number: float) -> float:
+    def _read_back(self, number: float) -> float:
         """What a reader takes the printed number to be."""
         return float(self._bare(number).replace(",", "")) * self.per_unit
 
@@ -45,19 +45,19 @@ class Notation:
         pairs = [(number, bar) for number in numbers if number is not None for bar in known]
         notation = self
         while notation.digits < _MOST_DIGITS and not all(notation._keeps(*pair) for pair in pairs):
-            notation = replace(notation, decimals=notation.decimals + 1, digits=notation.digits + 1)
+            notation = notation._replace(decimals=notation.decimals + 1, digits=notation.digits + 1)
         return notation
 
     def _keeps(self, number: float, bar: float) -> bool:
-        printed = self.read_back(number)
-        return _side(number, bar) == _side(printed, bar) == _side(printed, self.read_back(bar))
+        printed = self._read_back(number)
+        return _side(number, bar) == _side(printed, bar) == _side(printed, self._read_back(bar))
 
 
 def notation_for(size: float, *, whole: bool = False, seconds: bool = False) -> Notation:
     """Three significant digits for a number of about this size."""
     size = abs(size)
-    units = (unit for unit in _SECONDS if size >= unit[1] * unit[2])
-    unit, per_unit, _ = next(units, ("s", 1, 0)) if seconds else ("", 1, 0)
+    units = ((unit, length) for unit, length, least in _TIME_UNITS if size >= least * length)
+    unit, per_unit = next(units, ("s", 1)) if seconds else ("", 1)
     size /= per_unit
     if whole and float(size).is_integer():
         return Notation(0, unit=unit, per_unit=per_unit)

@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 import polars as pl
 
 from modelgate.errors import Location
 from modelgate.policy.model import Operator, Reference, Severity
 
-Status = Literal["fail", "undefined", "inconclusive", "waived", "pass", "skipped"]
-
 # Worst first.
-STATUSES: tuple[Status, ...] = ("fail", "undefined", "inconclusive", "waived", "pass", "skipped")
+Status = Literal["fail", "undefined", "inconclusive", "waived", "pass", "skipped"]
+STATUSES: tuple[Status, ...] = get_args(Status)
 
 
 @dataclass(frozen=True)
@@ -123,7 +122,8 @@ class Outcome:
         return overall + [result for result in results if result.slice]
 
     def _results(self, rows: pl.Series) -> list[Result]:
-        own = rows.cast(pl.Int64) - self.overall
-        named = iter([] if self.slices is None else self.slices[own.filter(own >= 0)].to_dicts())
-        slices = [next(named) if row >= 0 else {} for row in own]
+        # Each row's place in `slices`; −1 for the overall row.
+        places = rows.cast(pl.Int64) - self.overall
+        named = iter([] if self.slices is None else self.slices[places.filter(places >= 0)].to_dicts())
+        slices = [next(named) if place >= 0 else {} for place in places]
         return [Result(key, **row) for key, row in zip(slices, self.table[rows].to_dicts(), strict=True)]

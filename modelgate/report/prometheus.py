@@ -32,6 +32,7 @@ _GAUGES = {
     "check_reference": "The baseline, naive or previous value.",
 }
 
+# A gauge, its labels and its value.
 Sample = tuple[str, str, float | None]
 
 
@@ -61,12 +62,12 @@ def _samples(report: Report) -> Iterator[Sample]:
         wording.printable(o.name) if o.name else wording.rule_text(o, signs=False) for o in report.outcomes
     )
     for name, outcome in zip(names, report.outcomes, strict=True):
-        yield from _check(
+        yield from _check_samples(
             outcome, _labels(gate, check=name, metric=outcome.metric, severity=outcome.severity)
         )
 
 
-def _check(outcome: Outcome, check: str) -> Iterator[Sample]:
+def _check_samples(outcome: Outcome, check: str) -> Iterator[Sample]:
     yield "check_holds", check, int(outcome.holds)
     yield "check_upper_bar", check, outcome.upper_bar
     for status in STATUSES:
@@ -82,5 +83,6 @@ def _check(outcome: Outcome, check: str) -> Iterator[Sample]:
 
 
 def _labels(*spelt: str, **more: str) -> str:
+    """Labels that are `spelt` already, followed by `more`."""
     escaped = {key: value.replace("\\", r"\\").replace('"', r"\"") for key, value in more.items()}
     return ",".join([*spelt, *(f'{key}="{value}"' for key, value in escaped.items())])

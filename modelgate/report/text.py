@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import unicodedata
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from modelgate.report import wording
 from modelgate.report.findings import findings
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
 
     from modelgate.report.model import Report
     from modelgate.report.outcome import Outcome
@@ -70,34 +70,43 @@ class _Pen:
 
     def checks(self, outcomes: Sequence[Outcome]) -> list[str]:
         """A line for each check, and under a sliced one a line for each slice shown."""
-        rows = []
-        for outcome in outcomes:
-            if not outcome.overall:
-                tally = wording.slice_tally(outcome)
-                rows.append(
-                    ("", wording.standing(outcome), self.spell(wording.title(outcome)), "", "", tally)
-                )
-            for found in findings(outcome):
-                indent, label = ("  ", found.slice) if found.slice else ("", wording.title(outcome))
-                rows.append(
-                    (indent, found.standing, self.spell(label), found.value, found.interval, found.remarks)
-                )
-        widths = [len(indent) + _width(label) for indent, _, label, *_ in rows]
-        labels = max((width for width in widths if width <= _WIDEST_LABEL), default=0)
-        values, intervals = (max((len(row[i]) for row in rows), default=0) for i in (3, 4))
+        rows = [row for outcome in outcomes for row in _rows(outcome)]
+        widths = [len(row.indent) + _width(self.spell(row.label)) for row in rows]
+        label_width = max((width for width in widths if width <= _WIDEST_LABEL), default=0)
+        value_width = max((len(row.value) for row in rows), default=0)
+        interval_width = max((len(row.interval) for row in rows), default=0)
         lines = []
-        for (indent, standing, label, value, interval, remarks), width in zip(rows, widths, strict=True):
-            line = f"{indent}{self.mark(standing)} {label}{' ' * (labels - width)}"
-            if value or interval:
-                if width > labels:
+        for row, width in zip(rows, widths, strict=True):
+            line = f"{row.indent}{self.mark(row.standing)} {self.spell(row.label)}"
+            line += " " * (label_width - width)
+            if row.value or row.interval:
+                if width > label_width:
                     lines.append(line)
-                    line = " " * (labels + 2)
-                line += (
-                    f"   {value:<{values}}  {self.paint(interval, _DIM)}{' ' * (intervals - len(interval))}"
-                )
-            lines.append(f"{line}   {self.spell(remarks)}".rstrip())
+                    line = " " * (label_width + 2)
+                line += f"   {row.value:<{value_width}}  {self.paint(row.interval, _DIM)}"
+                line += " " * (interval_width - len(row.interval))
+            lines.append(f"{line}   {self.spell(row.remarks)}".rstrip())
         return lines
 
 
+class _Row(NamedTuple):
+    indent: str
+    standing: str
+    label: str
+    value: str
+    interval: str
+    remarks: str
+
+
+def _rows(outcome: Outcome) -> Iterator[_Row]:
+    title = wording.title(outcome)
+    if not outcome.overall:
+        yield _Row("", wording.standing(outcome), title, "", "", wording.slice_tally(outcome))
+    for found in findings(outcome):
+        indent, label = ("  ", found.slice) if found.slice else ("", title)
+        yield _Row(indent, found.standing, label, found.value, found.interval, found.remarks)
+
+
 def _width(text: str) -> int:
+    """The columns that a terminal gives it."""
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))

@@ -24,6 +24,7 @@ MARKS = {
     "pass": "✓",
     "skipped": "-",
 }
+# Each status as a tally words it, worst first.
 _PAST: dict[Status, str] = {
     "fail": "failed",
     "undefined": "undefined",
@@ -66,7 +67,7 @@ def standing(outcome: Outcome, status: Status | None = None) -> str:
 
 def worst_first(report: Report) -> list[Outcome]:
     """Blocking checks, then warnings, then the rest; alike ones stay in the policy's order."""
-    order = list(MARKS)
+    order = list(_PAST)
     return sorted(report.outcomes, key=lambda o: (not o.blocks, o.holds, order.index(o.status)))
 
 
@@ -78,8 +79,8 @@ def headline(report: Report) -> str:
         return "nothing was checked"
     counts = Counter(o.status for o in report.outcomes if standing(o) != "warning")
     warnings = len(report.outcomes) - counts.total()
-    lead = [s for s in _PAST if any(o.blocks and o.status == s for o in report.outcomes)] or ["pass"]
-    said = _tally(counts, lead[0], counted(len(report.outcomes), "check"))
+    worst = worst_first(report)[0]
+    said = _tally(counts, worst.status if worst.blocks else "pass", counted(len(report.outcomes), "check"))
     return f"{said}, {counted(warnings, 'warning')}" if warnings else said
 
 

@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from modelgate.report import wording
-from modelgate.report.budget import fit, fit_checks
+from modelgate.report.budget import Fitted, fit, fit_checks
 from modelgate.report.charts import Charts
 from modelgate.report.html import checks
 from modelgate.report.html.figures import figures
@@ -16,9 +16,11 @@ from modelgate.version import __version__
 if TYPE_CHECKING:
     from modelgate.errors import DataError
     from modelgate.report.model import Report
+    from modelgate.report.outcome import Outcome
 
 # Bytes for each section. The style sheet and the heading have the rest of the 200 kB.
 _SIZES = {"problem": 20_000, "check": 80_000, "note": 7_000, "trend": 32_000, "chart": 38_000, "fact": 6_000}
+_MOST_SLICES = 24
 
 
 def render_html(report: Report) -> str:
@@ -42,43 +44,42 @@ def render_html(report: Report) -> str:
 def fragment(report: Report) -> str:
     """The report for a page that is not ours: every rule of its style sheet is inside `.modelgate`."""
     outcomes = wording.worst_first(report)
-    trending = [outcome for outcome in outcomes if report.trends.get(outcome.measure)]
-    trends = fit(
-        trending, lambda o: checks.trend(o, report.trends[o.measure], report.time), _SIZES["trend"], "trend"
-    )
-    notes = fit(report.notes, lambda note: tag("p", wording.printable(note)), _SIZES["note"], "note")
     charts = report.charts or Charts()
-    drawn, undrawn = fit(figures(charts), str, _SIZES["chart"], "chart")
-    if charts.problem:
-        undrawn = f"There are no charts: {wording.printable(charts.problem, 300)}"
+    problems = fit(report.data_errors, _error, _SIZES["problem"], "problem")
+    results = fit_checks(outcomes, checks.check, _SIZES["check"], _MOST_SLICES)
+    notes = fit(report.notes, lambda note: tag("p", wording.printable(note)), _SIZES["note"], "note")
     return tag(
         "div.modelgate",
         tag("style", Html(files(__name__).joinpath("style.css").read_text(encoding="utf-8"))),
         _header(report),
-        _section(
-            "Problems with the data",
-            "div.list",
-            fit(report.data_errors, _error, _SIZES["problem"], "problem"),
-        ),
-        _section(
-            "Checks",
-            "div.list",
-            fit_checks(outcomes, checks.check, _SIZES["check"], 24),
-            checks.legend(outcomes),
-        ),
+        _section("Problems with the data", "div.list", problems),
+        _section("Checks", "div.list", results, checks.legend(outcomes)),
         _section("Notes", "div.notes", notes),
-        _section("Trends", "div.figures", trends),
-        _section("The model", "div.figures", (drawn, undrawn), wording.printable(charts.scope or "", 200)),
-        _section("This run", "dl", fit(_record(report), _fact, _SIZES["fact"], "fact")),
+        _section("Trends", "div.figures", _trends(report, outcomes)),
+        _section("The model", "div.figures", _charts(charts), wording.printable(charts.scope or "", 200)),
+        _section("This run", "dl", fit(_run_facts(report), _fact, _SIZES["fact"], "fact")),
     )
 
 
-def _section(title: str, container: str, fitted: tuple[str, str], aside: str = "") -> str:
-    body, rest = fitted
-    if not body and not rest:
+def _section(title: str, container: str, body: Fitted, aside: str = "") -> str:
+    if not body.shown and not body.rest:
         return ""
     heading = tag("div.heading", tag("h2", title), aside)
-    return tag("section", heading, tag(container, Html(body)), rest and tag("p.rest", rest))
+    return tag("section", heading, tag(container, Html(body.shown)), body.rest and tag("p.rest", body.rest))
+
+
+def _trends(report: Report, outcomes: list[Outcome]) -> Fitted:
+    def trend(outcome: Outcome) -> Html:
+        return checks.trend(outcome, report.trends[outcome.measure], report.time)
+
+    return fit([o for o in outcomes if report.trends.get(o.measure)], trend, _SIZES["trend"], "trend")
+
+
+def _charts(charts: Charts) -> Fitted:
+    drawn = fit(figures(charts), str, _SIZES["chart"], "chart")
+    if charts.problem:
+        return Fitted(drawn.shown, f"There are no charts: {wording.printable(charts.problem, 300)}")
+    return drawn
 
 
 def _header(report: Report) -> Html:
@@ -100,19 +101,19 @@ def _error(error: DataError) -> Html:
     return tag("article.fail.problem", tag("b", wording.error_text(error)), tag("p", *examples), *hint)
 
 
-def _record(report: Report) -> list[tuple[str, str]]:
-    record = {
+def _run_facts(report: Report) -> list[tuple[str, str]]:
+    facts = {
         "Time": f"{report.time:%Y-%m-%d %H:%M:%S} UTC",
         "Task": report.task,
         "Tool": f"modelgate {__version__}",
     }
     if not report.digests:
-        return list(record.items())
-    record["Policy SHA-256"] = report.digests.policy
+        return list(facts.items())
+    facts["Policy SHA-256"] = report.digests.policy
     if report.digests.model:
-        record["Model SHA-256"] = report.digests.model
+        facts["Model SHA-256"] = report.digests.model
     data = [("Data SHA-256", f"{digest}  {name}") for name, digest in report.digests.data.items()]
-    return [*record.items(), *data]
+    return [*facts.items(), *data]
 
 
 def _fact(fact: tuple[str, str]) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from modelgate.report import wording
-from modelgate.report.findings import Finding, finding
+from modelgate.report.findings import Finding, findings_around
 from modelgate.report.html.axis import Axis, around, dates
 from modelgate.report.html.markup import Html, short, tag
-from modelgate.report.html.plot import Plot, key
+from modelgate.report.html.plot import Plot, legend_entry
 from modelgate.report.numbers import counted
 from modelgate.report.outcome import Outcome, Result
 
@@ -17,17 +17,19 @@ _MOST_RUNS = 90
 def legend(outcomes: Sequence[Outcome]) -> Html:
     interval = tag("line.interval", x1=1, x2=21, y1=6, y2=6) + tag("circle.value", cx=11, cy=6, r=3.5)
     bar = tag("rect.wrong", width=14, height=12) + tag("line.bar", x1=14, x2=14, y2=12)
-    keys = [key(Html(interval), "value and interval"), key(Html(bar), "bar, with the failing side shaded")]
+    entries = [
+        legend_entry(Html(interval), "value and interval"),
+        legend_entry(Html(bar), "bar, with the failing side shaded"),
+    ]
     if references := sorted({outcome.reference for outcome in outcomes if outcome.reference}):
-        keys.append(key(tag("circle.reference", cx=11, cy=6, r=4), " or ".join(references)))
-    return tag("p.legend", *keys)
+        entries.append(legend_entry(tag("circle.reference", cx=11, cy=6, r=4), " or ".join(references)))
+    return tag("p.legend", *entries)
 
 
 def check(outcome: Outcome, limit: int) -> Html:
-    results = outcome.worst(limit, "fail", "undefined", "inconclusive", "pass")
-    results += outcome.worst(min(limit, 8), "waived") + outcome.worst(min(limit, 8), "skipped")
-    results = outcome.led_by_overall(results)
-    drawn = [r for r in results if _measured(r)]
+    judged = outcome.worst(limit, "fail", "undefined", "inconclusive", "pass")
+    shown = findings_around(outcome, judged, min(limit, 8))
+    drawn = [found.result for found in shown if _measured(found.result)]
     ends = (end for r in drawn for end in (r.value, r.low, r.high, r.bar, r.reference, outcome.upper_bar))
     axis = around(ends, seconds=outcome.unit == "seconds")
     title = [tag("b", wording.rule_text(outcome))]
@@ -36,12 +38,13 @@ def check(outcome: Outcome, limit: int) -> Html:
     standing = wording.standing(outcome)
     rows = []
     if not outcome.overall:
-        rest = outcome.table.height - len(results)
-        tally = wording.slice_tally(outcome) + (f"; the worst {len(results)} are shown" if rest else "")
+        rest = outcome.table.height - len(shown)
+        tally = wording.slice_tally(outcome) + (f"; the worst {len(shown)} are shown" if rest else "")
         rows.append(tag(f"div.row.{standing}", _mark(standing), tag("div.what", *title, tag("small", tally))))
-    for result in results:
-        rows.append(_row(outcome, finding(outcome, result), title, axis))
-        if drawn and result is drawn[-1]:
+    for found in shown:
+        rows.append(_row(outcome, found, title, axis))
+        # The scale goes under the last gauge.
+        if drawn and found.result is drawn[-1]:
             ticks = (tag("text", label, x=_percent(axis(value)), y=12) for value, label in axis.ticks)
             rows.append(tag("div.row.scale", tag("svg", *ticks, aria_hidden="true")))
     return tag(f"article.{standing}", *rows)
@@ -80,10 +83,8 @@ def _gauge(outcome: Outcome, result: Result, axis: Axis) -> Html:
                 tag("line.bar", x1=_percent(at), x2=_percent(at), y2="100%"),
             ]
     if result.low is not None or result.high is not None:
-        low, high = (
-            0 if result.low is None else axis(result.low),
-            1 if result.high is None else axis(result.high),
-        )
+        low = 0 if result.low is None else axis(result.low)
+        high = 1 if result.high is None else axis(result.high)
         parts.append(tag("line.interval", x1=_percent(low), x2=_percent(high), y1="50%", y2="50%"))
     for style, number in (("reference", result.reference), ("value", result.value)):
         if number is not None:
@@ -103,9 +104,8 @@ def trend(outcome: Outcome, earlier: Sequence[tuple[datetime, float]], now: date
     # A bar that follows a reference was somewhere else in each run.
     bars = [] if outcome.reference else [bar for bar in (worst.bar, outcome.upper_bar) if bar is not None]
     x = dates(points[0][0], points[-1][0])
-    plot = Plot(
-        x, around([value for _, value in points] + bars, seconds=outcome.unit == "seconds"), height=96
-    )
+    y = around([value for _, value in points] + bars, seconds=outcome.unit == "seconds")
+    plot = Plot(x, y, height=96)
     for bar in bars:
         plot.line("guide", [(x.low, bar), (x.high, bar)], "bar")
     plot.line("model", points)

@@ -1,6 +1,6 @@
 """The charts of a model, with the baseline's drawn under them."""
 
-from modelgate.report.charts import Charts, Confusion, Curves, Fit, ModelCharts
+from modelgate.report.charts import Charts, Confusion, Curves, Fit, Points
 from modelgate.report.html.axis import UNIT, Axis, linear, log_odds
 from modelgate.report.html.markup import Html, tag
 from modelgate.report.html.plot import Plot, figure
@@ -12,7 +12,7 @@ def figures(charts: Charts) -> list[Html]:
     model, baseline = charts.model, charts.baseline
     drawn = []
     if model.curves:
-        drawn += [_roc(model, baseline), _precision_recall(model, model.curves, baseline)]
+        drawn += [draw(model.curves, baseline.curves, model.confusion) for draw in (_roc, _precision_recall)]
         if model.curves.calibration:
             drawn.append(_calibration(model.curves, baseline.curves))
         drawn.append(_sweep(model.curves, model.threshold))
@@ -25,38 +25,38 @@ def figures(charts: Charts) -> list[Html]:
     return drawn
 
 
-def _overlay(plot: Plot, field: str, model: Curves | Fit | None, baseline: Curves | Fit | None) -> None:
-    for name, source in (("baseline", baseline), ("model", model)):
-        plot.line(name, getattr(source, field, ()), name)
+def _overlay(plot: Plot, model: Points, baseline: Points) -> None:
+    plot.line("baseline", baseline, "baseline")
+    plot.line("model", model, "model")
 
 
-def _roc(model: ModelCharts, baseline: ModelCharts) -> Html:
+def _roc(model: Curves, baseline: Curves | None, in_use: Confusion | None) -> Html:
     plot = Plot(UNIT, UNIT, "false positive rate", "recall")
     plot.line("guide", [(0, 0), (1, 1)], "chance")
-    _overlay(plot, "roc", model.curves, baseline.curves)
-    if model.confusion:
-        (tn, fp), (fn, tp) = model.confusion.counts
+    _overlay(plot, model.roc, baseline.roc if baseline else ())
+    if in_use:
+        (tn, fp), (fn, tp) = in_use.counts
         plot.dots("point", [(fp / (fp + tn), tp / (tp + fn))], "in use")
     return plot.figure("ROC", "Better towards the top left")
 
 
-def _precision_recall(model: ModelCharts, curves: Curves, baseline: ModelCharts) -> Html:
+def _precision_recall(model: Curves, baseline: Curves | None, in_use: Confusion | None) -> Html:
     plot = Plot(UNIT, UNIT, "recall", "precision")
-    plot.line("guide", [(0, curves.prevalence), (1, curves.prevalence)], "chance")
-    _overlay(plot, "precision_recall", curves, baseline.curves)
-    if model.confusion:
-        (_, fp), (fn, tp) = model.confusion.counts
+    plot.line("guide", [(0, model.prevalence), (1, model.prevalence)], "chance")
+    _overlay(plot, model.precision_recall, baseline.precision_recall if baseline else ())
+    if in_use:
+        (_, fp), (fn, tp) = in_use.counts
         plot.dots("point", [(tp / (tp + fn), tp / (tp + fp))] if tp + fp else [], "in use")
     return plot.figure("Precision and recall", "Better towards the top right")
 
 
 def _calibration(model: Curves, baseline: Curves | None) -> Html:
-    points = model.calibration + (baseline.calibration if baseline else ())
-    top = max(map(max, points))
+    theirs = baseline.calibration if baseline else ()
+    top = max(map(max, model.calibration + theirs))
     axis = UNIT if top > 0.5 or not top else linear(0, top * 1.1)
     plot = Plot(axis, axis, "mean score", "share of positives")
     plot.line("guide", [(0, 0), (axis.high, axis.high)], "perfect")
-    _overlay(plot, "calibration", model, baseline)
+    _overlay(plot, model.calibration, theirs)
     plot.dots("point", model.calibration, radius=3)
     return plot.figure("Calibration", "Below the diagonal, scores are too high")
 
@@ -89,12 +89,13 @@ def _predicted_actual(model: Fit, baseline: Fit | None) -> Html:
 
 
 def _residuals(model: Fit, baseline: Fit | None) -> Html:
-    errors, densities = zip(*model.residuals, *(baseline.residuals if baseline else ()), strict=True)
+    theirs = baseline.residuals if baseline else ()
+    errors, densities = zip(*model.residuals, *theirs, strict=True)
     y = Axis(0, max(densities) * 1.05 or 1, ())
     plot = Plot(linear(min(0, *errors), max(0, *errors)), y, "predicted − actual", "density")
     plot.area("cells.faint", model.residuals)
     plot.line("guide", [(0, 0), (0, y.high)], "no error")
-    _overlay(plot, "residuals", model, baseline)
+    _overlay(plot, model.residuals, theirs)
     return plot.figure("Residuals", "Above zero is too high" + _outside(model.residuals_outside))
 
 

@@ -25,12 +25,12 @@ class Plot:
     def line(self, style: str, points: Iterable[Point], label: str = "") -> None:
         if path := self._path(points):
             self.parts.append(tag(f"polyline.{style}", points=path))
-            self._explain(label, tag(f"polyline.{style}", points="0,6 22,6"))
+            self._add_to_legend(label, tag(f"polyline.{style}", points="0,6 22,6"))
 
     def dots(self, style: str, points: Iterable[Point], label: str = "", radius: float = 4) -> None:
         for x, y in (self._place(*point) for point in points):
             self.parts.append(tag(f"circle.{style}", cx=x, cy=y, r=radius))
-            self._explain(label, tag(f"circle.{style}", cx=11, cy=6, r=radius))
+            self._add_to_legend(label, tag(f"circle.{style}", cx=11, cy=6, r=radius))
 
     def area(self, style: str, points: Iterable[Point]) -> None:
         self.parts.append(tag(f"polygon.{style}", points=self._path(points)))
@@ -63,9 +63,9 @@ class Plot:
         places = (",".join(map(short, self._place(*point))) for point in points)
         return " ".join(place for place, _ in groupby(places))
 
-    def _explain(self, label: str, sample: Html) -> None:
+    def _add_to_legend(self, label: str, sample: Html) -> None:
         if label:
-            self.legend[label] = key(sample, label)
+            self.legend[label] = legend_entry(sample, label)
 
     def _frame(self, x_title: str, y_title: str) -> list[Html]:
         grid, labels = "", []
@@ -89,7 +89,7 @@ class Plot:
         ]
 
 
-def key(sample: Html, label: str) -> Html:
+def legend_entry(sample: Html, label: str) -> Html:
     return tag("span", tag("svg", sample, width=22, height=12, aria_hidden="true"), label)
 
 
