@@ -21,6 +21,8 @@ _SPACE = r"[ \t\r]*"
 _STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 _NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
 _SCALAR = f"(?:{_STRING}|{_NUMBER}|true|false|null|NaN)"
+# With more, the pattern is no quicker than parsing.
+_MOST_KEYS_IN_PATTERN = 50
 
 
 class JsonLines(Part):
@@ -70,7 +72,7 @@ def _keys(block: Block) -> list[str] | None:
         first = DECODER.decode(block.lines.lstrip().partition(b"\n")[0].decode())
         if not isinstance(first, dict):
             return None
-        if _are_flat_objects(block.lines, first):
+        if len(first) <= _MOST_KEYS_IN_PATTERN and _are_flat_objects(block.lines, first):
             return list(first)
         # Polars' order is that of a hash table.
         return [*first, *sorted(pl.scan_ndjson(block.lines, infer_schema_length=None).collect_schema())]
@@ -78,12 +80,14 @@ def _keys(block: Block) -> list[str] | None:
 
 
 def _are_flat_objects(lines: bytes, keys: Iterable[str]) -> bool:
-    """Whether each line is an object of scalars with no other keys: a sixth of the work of parsing them."""
+    """Whether each line is an object of scalars with no other keys. Quicker than parsing them."""
     spellings = {json.dumps(key, ensure_ascii=escaped) for key in keys for escaped in (True, False)}
     any_key = "|".join(map(pl.escape_regex, sorted(spellings)))
     member = f"{_SPACE}(?:{any_key}){_SPACE}:{_SPACE}{_SCALAR}{_SPACE}"
     line = rf"{_SPACE}\{{{member}(?:,{member})*\}}{_SPACE}"
-    return bool(pl.Series([lines]).cast(pl.String).str.contains(rf"\A{line}(?:\n{line})*[ \t\r\n]*\z").item())
+    return bool(
+        pl.Series([lines]).cast(pl.String).str.contains(rf"\A(?:{line}(?:\n|\z))+[ \t\r\n]*\z").item()
+    )
 
 
 def _rows(block: Block, typed: dict[str, type[pl.DataType]]) -> pl.DataFrame | None:
