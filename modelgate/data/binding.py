@@ -187,6 +187,8 @@ class _Binder:
             raise PolicyError(
                 f"{self.call} has no baseline in the same rows. Give a baseline file, or its `where`."
             )
+        # A user's metric may read anything of a model, such as its latency: a baseline's own comes first.
+        output = output or (role not in kinds and self.model.holds(name))
         kind: Kind = "condition" if kinds.get(role) == "sql" else "amount"
         self.bound.terms[role] = self.column(self.model.resolve(name), kind, domain, output=output)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import re
 from contextlib import suppress
 
@@ -10,14 +9,17 @@ import polars as pl
 
 from modelgate.data.convert import as_number
 from modelgate.data.spelling import as_id, tidy
+from modelgate.data.sql_times import readings_as_times, require_iso_literals
 from modelgate.data.survey import EXAMPLES
-from modelgate.data.times import as_datetime
 from modelgate.errors import BadData, DataError, Example
+from modelgate.metrics.parts import parts_of, type_of, with_parts
 from modelgate.policy.sql import columns_read, parse_sql
 
-_TIME_LITERAL = re.compile(r"(?:\b(?:date|timestamp)\s+)?'(\d{4}-\d\d-\d\d[^']*)'", re.IGNORECASE)
-_HIDES_GAPS = re.compile(
-    r"[/%]|\b(greatest|least|sqrt|ln|log\w*|pow\w*|mod|div|acos|asin)\s*\(", re.IGNORECASE
+# What can hide a gap, or turn a number into text.
+_NEEDS_STEPS = re.compile(
+    r"[/%]|\b(greatest|least|sqrt|ln|log\w*|pow\w*|mod|div|acos|asin)\s*\("
+    r"|\|\||\b(concat\w*|text|string|\w*char\w*)\b|\b(coalesce|if|ifnull|case)\b.*'",
+    re.IGNORECASE | re.DOTALL,
 )
 _EQUALS = r"=|<>|!=|(?:not\s+)?in\s*\("
 _COUNTS = r"<(?!>)=?|(?<!<)>=?|[-+*/%]|\bbetween\b"
@@ -36,10 +38,9 @@ def operand(column: pl.Series) -> pl.Series:
 
 def evaluate(frame: pl.DataFrame, sql: str) -> pl.Series:
     frame, sql = _as_meant(frame, sql)
-    if _TIME_LITERAL.search(sql):
-        # SQL that treats its times as text, as left(day, 10) does, fails here and is taken as written.
+    for reading in readings_as_times(frame, sql):
         with suppress(*_FAILURES):
-            return _compute(*_with_times(frame, sql))
+            return _compute(*reading)
     try:
         return _compute(frame, sql)
     except _FAILURES as error:
@@ -66,6 +67,8 @@ def _as_meant(frame: pl.DataFrame, sql: str) -> tuple[pl.DataFrame, str]:
         counted = re.search(
             rf"{word}\s*({_COUNTS}|({_EQUALS})\s*-?\d)|({_COUNTS})\s*{word}", sql, re.IGNORECASE
         )
+        if column.dtype == pl.String:
+            require_iso_literals(column, word, sql)
         if quoted and column.dtype == pl.Boolean:
             sql = re.sub(r"'(true|false)'", r"\1", sql, flags=re.IGNORECASE)
         elif quoted and not counted and column.dtype.is_numeric() and (column % 1 == 0).all():
@@ -93,43 +96,34 @@ def _numbers(text: pl.Series) -> pl.Series:
 
 def _compute(frame: pl.DataFrame, sql: str) -> pl.Series:
     expression = parse_sql(sql)
-    if _HIDES_GAPS.search(sql):
+    if _NEEDS_STEPS.search(sql):
         frame, expression = _stepwise(frame, expression)
     return frame.with_columns(expression.alias(_RESULT))[_RESULT]
 
 
 def _stepwise(frame: pl.DataFrame, expression: pl.Expr) -> tuple[pl.DataFrame, pl.Expr]:
-    """Computes each part as a column of its own, so that no gap is lost on the way up.
+    """Computes each part as a column of its own, so that nothing is lost on the way up.
 
-    In Polars 0/0 is NaN, which is above every bar; and greatest and least skip NULL, so that clipping
-    would score a missing prediction as 0.
+    In Polars 0/0 is NaN, which is above every bar; greatest and least skip NULL, so that clipping
+    would score a missing prediction as 0; and a text file's 7, read as a float, is '7.0' as text.
     """
-    parts = expression.meta.pop()[::-1]
-    if not parts or not expression.meta.root_names():
-        return frame, expression
-    text, done = expression.meta.serialize(format="json"), []
-    for part in parts:
+    parts = []
+    for part in parts_of(expression):
         frame, computed = _stepwise(frame, part)
-        done.append((part.meta.serialize(format="json"), computed))
-    for old, new in sorted(done, key=lambda pair: -len(pair[0])):
-        text = text.replace(old, new.meta.serialize(format="json"))
-    rebuilt = pl.Expr.deserialize(io.StringIO(text), format="json")
-    if any(expression.meta.eq(extreme(parts)) for extreme in (pl.max_horizontal, pl.min_horizontal)):
-        rebuilt = pl.when(*(part.is_not_null() for _, part in done)).then(rebuilt)
-    if not frame.lazy().select(rebuilt).collect_schema().dtypes()[0].is_float():
+        parts.append(computed)
+    if not parts:
+        return frame, expression
+    rebuilt = with_parts(expression, parts)
+    kind = type_of(rebuilt, frame)
+    if kind == pl.String:
+        rebuilt = with_parts(expression, [_spelled(part, frame) for part in parts])
+    if any(expression.meta.eq(pick(parts_of(expression))) for pick in (pl.max_horizontal, pl.min_horizontal)):
+        rebuilt = pl.when(*(part.is_not_null() for part in parts)).then(rebuilt)
+    if not kind.is_float():
         return frame, rebuilt
     name = f"{_RESULT}{frame.width}"
     return frame.with_columns(rebuilt.fill_nan(None).alias(name)), pl.col(name)
 
 
-def _with_times(frame: pl.DataFrame, sql: str) -> tuple[pl.DataFrame, str]:
-    """Times compare as moments in UTC, however the column and the literal spell them."""
-
-    def moment(literal: re.Match[str]) -> str:
-        time = as_datetime(pl.Series([literal[1]]))
-        return literal[0] if time is None else f"cast('{time[0]:%Y-%m-%dT%H:%M:%S.%f}' as timestamp)"
-
-    times = {name: time for name in columns_read(sql) if (time := as_datetime(frame[name])) is not None}
-    return frame.with_columns(time.alias(name) for name, time in times.items()), _TIME_LITERAL.sub(
-        moment, sql
-    )
+def _spelled(part: pl.Expr, frame: pl.DataFrame) -> pl.Expr:
+    return part.cast(pl.String).str.strip_suffix(".0") if type_of(part, frame).is_float() else part

@@ -11,6 +11,7 @@ import polars as pl
 from modelgate.data.spelling import as_class, in_class_order
 from modelgate.errors import BadData, DataError, PolicyError, listed
 from modelgate.policy.model import ClassColumns, Columns, Policy
+from modelgate.policy.sql import with_sources
 
 DEFAULT_NAMES = ("label", "target", "score", "prediction", "query", "item")
 
@@ -65,6 +66,10 @@ class Model:
 
     def has(self, role: str) -> bool:
         return bool(getattr(self.columns, role)) or self.name(role) in self.available
+
+    def holds(self, column: str) -> bool:
+        """Whether its own table has the column, or all that it is derived from."""
+        return with_sources([column], self.policy.derive) <= set(self.available)
 
     def class_columns(self, role: str) -> dict[str, str]:
         """By class, in order. Classes come from names, never from positions."""

@@ -12,7 +12,7 @@ import numpy as np
 from modelgate.errors import PolicyError
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics import registry
-from modelgate.metrics.definition import FINITE, TASKS, UNBOUNDED, Argument, Call, Domain, Metric, Task
+from modelgate.metrics.definition import FINITE, RATE, TASKS, UNBOUNDED, Argument, Call, Domain, Metric, Task
 from modelgate.metrics.means import mean
 from modelgate.summary.reducer import Plan, ask, both
 from modelgate.summary.sums import count_rows
@@ -110,6 +110,16 @@ class _PerRow:
         names = self._expression(call).meta.root_names()
         return {n: n.removeprefix(ROLE_PREFIX) if n.startswith(ROLE_PREFIX) else f"column:{n}" for n in names}
 
+    def _blank(self, call: Call) -> pl.DataFrame:
+        import polars as pl
+
+        return pl.DataFrame(schema=dict.fromkeys(self._inputs(call), pl.Float64))
+
+    def _minding_nan(self, call: Call) -> pl.Expr:
+        from modelgate.metrics.parts import minding_nan
+
+        return minding_nan(self._expression(call), self._blank(call))
+
     def reads(self, call: Call) -> Mapping[str, Domain]:
         return dict.fromkeys(self._inputs(call).values(), FINITE)
 
@@ -117,13 +127,11 @@ class _PerRow:
         import polars as pl
 
         try:
-            expression, schema = (
-                self._expression(call),
-                pl.Schema(dict.fromkeys(self._inputs(call), pl.Float64())),
-            )
+            expression, blank = self._expression(call), self._blank(call)
+            schema = blank.schema
             row_wise = bool(schema) and expression.meta.is_row_separable(schema=schema)
             row_wise = row_wise and expression.meta.is_length_preserving(schema=schema)
-            (kind,) = pl.DataFrame(schema=schema).select(expression).dtypes
+            (kind,) = blank.select(self._minding_nan(call) if row_wise else expression).dtypes
         except Exception as error:  # The function is the user's, so this is no bug of ours.
             return f"{call.metric.name} must return a Polars expression of its columns, but: {error}"
         if row_wise and (kind.is_numeric() or kind == pl.Boolean):
@@ -131,8 +139,11 @@ class _PerRow:
         return f"{call.metric.name} must return a number for each row, from that row alone."
 
     def measure(self, view: View, call: Call) -> Plan[Estimate]:
-        read, limits = self._inputs(call), call.metric.limits
-        term = apply(_evaluator(self._expression(call), list(read)), *(view[key] for key in read.values()))
+        import polars as pl
+
+        read, expression = self._inputs(call), self._minding_nan(call)
+        limits = RATE if self._blank(call).select(expression).dtypes == [pl.Boolean] else call.metric.limits
+        term = apply(_evaluator(expression, list(read)), *(view[key] for key in read.values()))
         strays = ask(count_rows(view.selection, apply(_is_outside, term, *limits)))
         estimate, outside = yield from both(mean(view.selection, term, limits), strays)
         return estimate.unless(outside > 0, "on some rows it is missing, infinite or outside its limits")

@@ -1,5 +1,6 @@
 """SQL on text files, whose column types are only inferred."""
 
+import polars as pl
 import pytest
 
 import modelgate
@@ -50,3 +51,69 @@ def test_a_column_of_nothing_but_na_must_be_given_a_type(tmp_path):
     for kind, expected in (("number", 1), ("text", 0)):
         policy = {"read": {"types": {"a": kind}}, "checks": ['share(where="a is null") >= 0']}
         assert modelgate.check(tmp_path / "p.csv", policy).to_dict()["checks"][0]["value"] == expected
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "cast(store as text) = '7'",
+        "store::varchar = '7'",
+        "concat('s', store) = 's7'",
+        "concat_ws('-', name, store) = 'ab-7'",
+        "store || '' = '7'",
+        "concat(store + 1, '/', price) = '8/1.5'",
+        "lpad(cast(store as text), 3, '0') = '007'",
+        "coalesce(store, 'none') = '7'",
+        "case when price > 0 then store else 'none' end = '7'",
+        "concat(store, case when store > 7.5 then 'x' else 'y' end) = '7y'",
+        "concat(lpad(name, store, '.'), '') = '.....ab'",
+        "concat(left(name, price - 0.5), '') = 'a'",
+    ],
+)
+def test_a_whole_number_is_text_without_a_decimal_point(tmp_path, condition):
+    assert share(tmp_path, "store,price,name\n7,1.5,ab\n8,2.5,ab\n", condition)["checks"][0]["value"] == 0.5
+
+
+DAYS = "d,x\n2026-01-05,1\n2026-03-01,1\n2026-01-01,1\n2025-12-01,1\n"
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "d >= '02/01/2026'",
+        "d >= '2026-1-2'",
+        "'2026-1-2' <= d",
+        "d <= '2026-01'",
+        "d = '20260105'",
+        "d < '2026-13-01'",
+        "d between '2026-01-01' and '2026-1-31'",
+        "d not in ('2026-01-01', '5 Jan 2026')",
+    ],
+)
+def test_dates_are_not_compared_as_text_with_another_spelling(tmp_path, condition):
+    (error,) = share(tmp_path, DAYS, condition)["data_errors"]
+    assert (error["column"], "is not an ISO time" in error["problem"]) == ("d", True)
+
+
+@pytest.mark.parametrize(
+    ("condition", "rows"),
+    [
+        ("extract(month from d) = 1", 2),
+        ("date_part('dow', d) = 1", 2),
+        ("strftime(d, '%Y') = '2026'", 3),
+        ("strftime(d, '%Y-%m-%d') = '2026-01-05'", 1),
+        ("cast(d as date) >= '2026-01-02'", 2),
+        ("d - interval '1 day' >= '2026-01-01'", 2),
+        ("extract(year from strptime(d, '%Y-%m-%d')) = 2025", 1),
+        ("left(d, 7) = '2026-01'", 2),
+        ("d like '2026-01%'", 2),
+        ("d <> 'unknown'", 4),
+    ],
+)
+def test_iso_text_serves_as_a_time_and_as_text(tmp_path, condition, rows):
+    assert share(tmp_path, DAYS, condition)["checks"][0]["value"] == rows / 4
+
+
+def test_a_time_function_takes_text_that_is_all_missing():
+    data = pl.DataFrame({"d": [None, None]}, {"d": pl.String})
+    assert modelgate.check(data, ['share(where="extract(month from d) is null") >= 1']).passed

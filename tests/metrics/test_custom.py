@@ -101,6 +101,55 @@ def test_a_bad_definition_is_a_policy_error(function, options, says):
         use()
 
 
+SOME_ZEROS = {"target": [0, 2, 4], "prediction": [0, 2.5, 3]}
+
+
+@pytest.mark.parametrize(
+    "compare",
+    [
+        lambda ratio: ratio >= 0.9,
+        lambda ratio: ~(ratio < 0.9),
+        lambda ratio: ratio.is_between(0.9, 2),
+        lambda ratio: (ratio.abs() >= 0.9).cast(pl.Float64) * 2,
+        lambda ratio: np.sqrt(ratio) >= 0.9,
+    ],
+)
+def test_a_comparison_with_nan_is_undefined(compare):
+    modelgate.metric(lambda target, prediction: compare(prediction / target), name="near")
+    assert result("near >= 0", SOME_ZEROS).status == "undefined"
+
+
+@pytest.mark.parametrize(
+    "compare",
+    [
+        lambda ratio, target: ratio.fill_nan(1) >= 0.9,
+        lambda ratio, target: ratio.is_nan() | (ratio >= 0.9),
+        lambda ratio, target: ~ratio.is_finite() | (ratio >= 0.9),
+        lambda ratio, target: (target == 0) | (ratio >= 0.9),
+        lambda ratio, target: pl.when(target > 0).then(ratio >= 0.9).otherwise(True),
+    ],
+)
+def test_it_can_say_what_nan_means_and_is_then_a_rate(compare):
+    modelgate.metric(lambda target, prediction: compare(prediction / target, target), name="near")
+    found = result("near >= 0", SOME_ZEROS)
+    assert found.value == pytest.approx(2 / 3)
+    assert 0 <= found.low < found.high <= 1
+
+
+@pytest.mark.parametrize("derive", [{}, {"seconds": "ms / 1000"}])
+@pytest.mark.parametrize(("own", "expected"), [({"ms": [1, 1]}, 0.751), ({}, 9.75)])
+def test_a_baseline_is_measured_on_its_own_column_if_it_has_one(derive, own, expected):
+    seconds = pl.col("seconds") if derive else pl.col("ms") / 1000
+    modelgate.metric(lambda target, prediction: (target - prediction).abs() + seconds, name="slow")
+    report = modelgate.check(
+        {"target": [1, 2], "prediction": [1, 3], "ms": [9000, 9000]},
+        {"derive": derive, "checks": ["slow <= baseline"]},
+        baseline={"target": [1, 2], "prediction": [1, 3.5], **own},
+    )
+    (found,) = report.to_dict()["checks"]
+    assert (found["value"], found["reference"]) == pytest.approx((9.5, expected))
+
+
 def install(folder, monkeypatch, module, source):
     """A distribution whose entry point is this module."""
     (folder / f"{module}.py").write_text(source)
