@@ -86,7 +86,7 @@ class SparkBatches:
         """Only `survey` keeps rows: a step costs less than a second copy of the table."""
         return SparkBatches(self._frames.map(step), self._most_rows, self._cache)
 
-    def survey(self, reducers: Sequence[Reducer], then: Step) -> tuple[list[Any], Batches]:
+    def survey(self, reducers: Sequence[Reducer], then: Step, *, grouped: bool) -> tuple[list[Any], Batches]:
         reducers = [_ROWS, *map(_limited, reducers)]
 
         def visit(frames: Iterable[pl.DataFrame]) -> Iterator[Parcel]:

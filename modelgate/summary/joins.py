@@ -25,7 +25,7 @@ def full_join(left: pl.DataFrame, right: pl.DataFrame, on: Sequence[str]) -> pl.
     places = _places(wanted, known)
     unmatched = np.ones(right.height, dtype=bool)
     unmatched[places.drop_nulls().to_numpy()] = False
-    joined = left.hstack([column.rechunk().gather(places) for column in right.drop(on)])
+    joined = left.hstack(list(in_parallel(lambda column: column.rechunk().gather(places), right.drop(on))))
     return pl.concat([joined, right.filter(unmatched)], how="diagonal") if unmatched.any() else joined
 
 

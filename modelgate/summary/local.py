@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
@@ -108,11 +109,11 @@ class LocalBatches:
             mapped = LocalBatches(lambda: (b.frame for b in self._batches()), held=self._held, steps=[step])
         else:
             mapped = LocalBatches(self._read, self._source_rows, held=self._held, steps=[*self._steps, step])
-        mapped._keeper = _Keeper(self._source_rows, self._held) if reused else None
+        mapped._keeper = _Keeper(self._source_rows, self._held, KEPT_BYTES) if reused else None
         return mapped
 
-    def survey(self, reducers: Sequence[Reducer], then: Step) -> tuple[list[Any], Batches]:
-        keeper = _Keeper(self._source_rows, self._held)
+    def survey(self, reducers: Sequence[Reducer], then: Step, *, grouped: bool) -> tuple[list[Any], Batches]:
+        keeper = _Keeper(self._source_rows, self._held, math.inf if grouped else KEPT_BYTES)
 
         def visit(batch: Batch) -> tuple[list[Any], int, pl.DataFrame | None]:
             states = [reducer.partial(batch) for reducer in reducers]
@@ -182,9 +183,9 @@ def _spans(frame: pl.DataFrame, size: int) -> Iterator[tuple[int, int]]:
 class _Keeper:
     """Holds on to frames, until it is clear that the whole table would be too large."""
 
-    def __init__(self, source_rows: int | None, always: bool) -> None:
+    def __init__(self, source_rows: int | None, always: bool, most: float) -> None:
         self.frames: list[pl.DataFrame] | None = []
-        self._source_rows, self._always = source_rows, always
+        self._source_rows, self._always, self._most = source_rows, always, most
         self._size = self._seen = 0.0
 
     def offer(self, frame: pl.DataFrame, source_rows: int) -> None:
@@ -192,7 +193,7 @@ class _Keeper:
         # Polars leaves the 16 bytes that point to each text out of its estimate.
         self._size += frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
         self._seen += source_rows
-        too_large = self._size * (self._source_rows or self._seen) > KEPT_BYTES * self._seen
+        too_large = self._size * (self._source_rows or self._seen) > self._most * self._seen
         # Asking the system takes half a millisecond, so it is done once for each NEGLIGIBLE bytes.
         has_grown = self._size // NEGLIGIBLE > before // NEGLIGIBLE
         if not self._always and (too_large or (has_grown and is_worth_dropping(self._size))):

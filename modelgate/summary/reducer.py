@@ -58,8 +58,11 @@ class Batches(Protocol):
     def map(self, step: Step, *, reused: bool = False) -> Batches:
         """The table with `step` applied to each batch. One that will be `reused` is worth keeping."""
 
-    def survey(self, reducers: Sequence[Reducer], then: Step) -> tuple[list[Any], Batches]:
-        """`answer(reducers)` and `map(then)` from one read, for a table that is about to be reused."""
+    def survey(self, reducers: Sequence[Reducer], then: Step, *, grouped: bool) -> tuple[list[Any], Batches]:
+        """`answer(reducers)` and `map(then)` from one read, for a table that is about to be reused.
+
+        If its rows will be `grouped`, they will all be in memory anyway.
+        """
 
     def numbered(self, column: str) -> Batches:
         """The table with a column of row numbers from 1; all 0 where rows have no order."""
