@@ -153,10 +153,13 @@ class _Binder:
 
     def forecast(self, role: str, domain: Domain) -> Term:
         columns = self.model.columns
-        if role == "prediction" or (role == "quantile" and not columns.quantiles):
+        if role == "prediction":
             return self.role("prediction", "number", domain)
         if role == "quantile" and self.call["q"] not in columns.quantiles:
-            raise self.model.unmapped("quantiles")
+            # A baseline's point forecast, taken for an outer quantile, would lose to any real one.
+            if columns.quantiles or (self.model.policy.columns.quantiles and self.call["q"] != 0.5):
+                raise self.model.unmapped("quantiles")
+            return self.role("prediction", "number", domain)
         if role == "quantile":
             names = [name for _, name in sorted(columns.quantiles.items())]
             own = columns.quantiles[self.call["q"]]

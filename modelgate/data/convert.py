@@ -56,7 +56,7 @@ def _convert(column: pl.Series, read: Input, time_format: str | None) -> pl.Seri
 
 def _as_identity(column: pl.Series) -> pl.Series:
     """A time is the same id however a file spells it."""
-    if column.dtype.is_temporal():
+    if column.dtype.is_temporal() and column.dtype != pl.Duration:
         return column
     times = as_datetime(column) if column.dtype == pl.String else None
     return as_id(column if times is None else times)
@@ -115,6 +115,8 @@ def as_flag(column: pl.Series) -> pl.Series:
 
 
 def _as_order(column: pl.Series, time_format: str | None) -> pl.Series:
+    if column.dtype == pl.Duration:
+        return column.dt.total_seconds(fractional=True)
     if column.dtype.is_temporal() or time_format:
         return as_seconds(column, time_format)
     number = as_number(column).cast(pl.Float64)

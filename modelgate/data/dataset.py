@@ -97,11 +97,13 @@ class Dataset:
         self.admitted = replace(self.admitted, table=self.table)
 
     def _keep(self, reading: Reading) -> dict[str, pl.Expr]:
-        """The column of the rows that a check reads, if not all. A weight of 0 removes a row."""
+        """The column of the rows that a check reads, if not all."""
         parts = [pl.col(reading.scope.key)] if reading.scope.key else []
-        if self.demand.weight and self.admitted.counts["weightless"]:
-            parts.append(pl.col(self.demand.weight.key) > 0)
         name = f"keep\x1f{reading.scope.key}"
+        # A weight of 0 removes a row, but not from its ranking or series, which it would change.
+        if self.demand.weight and self.admitted.counts["weightless"] and not reading.is_grouped:
+            parts.append(pl.col(self.demand.weight.key) > 0)
+            name += "\x1fweighted"
         if reading.slicing and self.numbering.books[reading.slicing.key].unknown < 0:
             parts.append(pl.col(reading.slicing.key) >= 0)
             name += reading.slicing.key

@@ -35,6 +35,8 @@ class Reading:
     slicing: Slicing | None
     model: Bound
     baseline: Bound | None
+    # Whether its metric is defined on whole queries or series.
+    is_grouped: bool
 
 
 @dataclass
@@ -102,7 +104,8 @@ class Demand:
         waits = bool(self.policy.label_delay) and (bool(own.truths) or call.metric.name == "rows")
         scope = Scope(check.where, check.last, waits)
         slicing = Slicing(check.by, scope) if check.by else None
-        self.readings[check] = Reading(scope, slicing, own, other)
+        is_grouped = "query" in call.reads or "series" in call.reads
+        self.readings[check] = Reading(scope, slicing, own, other, is_grouped)
 
         for bound in filter(None, (own, other)):
             self._add_bound(bound, scope)

@@ -49,6 +49,9 @@ class Model:
             return str(mapped)
         if role not in DEFAULT_NAMES or (self.mapped_only and role in ("score", "prediction")):
             return None
+        if role in ("query", "item") and role in (*self.columns.id, self.columns.cluster):
+            # These two are ids by nature, so neither role is a second use.
+            return role
         taken = mapped_names(self.columns)
         if self.policy.baseline:
             taken += mapped_names(replace(self.policy.baseline.columns, **{role: None}))  # type: ignore[arg-type]

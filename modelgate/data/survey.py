@@ -34,6 +34,8 @@ class Requirement:
 
 def _examples(frame: pl.DataFrame, shown: pl.Expr, row: str) -> tuple[Example, ...]:
     values = frame.with_columns(shown.alias("value"))
+    # Polars cannot cast a duration to text.
+    values = values.with_columns(pl.selectors.duration().dt.to_string())
     # A CSV's 7 is read as a float, but is not quoted as one.
     text = pl.col("value").cast(pl.String).str.strip_suffix(".0" if values["value"].dtype.is_float() else "")
     values = values.with_columns(text.str.head(EXAMPLE_LENGTH))

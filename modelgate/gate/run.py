@@ -115,7 +115,7 @@ def judge_all(
         *dataset.notes,
         *(note for pair in zip(readings, measured, strict=True) for note in notes_on(*pair)),
     ]
-    if counts["weightless"]:
+    if counts["weightless"] and not all(reading.is_grouped for reading in readings.values()):
         notes.append(f"rows with a weight of 0 count for nothing: {counts['weightless']:,}")
     decisions = (r.model.decisions for c, r in readings.items() if c.rule.call["threshold"] is None)
     facts = replace(

@@ -9,9 +9,10 @@ import numpy as np
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics import naive
 from modelgate.metrics.definition import FINITE, LOSS, RATE, Argument, Call, Domain
-from modelgate.metrics.groups import mean_over_groups
+from modelgate.metrics.groups import mean_over_groups, with_counts
 from modelgate.metrics.means import mean_of, share_of
 from modelgate.metrics.regression import absolute_error, regression
+from modelgate.metrics.seasons import is_gapless, season_before
 from modelgate.summary.grouped import Members
 from modelgate.summary.reducer import Plan
 from modelgate.summary.terms import Array
@@ -21,20 +22,32 @@ from modelgate.summary.view import View
 def mase(view: View, call: Call) -> Plan[Estimate]:
     season = int(call["season"])
 
-    def scaled_error(series: Members) -> tuple[Array, Array]:
-        target = series["target"][series.order(series["order"])]
-        change = np.where(series.place >= season, abs(target - np.roll(target, season)), 0.0)
-        scale = series.sum(change) / (series.lengths - season)
+    def scaled_error(series: Members) -> dict[str, Array]:
+        scale, pairs = _seasonal_change(series, season)
         error = series.sum(absolute_error(series["target"], series["prediction"])) / series.lengths
-        return np.where(scale > 0, error / scale, np.nan), np.ones(len(scale), dtype=bool)
+        return {
+            "value": np.where(scale > 0, error / scale, np.nan),
+            "counts": np.ones(len(scale), dtype=bool),
+            "has_gaps": pairs < series.lengths - season,
+        }
 
-    estimate, _ = yield from mean_over_groups(
-        view, "series", ("order", "target", "prediction"), scaled_error, LOSS
-    )
-    reason = (
-        f"a series has no scale: it has at most {season} rows, or never changes from one season to the next"
-    )
-    return estimate.unless(np.isnan(estimate.value), reason)
+    roles = ("order", "target", "prediction")
+    estimate, each = yield from mean_over_groups(view, "series", roles, scaled_error, LOSS)
+    gaps = "series with gaps in time, whose scale for mase comes from the rows that are a season apart"
+    reason = "a series has no scale: no two of its rows are a season apart, or those that are never differ"
+    return with_counts(estimate, {gaps: each["has_gaps"].sum()}).unless(np.isnan(estimate.value), reason)
+
+
+def _seasonal_change(series: Members, season: int) -> tuple[Array, Array]:
+    """Each series' mean change from one season to the next, and how many pairs of rows show it."""
+    order = series.order(series["order"])
+    time, target = series["order"][order], series["target"][order]
+    if is_gapless(series, time):
+        is_paired, earlier, pairs = series.place >= season, np.roll(target, season), series.lengths - season
+    else:
+        rows = season_before(series, time, season)
+        is_paired, earlier, pairs = rows >= 0, target[rows], series.sum(rows >= 0)
+    return series.sum(np.where(is_paired, abs(target - earlier), 0.0)) / pairs, pairs
 
 
 def pinball(target: Array, quantile: Array, level: float) -> Any:

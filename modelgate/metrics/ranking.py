@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics.definition import FINITE, RATE, Argument, Call, Domain, Metric
-from modelgate.metrics.groups import mean_over_groups
+from modelgate.metrics.groups import groups_of, mean_over_groups, with_counts
 from modelgate.summary.grouped import Members, Runs
 from modelgate.summary.reducer import Plan
 from modelgate.summary.terms import Array
 from modelgate.summary.view import View
+
+ROLES = ("item", "score", "label")
+# Deeper than any rank, but not as deep as an item that was not retrieved.
+UNCUT = 1e18
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,25 @@ def _ranked(members: Members) -> Array:
     return order
 
 
+def is_all_ties(views: Iterable[View]) -> Plan[bool]:
+    """Whether no query's scores differ, though the order of some query's results matters."""
+
+    def differences(members: Members) -> tuple[bool, bool]:
+        def within_a_query(values: Array) -> bool:
+            lowest, highest = (end.reduceat(values, members.starts) for end in (np.fmin, np.fmax))
+            return bool((lowest < highest).any())
+
+        score = members["score"]
+        # Nearly always, the first two rows settle it.
+        if (members.place[1:2].any() and abs(score[1] - score[0]) > 0) or within_a_query(score):
+            return True, False
+        return False, within_a_query(np.where(np.isnan(score), np.nan, np.fmax(members["label"], 0)))
+
+    answers = yield list(dict.fromkeys(groups_of(view, "query", ROLES) for view in views))
+    found = [piece for groups in answers for piece in groups.map(differences)]
+    return not any(scores for scores, _ in found) and any(gains for _, gains in found)
+
+
 def _ranking(
     name: str,
     summary: str,
@@ -70,24 +93,23 @@ def _ranking(
     *aliases: str,
 ) -> Metric:
     def measure(view: View, call: Call) -> Plan[Estimate]:
-        def per_query(members: Members) -> tuple[Array, Array]:
+        def per_query(members: Members) -> dict[str, Array]:
             hits = members.once(_hits)
             top, bottom = fraction(hits, call["k"] or UNCUT)
-            return np.where(top > 0, top / bottom, 0.0), hits.judged
+            value = np.where(top > 0, top / bottom, 0.0)
+            return {"value": value, "counts": hits.judged, "unanswered": hits.judged & (hits.retrieved == 0)}
 
-        estimate, unjudged = yield from mean_over_groups(
-            view, "query", ("item", "score", "label"), per_query, RATE
-        )
-        note = f"queries with no judged item are left out, as in trec_eval: {unjudged:,}"
-        return replace(estimate, notes=(note,) if unjudged else ())
+        estimate, each = yield from mean_over_groups(view, "query", ROLES, per_query, RATE)
+        counts = {
+            "queries with no judged item are left out, as in trec_eval": (~each["counts"]).sum(),
+            "judged queries with no results score 0": each["unanswered"].sum(),
+        }
+        return with_counts(estimate, counts)
 
-    reads = dict.fromkeys(("query", "item", "score", "label"), FINITE)
+    reads = dict.fromkeys(("query", *ROLES), FINITE)
     cut = Argument("k", "integer", Domain(1))
     return Metric(name, summary, formula, ("ranking",), "higher", RATE, reads, measure, (cut,), aliases)
 
-
-# Deeper than any rank, but not as deep as an item that was not retrieved.
-UNCUT = 1e18
 
 METRICS = [
     _ranking(

@@ -22,7 +22,7 @@ class Selection:
     # A column that numbers the slices from 0.
     slice: str | None = None
     slice_count: int = 1
-    # Positive on every row that is kept.
+    # Positive on every row that is kept; but a query or a series keeps its rows of weight 0.
     weight: Term | None = None
     # Numbers the clusters from 0.
     cluster: Term | None = None

@@ -1,0 +1,71 @@
+"""Finds the row one season before each row of a series, by its time, since rows may be absent."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from modelgate.summary.grouped import Runs
+from modelgate.summary.terms import Array
+
+DAY = 86400
+WEEK = 7 * DAY
+# Months, and days on which the clocks change, are never this many times as long as the shortest.
+UNEVEN = 1.5
+# These seasons mean whole weeks, even in a series with no weekends.
+WEEKS_IN_DAYS = (7, 14, 28, 364)
+
+
+def is_gapless(series: Runs, time: Array) -> bool:
+    """Whether all these series take even steps of one length, so that counting rows is enough."""
+    waits = np.diff(time)[series.place[1:] > 0]
+    return not len(waits) or bool(waits.max() < UNEVEN * waits.min())
+
+
+def season_before(series: Runs, time: Array, season: int) -> Array:
+    """For each row, the row one season earlier, or -1. `time` ascends within each series."""
+    is_first = series.place == 0
+    waits = np.where(is_first, np.inf, np.diff(time, prepend=0))
+    step = _step(series, waits)
+    # A series with times too close to tell apart has no step. Its rows share a position, and find none.
+    steps = np.where(is_first, 1, np.nan_to_num(np.rint(waits / step)))
+    if season not in WEEKS_IN_DAYS:
+        steps -= _weekend_days(series, time, step)
+    position = np.cumsum(steps)
+    wanted = position - _lag(series, position, step, season)
+    found = position.searchsorted(wanted)
+    return np.where((position[found] == wanted) & (series.group[found] == series.group), found, -1)
+
+
+def _step(series: Runs, waits: Array) -> Array:
+    """For each row, its series' usual time from one row to the next, where none is absent."""
+    is_single = waits < UNEVEN * np.minimum.reduceat(waits, series.starts)[series.group]
+    step: Array = series.sum(np.where(is_single, waits, 0)) / series.sum(is_single)
+    return step.take(series.group)
+
+
+def _weekend_days(series: Runs, time: Array, step: Array) -> Array:
+    """How many lie just before each row of a daily series that has none. They are not absent rows."""
+    is_daily = abs(step - DAY) < DAY / 24
+    # To the nearest midnight, which gives a local midnight its own date.
+    days = np.where(is_daily, np.rint(time / DAY), 0).astype(np.int64)
+    # 1970 began on a Thursday.
+    week, weekday = np.divmod(days + 3, 7)
+    skips_weekends = (series.sum(weekday >= 5) == 0)[series.group]
+    return np.where(skips_weekends & (series.place > 0), 2 * np.diff(week, prepend=0), 0)
+
+
+def _lag(series: Runs, position: Array, step: Array, season: int) -> Array:
+    """A season in steps. A shop that shuts on Sundays never has six days in a row: its six are a week."""
+    span = np.where(series.place >= season, position - np.roll(position, season), np.nan)
+
+    def ever_spans(steps: Array | int) -> Array:
+        return np.take(series.sum(span == steps) > 0, series.group)
+
+    candidates: list[Any] = [season, np.rint(DAY / step), np.rint(WEEK / step)]
+    if season in (12, 52):
+        # Months and weeks that are numbered as 202612 are 100 apart from year to year.
+        candidates.append(100)
+    lag: Array = np.select([ever_spans(steps) for steps in candidates], candidates, season)
+    return lag

@@ -1,0 +1,128 @@
+"""mase on calendars of every kind, with and without gaps; and what else is particular to forecasts."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pytest import approx  # noqa: PT013
+from utilsforecast import losses
+
+from modelgate import PolicyError
+from tests.gate.helpers import by_slice, each, gate, table
+
+ROLES = {"series": "unique_id", "time": "ds", "target": "y"}
+DAYS = pd.date_range("2026-01-01", periods=60)
+HOURS = pd.date_range("2026-03-20", periods=400, freq="h", tz="Europe/Paris")
+MONTHS = pd.date_range("2020-01-01", periods=60, freq="MS")
+BUSINESS_DAYS = pd.bdate_range("2026-01-01", periods=60)
+
+
+def panel(*calendars):
+    random = np.random.default_rng(0)
+    frame = pd.concat(pd.DataFrame({"unique_id": i, "ds": times}) for i, times in enumerate(calendars))
+    y = random.gamma(5, 3, len(frame))
+    return frame.assign(y=y, prediction=y + random.normal(0, 2, len(frame))).reset_index(drop=True)
+
+
+def mase(data, *seasons, **settings):
+    return gate(data, *(f"mase(season={season}) >= 0" for season in seasons), columns=ROLES, **settings)
+
+
+def by_utilsforecast(frame, season, absent=()):
+    """It skips the pairs that have a missing value, so absent rows are given to it as such."""
+    gapped = pl.from_pandas(frame.assign(y=frame["y"].mask(frame.index.isin(absent))))
+    return losses.mase(gapped, ["prediction"], season, gapped)["prediction"].mean()
+
+
+@pytest.mark.parametrize(
+    ("times", "seasons"),
+    [
+        (DAYS, (1, 2, 7)),
+        (HOURS, (1, 24, 168)),
+        (pd.date_range("2026-03-01", periods=60, tz="Europe/Paris"), (1, 7)),
+        (MONTHS, (1, 3, 12)),
+        (pd.date_range("2010-01-01", periods=60, freq="QE"), (1, 4)),
+        (BUSINESS_DAYS, (1, 2, 5, 21)),
+        (BUSINESS_DAYS.tz_localize("Asia/Tokyo"), (1, 5)),
+        (DAYS[DAYS.day_of_week < 6], (6,)),
+        (np.arange(0, 600, 10), (1, 7)),
+        (MONTHS.year * 100 + MONTHS.month, (12,)),
+        (DAYS - DAYS[0], (1, 7)),
+    ],
+    ids=[
+        *("days", "hours", "local days", "months", "quarters", "business days", "local business days"),
+        *("shut on Sundays", "steps", "numbered months", "durations"),
+    ],
+)
+@pytest.mark.parametrize("absent", [[], [10, 11, 25, 40, 70]], ids=["complete", "gaps"])
+def test_mase_pairs_rows_by_time(times, seasons, absent):
+    frame = panel(times, times[3:])
+    report = mase(frame.drop(absent).sample(frac=1, random_state=0), *seasons)
+    assert each(report, "value") == approx([by_utilsforecast(frame, season, absent) for season in seasons])
+    assert ("gaps in time" in str(report["notes"])) == bool(absent)
+
+
+def test_each_series_has_its_own_calendar():
+    frame = panel(DAYS, MONTHS, BUSINESS_DAYS, DAYS[::7], DAYS[2::7])
+    assert each(mase(frame, 1, 2), "value") == approx(
+        [by_utilsforecast(frame, 1), by_utilsforecast(frame, 2)]
+    )
+
+
+def test_opening_hours_make_a_day():
+    hours = pd.date_range("2026-01-01", periods=240, freq="h")
+    frame = panel(hours[hours.hour >= 8])
+    assert each(mase(frame.drop([20, 70]), 16), "value") == approx([by_utilsforecast(frame, 16, [20, 70])])
+
+
+def test_gaps_that_the_gate_makes_are_gaps_too():
+    frame = panel(DAYS).assign(weekday=DAYS.day_of_week < 5)
+    expected = {
+        own: by_utilsforecast(frame, 7, frame.index[frame["weekday"] != own]) for own in (True, False)
+    }
+    sliced = gate(frame, {"check": "mase(season=7) >= 0", "by": "weekday"}, columns=ROLES)
+    assert by_slice(sliced) == approx({"true": expected[True], "false": expected[False]})
+    assert each(mase(frame, 7, where="weekday"), "value") == approx([expected[True]])
+    unpredicted = frame.assign(prediction=frame["prediction"].mask(frame.index == 20))
+    assert each(mase(unpredicted, 7, max_missing="5%"), "value") == approx([by_utilsforecast(frame, 7, [20])])
+
+
+def test_the_change_across_a_gap_is_no_part_of_the_scale():
+    days = [date(2026, 1, 5) + timedelta(day) for day in (0, 1, 3, 4)]
+    data = {"unique_id": [0] * 4, "ds": days, "y": [1, 2, 50, 53], "prediction": [2, 3, 51, 54]}
+    assert each(mase(data, 1, 2, 3, 5), "value") == approx([1 / 2, 1 / 48, 1 / 50, None])
+
+
+def test_times_too_close_to_tell_apart_give_no_value():
+    assert each(mase(panel(pd.date_range("2026-01-01", periods=9, freq="ns")), 1), "status") == ["undefined"]
+
+
+WEIGHED = table(
+    "s t target prediction w",
+    *[("a", 1, 1, 1, 3), ("a", 2, 2, 2, 3), ("a", 3, 3, 12, 0)],
+    *[("b", 1, 1, 2, 1), ("b", 2, 3, 4, 1), ("b", 3, 5, 6, 1)],
+    *[("flat", 1, 1, 9, 0), ("flat", 2, 1, 9, 0)],
+)
+
+
+def test_a_series_keeps_its_rows_of_weight_zero():
+    report = gate(WEIGHED, "mase <= 1", "mae <= 1", columns={"series": "s", "time": "t", "weight": "w"})
+    assert each(report, "value") == approx([(2 * 3 + 1 * 0.5) / 3, 3 / 9])
+    assert "series whose weights are all 0 count for nothing: 1" in report["notes"]
+
+
+def test_a_cluster_that_cuts_across_series_is_left_aside():
+    frame = panel(DAYS, DAYS, DAYS)
+    report = gate(frame, "mase >= 0", columns=ROLES | {"cluster": "ds"})
+    assert each(report, "interval") == each(mase(frame, 1), "interval")
+    assert "ignore `cluster`" in report["notes"][0]
+
+
+def test_a_baselines_point_forecast_stands_only_for_the_median():
+    data = table("target mid hi old", (5, 4, 8, 7), (9, 9, 10, 5))
+    settings = {"columns": {"quantiles": {0.5: "mid", 0.9: "hi"}}, "baseline": {"prediction": "old"}}
+    with pytest.raises(PolicyError, match=r"baseline: \{quantiles"):
+        gate(data, "pinball(q=0.9) <= baseline", **settings)
+    assert each(gate(data, "pinball(q=0.5) <= baseline", **settings), "reference") == [1.5]
