@@ -73,7 +73,7 @@ TABLE = pl.DataFrame({"label": INDEX % 2, "score": INDEX / ROWS, "n": INDEX, "qu
 
 @pytest.fixture
 def free(monkeypatch):
-    monkeypatch.setattr(memory, "NEGLIGIBLE", 0)
+    monkeypatch.setattr(memory, "NEGLIGIBLE", 1)
     monkeypatch.setattr(memory, "WORKING_ROOM", 0)
     return lambda bytes_a_row: monkeypatch.setattr(memory, "free_memory", lambda: bytes_a_row * ROWS)
 

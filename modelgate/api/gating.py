@@ -60,6 +60,7 @@ def check(
         # Only what was written in a file has a line.
         policies = {loaded.path, *(each.location.source for each in loaded.checks if each.location.line)}
         files.refuse_inputs([*tables, *policies, model])
+        files.blank()
         digester = Digester(loaded, tables, model, at_once=bool(files.paths) or history is not None)
         if history is None:
             result = digester.attach(run(loaded, given, moment, first_run=first_run))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from modelgate.errors import PolicyError
+from modelgate.report.files import write_atomically
 from modelgate.report.formats import format_of
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class ReportFiles:
 
     def __init__(self, paths: Sequence[str | os.PathLike[str]]) -> None:
         self.paths = paths
+        self._blanked: list[Path] = []
 
     def __enter__(self) -> Self:
         # For a process that is stopped inside a native call, and so never leaves the context.
@@ -56,6 +58,16 @@ class ReportFiles:
             if problem := _obstacle(target):
                 raise _refusal(path, problem)
 
+    def blank(self) -> None:
+        """Empty earlier reports now, since a process that is killed cannot remove them later."""
+        # A monitor would take an empty file for an alert that has ended. It has the run's time to go by.
+        targets = (_resolved(path) for path in self.paths if Path(path).suffix.lower() != ".prom")
+        for target in targets:
+            with suppress(OSError):
+                if _is_report(target):
+                    write_atomically(target, "")
+                    self._blanked.append(target)
+
     def write(self, report: Report) -> None:
         for path in self.paths:
             try:
@@ -67,7 +79,7 @@ class ReportFiles:
         """An earlier run's pass must not stand in for this run's verdict."""
         for target in map(_resolved, self.paths):
             with suppress(OSError):
-                if target.is_file() and _is_report(target):
+                if target in self._blanked or (target.is_file() and _is_report(target)):
                     target.unlink()
 
 

@@ -111,7 +111,11 @@ def _miss(outcome: Array, score: Any) -> Any:
 
 def _bin(score: Any, bins: int) -> Any:
     """The edges are in the score's own precision, so that a Float32 0.1 lies on one."""
-    return np.searchsorted((np.arange(1, bins) / bins).astype(score.dtype), score)
+    edges = (np.arange(bins + 1) / bins).astype(score.dtype)
+    edges[0] = -1
+    # The nearest edge is quicker to compute than to search for. A bin includes its upper edge.
+    nearest = np.rint(score * bins).astype(np.intp)
+    return nearest - (score <= edges.take(nearest, mode="clip"))
 
 
 def calibration_ratio(view: View, call: Call) -> Plan[Estimate]:

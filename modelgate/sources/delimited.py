@@ -9,13 +9,13 @@ from pathlib import Path
 
 import polars as pl
 
-from modelgate.sources.ahead import map_ahead
 from modelgate.sources.blocks import Block, line_at, utf8_blocks, with_line_feeds
 from modelgate.sources.header import is_total, totals_row
 from modelgate.sources.layout import Layout
 from modelgate.sources.part import Part, Wanted, refusal
 from modelgate.sources.records import MalformedRecord, UnclosedQuote, is_blank, records
 from modelgate.sources.regular import RegularBlocks
+from modelgate.summary.threads import with_results
 
 _LONGEST_RECORD = 1 << 25
 
@@ -43,7 +43,7 @@ class Delimited(Part):
         rows, unfinished = 0, ""
         regular = RegularBlocks(self.separator, len(self.header), wanted)
         blocks = utf8_blocks(self._path, self._start, self.name)
-        for block, frame in map_ahead(lambda block: regular.rows(block.lines), blocks):
+        for block, frame in with_results(lambda block: regular.rows(block.lines), blocks):
             if frame is not None and not unfinished and not self._may_hold_header(frame):
                 last_line = block.lines[block.lines.rfind(b"\n", 0, -1) + 1 :]
                 _, last_row = next(records(with_line_feeds(last_line), self.separator))

@@ -26,7 +26,7 @@ class Frame(Part):
 
 
 class Cells(Frame):
-    """A frame of text, from a sheet or a JSON document."""
+    """A frame of text, from a sheet, a JSON document or the names of folders."""
 
     def __init__(self, name: str, frame: pl.DataFrame, header: Sequence[str]) -> None:
         super().__init__(name, frame)

@@ -12,10 +12,10 @@ from typing import Any
 
 import polars as pl
 
-from modelgate.sources.ahead import map_ahead
 from modelgate.sources.blocks import Block, line_at, utf8_blocks
 from modelgate.sources.json_values import DECODER, SHAPES_HINT, cell_text, parse, text_column
 from modelgate.sources.part import READ_ERRORS, Part, Wanted, refusal
+from modelgate.summary.threads import with_results
 
 _SPACE = r"[ \t\r]*"
 _STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
@@ -30,7 +30,7 @@ class JsonLines(Part):
         """Every line is checked here, since any of them may bring a new key."""
         self.name, self._path = name, path
         keys: dict[str, None] = {}
-        for block, found in map_ahead(_keys, self._blocks()):
+        for block, found in with_results(_keys, self._blocks()):
             keys |= dict.fromkeys(found or (key for record in self._records(block) for key in record))
         self.header = list(keys)
         records = (record for block in self._blocks() for record in self._records(block))
@@ -40,7 +40,7 @@ class JsonLines(Part):
         # A frame needs a column to have a height, and an absent key gives one.
         keys = {at: self.header[at] for at in wanted} or {0: ""}
         typed = {key: wanted.get(at, pl.String) for at, key in keys.items()}
-        for block, frame in map_ahead(lambda block: _rows(block, typed), self._blocks()):
+        for block, frame in with_results(lambda block: _rows(block, typed), self._blocks()):
             if frame is None:
                 records = list(self._records(block))
                 yield pl.DataFrame(text_column(at, (r.get(key) for r in records)) for at, key in keys.items())

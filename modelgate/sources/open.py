@@ -16,7 +16,7 @@ from modelgate.sources.formats import Opener
 from modelgate.sources.locate import Found, locate, partitions
 from modelgate.sources.names import Names
 from modelgate.sources.options import Query, ReadOptions
-from modelgate.sources.parquet import joined
+from modelgate.sources.parquet import as_scans
 from modelgate.sources.part import EMPTY, Part, reading, refusal
 from modelgate.sources.secrets import url_without_secrets
 from modelgate.sources.table import Table
@@ -36,7 +36,7 @@ def open_table(source: object, expected: Sequence[str], options: ReadOptions) ->
             found = [one for path in paths for one in _open_path(path, opener, seen)]
     # Folders such as day=1 give columns to a table's parts, but not to a file that was named by itself.
     lone_file = len(found) == 1 and Path(found[0].name) == Path(name)
-    parts = joined([one.part for one in found if one.part])
+    parts = as_scans([one.part for one in found if one.part])
     pieces = [_piece(part, {} if lone_file else partitions(part.name), opener.names) for part in parts]
     # Spark writes an empty part-00000 for a partition without rows. Any other empty file is a failed export.
     lost = [one.name for one in found if not one.part and not Path(one.name).name.startswith("part-")]

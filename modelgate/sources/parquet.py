@@ -20,7 +20,7 @@ class Parquet(Scan):
         self.location = location
 
 
-def joined(parts: Sequence[Part]) -> Iterator[Part]:
+def as_scans(parts: Sequence[Part]) -> Iterator[Part]:
     for _, run in groupby(parts, _likeness):
         files = list(run)
         yield _as_one([file for file in files if isinstance(file, Parquet)]) if files[1:] else files[0]

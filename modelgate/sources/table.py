@@ -61,7 +61,7 @@ class Table(Protocol):
         """The local files behind it, in reading order."""
 
     def batches(self, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
-        """Every data row once, in order, about BATCH_ROWS at a time. Can be called again.
+        """Every data row once, in order, in batches of about the sizes above. Can be called again.
 
         Each field names one of `columns` exactly. A table without rows gives one empty batch.
         """

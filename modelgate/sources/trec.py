@@ -7,10 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from modelgate.sources.ahead import map_ahead
 from modelgate.sources.blocks import Block, line_at, utf8_blocks, with_line_feeds
 from modelgate.sources.part import Part, Wanted, refusal
 from modelgate.sources.regular import RegularBlocks
+from modelgate.summary.threads import with_results
 
 # The header, and the line as trec_eval describes it.
 _FORMS = {
@@ -34,7 +34,7 @@ class Trec(Part):
             return None if b'"' in block.lines else regular.rows(block.lines.replace(b"\t", b" "))
 
         rows = 0
-        for block, frame in map_ahead(parse, utf8_blocks(self._path, 0, self.name)):
+        for block, frame in with_results(parse, utf8_blocks(self._path, 0, self.name)):
             # An empty field is a run of spaces, which a TREC line counts as one.
             if frame is None or any(column.has_nulls() for column in frame):
                 frame = self._split(block, rows, wanted)

@@ -15,7 +15,7 @@ from modelgate.summary import sorted_values
 from modelgate.summary.curve import Ordered
 from modelgate.summary.joins import full_join
 from modelgate.summary.keys import Index, fingerprint
-from modelgate.summary.memory import NEGLIGIBLE, is_worth_dropping, require_frame, require_memory
+from modelgate.summary.memory import is_worth_dropping, require_frame, require_memory
 from modelgate.summary.progress import advance
 from modelgate.summary.reducer import Batches, Need, Reducer, Step, merge_all
 from modelgate.summary.rows import Batch
@@ -194,9 +194,7 @@ class _Keeper:
         self._size += frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
         self._seen += source_rows
         too_large = self._size * (self._source_rows or self._seen) > self._most * self._seen
-        # Asking the system takes half a millisecond, so it is done once for each NEGLIGIBLE bytes.
-        has_grown = self._size // NEGLIGIBLE > before // NEGLIGIBLE
-        if not self._always and (too_large or (has_grown and is_worth_dropping(self._size))):
+        if not self._always and (too_large or is_worth_dropping(self._size, before)):
             self.frames = None
         if self.frames is not None:
             self.frames.append(frame)

@@ -47,6 +47,7 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     first = list(islice(stream, 2))
     # A worker that waited for other workers could wait for ever.
     alone = len(first) < 2 or current_thread().name.startswith(_NAME)
+    # Through an iterator, which lets go of the first items once it has passed them.
     stream = chain(iter(first), stream)
     del first
     if alone:
@@ -62,3 +63,7 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     finally:
         for future in pending:
             future.cancel()
+
+
+def with_results(function: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R]]:
+    return in_parallel(lambda item: (item, function(item)), items)

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import modelgate.api
+import modelgate.gate.run
 
 REPORTS = ["r.json", "r.html", "r.md", "r.xml", "r.prom"]
 ALL_REPORTS = " ".join(f"--report {name}" for name in REPORTS)
@@ -126,6 +127,19 @@ def test_an_earlier_pass_does_not_outlive_a_run_without_a_verdict(cli, mistake):
     assert cli(command).exit_code == 0
     assert cli(f"{command} {mistake}").exit_code == 2
     assert not list(Path().glob("r.*"))
+
+
+def test_an_earlier_pass_is_gone_before_any_data_is_read(cli, monkeypatch):
+    """The system may kill a run that is short of memory, with no chance to tidy up."""
+    cli("check p.csv -p good.yaml --report r.json")
+    Path("r.json").chmod(0o600)
+    seen, run = [], modelgate.gate.run.run
+    monkeypatch.setattr(
+        modelgate.gate.run, "run", lambda *a, **k: seen.append(Path("r.json").read_text()) or run(*a, **k)
+    )
+    assert cli("check p.csv -p good.yaml --report r.json").exit_code == 0
+    assert seen == [""]
+    assert Path("r.json").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_mistyped_option_before_the_report_removes_it_too(cli):
