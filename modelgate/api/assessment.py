@@ -90,7 +90,8 @@ def _admit(
         kept = [check for check in checks if not broken.get(check)]
         if not left_out or not kept:
             raise
-    return load(open_tables(policy, kept, given), now), left_out
+    dataset, later = _admit(policy, given, now, kept, [check for check in optional if check in kept])
+    return dataset, left_out | later
 
 
 def _confusion(dataset: Dataset, checks: Sequence[Check]) -> Plan[Confusion | None]:

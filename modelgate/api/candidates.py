@@ -44,7 +44,7 @@ def _plain_calls(task: Task) -> Iterator[Call]:
         for text in (metric.name, f"{metric.name}(average=macro)") if task in metric.tasks else ():
             with suppress(PolicyError):
                 (call,) = load_calls([text], task)[1]
-                if "time" not in call.reads:
+                if metric.name != "staleness":
                     yield call
                 break
 
@@ -57,8 +57,12 @@ def outside_domain(bound: Bound, errors: Collection[DataError]) -> Sequence[Data
         if domain != FINITE
         for _, problem, _ in value_clauses(read, domain)
     }
+    # Only a forecast's scale needs the rows in order of time.
+    ordering = {read.name for read, _ in bound.domains if read.kind == "order"}
     return [
         error
         for error in errors
-        if (error.column, error.problem) in clauses or (bound.shares and "add up to 1" in error.problem)
+        if (error.column, error.problem) in clauses
+        or (bound.shares and "add up to 1" in error.problem)
+        or not ordering.isdisjoint((error.column or "").split(", "))
     ]

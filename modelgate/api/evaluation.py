@@ -46,6 +46,7 @@ def evaluate(
     """A row for each metric and slice: metric, value, low, high, rows, reason, and the `by` columns.
 
     Without `metrics`, every metric that the columns allow. `reason` says why a value is undefined.
+    An operating point adds the column `threshold`.
     `policy` supplies the columns and the shaping; its checks are ignored. Raises InvalidData.
     """
     roles = {"label": label, "target": target, "score": score, "prediction": prediction, "weight": weight}
@@ -53,7 +54,9 @@ def evaluate(
     found = examine(
         data, metrics, by=by, policy=policy, roles=roles, settings=settings, labels=labels, engine=engine
     )
-    return pl.concat((_metric_rows(outcome) for outcome in found.outcomes.values()), how="diagonal")
+    outcomes = found.outcomes.values()
+    has_threshold = any(outcome.table["threshold"].count() for outcome in outcomes)
+    return pl.concat((_metric_rows(outcome, has_threshold) for outcome in outcomes), how="diagonal")
 
 
 def precision_recall(y: object, y_hat: object) -> tuple[float, float]:
@@ -70,12 +73,13 @@ def precision_recall(y: object, y_hat: object) -> tuple[float, float]:
     return precision, recall
 
 
-def _metric_rows(outcome: Outcome) -> pl.DataFrame:
+def _metric_rows(outcome: Outcome, has_threshold: bool) -> pl.DataFrame:
     reason = pl.when(pl.col("status") == "undefined").then("reason")
-    rows = outcome.table.with_columns(metric=pl.lit(outcome.rule), reason=reason).select(_MEASURED)
+    shown = [*_MEASURED, "threshold"] if has_threshold else _MEASURED
+    rows = outcome.table.with_columns(metric=pl.lit(outcome.rule), reason=reason).select(shown)
     if outcome.slices is None:
         return rows
-    names = distinct([*_MEASURED, *outcome.slices.columns])[len(_MEASURED) :]
+    names = distinct([*shown, *outcome.slices.columns])[len(shown) :]
     return rows[outcome.overall :].hstack(
         [key.alias(name) for key, name in zip(outcome.slices, names, strict=True)]
     )

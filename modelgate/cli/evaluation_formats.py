@@ -25,6 +25,7 @@ def as_json(found: Assessment) -> str:
             "slice": result.slice,
             "value": result.value,
             "interval": None if result.low is None and result.high is None else [result.low, result.high],
+            "threshold": result.threshold,
             "rows": result.rows,
             "reason": _why_undefined(result),
         }
@@ -107,13 +108,14 @@ def _cells(outcome: Outcome, result: Result) -> list[str]:
         value or 0, whole=result.low is None and not result.reason, seconds=bool(outcome.unit)
     )
     why = _why_undefined(result)
+    threshold = "" if result.threshold is None else f"at threshold {result.threshold!r}"
     return [
         outcome.rule,
         wording.slice_text(result.slice),
         f"{result.rows:,}",
         "-" if value is None else spell(value),
         spell.interval(result.low, result.high),
-        f"undefined: {why}" if why else "",
+        f"undefined: {why}" if why else threshold,
     ]
 
 

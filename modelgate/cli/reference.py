@@ -25,7 +25,8 @@ _PREFACE = """# Metrics
 
 `modelgate metrics NAME` prints any entry below. Names ignore case. Rates are fractions, so `80%` is 0.8.
 A metric refuses data outside what it *reads*, and missing, NaN and infinite values. A zero denominator
-makes it undefined, which never passes."""
+makes it undefined, which never passes. *Refuses* lists what a rule cannot use with the metric: `naive`, for
+instance, where no constant model is defined for it."""
 
 
 def listing() -> Iterator[str]:
@@ -49,7 +50,7 @@ def details(metrics: Iterable[Metric]) -> Iterator[str]:
 def page() -> str:
     contents = ["| Family | Metrics |", "|---|---|"]
     for family, metrics in registry.FAMILIES.items():
-        names = " ".join(f"`{metric.name}`" for metric in metrics)
+        names = " ".join(dict.fromkeys(f"`{metric.name}`" for metric in metrics))
         contents.append(f"| [{family}](#{family.lower().replace(' ', '-')}) | {names} |")
     blocks = [_PREFACE, "\n".join(contents)]
     for family, metrics in registry.FAMILIES.items():
@@ -67,8 +68,9 @@ def _escaped(text: str) -> str:
 
 
 def _signature(metric: Metric) -> str:
-    needed = [f"{argument.name}=" for argument in metric.arguments if argument.required]
-    return f"{metric.name}({', '.join(needed)})" if needed else metric.name
+    shown = [f"{a.name}=" for a in metric.arguments if a.required]
+    shown += [f"{a.name}={a.default}" for a in metric.arguments if a.default is not None]
+    return f"{metric.name}({', '.join(shown)})" if shown else metric.name
 
 
 def _facts(metric: Metric) -> dict[str, str]:
@@ -95,6 +97,8 @@ def _limits(metric: Metric) -> str:
 
 
 def _reads(metric: Metric) -> str:
+    if metric.reads_in_words:
+        return metric.reads_in_words
     if callable(metric.reads) and any(argument.required for argument in metric.arguments):
         return "what its arguments call for"
     reads = Call(metric).reads.items()
@@ -112,6 +116,6 @@ def _classes(metric: Metric) -> str:
     if metric.averages is None:
         return ""
     average = f"average= ({', '.join(metric.averages)}) or " if metric.averages else ""
-    overall = [task for task in metric.overall if task != "binary"]
+    overall = [task for task in metric.overall if task != "binary" and task in metric.tasks]
     neither = f"; or neither, if {' or '.join(overall)}" if overall else ""
     return f"with many, give {average}class={neither}"

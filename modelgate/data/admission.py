@@ -27,7 +27,7 @@ class Admitted:
     """The rows that checks read, with their converted inputs and scopes."""
 
     table: Batches
-    # "rows" that were read; and those "filtered", "missing", "pending", "unpredicted" and "weightless".
+    # "rows" that were read; those "filtered", "missing", "pending", "young", "unpredicted" and "weightless".
     counts: Counter[str]
     # The distinct values of each slicing, numbered role, class input and drifting input.
     distinct: dict[Hashable, pl.DataFrame]
@@ -113,8 +113,9 @@ def _tallies(usage: Usage) -> Tallies:
         conditions["unpredicted"] = pl.col(ROW).is_null()
     if usage.drops_missing:
         conditions["missing"] = pl.col(MISSING)
-    if usage.has_pending:
+    if usage.has_pending and (delay := usage.demand.policy.label_delay):
         conditions["pending"] = among(usage.used(), pl.col(PENDING))
+        conditions["young"] = among(usage.used(), usage.is_within(delay))
     if weight := usage.demand.weight:
         conditions["weightless"] = among(usage.used(), pl.col(weight.key) == 0)
     return Tallies(conditions)
@@ -129,6 +130,8 @@ def _distinct(usage: Usage) -> dict[Hashable, Distinct]:
         )
         keys = list(dict.fromkeys(read.key for read in slicing.inputs))
         wanted[slicing] = Distinct(keys, usage.sliced(slicing), limit)
+        if (earlier := usage.before_window(slicing)) is not None:
+            wanted["earlier", slicing] = Distinct(keys, earlier)
     for role, reads in demand.numbered.items():
         wanted[role] = Distinct([read.key for read in reads], usage.used())
     for read in demand.inputs:

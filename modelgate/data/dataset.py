@@ -40,6 +40,8 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     # For drift checks: the same inputs in the reference table.
     references: dict[Check, View] = field(default_factory=dict)
+    # Where missing rows were dropped: the same table with those that drift checks can still read.
+    for_drift: Dataset | None = None
     table: Batches = field(init=False)
 
     def number_slices(self, slicing: Slicing) -> None:

@@ -82,13 +82,13 @@ class Shaping:
             shaped |= {name: columns[name] for name in (ROW, LABEL_ROW) if name in columns}
             return frame_of(shaped, frame.height)
 
-        return self._read(sorted(fields), numbered).map(shape)
+        return self._read(sorted(fields), stored, numbered).map(shape)
 
-    def _read(self, fields: Sequence[Field], numbered: bool) -> Batches:
+    def _read(self, fields: Sequence[Field], in_sql: Sequence[str], numbered: bool) -> Batches:
         from_labels = [field for field in fields if self.is_from_labels(field.name)]
         own = [field for field in fields if field not in from_labels]
         if not self.labels:
-            require_columns(self.source, own)
+            require_columns(self.source, own, in_sql)
             return self.source.read(own).numbered(ROW) if numbered else self.source.read(own)
 
         # A truth that neither table has, or a labels table that adds nothing, is that table's fault.

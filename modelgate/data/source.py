@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,7 +40,7 @@ def open_local(given: object, expected: Sequence[str], options: ReadOptions) -> 
     return Source(table.name, table.columns, table.files, read)
 
 
-def require_columns(source: Source, fields: Iterable[Field]) -> None:
+def require_columns(source: Source, fields: Iterable[Field], in_sql: Collection[str] = ()) -> None:
     def error(name: str) -> DataError:
         option = "" if name in ("query", "item") else f"--{name} or "
         how = (
@@ -50,6 +50,8 @@ def require_columns(source: Source, fields: Iterable[Field]) -> None:
         )
         if name == "prediction":
             how += ' A classifier\'s decisions can also come from the role "score".'
+        if name in in_sql:
+            how += f" If it is meant as text, SQL needs single quotes: '{name}'."
         hint = f"Its columns are: {listed(source.columns)}.{did_you_mean(name, source.columns)}{how}"
         return DataError("is not in the table", name, hint=hint, source=source.name)
 

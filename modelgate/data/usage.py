@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -88,6 +88,14 @@ class Usage:
         named += [pl.col(WHERE).fill_null(False)] if self.model.where else []
         rows = self.used([slicing.scope], complete=False)
         return (~pl.col(MISSING) | pl.all_horizontal(named)) & (True if rows is None else rows)
+
+    def before_window(self, slicing: Slicing) -> pl.Expr | None:
+        """The rows that only `last` keeps out of the slices. Calendar slices are meant to age out."""
+        last, used = slicing.scope.last, self.used()
+        if not last or not self.demand.time or any(key.period for key in slicing.keys):
+            return None
+        rows = self._scope(replace(slicing.scope, last=None)) & ~self.is_within(last)
+        return rows if used is None else rows & used
 
     def origin(self, read: Input) -> tuple[str, str]:
         """The table that an input comes from, and the column of its row numbers."""

@@ -80,7 +80,9 @@ def _excused(outcome: Outcome) -> Outcome:
 
 
 def _previous(runs: Folder, first_run: bool, measure: str, slices: pl.DataFrame | None) -> Bounds:
-    values, why_not = ({}, "this is the first run") if first_run else _last_passing(runs, measure)
+    values, why_not = (
+        ({}, "a first run was asked for, so none is read") if first_run else _last_passing(runs, measure)
+    )
     names = [{}] if slices is None else slices.iter_rows(named=True)
     found = [values.get(frozenset(name.items()), _ABSENT) for name in names]
     value, low, high, confidence = np.array(found, dtype=float).T

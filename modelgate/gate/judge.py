@@ -77,6 +77,7 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
     if model.ends:
         span = low, high = model.at(tail)
         results.record(low=low, high=high)
+        results.erase(_spread_is_unknown(model, span), "low", "high")
         if measured.difference:
             low, high = measured.difference.at(tail)
             results.record(difference_low=low, difference_high=high)
@@ -103,6 +104,12 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
     results.erase(~results.are("inconclusive"), "rows_needed")
     results.record(value=np.where(undefined, model.estimate.shown, model.value))
     return results
+
+
+def _spread_is_unknown(bounds: Bounds, span: Span) -> Any:
+    """One series, or rows that are all alike, give an interval of no width, as if it were certain."""
+    doubted = np.any([doubt.slices for doubt in bounds.estimate.doubts], axis=0)
+    return doubted & (span[1] - span[0] <= 1e-9 * abs(bounds.value))
 
 
 def _deciding_span(measured: Measured, tail: float) -> Span:

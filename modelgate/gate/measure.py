@@ -61,6 +61,8 @@ def bar_factor(rule: Rule, reference: Array) -> Array:
 
 
 def measure(check: Check, dataset: Dataset, view: View | None = None) -> Plan[Measured]:
+    if dataset.for_drift and check in dataset.for_drift.references:
+        dataset = dataset.for_drift
     view = view or dataset.view(check)
     baseline = None
     if check.rule.reference == "baseline":

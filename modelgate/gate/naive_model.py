@@ -68,12 +68,18 @@ def that_passes(dataset: Dataset, engine: Engine, found: Sequence[naive.Constant
     """The first of the candidates that meets every check, in words."""
     checks = _checks(dataset)
 
-    def meets(check: Check, constants: naive.Constants) -> bool:
-        measured = engine.run(measure(check, dataset, _view(dataset, check, constants)))
-        return conclude(check, measured, dataset.now.date()).holds
+    def meets_all(constants: naive.Constants) -> bool:
+        passes = 0
+        for check in checks:
+            measured = engine.run(measure(check, dataset, _view(dataset, check, constants)))
+            if not (outcome := conclude(check, measured, dataset.now.date())).holds:
+                return False
+            passes += outcome.status != "waived"
+        # A rule that is waived holds without being met.
+        return passes > 0
 
     possible = (own for own in found if all(engine.run(_may_meet(dataset, check, own)) for check in checks))
-    constants = next((own for own in possible if all(meets(check, own) for check in checks)), None)
+    constants = next(filter(meets_all, possible), None)
     if constants is None:
         return None
     if dataset.demand.policy.task == "regression":

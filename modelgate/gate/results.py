@@ -39,7 +39,7 @@ class Results:
             self.record(**{name: np.where(slices, np.nan, self._numbers[name]) for name in names})
 
     def are(self, *statuses: Status) -> Array:
-        return np.array([status in statuses for status in STATUSES])[self._status]  # type: ignore[no-any-return]
+        return np.array([status in statuses for status in STATUSES]).take(self._status)
 
     def table(self) -> pl.DataFrame:
         blank = pl.Series(dtype=pl.Float64).extend_constant(None, len(self.rows))

@@ -49,7 +49,9 @@ def p_value(paired: Bounds) -> Array:
         variance = powers.squares.sum(axis=1) + size**2 * (influence.step_down + influence.step_up) / 2
     else:
         variance = (powers.squares * powers.units / (powers.units - 1)).sum(axis=1)
-    statistic = np.where(size == 0, 0.0, size / np.sqrt(variance))
+    # Differences that are all alike have no spread to test against.
+    spread = np.where(variance > (1e-13 * size) ** 2, np.sqrt(variance), np.nan)
+    statistic = np.where(size == 0, 0.0, size / spread)
     if unclustered and (influence.kind == "count" or influence.strata is not None):
         return normal_p_value(statistic)
     return t_p_value(statistic, powers.units.sum(axis=1) - 1)

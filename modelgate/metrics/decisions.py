@@ -129,7 +129,7 @@ METRICS = [
     _decisions(
         "accuracy",
         "The share of rows that are decided correctly; with many labels, every one of them.",
-        "(tp + tn) / rows",
+        "rows decided correctly / rows; with two classes, (tp + tn) / rows",
         accuracy,
         overall=CLASSIFIERS,
         aliases=("accuracy_score", "subset_accuracy"),
@@ -154,7 +154,7 @@ METRICS = [
     _decisions(
         "balanced_accuracy",
         "The mean recall of the true classes, which a rare class cannot hide in.",
-        "(recall + specificity) / 2",
+        "mean over true classes of recall; with two, (recall + specificity) / 2",
         ConfusionMeasure(
             lambda c: (c.tp * (c.tn + c.fp) + c.tn * (c.tp + c.fn), 2 * (c.tp + c.fn) * (c.tn + c.fp)),
             "it needs more than one true class",
@@ -274,6 +274,7 @@ METRICS = [
         direction="lower",
         limits=LOSS,
         reads=_cost_reads,
+        reads_in_words="label, decision, and each price that is a column >= 0",
         arguments=(
             *(Argument(name, "amount", NON_NEGATIVE, required=True) for name in ("fp", "fn")),
             THRESHOLD,

@@ -98,6 +98,8 @@ class Metric:
     fraction: Literal["always", "sometimes"] | None = None
     # Whether, over all classes, it reads only the highest score and the class that has it.
     top_label: bool = False
+    # For the reference, where `reads` alone does not tell.
+    reads_in_words: str | None = None
     # Returns what is wrong with a combination of arguments, if anything.
     refuse: Callable[[Call], str | None] | None = None
 

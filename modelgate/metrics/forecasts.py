@@ -62,6 +62,7 @@ METRICS = [
         "mean over series of (mae / mean |y(t) − y(t − season)|), both on the evaluated rows",
         mase,
         reads={"target": FINITE, "prediction": FINITE, "series": FINITE, "time": FINITE},
+        reads_in_words="target, prediction, time, and series if there are several",
         arguments=(Argument("season", "integer", Domain(1), default=1),),
         naive=None,
         aliases=("mean_absolute_scaled_error",),

@@ -305,6 +305,7 @@ METRICS = [
         "mean(2(y^(2−p)/((1−p)(2−p)) − yŷ^(1−p)/(1−p) + ŷ^(2−p)/(2−p)))",
         heavy_tailed(mean_of(deviance)),
         reads=lambda call: _deviance_reads(call["power"]),
+        reads_in_words="target (>= 0 from power 1, > 0 from power 2), prediction (> 0 unless power is 0)",
         arguments=(Argument("power", required=True),),
         refuse=lambda call: (
             "No Tweedie distribution has a power between 0 and 1." if 0 < call["power"] < 1 else None

@@ -94,7 +94,7 @@ METRICS = [
     anywhere(
         "quantile",
         "The value of any column that a share q of rows stays within.",
-        "the first value where the share at or below it passes q; midway to the next where it equals q",
+        "the lowest value with at least a share q at or below it; if exactly q, midway to the next value",
         lambda view, call: quantile(view.selection, view["column"], call["q"], UNBOUNDED),
         limits=UNBOUNDED,
         fraction="sometimes",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import isclose
 from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.report.numbers import Notation, about, counted, notation_for
@@ -60,7 +61,11 @@ def _notation(outcome: Outcome, result: Result) -> Notation:
     size = result.value or result.high or result.reference or 0
     exact = result.low is None and result.high is None and not result.reference
     number = notation_for(size, whole=exact, seconds=outcome.unit == "seconds")
-    return number.agreeing((result.value, result.low, result.high), (result.bar, outcome.upper_bar))
+    shown = [result.value, result.low, result.high]
+    if result.reference is not None and result.bar is not None:
+        # Such a bar is printed rounded too, so a number that equals it does at any length.
+        shown = [each for each in shown if each is not None and not isclose(each, result.bar, rel_tol=1e-12)]
+    return number.agreeing(shown, (result.bar, outcome.upper_bar))
 
 
 def _status_remarks(outcome: Outcome, result: Result, number: Notation) -> list[str]:

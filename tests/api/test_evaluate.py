@@ -111,3 +111,16 @@ def test_precision_recall_is_0_on_a_zero_denominator():
 def test_precision_recall_refuses_bad_input(y, y_hat, message):
     with pytest.raises(ValueError, match=message):
         modelgate.precision_recall(y, y_hat)
+
+
+def test_an_operating_point_comes_with_its_threshold():
+    data = {"label": [1, 1, 0, 1], "score": [0.9, 0.8, 0.6, 0.4]}
+    found = modelgate.evaluate(data, ["auc", "recall_at_precision(precision=0.9)"])
+    assert found["threshold"].to_list() == [None, 0.8]
+
+
+def test_mase_is_shown_where_the_times_allow_it():
+    data, policy = {"target": [0, 2, 6], "prediction": [1, 3, 7]}, {"columns": {"time": "t"}}
+    assert values({**data, "t": [1, 2, 3]}, policy=policy)["mase"] == pytest.approx(1 / 3)
+    repeated = values({**data, "t": [1, 1, 2]}, policy=policy)
+    assert ("mase" in repeated, repeated["mae"]) == (False, 1)

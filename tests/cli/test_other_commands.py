@@ -39,6 +39,12 @@ def test_evaluate_says_what_it_leaves_out(cli):
     assert (asked.exit_code, json.loads(asked.stdout)["verdict"]) == (3, "invalid")
 
 
+def test_evaluate_shows_an_operating_points_threshold(cli):
+    table, asked = "label,score\n1,0.9\n1,0.8\n0,0.6\n1,0.4\n", "evaluate - -m recall_at_fpr(fpr=0)"
+    assert "at threshold 0.8" in cli(asked, input=table).stdout
+    assert json.loads(cli(f"{asked} --format json", input=table).stdout)["metrics"][0]["threshold"] == 0.8
+
+
 def test_evaluate_shows_slices_as_text_and_few_of_many(cli):
     rows = "".join(f"{n % 2},0.7,\x1b[2J{n // 2}\n" for n in range(120))
     Path("t.csv").write_text(f"label,score,site\n{rows}")

@@ -8,7 +8,7 @@ from scipy.spatial.distance import jensenshannon
 from scipy.stats import ks_2samp
 
 from modelgate import PolicyError
-from tests.gate.helpers import by_slice, complaint, each, gate, offences, table
+from tests.gate.helpers import by_slice, complaint, each, gate, offences, table, write
 
 # From shares of (1/2, 1/2) to (3/4, 1/4).
 PSI = 0.25 * math.log(1.5) - 0.25 * math.log(0.5)
@@ -122,7 +122,25 @@ def test_a_score_can_be_gated_and_watched_for_drift_at_once():
     assert each(report, "value") == approx([0.75, PSI])
 
 
-def test_rows_dropped_as_missing_are_dropped_for_drift_too():
+def test_rows_dropped_as_missing_are_kept_for_drift():
     now = table("label score", (1, 0.9), (0, 0.1), (1, None))
     report = drift(now, {"score": [0.9, 0.1]}, "auc >= 0.7", "psi(column=score) <= 0.2", max_missing="50%")
-    assert (each(report, "rows"), report["missing"]) == ([2, 2], 1)
+    assert (each(report, "rows"), report["missing"]) == ([2, 3], 1)
+
+
+def test_rows_dropped_for_another_check_still_count_as_drift():
+    now = {"label": [1, 0] * 20, "score": [0.9, 0.1] * 15 + [None] * 10, "g": ["a"] * 40}
+    before = {"score": [0.9, 0.1] * 15 + [None] * 30}
+    checks = "auc > 0.5", "ks_distance(column=score) <= 0.1", {"check": "psi(column=score) <= 0.2", "by": "g"}
+    report = drift(now, before, *checks, max_missing="25%")
+    assert each(report, "value") == approx([1, 0.25, PSI])
+    assert (each(report, "rows"), report["missing"]) == ([30, 40, 40], 10)
+    assert any("compared with the whole" in note for note in report["notes"])
+
+
+def test_text_among_drifting_numbers_is_named_with_its_table_and_row(tmp_path):
+    stray = write(tmp_path / "stray.csv", "x,y", "1,0", "2,0", "oops,0", "4,0")
+    for now, before in ((stray, [1, 2]), ([1, 2], stray)):
+        (error,) = drift(now, before)["data_errors"]
+        assert (error["source"], error["examples"]) == (str(stray), [{"row": 3, "value": "oops"}])
+        assert "psi" not in error["hint"]

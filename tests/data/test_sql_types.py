@@ -117,3 +117,8 @@ def test_iso_text_serves_as_a_time_and_as_text(tmp_path, condition, rows):
 def test_a_time_function_takes_text_that_is_all_missing():
     data = pl.DataFrame({"d": [None, None]}, {"d": pl.String})
     assert modelgate.check(data, ['share(where="extract(month from d) is null") >= 1']).passed
+
+
+def test_text_in_double_quotes_gets_a_hint():
+    report = modelgate.check({"site": ["west"]}, {"where": 'site = "west"', "checks": ["rows >= 1"]})
+    assert "single quotes: 'west'" in report.data_errors[0].hint

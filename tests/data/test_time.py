@@ -225,3 +225,20 @@ def test_a_filter_on_the_truth_leaves_pending_rows_pending(check, settings):
     data = table("t target prediction", ("2026-01-01", 1, 1), ("2026-01-01", 2, 2), (NOW, None, 1))
     report = timed(data, check, label_delay="2d", **settings)
     assert (report["verdict"], report["rows"], report["pending"]) == ("pass", 2, 1)
+
+
+def test_early_labels_are_counted_while_others_are_pending():
+    rows = [("2026-01-01", 1, 1), ("2026-01-01", 0, 0), ("2026-06-14", 1, 1), ("2026-06-14", None, 1)]
+    report = timed(table("t label prediction", *rows), "accuracy >= 0.9", label_delay="14d")
+    assert each(report, "rows") == [3]
+    assert [note.split(" have ")[0] for note in report["notes"]] == ["1 of the 2 rows within the label_delay"]
+    for kept in (rows[:3], [*rows[:2], rows[3]]):
+        assert timed(table("t label prediction", *kept), "accuracy >= 0.9", label_delay="14d")["notes"] == []
+
+
+def test_a_slice_that_the_window_leaves_empty_is_named():
+    data = table("t g", *(("2026-01-01", g) for g in ("stalled", "live", "other")), ("2026-06-14", "live"))
+    check = {"check": "rows >= 1", "last": "10d", "where": "g <> 'other'"}
+    (note,) = timed(data, {**check, "by": "g"})["notes"]
+    assert ("in the last 10d" in note, note.split(": ")[-1]) == (True, "stalled")
+    assert timed(data, {**check, "by": "month(t)"})["notes"] == []

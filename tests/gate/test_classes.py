@@ -104,3 +104,17 @@ def test_a_sum_of_probabilities_is_quoted_without_rounding_dust():
     data = table("label p_a p_b", ("a", 0.1, 0.2), ("b", 0.4, 0.6))
     (error,) = gate(data, "log_loss <= 1", task="multiclass", columns={"scores": "p_*"})["data_errors"]
     assert error["examples"] == [{"row": 1, "value": "0.3"}]
+
+
+@pytest.mark.parametrize("rule", ["accuracy >= 0.9", "top_k_accuracy(k=1) >= 0.9"])
+def test_rows_that_an_unmapped_class_could_have_won_are_counted(rule):
+    data = table("label p_a p_b", ("a", 0.3, 0.1), ("b", 0.1, 0.3), ("a", 0.6, 0.1), ("b", 0.1, 0.9))
+    (note,) = gate(data, rule, task="multiclass", columns={"scores": "p_*"})["notes"]
+    assert note.startswith("on 2 of the rows")
+
+
+@pytest.mark.parametrize("other", [(0.7, 0.9), (-3, -1)], ids=["one against the rest", "logits"])
+def test_scores_that_are_no_probabilities_need_not_add_up(other):
+    data = table("label p_a p_b", ("a", 0.3, 0.1), ("b", *other))
+    report = gate(data, "accuracy >= 0.9", task="multiclass", columns={"scores": "p_*"})
+    assert (report["verdict"], report["notes"]) == ("pass", [])
