@@ -15,6 +15,8 @@ from modelgate.data.times import as_datetime, as_seconds
 from modelgate.errors import BadData, DataError
 from modelgate.summary.keys import by_value
 
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
+
 
 def _require_plain(column: pl.Series, read: Input) -> None:
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
@@ -27,7 +29,7 @@ def _require_plain(column: pl.Series, read: Input) -> None:
 
 def convert(column: pl.Series, read: Input, time_format: str | None = None) -> pl.Series:
     _require_plain(column, read)
-    if column.dtype == pl.String and read.kind not in ("key", "any"):
+    if column.dtype in _TEXT and read.kind not in ("key", "any"):
         return by_value(lambda values: _convert(values, read, time_format), column)
     return _convert(column, read, time_format)
 
@@ -48,7 +50,7 @@ def _convert(column: pl.Series, read: Input, time_format: str | None) -> pl.Seri
             return _as_identity(column)
         case "any" if column.dtype.is_numeric():
             return as_number(column)
-        case "class" | "group" if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        case "class" | "group" if column.dtype in _TEXT:
             return _without(column, _class_gaps(column) if read.kind == "class" else _blanks(column))
         case _:
             return column.fill_nan(None) if column.dtype.is_float() else column

@@ -18,7 +18,8 @@ ISO_FORMATS = [
     *(
         f"%Y-%m-%d{gap}{time}{zone}"
         for zone in ("", "%#z")
-        for time in ("%H:%M:%S%.f", "%H:%M")
+        # Polars parses whole seconds seven times as fast if it is told that they are whole.
+        for time in ("%H:%M:%S", "%H:%M:%S%.f", "%H:%M")
         for gap in " T"
     ),
 ]
@@ -59,7 +60,9 @@ def as_datetime(column: pl.Series) -> pl.Series | None:
 
 def _parse(text: pl.Series, time_format: str) -> pl.Series:
     try:
-        return text.str.to_datetime(time_format, time_unit="us", strict=False).dt.epoch("us") / 1e6
+        return (
+            text.str.to_datetime(time_format, time_unit="us", strict=False, cache=False).dt.epoch("us") / 1e6
+        )
     except pl.exceptions.PolarsError as error:
         problem = f'the time format "{time_format}" cannot be used: {str(error).splitlines()[0]}'
         raise BadData(DataError(problem, hint="Correct read.time_format.")) from None

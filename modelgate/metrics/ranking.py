@@ -58,9 +58,13 @@ def _ranked(members: Members) -> Array:
     score = members["score"][order]
     with_next = np.append((score[1:] == score[:-1]) & (members.place[1:] > 0), False)
     if with_next.any():
+        # It imports Polars, which `lint` must not.
+        from modelgate.summary.keys import by_value
+
         with_previous = np.roll(with_next, 1)
         tied = np.flatnonzero(with_next | with_previous)
-        item_rank = members.frame["item"].gather(order[tied]).cast(str).rank("dense").to_numpy()
+        items = members.frame["item"].gather(order[tied])
+        item_rank = by_value(lambda own: own.cast(str).rank("dense"), items).to_numpy()
         ties = Runs(np.cumsum(~with_previous[tied]))
         order[tied] = order[tied][ties.order(-item_rank.astype(float))]
     return order
