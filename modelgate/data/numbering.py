@@ -12,7 +12,7 @@ from modelgate.data.codes import Codebook, places, sorted_names
 from modelgate.data.demand import Slicing
 from modelgate.data.inputs import Input
 from modelgate.data.spelling import as_class, as_name, binary_class, in_class_order
-from modelgate.errors import DataError
+from modelgate.errors import DataError, listed
 from modelgate.policy.model import Period
 from modelgate.summary.keys import distinct
 
@@ -57,7 +57,7 @@ def case_notes(names: pl.DataFrame) -> list[str]:
         values = values.unique() if names.width > 1 else values
         lower = values.str.to_lowercase()
         if not lower.equals(values) and len(twins := values.filter(lower.is_duplicated())):
-            shown = ", ".join(f'"{value}"' for value in sorted(twins, key=lambda v: (v.lower(), v))[:4])
+            shown = listed([f'"{value}"' for value in sorted(twins, key=lambda v: (v.lower(), v))], 4)
             notes.append(f'values of "{column.name}" that differ only in letter case are kept apart: {shown}')
     return notes
 

@@ -1,6 +1,7 @@
 """The mergeable summaries that charts are made from."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -74,7 +75,7 @@ class Bins(Reducer):
         return sums
 
     def merge(self, parts: list[Array]) -> Array:
-        return np.add.reduce(parts)  # type: ignore[no-any-return]
+        return reduce(np.add, parts)
 
 
 @dataclass(frozen=True)
@@ -92,4 +93,4 @@ class Totals(Reducer):
         return np.bincount(rows.array(self.band), values, self.bands)
 
     def merge(self, parts: list[Array]) -> Array:
-        return np.add.reduce(parts)  # type: ignore[no-any-return]
+        return reduce(np.add, parts)
