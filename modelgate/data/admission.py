@@ -130,8 +130,9 @@ def _distinct(usage: Usage) -> dict[Hashable, Distinct]:
         )
         keys = list(dict.fromkeys(read.key for read in slicing.inputs))
         wanted[slicing] = Distinct(keys, usage.sliced(slicing), limit)
-        if (earlier := usage.before_window(slicing)) is not None:
-            wanted["earlier", slicing] = Distinct(keys, earlier)
+        # To name the slices that `last` leaves empty. Calendar slices are meant to age out.
+        if slicing.scope.last and demand.time and not any(key.period for key in slicing.keys):
+            wanted["at any time", slicing] = Distinct(keys, usage.at_any_time(slicing.scope))
     for role, reads in demand.numbered.items():
         wanted[role] = Distinct([read.key for read in reads], usage.used())
     for read in demand.inputs:

@@ -19,11 +19,11 @@ def survey_notes(dataset: Dataset) -> list[str]:
 def _slices_gone_quiet(dataset: Dataset) -> Iterator[str]:
     """A slice may have been retired, or its feed may have stalled."""
     for slicing, current in dataset.slices.items():
-        values = dataset.admitted.distinct.get(("earlier", slicing))
+        values = dataset.admitted.distinct.get(("at any time", slicing))
         if values is None or slicing.scope.last is None:
             continue
-        earlier = sorted_names([spell_slices(slicing, values)])
-        if (gone := earlier.filter(places(earlier, current) < 0)).height:
+        ever = sorted_names([spell_slices(slicing, values)])
+        if (gone := ever.filter(places(ever, current) < 0)).height:
             names = ["/".join(value or "null" for value in row) for row in gone.iter_rows()]
             window = spell_seconds(slicing.scope.last.total_seconds())
             yield (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -89,12 +89,12 @@ class Usage:
         rows = self.used([slicing.scope], complete=False)
         return (~pl.col(MISSING) | pl.all_horizontal(named)) & (True if rows is None else rows)
 
-    def before_window(self, slicing: Slicing) -> pl.Expr | None:
-        """The rows that only `last` keeps out of the slices. Calendar slices are meant to age out."""
-        last, used = slicing.scope.last, self.used()
-        if not last or not self.demand.time or any(key.period for key in slicing.keys):
-            return None
-        rows = self._scope(replace(slicing.scope, last=None)) & ~self.is_within(last)
+    def at_any_time(self, scope: Scope) -> pl.Expr | None:
+        """The rows that a check with this scope would read if their age did not matter; None for all."""
+        used = self.used()
+        if not scope.where:
+            return used
+        rows = self._scope(Scope(scope.where))
         return rows if used is None else rows & used
 
     def origin(self, read: Input) -> tuple[str, str]:

@@ -29,7 +29,7 @@ def short_sum_notes(dataset: Dataset) -> Plan[list[str]]:
     if demand.policy.task != "multiclass" or demand.shares or not (reading := next(comparing, None)):
         return []
     selection = dataset.selection(replace(reading, slicing=None))
-    scores = [Column(read.key) for read, _ in reading.model.domains if read.kind == "number"]
+    scores = [Column(read.key, as_stored=True) for read, _ in reading.model.domains if read.kind == "number"]
     lowest, highest = yield from ask(Extremes(selection, apply(_total, *scores)))
     if not (0 <= lowest[0] < 1 - ROUNDING and highest[0] <= 1 + ROUNDING):
         return []
