@@ -19,7 +19,7 @@ from modelgate.gate.measure import measure, notes_on
 from modelgate.gate.naming import outcome_of
 from modelgate.gate.outcomes import Previous, conclude
 from modelgate.gate.results import unmeasured
-from modelgate.gate.score_sums import short_sum_notes
+from modelgate.gate.score_sums import refuse_short_sums
 from modelgate.gate.top_score import refuse_top_score, suspect_score
 from modelgate.policy.model import Check, Policy
 from modelgate.report.model import Report
@@ -105,8 +105,8 @@ def judge_all(
     """The report with the table's facts, each check's outcome, and what shared the passes `beside` them."""
     readings = dataset.demand.readings
     plans = together(measure(check, dataset) for check in readings)
-    slips = both(suspect_score(dataset), short_sum_notes(dataset))
-    measured, ((suspect, short_sums), found) = engine.run(both(plans, both(slips, beside)))
+    slips = both(suspect_score(dataset), refuse_short_sums(dataset))
+    measured, ((suspect, _), found) = engine.run(both(plans, both(slips, beside)))
     if suspect:
         refuse_top_score(dataset, suspect, given)
     today = dataset.now.date()
@@ -115,7 +115,6 @@ def judge_all(
     counts = dataset.admitted.counts
     notes = [
         *dataset.notes,
-        *short_sums,
         *(note for pair in zip(readings, measured, strict=True) for note in notes_on(*pair)),
     ]
     if counts["weightless"] and not all(reading.is_grouped for reading in readings.values()):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from modelgate.data.dataset import Dataset
+from modelgate.errors import BadData, DataError
 from modelgate.summary.reducer import Plan, ask
 from modelgate.summary.sums import Extremes, count_rows
 from modelgate.summary.terms import Array, Column, apply
@@ -17,8 +18,8 @@ from modelgate.summary.terms import Array, Column, apply
 ROUNDING = 0.05
 
 
-def short_sum_notes(dataset: Dataset) -> Plan[list[str]]:
-    """Only a note, since scores need not be probabilities. Where they must be, the contract adds them up."""
+def refuse_short_sums(dataset: Dataset) -> Plan[None]:
+    """For scores that need not be probabilities, but look it. Where they must be, the contract adds them."""
     demand = dataset.demand
     # AUC reads each class's score alone, so a column that is left out changes nothing.
     comparing = (
@@ -27,18 +28,19 @@ def short_sum_notes(dataset: Dataset) -> Plan[list[str]]:
         if reading.model.scored and (reading.model.decisions or check.rule.call["k"])
     )
     if demand.policy.task != "multiclass" or demand.shares or not (reading := next(comparing, None)):
-        return []
+        return
     selection = dataset.selection(replace(reading, slicing=None))
     scores = [Column(read.key, as_stored=True) for read, _ in reading.model.domains if read.kind == "number"]
     lowest, highest = yield from ask(Extremes(selection, apply(_total, *scores)))
     if not (0 <= lowest[0] < 1 - ROUNDING and highest[0] <= 1 + ROUNDING):
-        return []
+        return
     (rows,) = yield from ask(count_rows(selection, apply(_rest_would_win, *scores)))
-    note = (
-        f"on {int(rows):,} of the rows, what the scores lack of 1 exceeds the highest of them; "
-        "if they are probabilities, a class may have won whose column is not mapped"
-    )
-    return [note] if rows else []
+    if rows:
+        problem = "has scores that lack so much of 1 that a class with no column could have won"
+        hint = (
+            "Map a column for every class. If they are not probabilities, map the decisions as `prediction`."
+        )
+        raise BadData(DataError(problem, count=int(rows), hint=hint))
 
 
 def _total(first: Array, *others: Array) -> Array:

@@ -107,10 +107,11 @@ def test_a_sum_of_probabilities_is_quoted_without_rounding_dust():
 
 
 @pytest.mark.parametrize("rule", ["accuracy >= 0.9", "top_k_accuracy(k=1) >= 0.9"])
-def test_rows_that_an_unmapped_class_could_have_won_are_counted(rule):
+def test_rows_that_an_unmapped_class_could_have_won_are_refused(rule):
     data = table("label p_a p_b", ("a", 0.3, 0.1), ("b", 0.1, 0.3), ("a", 0.6, 0.1), ("b", 0.1, 0.9))
-    (note,) = gate(data, rule, task="multiclass", columns={"scores": "p_*"})["notes"]
-    assert note.startswith("on 2 of the rows")
+    (error,) = gate(data, rule, task="multiclass", columns={"scores": "p_*"})["data_errors"]
+    assert error["count"] == 2
+    assert "a class with no column could have won" in error["problem"]
 
 
 @pytest.mark.parametrize("other", [(0.7, 0.9), (-3, -1)], ids=["one against the rest", "logits"])
