@@ -11,7 +11,18 @@ import polars as pl
 from modelgate.data.classes import class_errors
 from modelgate.data.contract import validity
 from modelgate.data.convert import agree, convert
-from modelgate.data.inputs import AGREES, MISSING, NUMBERED, PENDING, ROW, WHERE, Input
+from modelgate.data.inputs import (
+    AGREES,
+    BASELINE,
+    LABEL_ROW,
+    MISSING,
+    NUMBERED,
+    PENDING,
+    ROW,
+    UNJUDGED,
+    WHERE,
+    Input,
+)
 from modelgate.data.numbering import MOST_CLASSES, MOST_SLICES, too_many
 from modelgate.data.presence import presence
 from modelgate.data.survey import Distinct, Offences, Tallies, require_unique
@@ -27,14 +38,15 @@ class Admitted:
     """The rows that checks read, with their converted inputs and scopes."""
 
     table: Batches
-    # "rows" that were read; those "filtered", "missing", "pending", "young", "unpredicted" and "weightless".
+    # "rows" that were read; and those of each kind that `_tallies` names.
     counts: Counter[str]
     # The distinct values of each slicing, numbered role, class input and drifting input.
     distinct: dict[Hashable, pl.DataFrame]
 
     @property
     def rows(self) -> int:
-        return self.counts["rows"] - sum(self.counts[name] for name in ("filtered", "missing", "pending"))
+        left_out = ("filtered", "missing", "pending", "unretrieved")
+        return self.counts["rows"] - sum(self.counts[name] for name in left_out)
 
     @property
     def classes(self) -> dict[Input, pl.Series]:
@@ -88,12 +100,12 @@ def admit(shaped: Batches, usage: Usage) -> Admitted:
     errors += class_errors(converted, usage, admitted.classes)
     if errors or (errors := _emptiness(usage, admitted)):
         raise BadData(*errors)
-    for key, reads in zip(prints, demand.unique, strict=True):
+    for key, (reads, hint) in zip(prints, demand.unique.items(), strict=True):
         # Only a repeated fingerprint is worth reading the ids again for.
         if table.repeated([key], 0)[0]:
             numbered = converted if usage.model.labels or usage.baseline else converted.numbered(ROW)
             rows = numbered if used is None else numbered.map(lambda frame: frame.filter(used))
-            require_unique(rows, {read.key: read.name for read in reads}, ROW, usage.model.source.name)
+            require_unique(rows, {read.key: read.name for read in reads}, ROW, usage.model.source.name, hint)
     return admitted
 
 
@@ -111,6 +123,14 @@ def _tallies(usage: Usage) -> Tallies:
         conditions["filtered"] = ~pl.col(WHERE)
     if usage.model.labels:
         conditions["unpredicted"] = pl.col(ROW).is_null()
+    if usage.pools_results:
+        is_settled = ~pl.col(PENDING) if usage.has_pending else True
+        conditions["unretrieved"] = among(usage.used(), pl.col(ROW).is_null() & is_settled)
+        conditions["unjudged"] = pl.col(UNJUDGED)
+    if usage.pools_results and usage.baseline:
+        conditions["judged in baseline"] = (
+            pl.col(BASELINE + ROW).is_not_null() & pl.col(LABEL_ROW).is_not_null()
+        )
     if usage.drops_missing:
         conditions["missing"] = pl.col(MISSING)
     if usage.has_pending and (delay := usage.demand.policy.label_delay):
@@ -149,7 +169,7 @@ def _distinct(usage: Usage) -> dict[Hashable, Distinct]:
 
 def _over_budget(gaps: Sequence[DataError], counts: Counter[str], usage: Usage) -> list[DataError]:
     budget = usage.demand.policy.max_missing
-    considered = counts["rows"] - counts["filtered"] - counts["pending"]
+    considered = counts["rows"] - counts["filtered"] - counts["pending"] - counts["unretrieved"]
     # Without ids, files of different lengths cannot be lined up at all.
     misaligned = usage.baseline and not usage.model.ids and any(gap.column is None for gap in gaps)
     if counts["missing"] <= budget * considered * (1 + 1e-12) and not misaligned:
@@ -163,12 +183,14 @@ def _emptiness(usage: Usage, admitted: Admitted) -> list[DataError]:
     if admitted.rows + counts["pending"] == 0 or counts["unpredicted"] == counts["rows"]:
         why = f": `where` kept none of {counts['filtered']:,}" if counts["filtered"] else ""
         return [DataError(f"there are no rows to evaluate{why}", source=source)]
-    if usage.demand.weight and counts["weightless"] == admitted.rows + counts["pending"]:
+    if usage.pools_results and usage.baseline and not counts["judged in baseline"]:
+        hint = (
+            "Any model would beat it. Check that it has rows, and spells queries and items as the labels do."
+        )
         return [
-            DataError(
-                "is 0 on every row, and weights need a positive sum",
-                usage.demand.weight.name,
-                source=source,
-            )
+            DataError("the baseline retrieves no judged item", hint=hint, source=usage.baseline.source.name)
         ]
+    weight = usage.demand.weight
+    if weight and counts["weightless"] == admitted.rows + counts["pending"] + counts["unretrieved"]:
+        return [DataError("is 0 on every row, and weights need a positive sum", weight.name, source=source)]
     return []

@@ -45,6 +45,9 @@ def bind(model: Model, call: Call, *, with_label: bool = False) -> Bound:
         binder.read(role, domain)
     if with_label and "label" not in call.reads:
         binder.read("label", FINITE)
+    if call.metric.name == "rows" and binder.task == "ranking" and model.has("score"):
+        # The model's own rows are those with a score.
+        binder.read("score", FINITE)
     return binder.bound
 
 
@@ -53,7 +56,7 @@ class _Binder:
         self.model, self.call, self.bound = model, call, Bound()
         self.task = model.policy.task
         named = self.task == "multiclass" or model.policy.positive is not None
-        self.label_kind: Kind = "number" if self.task == "ranking" else "class" if named else "flag"
+        self.label_kind: Kind = "amount" if self.task == "ranking" else "class" if named else "flag"
 
     def column(self, name: str, kind: Kind, domain: Domain = FINITE, *, output: bool = True) -> Column:
         read = Input(name, kind, self.model.side if output else "")
@@ -104,7 +107,9 @@ class _Binder:
         self.bound.scored = list(columns)
         if self.task == "multiclass" and domain.high == 1:
             self.bound.shares = tuple(Input(name, "number", self.model.side) for name in columns.values())
-        return {c: self.column(name, "number", domain) for c, name in columns.items()}
+        # A multilabel model's decisions may stand in for its scores.
+        kind: Kind = "amount" if self.task == "multilabel" else "number"
+        return {c: self.column(name, kind, domain) for c, name in columns.items()}
 
     def score(self, domain: Domain) -> None:
         terms = self.bound.terms

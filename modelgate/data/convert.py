@@ -127,7 +127,7 @@ def _as_order(column: pl.Series, time_format: str | None) -> pl.Series:
 
 def agree(own: pl.Series, other: pl.Series, read: Input) -> pl.Series:
     """Whether two converted copies of a column say the same, allowing for how each was saved."""
-    if read.kind == "number":
+    if read.kind in ("number", "amount"):
         tolerance = 1e-7 if pl.Float32 in (own.dtype, other.dtype) else 1e-14
         return own.cast(pl.Float64).is_close(other.cast(pl.Float64), rel_tol=tolerance)
     same = own == other if own.dtype == other.dtype else own.cast(pl.String) == other.cast(pl.String)

@@ -45,7 +45,9 @@ class Dataset:
     table: Batches = field(init=False)
 
     def number_slices(self, slicing: Slicing) -> None:
-        self.slices[slicing] = self.numbering.add_slices(slicing, self.admitted.distinct[slicing])
+        # A query that nothing describes is in no slice.
+        unknown = -1 if self.admitted.counts["unjudged"] else 0
+        self.slices[slicing] = self.numbering.add_slices(slicing, self.admitted.distinct[slicing], unknown)
 
     def follow_slices(self, slicing: Slicing, names: pl.DataFrame) -> None:
         """Use another table's slices. Rows in none of them are left out."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from modelgate.data.binding import Bound, bind
@@ -11,6 +12,12 @@ from modelgate.data.roles import Model
 from modelgate.errors import BadData, DataError
 from modelgate.metrics.definition import FINITE, NON_NEGATIVE, Domain
 from modelgate.policy.model import Check, Policy, SliceKey
+
+_SERIES_HINT = (
+    "mase needs one row for each series and time. Map every column that tells series apart, "
+    "a backtest's origin too: `columns: {series: [store, cutoff]}`."
+)
+_ITEM_HINT = "A query lists each item once. Remove the repeats, or pick one model's rows with `where`."
 
 
 @dataclass(frozen=True)
@@ -49,8 +56,8 @@ class Demand:
     optional: set[Input] = field(default_factory=set)
     shares: dict[tuple[Input, ...], set[Scope]] = field(default_factory=lambda: defaultdict(set))
     rising: dict[tuple[Input, ...], set[Scope]] = field(default_factory=lambda: defaultdict(set))
-    # Columns that no two rows may share.
-    unique: list[tuple[Input, ...]] = field(default_factory=list)
+    # Columns that no two rows may share; and what to do if some do, unless they are plain ids.
+    unique: dict[tuple[Input, ...], str | None] = field(default_factory=dict)
     # Columns whose values are numbered, by the role that the numbers play.
     numbered: dict[str, tuple[Input, ...]] = field(default_factory=dict)
     truths: set[Input] = field(default_factory=set)
@@ -119,12 +126,12 @@ class Demand:
         self._number("cluster", [columns.cluster], scope)
         if "series" in call.reads:
             self._number("series", columns.series, scope)
-            self._unique([*columns.series, columns.time])
+            self._unique([*columns.series, columns.time], _SERIES_HINT)
         if "query" in call.reads:
             self._number("query", [model.name("query")], scope)
             self.item = Input(model.required_name("item"), "id")
         if self.policy.task == "ranking":
-            self._unique([model.name("query"), model.name("item")])
+            self._unique([model.name("query"), model.name("item")], _ITEM_HINT)
         self._unique(columns.id)
 
     def _add_bound(self, bound: Bound, scope: Scope) -> None:
@@ -136,11 +143,10 @@ class Demand:
         if bound.rising:
             self.rising[bound.rising].add(scope)
 
-    def _number(self, role: str, names: list[str | None] | tuple[str, ...], scope: Scope) -> None:
+    def _number(self, role: str, names: Sequence[str | None], scope: Scope) -> None:
         if reads := tuple(self.require(Input(name, "group"), scope=scope) for name in names if name):
             self.numbered[role] = reads
 
-    def _unique(self, names: list[str | None] | tuple[str, ...]) -> None:
-        reads = tuple(self.require(Input(name, "id")) for name in names if name)
-        if reads and reads not in self.unique:
-            self.unique.append(reads)
+    def _unique(self, names: Sequence[str | None], hint: str | None = None) -> None:
+        if reads := tuple(self.require(Input(name, "id")) for name in names if name):
+            self.unique.setdefault(reads, hint)

@@ -24,8 +24,12 @@ _READ_AS: dict[Kind, FieldKind] = {"number": "number", "amount": "flag", "flag":
 # Bookkeeping names hold a control character, which keeps them apart from users' columns.
 BASELINE = "baseline\x1f"
 ROW, LABEL_ROW = "\x1frow", "\x1flabel row"
+# Beside a baseline: the model's row number, 0 for a row of its labels alone, or null for the baseline's.
+MODEL_ROW = "\x1fmodel row"
 # The policy's `where`: true, false or null.
 WHERE = "\x1fwhere"
+# In ranking: the row's query has no judgements, and so may lack the columns that they would give it.
+UNJUDGED = "\x1funjudged"
 AGREES = "agrees\x1f"
 PENDING, MISSING = "\x1fpending", "\x1fmissing"
 

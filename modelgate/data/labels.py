@@ -16,21 +16,24 @@ from modelgate.summary.reducer import Batches
 # A table, and the fields to take from it.
 Side = tuple[Source, Sequence[Field]]
 
+# Marks the labels' copy of a field that is taken from both tables.
+COPY = "\x1fcopy\x1f"
+
 
 def join_key(name: str) -> str:
     return f"\x1fjoin\x1f{name}"
 
 
-def join_labels(predictions: Side, labels: Side, ids: Sequence[str], query: str | None) -> Batches:
-    """Rows that only one table has are kept, with a null ROW or LABEL_ROW."""
+def join_labels(predictions: Side, labels: Side, ids: Sequence[str], query: str | None = None) -> Batches:
+    """Rows that only one table has are kept, with a null ROW or LABEL_ROW. A `query` stays in one batch."""
     keys = {join_key(name): name for name in ids}
-    right = _keyed(*labels, ids).numbered(LABEL_ROW).map(lambda frame: frame, reused=True)
+    copies = {field.key: COPY + field.key for field in labels[1] if field in predictions[1]}
+    right = _keyed(*labels, ids).numbered(LABEL_ROW).map(lambda frame: frame.rename(copies), reused=True)
     left = _keyed(*predictions, ids).numbered(ROW)
-    require_unique(right, keys, LABEL_ROW, labels[0].name)
-    named = {field.key: join_key(field.name) for field in predictions[1] if field.name in ids}
-    shared = [field.key for field in predictions[1] if field.name not in ids]
-    whole = query and join_key(query)
-    return left.join(right, list(keys), whole).map(lambda frame: _fill(frame, named, whole, shared))
+    require_unique(right, keys, LABEL_ROW, labels[0].name, query and "Keep one judgement of each item.")
+    id_fields = {field.key: field for field in predictions[1] if field.name in ids}
+    joined = left.join(right, list(keys), query and join_key(query))
+    return joined.map(lambda frame: fill_ids(frame, id_fields, ROW, is_ranking=bool(query)))
 
 
 def _keyed(source: Source, fields: Sequence[Field], ids: Sequence[str]) -> Batches:
@@ -45,30 +48,30 @@ def _keyed(source: Source, fields: Sequence[Field], ids: Sequence[str]) -> Batch
     return source.read(sorted({*fields, *id_fields.values()})).map(add_keys)
 
 
-def _fill(
-    frame: pl.DataFrame, ids: Mapping[str, str], query: str | None, shared: Sequence[str]
-) -> pl.DataFrame:
-    """Give rows that only the labels have their ids, and what every other row of their query says."""
-    if not frame[ROW].has_nulls():
-        return frame
-    frame = fill_ids(frame, ids)
-    if query is None:
-        return frame
-    alike = [
-        pl.when(pl.col(ROW).is_null() & (pl.col(key).drop_nulls().n_unique().over(query) == 1))
-        .then(pl.col(key).drop_nulls().first().over(query))
-        .otherwise(pl.col(key))
-        .alias(key)
-        for key in shared
-    ]
-    return frame.with_columns(alike)
-
-
-def fill_ids(frame: pl.DataFrame, ids: Mapping[str, str]) -> pl.DataFrame:
-    """After a join, take each id column's gaps from the key that it was joined on."""
-    filled = [
-        frame[own].fill_null(frame[key].cast(frame[own].dtype, strict=False))
-        for own, key in ids.items()
-        if not frame[own].dtype.is_temporal()
-    ]
+def fill_ids(frame: pl.DataFrame, ids: Mapping[str, Field], row: str, *, is_ranking: bool) -> pl.DataFrame:
+    """After a join, give the rows with no `row` number the ids that they were joined on."""
+    filled = []
+    for column, field in ids.items():
+        key = frame[join_key(field.name)]
+        if is_ranking and field.kind == "text":
+            # Those rows count in a ranking, and their ids need not fit the type of the run's.
+            filled.append(key.alias(column))
+        elif is_ranking or frame[row].has_nulls():
+            filled.append(filled_from(frame[column], key))
     return frame.with_columns(filled)
+
+
+def filled_from(own: pl.Series, other: pl.Series) -> pl.Series:
+    """`own` with its gaps filled, as far as it can be while it stays text, numbers or whatever it is."""
+    if own.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return own.cast(pl.String).fill_null(as_join_key(other, own.name).cast(pl.String))
+    if own.dtype == other.dtype or (own.dtype.is_numeric() and other.dtype.is_numeric()):
+        return own.fill_null(other)
+    if own.dtype.is_numeric() and other.dtype == pl.String:
+        return own.fill_null(other.cast(own.dtype, strict=False))
+    return own
+
+
+def only_with(column: pl.Series, row_numbers: pl.Series) -> pl.Series:
+    """Null on the rows that one of the joined tables lacks."""
+    return pl.select(pl.when(row_numbers.is_not_null()).then(column)).to_series()

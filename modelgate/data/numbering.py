@@ -71,11 +71,11 @@ class Numbering:
     # Columns of numbers that must have the same type as another table's.
     casts: dict[str, pl.DataType] = field(default_factory=dict)
 
-    def add_slices(self, slicing: Slicing, values: pl.DataFrame) -> pl.DataFrame:
+    def add_slices(self, slicing: Slicing, values: pl.DataFrame, unknown: int = 0) -> pl.DataFrame:
         """Returns the slices' names, sorted."""
         spelled = spell_slices(slicing, values)
         names = sorted_names([spelled])
-        self.books[slicing.key] = Codebook(values, places(spelled, names))
+        self.books[slicing.key] = Codebook(values, places(spelled, names), unknown)
         return names
 
     def add_groups(self, key: str, values: pl.DataFrame) -> int:

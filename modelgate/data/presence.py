@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from modelgate.data.inputs import BASELINE, LABEL_ROW, PENDING, ROW, WHERE, Input
-from modelgate.data.pairing import MODEL_ROW
+from modelgate.data.inputs import BASELINE, LABEL_ROW, MODEL_ROW, PENDING, ROW, UNJUDGED, WHERE, Input
 from modelgate.data.survey import Requirement
 from modelgate.data.usage import Usage
 from modelgate.errors import DataError
@@ -25,14 +24,17 @@ def presence(usage: Usage) -> list[Requirement]:
     clauses = list(_matches(usage))
     # A filter on the truth cannot be decided while the truth is still to come.
     waiting = pl.col(PENDING) if usage.has_pending else pl.lit(False)
+    unjudged = pl.col(UNJUDGED) if usage.pools_results else pl.lit(False)
     if usage.model.where:
         hint = _UNRETRIEVED_HINT if usage.pools_results else _NULL_HINT
         error = DataError(f"`where: {usage.model.where}` is NULL", hint=hint, source=usage.model.source.name)
-        clauses.append(Requirement(pl.col(WHERE).is_not_null() | waiting, error, pl.lit(None)))
+        clauses.append(Requirement(pl.col(WHERE).is_not_null() | waiting | unjudged, error, pl.lit(None)))
     for read in usage.demand.required:
         present = pl.col(read.key).is_not_null()
         if read.kind == "condition" and read.name in {scope.where for scope in usage.demand.scopes}:
-            present |= waiting
+            present |= waiting | unjudged
+        if usage.pools_results and read.kind == "group" and read.name not in usage.model.ids:
+            present |= unjudged
         if is_joined and (not usage.pools_results or read.side or read in usage.results):
             # A row that one table lacks is reported once, and not for each of its columns.
             present |= pl.col(usage.origin(read)[1]).is_null()

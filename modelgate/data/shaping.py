@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from modelgate.data import expressions
-from modelgate.data.inputs import LABEL_ROW, ROW, WHERE, Input
-from modelgate.data.labels import join_labels
+from modelgate.data.inputs import LABEL_ROW, ROW, UNJUDGED, WHERE, Input
+from modelgate.data.labels import join_labels, only_with
+from modelgate.data.queries import join_judgements
 from modelgate.data.source import Source, require_columns
 from modelgate.policy.sql import columns_read
 from modelgate.sources.part import frame_of
@@ -38,6 +39,14 @@ class Shaping:
         )
 
     def is_from_labels(self, name: str) -> bool:
+        """A derived truth is, if any column that it reads is."""
+        stored = self._trace([name])[1] if name in self.truths else [name]
+        return any(map(self._is_read_from_labels, stored))
+
+    def may_describe_query(self, name: str) -> bool:
+        return name not in {*self.ids, *self.truths, *self.outputs}
+
+    def _is_read_from_labels(self, name: str) -> bool:
         if not self.labels or name in self.ids or name in self.outputs or name not in self.labels.columns:
             return False
         return name in self.truths or name not in self.source.columns
@@ -65,6 +74,8 @@ class Shaping:
         fields |= {read.field for read in plain if read.name not in self.derive}
         steps = {name: self.derive[name] for name in derived}
         keys = {read.raw: read.name if read.name in self.derive else read.field.key for read in plain}
+        # A row that the labels lack has no truth, whatever SQL makes of the gap.
+        judged = {name for name in steps if name in self.truths and self.is_from_labels(name)}
         tests = {read.raw: read.name for read in inputs if read.kind == "condition"}
         tests |= {WHERE: self.where} if self.where else {}
 
@@ -75,17 +86,20 @@ class Shaping:
                     {name: expressions.operand(columns[name]) for name in stored}, frame.height
                 )
                 for name, sql in steps.items():
-                    columns[name] = expressions.operand(expressions.evaluate(for_sql, sql)).alias(name)
+                    value = expressions.operand(expressions.evaluate(for_sql, sql))
+                    columns[name] = (only_with(value, frame[LABEL_ROW]) if name in judged else value).alias(
+                        name
+                    )
                     for_sql = for_sql.with_columns(columns[name])
             shaped = {raw: columns[key] for raw, key in keys.items()}
             shaped |= {raw: expressions.condition(for_sql, sql) for raw, sql in tests.items()}
-            shaped |= {name: columns[name] for name in (ROW, LABEL_ROW) if name in columns}
+            shaped |= {name: columns[name] for name in (ROW, LABEL_ROW, UNJUDGED) if name in columns}
             return frame_of(shaped, frame.height)
 
         return self._read(sorted(fields), stored, numbered).map(shape)
 
     def _read(self, fields: Sequence[Field], in_sql: Sequence[str], numbered: bool) -> Batches:
-        from_labels = [field for field in fields if self.is_from_labels(field.name)]
+        from_labels = [field for field in fields if self._is_read_from_labels(field.name)]
         own = [field for field in fields if field not in from_labels]
         if not self.labels:
             require_columns(self.source, own, in_sql)
@@ -96,4 +110,7 @@ class Shaping:
             f for f in own if f.name in self.truths and not (from_labels and f.name in self.source.columns)
         ]
         require_columns(self.labels, truths)
-        return join_labels((self.source, own), (self.labels, from_labels), self.ids, self.query)
+        sides = (self.source, own), (self.labels, from_labels)
+        if self.query:
+            return join_judgements(*sides, self.ids, self.query, self.may_describe_query)
+        return join_labels(*sides, self.ids)

@@ -158,12 +158,16 @@ class Distinct(Reducer):
         return frame
 
 
-def require_unique(table: Batches, names: Mapping[str, str], row: str, source: str) -> None:
+def require_unique(
+    table: Batches, names: Mapping[str, str], row: str, source: str, hint: str | None = None
+) -> None:
     """`names` gives each key column the name that the user knows it by."""
     keys = list(names)
     present = table.map(lambda frame: frame.select(*keys, row).drop_nulls(keys))
     count, first = present.repeated(keys, EXAMPLES)
     if count:
         examples = _examples(first, pl.concat_str(keys, separator=", "), row)
-        hint = "Remove the repeats, pick one model's rows with `where`, or list more columns as the id."
+        hint = (
+            hint or "Remove the repeats, pick one model's rows with `where`, or list more columns as the id."
+        )
         raise BadData(DataError("must be unique", ", ".join(names.values()), count, examples, hint, source))

@@ -23,6 +23,7 @@ ISO_FORMATS = [
         for gap in " T"
     ),
 ]
+_QUARTERS = {"Q1": "-01", "Q2": "-04", "Q3": "-07", "Q4": "-10"}
 
 
 def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
@@ -44,7 +45,16 @@ def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
         seconds, todo = seconds.scatter(todo, parsed), todo.filter(parsed.is_null())
     for iso in ISO_FORMATS if len(todo) else ():
         seconds = seconds.scatter(todo, seconds.gather(todo).fill_null(_parse(rest, iso)))
+    if seconds.null_count() > text.null_count():
+        seconds = seconds.fill_null(_quarter_or_week(text))
     return nan_where_lost(seconds, text)
+
+
+def _quarter_or_week(text: pl.Series) -> pl.Series:
+    """The start of 2020Q4, 2020-Q4 or 2026-W01."""
+    months = text.str.extract(r"^(\d{4}-?Q[1-4])$").str.replace("-", "").str.replace_many(_QUARTERS)
+    weeks = text.str.extract(r"^(\d{4}-W\d\d)$") + "-1"
+    return _parse(months, "%Y-%m").fill_null(_parse(weeks, "%G-W%V-%u"))
 
 
 def as_datetime(column: pl.Series) -> pl.Series | None:

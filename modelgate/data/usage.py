@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from modelgate.data.demand import Demand, Slicing
-from modelgate.data.inputs import BASELINE, LABEL_ROW, MISSING, PENDING, ROW, WHERE, Input, Scope
+from modelgate.data.inputs import BASELINE, LABEL_ROW, MISSING, PENDING, ROW, UNJUDGED, WHERE, Input, Scope
 from modelgate.data.shaping import Shaping
 from modelgate.data.survey import Requirement
 from modelgate.errors import DataError
@@ -39,7 +39,10 @@ class Usage:
     @property
     def results(self) -> list[Input]:
         """In ranking: the scores and the labels."""
-        return [read for read in self.demand.required if read.kind == "number" and read != self.demand.weight]
+        scores = [
+            read for read in self.demand.required if read.kind == "number" and read != self.demand.weight
+        ]
+        return [*scores, *self.demand.truths]
 
     def marks(self) -> list[dict[str, pl.Expr]]:
         """The columns that say which rows are used, in the order that they can be computed."""
@@ -50,17 +53,20 @@ class Usage:
             )
             pending[PENDING] = (unlabelled & self.is_within(delay)).fill_null(False)
         scopes = {scope.key: self._scope(scope) for scope in self.demand.scopes if scope.key}
-        return [marks for marks in (self._unretrieved(), pending, scopes) if marks]
+        return [marks for marks in (self._pooled(), pending, scopes) if marks]
 
-    def _unretrieved(self) -> dict[str, pl.Expr]:
-        """An item that a model did not return has no score, whatever `derive` makes of the gap."""
+    def _pooled(self) -> dict[str, pl.Expr]:
         if not self.pools_results:
             return {}
-        return {
+        # An item that a model did not return has no score, whatever `derive` makes of the gap.
+        marks: dict[str, pl.Expr] = {
             read.key: pl.when(pl.col(self.origin(read)[1]).is_not_null()).then(pl.col(read.key))
             for read in self.results
             if read not in self.demand.truths
         }
+        if weight := self.demand.weight:
+            marks[weight.key] = pl.coalesce(pl.col(weight.key), pl.when(UNJUDGED).then(0))
+        return marks
 
     def is_within(self, period: timedelta) -> pl.Expr:
         assert self.demand.time is not None
@@ -82,12 +88,15 @@ class Usage:
 
     def sliced(self, slicing: Slicing) -> pl.Expr | None:
         """The rows that name a slice. One whose rows are all missing is still there, and undefined."""
-        if not self.drops_missing:
-            return self.used([slicing.scope])
-        named = [pl.col(read.key).is_not_null() for read in slicing.inputs]
-        named += [pl.col(WHERE).fill_null(False)] if self.model.where else []
         rows = self.used([slicing.scope], complete=False)
-        return (~pl.col(MISSING) | pl.all_horizontal(named)) & (True if rows is None else rows)
+        parts = [] if rows is None else [rows]
+        named = [pl.col(read.key).is_not_null() for read in slicing.inputs]
+        if self.pools_results:
+            parts.append(~pl.col(UNJUDGED) | pl.all_horizontal(named))
+        if self.drops_missing:
+            named += [pl.col(WHERE).fill_null(False)] if self.model.where else []
+            parts.append(~pl.col(MISSING) | pl.all_horizontal(named))
+        return pl.all_horizontal(parts) if parts else None
 
     def at_any_time(self, scope: Scope) -> pl.Expr | None:
         """The rows that a check with this scope would read if their age did not matter; None for all."""

@@ -41,4 +41,9 @@ def outcome_of(check: Check, table: pl.DataFrame, slices: pl.DataFrame | None = 
         confidence=check.confidence,
         inconclusive_passes=check.inconclusive_passes,
         unit=None if rule.across == "ratio" else rule.call.metric.unit,
+        evidence="queries"
+        if "query" in rule.call.reads
+        else "series"
+        if "series" in rule.call.reads
+        else None,
     )

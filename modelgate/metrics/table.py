@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics.definition import (
     CLASSIFIERS,
@@ -28,7 +30,10 @@ COLUMN = Argument("column", "column", required=True)
 
 
 def count(view: View, call: Call) -> Plan[Estimate]:
-    return Estimate((yield from ask(count_rows(view.selection, view["label"] if call.reads else None))))
+    counted = view["label"] if call.reads else None
+    if view.task == "ranking" and "score" in view.inputs:
+        counted = apply(np.isfinite, view["score"])
+    return Estimate((yield from ask(count_rows(view.selection, counted))))
 
 
 def column_mean(view: View, call: Call) -> Plan[Estimate]:

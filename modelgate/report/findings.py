@@ -83,7 +83,11 @@ def _status_remarks(outcome: Outcome, result: Result, number: Notation) -> list[
         reason = f"{status}: {reason}" if reason else status
     if reason:
         said.append(reason)
-    if result.rows_needed is not None:
+    if result.rows_needed is not None and outcome.evidence:
+        times = max(result.rows_needed / result.rows, 1.1)
+        growth = about(times) if times >= 10 else f"{times:.2g}"
+        said.append(f"about {growth} times as many {outcome.evidence} would settle it")
+    elif result.rows_needed is not None:
         said.append(f"about {about(result.rows_needed)} rows would settle it")
     return said
 

@@ -70,6 +70,8 @@ class Outcome:
     confidence: float | None = None
     inconclusive_passes: bool = False
     unit: Literal["seconds"] | None = None
+    # What its interval counts, if not rows.
+    evidence: Literal["queries", "series"] | None = None
     # The check's slice keys, which a gap has even when `slices` is None.
     by: tuple[str, ...] = ()
 

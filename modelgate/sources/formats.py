@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from codecs import BOM_UTF8
 from pathlib import Path, PurePath
 
@@ -16,6 +17,10 @@ from modelgate.sources.unpack import Scratch, as_utf8, decompressed, first_bytes
 
 PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 ARROW_SUFFIXES = (".arrow", ".arrows", ".ipc", ".feather")
+_TREC_LINES = {
+    ".run": rb"\S+[ \t]+Q0([ \t]+\S+){4}[ \t]*(\r|\n|$)",
+    ".qrels": rb"\S+[ \t]+Q?0[ \t]+\S+[ \t]+-?\d+[ \t]*(\r|\n|$)",
+}
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _END_OF_ARROW_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
@@ -69,15 +74,23 @@ class Opener:
             from modelgate.sources.json_file import open_json
 
             return open_json(path, name, self.scratch)
-        if suffix in (".run", ".qrels"):
+        if kind := self._trec_kind(path, suffix):
             from modelgate.sources.trec import Trec
 
-            return Trec(path, name, suffix)
+            return Trec(path, name, kind)
         from modelgate.sources.delimited import Delimited
         from modelgate.sources.layout import find_layout
 
         layout = find_layout(path, name, self.names, self.options.separator)
         return Delimited(path, name, layout, self.options.decimal)
+
+    def _trec_kind(self, path: Path, suffix: str) -> str | None:
+        if suffix in _TREC_LINES:
+            return suffix
+        # Only a ranking looks for these columns.
+        if self.names.count(["query", "item"]) < 2:
+            return None
+        return next((kind for kind, line in _TREC_LINES.items() if re.match(line, first_bytes(path))), None)
 
 
 def format_suffix(name: str) -> str:

@@ -152,6 +152,11 @@ def test_multilabel_needs_a_score_and_a_flag_for_every_label():
     assert "y_b" in offences(gate(TAGS.with_columns(y_b=2), "hamming_loss <= 0.3", **TAGGING))
 
 
+def test_multilabel_decisions_may_be_true_and_false_in_a_csv(tmp_path):
+    TAGS.with_columns(pl.col("p_a", "p_b") >= 0.5).write_csv(tmp_path / "p.csv")
+    assert each(gate(tmp_path / "p.csv", "hamming_loss <= 0.3", **TAGGING), "value") == [0.25]
+
+
 def test_multilabel_patterns_may_overlap():
     data = TAGS.rename({"p_a": "y_a_score", "p_b": "y_b_score"})
     report = gate(

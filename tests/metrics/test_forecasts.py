@@ -10,7 +10,7 @@ from pytest import approx  # noqa: PT013
 from utilsforecast import losses
 
 from modelgate import PolicyError
-from tests.gate.helpers import by_slice, each, gate, table
+from tests.gate.helpers import by_slice, complaint, each, gate, offences, table
 
 ROLES = {"series": "unique_id", "time": "ds", "target": "y"}
 DAYS = pd.date_range("2026-01-01", periods=60)
@@ -97,6 +97,24 @@ def test_the_change_across_a_gap_is_no_part_of_the_scale():
 
 def test_times_too_close_to_tell_apart_give_no_value():
     assert each(mase(panel(pd.date_range("2026-01-01", periods=9, freq="ns")), 1), "status") == ["undefined"]
+
+
+@pytest.mark.parametrize(
+    "times", [["2020Q3", "2020Q4", "2021-Q1", "2021Q3"], ["2026-W52", "2026-W53", "2027-W01", "2027-W03"]]
+)
+def test_quarters_and_weeks_are_times(times):
+    data = pl.DataFrame({"unique_id": 0, "ds": times, "y": [1, 2, 5, 50], "prediction": [2, 3, 6, 51]})
+    assert each(mase(data.reverse(), 1), "value") == [0.5]
+    assert offences(mase(data.with_columns(pl.col("ds").replace(times[1], "2020Q5")), 1)) == {"ds": [2]}
+
+
+@pytest.mark.parametrize("times", [DAYS, DAYS - DAYS[0]], ids=["dates", "durations"])
+def test_a_repeated_time_asks_for_the_whole_series(times):
+    assert "series: [store, cutoff]" in complaint(mase(panel(times.repeat(2)), 1))
+
+
+def test_a_duration_is_no_time_to_be_stale_by():
+    assert "must be a time" in complaint(gate(panel(DAYS - DAYS[0]), "staleness <= 1d", columns=ROLES))
 
 
 WEIGHED = table(
