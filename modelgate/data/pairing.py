@@ -9,7 +9,7 @@ import polars as pl
 from modelgate.data.convert import as_join_key
 from modelgate.data.inputs import BASELINE, MODEL_ROW, ROW, WHERE, Input
 from modelgate.data.labels import fill_ids, join_key
-from modelgate.data.queries import add_baseline_items, unstack
+from modelgate.data.queries import add_baseline_items
 from modelgate.data.shaping import Shaping
 from modelgate.data.survey import Tallies, require_unique
 from modelgate.summary.reducer import Batches
@@ -24,10 +24,11 @@ def pair(model: Shaping, baseline: Shaping, inputs: Collection[Input]) -> tuple[
     keys = {join_key(name): name for name in model.ids} or {join_key(""): "row number"}
     # Set for a ranking with judgements of its own, where the two may retrieve different items.
     query = join_key(model.query) if model.query and model.labels else None
-    is_stacked = baseline.source is model.source and bool(model.where)
-    # Stacked models share their ids, so each side is filtered before they meet.
+    is_stacked, has_where = baseline.source is model.source, bool(model.where)
+    # Stacked models share their ids, so each side is filtered before they meet. Judgements wait until then.
     filters_first = bool(model.where and baseline.where)
-    filtered = own.answer([Tallies({"out": ~pl.col(WHERE)})])[0]["out"] if filters_first else 0
+    is_out = ~pl.col(WHERE) & (pl.col(ROW).is_not_null() if query else True)
+    filtered = own.answer([Tallies({"out": is_out})])[0]["out"] if filters_first else 0
 
     def keyed(frame: pl.DataFrame, side: str) -> pl.DataFrame:
         reads = [Input(read.name, "id", side) for read in ids]
@@ -35,14 +36,11 @@ def pair(model: Shaping, baseline: Shaping, inputs: Collection[Input]) -> tuple[
         return frame.with_columns(value.alias(key) for key, value in zip(keys, values, strict=True))
 
     def prepare_model(frame: pl.DataFrame) -> pl.DataFrame:
-        if query and is_stacked:
-            frame = unstack(keyed(frame, ""), list(keys))
-        else:
-            frame = keyed(_kept(frame) if filters_first else frame, "")
+        frame = keyed(frame.remove(is_out) if filters_first else frame, "")
         return frame.with_columns(pl.col(ROW).fill_null(0).alias(MODEL_ROW))
 
     def prepare_baseline(frame: pl.DataFrame) -> pl.DataFrame:
-        frame = keyed(_kept(frame) if baseline.where else frame, BASELINE)
+        frame = keyed(frame.remove(~pl.col(WHERE)) if WHERE in frame.columns else frame, BASELINE)
         return frame.rename(lambda name: name if name in keys or BASELINE in name else BASELINE + name)
 
     right = other.map(prepare_baseline, reused=True)
@@ -56,16 +54,11 @@ def pair(model: Shaping, baseline: Shaping, inputs: Collection[Input]) -> tuple[
     def complete(frame: pl.DataFrame) -> pl.DataFrame:
         frame = fill_ids(frame, id_fields, MODEL_ROW, is_ranking=bool(query))
         if query:
-            frame = add_baseline_items(frame, query, of_queries, is_stacked=is_stacked)
-        if model.where:
+            frame = add_baseline_items(frame, query, of_queries, is_stacked=is_stacked and has_where)
+        if has_where:
             # No filter of the model's hides a row that only the baseline has.
             undecided = pl.col(MODEL_ROW).is_null() & pl.col(WHERE).is_null()
             frame = frame.with_columns(pl.col(WHERE) | undecided)
         return frame
 
     return own.map(prepare_model).join(right, list(keys), query).map(complete), filtered
-
-
-def _kept(frame: pl.DataFrame) -> pl.DataFrame:
-    """A row whose `where` is NULL stays, to be reported."""
-    return frame.filter(pl.col(WHERE).fill_null(True))

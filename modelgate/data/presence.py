@@ -13,7 +13,7 @@ from modelgate.errors import DataError
 from modelgate.policy.values import spell_seconds
 
 BUDGET_HINT = "Mend them at the source, or allow some to be dropped with `max_missing: 1%`."
-_UNRETRIEVED_HINT = "A judged item that was not retrieved has no such value. For a cut-off, use ndcg@10."
+_UNRETRIEVED_HINT = "A judged query with no results has no such value, unless the labels have the column too."
 _NULL_HINT = (
     "Say what a missing value means, with `is not null` or `coalesce`; or allow some with `max_missing`."
 )

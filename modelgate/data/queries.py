@@ -32,12 +32,20 @@ def join_judgements(
     return join_labels(run, (labels[0], [*labels[1], *in_both]), ids, query).map(describe)
 
 
-def unstack(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
-    """The model's results among stacked runs. Another run's judged item stays, as not retrieved."""
-    is_own = pl.col(WHERE).fill_null(True)
-    is_missed = pl.col(LABEL_ROW).is_not_null() & ~is_own.any().over(keys)
-    frame = frame.filter(is_own | (is_missed & pl.struct(keys).is_first_distinct()))
-    return frame.with_columns(pl.when(is_own).then(ROW))
+def keep_judgements(frame: pl.DataFrame, ids: Sequence[str], query: str) -> pl.DataFrame:
+    """For a `where` that picks among a query's results: a judged item that it drops was not retrieved."""
+    if frame[WHERE].all(ignore_nulls=False):
+        return frame
+    keys = [join_key(name) for name in ids]
+    # Stacked runs repeat an item.
+    is_dropped = ~pl.col(WHERE).fill_null(True).any().over(keys) & pl.struct(keys).is_first_distinct()
+    frame = frame.with_columns(pl.when(~is_dropped | pl.col(LABEL_ROW).is_null()).then(ROW))
+    return _keep_unretrieved(frame, pl.col(WHERE) & pl.col(ROW).is_not_null(), join_key(query))
+
+
+def _keep_unretrieved(frame: pl.DataFrame, is_result: pl.Expr, query: str) -> pl.DataFrame:
+    """In each query that has a result, whatever `where` says of them."""
+    return frame.with_columns(pl.col(WHERE) | (pl.col(ROW).is_null() & is_result.any().over(query)))
 
 
 def add_baseline_items(
@@ -47,9 +55,8 @@ def add_baseline_items(
     marks = [key for key in (UNJUDGED, WHERE) if key in frame.columns]
     frame = _spread(frame, [*of_queries, *marks], MODEL_ROW, query)
     if is_stacked:
-        # `where` picks a run's results. A query that either run answers keeps all its other rows.
-        is_answered = (pl.col(ROW).is_not_null() | pl.col(BASELINE + ROW).is_not_null()).any().over(query)
-        frame = frame.with_columns(pl.col(WHERE) | (pl.col(ROW).is_null() & is_answered))
+        # The model is judged on a query that only the baseline answers, too.
+        frame = _keep_unretrieved(frame, pl.col(BASELINE + ROW).is_not_null(), query)
     return frame.with_columns(pl.col(UNJUDGED).fill_null(True))
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
 from modelgate.data import expressions
 from modelgate.data.inputs import LABEL_ROW, ROW, UNJUDGED, WHERE, Input
-from modelgate.data.labels import join_labels, only_with
-from modelgate.data.queries import join_judgements
+from modelgate.data.labels import join_key, join_labels, only_with
+from modelgate.data.queries import join_judgements, keep_judgements
 from modelgate.data.source import Source, require_columns
 from modelgate.policy.sql import columns_read
 from modelgate.sources.part import frame_of
@@ -78,6 +79,8 @@ class Shaping:
         judged = {name for name in steps if name in self.truths and self.is_from_labels(name)}
         tests = {read.raw: read.name for read in inputs if read.kind == "condition"}
         tests |= {WHERE: self.where} if self.where else {}
+        picks_results = self._picks_results()
+        carried = [ROW, LABEL_ROW, UNJUDGED, *(map(join_key, self.ids) if picks_results else ())]
 
         def shape(frame: pl.DataFrame) -> pl.DataFrame:
             columns = {column.name: column for column in frame.get_columns()}
@@ -93,10 +96,19 @@ class Shaping:
                     for_sql = for_sql.with_columns(columns[name])
             shaped = {raw: columns[key] for raw, key in keys.items()}
             shaped |= {raw: expressions.condition(for_sql, sql) for raw, sql in tests.items()}
-            shaped |= {name: columns[name] for name in (ROW, LABEL_ROW, UNJUDGED) if name in columns}
+            shaped |= {name: columns[name] for name in carried if name in columns}
             return frame_of(shaped, frame.height)
 
-        return self._read(sorted(fields), stored, numbered).map(shape)
+        shaped = self._read(sorted(fields), stored, numbered).map(shape)
+        if self.query and picks_results:
+            return shaped.map(partial(keep_judgements, ids=self.ids, query=self.query))
+        return shaped
+
+    def _picks_results(self) -> bool:
+        """Whether a ranking's `where` reads a column that the judgements lack, such as the rank."""
+        if not (self.query and self.labels and self.where):
+            return False
+        return not set(self._trace(columns_read(self.where))[1]) <= set(self.labels.columns)
 
     def _read(self, fields: Sequence[Field], in_sql: Sequence[str], numbered: bool) -> Batches:
         from_labels = [field for field in fields if self._is_read_from_labels(field.name)]

@@ -19,8 +19,9 @@ WEEKS_IN_DAYS = (7, 14, 28, 364)
 
 def is_gapless(series: Runs, time: Array) -> bool:
     """Whether all these series take even steps of one length, so that counting rows is enough."""
-    waits = np.diff(time)[series.place[1:] > 0]
-    return not len(waits) or bool(waits.max() < UNEVEN * waits.min())
+    waits = np.diff(time)
+    waits[series.starts[1:] - 1] = np.nan
+    return bool(np.fmax.reduce(waits, initial=0) < UNEVEN * np.fmin.reduce(waits, initial=np.inf))
 
 
 def season_before(series: Runs, time: Array, season: int) -> Array:

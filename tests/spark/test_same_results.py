@@ -78,6 +78,15 @@ def test_ranking_metrics_with_judgements_of_their_own(spark):
     )
 
 
+def test_runs_that_hold_other_items_than_the_judgements_that_describe_their_queries(spark):
+    table = tables.ranking()
+    results = table.filter(pl.col("score") > -1).select("query", "item", "score")
+    old = table.filter(pl.col("old") > -1).select("query", "item", score="old")
+    judged = table.filter(pl.col("label") > 0, pl.col("query") > 3).select("query", "item", "label", "market")
+    checks = [{"check": ["ndcg@5 >= baseline", "rows >= 1"], "by": "market"}]
+    compare(spark, results, {"task": "ranking", "checks": checks}, labels=judged, baseline=old)
+
+
 def test_paired_curves_from_joined_tables(spark):
     table = tables.binary()
     # Ids of unlike types must still meet in one partition.
