@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
@@ -26,18 +27,20 @@ TIME_HINT = 'Day and month are never guessed. Give the spelling, as in `read: {t
 def value_clauses(read: Input, domain: Domain) -> Iterator[tuple[pl.Expr, str, str | None]]:
     """What a converted column's values must satisfy: the test, the problem, and a hint."""
     value = pl.col(read.key)
+    # Twice as quick as is_finite. In Polars, NaN is above infinity.
+    finite = value.is_between(-math.inf, math.inf, closed="none")
     if read.kind == "flag":
         yield value <= 1, "must be 0 or 1", CLASSES_HINT
     elif read.kind in ("time", "day", "order"):
-        yield value.is_finite(), "must be a time, such as 2026-01-31 or 2026-01-31T09:30:00Z", TIME_HINT
+        yield finite, "must be a time, such as 2026-01-31 or 2026-01-31T09:30:00Z", TIME_HINT
     elif read.kind == "any":
         numbers = pl.selectors.by_name(read.key) & pl.selectors.float()
         yield pl.all_horizontal(True, numbers.is_finite()), "must be a finite number", None
     elif read.kind in ("number", "amount") and domain == FINITE:
-        yield value.is_finite(), "must be a finite number", None
+        yield finite, "must be a finite number", None
     elif read.kind in ("number", "amount"):
         hint = domain.hint and domain.hint.replace("COLUMN", read.name)
-        yield domain.holds(value) | ~value.is_finite(), f"must be {domain}", hint
+        yield domain.holds(value) | ~finite, f"must be {domain}", hint
 
 
 def validity(usage: Usage) -> list[Requirement]:

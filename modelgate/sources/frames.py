@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 import polars as pl
 
 from modelgate.sources.part import Part, Wanted, frame_of, reading
-from modelgate.sources.table import BATCH_ROWS, HELD_ROWS
+from modelgate.sources.table import BATCH_ROWS, LARGE_BATCH_ROWS
 
 
 class Frame(Part):
@@ -22,7 +22,7 @@ class Frame(Part):
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
         columns = [self._frame.to_series(at).alias(str(at)) for at in wanted]
-        yield from frame_of(columns, self._frame.height).iter_slices(HELD_ROWS)
+        yield from frame_of(columns, self._frame.height).iter_slices(LARGE_BATCH_ROWS)
 
 
 class Cells(Frame):
@@ -74,4 +74,6 @@ class Scan(Part):
             if (rows := self.count()) is not None and rows <= BATCH_ROWS:
                 yield frame.collect()
             else:
-                yield from frame.collect_batches(chunk_size=BATCH_ROWS)
+                yield from frame.collect_batches(
+                    chunk_size=LARGE_BATCH_ROWS if len(wanted) <= 2 else BATCH_ROWS
+                )

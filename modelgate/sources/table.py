@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 BATCH_ROWS = 1 << 18
-# Rows that are in memory already come in larger batches, since each batch has a fixed cost.
-HELD_ROWS = 1 << 19
+# Each batch has a fixed cost, so they are larger where that takes little memory.
+LARGE_BATCH_ROWS = 1 << 19
 
 Kind = Literal["number", "flag", "text", "auto"]
 

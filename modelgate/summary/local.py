@@ -27,7 +27,7 @@ from modelgate.summary.threads import in_parallel
 # A table that takes more than this, once reduced to the columns in use, is read again for each pass.
 KEPT_BYTES = 200 << 20
 # NumPy is quickest on arrays that stay in the cache; Polars and pandera on far larger ones.
-CHUNK_ROWS = 1 << 17
+CHUNK_ROWS = 1 << 18
 FRAME_ROWS = 1 << 20
 
 

@@ -131,15 +131,18 @@ class _Piece:
     before: tuple[int, int] = (0, 0)
 
     def steps(self, index: int) -> Steps:
-        tp = np.arange(len(self.fp), dtype=float) if isinstance(self.tp, range) else self.tp.astype(float)
-        tp[-1] = self.tp[-1]
-        fp = self.fp.astype(float)
-        positive, between = tp[1:] - tp[:-1], fp[1:] - fp[:-1]
+        fp = np.add(self.fp, self.before[1], dtype=float)
+        between = fp[1:] - fp[:-1]
+        if isinstance(self.tp, range):
+            tp = np.arange(self.before[0], self.before[0] + len(fp), dtype=float)
+            positive = np.ones(len(between))
+            tp[-1], positive[-1] = tp[-2], 0
+        else:
+            tp = np.add(self.tp, self.before[0], dtype=float)
+            positive = tp[1:] - tp[:-1]
         tied = np.zeros(len(between)) if self.tied is None else self.tied.astype(float)
         if self.tied is not None:
             between -= tied
-        tp += self.before[0]
-        fp += self.before[1]
 
         def score() -> Array:
             return _scores(
