@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from modelgate.data.binding import Bound, bind
 from modelgate.data.inputs import Input, Scope
@@ -20,8 +21,7 @@ _SERIES_HINT = (
 _ITEM_HINT = "A query lists each item once. Remove the repeats, or pick one model's rows with `where`."
 
 
-@dataclass(frozen=True)
-class Slicing:
+class Slicing(NamedTuple):
     keys: tuple[SliceKey, ...]
     scope: Scope
 

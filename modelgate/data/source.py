@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -17,8 +17,7 @@ from modelgate.summary.local import LocalBatches
 from modelgate.summary.reducer import Batches
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     name: str
     columns: Sequence[str]
     files: Sequence[Path]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import polars as pl
 
@@ -15,8 +15,7 @@ from modelgate.data.survey import Requirement
 from modelgate.errors import DataError
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(NamedTuple):
     demand: Demand
     model: Shaping
     # The baseline's table, if it has rows of its own.

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,8 +23,7 @@ Span = tuple[Array, Array]
 _COMPARISON = ("margin", "difference_low", "difference_high", "p_value")
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(NamedTuple):
     """The values that meet a rule: from `low` to `high`, either of which may be None."""
 
     low: Any

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from modelgate.inference.estimate import Estimate
@@ -56,8 +56,7 @@ LOSS = (0.0, math.inf)
 RATE = (0.0, 1.0)
 
 
-@dataclass(frozen=True)
-class Argument:
+class Argument(NamedTuple):
     """A `key=value` of a rule. `amount` is a number or a column; `sql` is a row-wise condition."""
 
     name: str

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,7 @@ ROLES = ("item", "score", "label")
 UNCUT = 1e18
 
 
-@dataclass(frozen=True)
-class Hits:
+class Hits(NamedTuple):
     """The relevant items of some queries, from the best ranked down. Nothing else affects a metric."""
 
     query: Array

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,7 @@ from modelgate.summary.terms import Array, Term, apply, lookup
 from modelgate.summary.view import Selection, View
 
 
-@dataclass(frozen=True)
-class Scores:
+class Scores(NamedTuple):
     """A curve, and by slice: each class's weight, and the weight of a heavy unit of it."""
 
     curve: Curve

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,16 +20,14 @@ def slopes(function: Callable[..., Any], inputs: Sequence[Any] | Array) -> Array
     return np.array([np.imag(function(*arguments)) / tiny for arguments in nudged])
 
 
-@dataclass(frozen=True)
-class Pooled:
+class Pooled(NamedTuple):
     """A metric over all classes: terms for each class, and a fraction of their sums."""
 
     terms: Callable[[Cells], Sequence[Any]]
     fraction: Callable[..., Fraction]
 
 
-@dataclass(frozen=True)
-class Expansion:
+class Expansion(NamedTuple):
     """A pooled metric around its value. Arrays are by slice and class, and never classes × classes."""
 
     pooled: Pooled

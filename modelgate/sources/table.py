@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     import polars as pl
@@ -17,8 +16,7 @@ LARGE_BATCH_ROWS = 1 << 19
 Kind = Literal["number", "flag", "text", "auto"]
 
 
-@dataclass(frozen=True, order=True)
-class Field:
+class Field(NamedTuple):
     """A column, and what its cells are for. One column may be asked for as several kinds.
 
     Sources with types of their own (Parquet, Arrow, frames, databases) hand every kind over as

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -99,8 +99,7 @@ class Curve(Protocol):
         """Gives each row the value of its cell, from one array for each of a step's three cells."""
 
 
-@dataclass(frozen=True)
-class FlatCurve:
+class FlatCurve(NamedTuple):
     """The curve of a constant score, which needs no sort: one step for each slice."""
 
     positive: Term
@@ -122,8 +121,7 @@ class FlatCurve:
         return lookup(np.stack([tied, positive], axis=1), self.positive)
 
 
-@dataclass(frozen=True)
-class Folded:
+class Folded(NamedTuple):
     """`totals` has a row for each term and a column for each slice."""
 
     totals: Array
@@ -147,8 +145,7 @@ def combine(curve: Curve, per_slice: StepTerms, slices: int, how: np.ufunc) -> F
     return Folded(totals, later)
 
 
-@dataclass(frozen=True)
-class Ranked:
+class Ranked(NamedTuple):
     """A curve, and each slice's negatives and positives: their rows, weights and squared weights."""
 
     curve: Curve

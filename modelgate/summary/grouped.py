@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -137,8 +137,7 @@ class Members(Runs):
         return self._derived[derive]  # type: ignore[no-any-return]
 
 
-@dataclass(frozen=True)
-class _Pieces:
+class _Pieces(NamedTuple):
     pieces: list[Members]
 
     def map(self, function: Callable[[Members], T]) -> list[T]:

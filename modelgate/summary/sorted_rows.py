@@ -7,10 +7,9 @@ argsort. The score loses its last bits on the way, so rows whose packed scores t
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import pairwise
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -156,16 +155,14 @@ def _continue_from(above: Array, steps: Steps) -> None:
     above[steps.slices[-1]] = steps.fp[-1], steps.tp[-1]
 
 
-@dataclass(frozen=True)
-class _Piece:
+class _Piece(NamedTuple):
     steps: Steps
     # If rows are followed: each one's position in the table, and its cell among this piece's.
     row: Any = None
     cell: Any = None
 
 
-@dataclass(frozen=True)
-class RowCurve:
+class RowCurve(NamedTuple):
     pieces: list[_Piece]
     table_rows: int
     pairs: int

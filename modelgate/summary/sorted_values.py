@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from threading import Lock
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -172,8 +172,7 @@ def _piece(number: int, minus: bool, keys: Array) -> _Piece:
     return _Piece(number, minus, keys, tp, fp, tied)
 
 
-@dataclass(frozen=True)
-class ValueCurve:
+class ValueCurve(NamedTuple):
     pieces: list[_Piece]
 
     def map(self, function: Callable[[Steps], T]) -> list[T]:
