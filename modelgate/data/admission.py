@@ -16,7 +16,6 @@ from modelgate.data.inputs import (
     BASELINE,
     LABEL_ROW,
     MISSING,
-    NUMBERED,
     PENDING,
     ROW,
     UNJUDGED,
@@ -67,10 +66,7 @@ def admit(shaped: Batches, usage: Usage) -> Admitted:
             {MISSING: ~pl.all_horizontal(True, *(clause.holds.fill_null(True) for clause in present))}
         )
     time_format = demand.policy.read.time_format
-    kept, scopes = demand.kept, [scope.key for scope in demand.scopes if scope.key]
-    prints = {
-        f"fingerprint\x1f{number}": [read.key for read in reads] for number, reads in enumerate(demand.unique)
-    }
+    scopes = [scope.key for scope in demand.scopes if scope.key]
 
     def convert_all(frame: pl.DataFrame) -> pl.DataFrame:
         frame = frame.hstack([convert(frame[read.raw], read, time_format).alias(read.key) for read in inputs])
@@ -82,9 +78,8 @@ def admit(shaped: Batches, usage: Usage) -> Admitted:
 
     def clean(frame: pl.DataFrame) -> pl.DataFrame:
         frame = frame if used is None else frame.filter(used)
-        columns = {read.key: _compact(frame[read.key], read) for read in kept}
-        columns |= {key: frame[key] for key in scopes}
-        columns |= {key: pl.Series(fingerprint([frame[own] for own in ids])) for key, ids in prints.items()}
+        columns = {key: frame[key] for key in (*(read.key for read in inputs), *scopes)}
+        columns |= {read.key: _compact(frame[read.key]) for read in inputs if demand.is_opaque(read)}
         return frame_of(columns, frame.height)
 
     converted = shaped.map(convert_all)
@@ -100,18 +95,18 @@ def admit(shaped: Batches, usage: Usage) -> Admitted:
     errors += class_errors(converted, usage, admitted.classes)
     if errors or (errors := _emptiness(usage, admitted)):
         raise BadData(*errors)
-    for key, (reads, hint) in zip(prints, demand.unique.items(), strict=True):
+    for reads, hint in demand.unique.items():
         # Only a repeated fingerprint is worth reading the ids again for.
-        if table.repeated([key], 0)[0]:
-            numbered = converted if usage.model.labels or usage.baseline else converted.numbered(ROW)
-            rows = numbered if used is None else numbered.map(lambda frame: frame.filter(used))
+        if table.repeated([read.key for read in reads], 0)[0]:
+            rows = converted if usage.model.labels or usage.baseline else converted.numbered(ROW)
+            rows = rows if used is None else rows.map(lambda frame: frame.filter(used))
             require_unique(rows, {read.key: read.name for read in reads}, ROW, usage.model.source.name, hint)
     return admitted
 
 
-def _compact(column: pl.Series, read: Input) -> pl.Series:
-    """Text that is only there to be numbered takes half the memory as its fingerprints."""
-    return pl.Series(fingerprint([column])) if read.kind in NUMBERED and column.dtype == pl.String else column
+def _compact(column: pl.Series) -> pl.Series:
+    """Text takes half the memory, or less, as its fingerprints."""
+    return pl.Series(fingerprint([column])) if column.dtype == pl.String else column
 
 
 def _tallies(usage: Usage) -> Tallies:

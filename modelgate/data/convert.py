@@ -50,7 +50,7 @@ def _convert(column: pl.Series, read: Input, time_format: str | None) -> pl.Seri
             return _as_identity(column)
         case "any" if column.dtype.is_numeric():
             return as_number(column)
-        case "class" | "group" if column.dtype in _TEXT:
+        case "class" | "cluster" if column.dtype in _TEXT:
             return _without(column, _class_gaps(column) if read.kind == "class" else _blanks(column))
         case _:
             return column.fill_nan(None) if column.dtype.is_float() else column

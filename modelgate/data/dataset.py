@@ -13,7 +13,6 @@ from modelgate.data.admission import Admitted, admit
 from modelgate.data.binding import Bound
 from modelgate.data.codes import Codebook, places
 from modelgate.data.demand import Demand, Reading, Slicing
-from modelgate.data.inputs import NUMBERED
 from modelgate.data.numbering import Numbering, case_notes, spell_slices
 from modelgate.data.pairing import pair
 from modelgate.data.spelling import as_class, binary_class
@@ -82,7 +81,7 @@ class Dataset:
     def seal(self) -> None:
         """Replace values by their numbers, and keep only what metrics read."""
         demand, numbering = self.demand, self.numbering
-        kept = [read.key for read in demand.kept if read.kind not in NUMBERED]
+        kept = [read.key for read in demand.inputs if not demand.is_opaque(read)]
         keeps = {
             key: keep for reading in demand.readings.values() for key, keep in self._keep(reading).items()
         }

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from modelgate.data.binding import Bound, bind
-from modelgate.data.inputs import Input, Scope
+from modelgate.data.inputs import Input, Kind, Scope
 from modelgate.data.roles import Model
 from modelgate.errors import BadData, DataError
 from modelgate.metrics.definition import FINITE, NON_NEGATIVE, Domain
@@ -71,10 +71,9 @@ class Demand:
     def inputs(self) -> list[Input]:
         return sorted({*self.required, *self.optional, *self.copies.values()})
 
-    @property
-    def kept(self) -> list[Input]:
-        """Those that outlast the contract. Of the ids, metrics read only a ranking's items."""
-        return [read for read in self.inputs if read.kind != "id" or read == self.item]
+    def is_opaque(self, read: Input) -> bool:
+        """Whether all that matters is which of its values are equal. Ties in a ranking go by the item."""
+        return read != self.item if read.kind == "id" else read.kind in ("class", "key", "day", "cluster")
 
     @property
     def scopes(self) -> set[Scope]:
@@ -144,7 +143,9 @@ class Demand:
             self.rising[bound.rising].add(scope)
 
     def _number(self, role: str, names: Sequence[str | None], scope: Scope) -> None:
-        if reads := tuple(self.require(Input(name, "group"), scope=scope) for name in names if name):
+        # Queries and series are read as ids anyway, to find rows that repeat.
+        kind: Kind = "cluster" if role == "cluster" else "id"
+        if reads := tuple(self.require(Input(name, kind), scope=scope) for name in names if name):
             self.numbered[role] = reads
 
     def _unique(self, names: Sequence[str | None], hint: str | None = None) -> None:

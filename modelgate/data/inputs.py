@@ -10,14 +10,11 @@ from modelgate.sources.table import Field
 from modelgate.sources.table import Kind as FieldKind
 
 # `amount` is a number, or true or false. `order` is a time or a number. `key` is text to slice by,
-# and `day` a time to slice by. A `group` is a cluster, query or series. `any` is a number or a category.
+# and `day` a time to slice by. `any` is a number or a category.
 # A `condition` is SQL, not a column.
 Kind = Literal[
-    "number", "amount", "flag", "class", "key", "group", "day", "id", "time", "order", "any", "condition"
+    "number", "amount", "flag", "class", "key", "cluster", "day", "id", "time", "order", "any", "condition"
 ]
-
-# Metrics read these only as the numbers that they are given once the table has been surveyed.
-NUMBERED = ("class", "key", "group", "day")
 
 _READ_AS: dict[Kind, FieldKind] = {"number": "number", "amount": "flag", "flag": "flag", "any": "auto"}
 

@@ -33,7 +33,7 @@ def presence(usage: Usage) -> list[Requirement]:
         present = pl.col(read.key).is_not_null()
         if read.kind == "condition" and read.name in {scope.where for scope in usage.demand.scopes}:
             present |= waiting | unjudged
-        if usage.pools_results and read.kind == "group" and read.name not in usage.model.ids:
+        if usage.pools_results and read.kind == "cluster" and read.name not in usage.model.ids:
             present |= unjudged
         if is_joined and (not usage.pools_results or read.side or read in usage.results):
             # A row that one table lacks is reported once, and not for each of its columns.

@@ -40,7 +40,7 @@ def mase(view: View, call: Call) -> Plan[Estimate]:
 
 def _seasonal_change(series: Members, season: int) -> tuple[Array, Array]:
     """Each series' mean change from one season to the next, and how many pairs of rows show it."""
-    order = series.order(series["order"])
+    order = series.by_descending(-series["order"])
     time, target = series["order"][order], series["target"][order]
     if is_gapless(series, time):
         is_paired, earlier, pairs = series.place >= season, np.roll(target, season), series.lengths - season

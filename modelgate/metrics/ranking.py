@@ -42,20 +42,19 @@ class Hits(NamedTuple):
 def _hits(members: Members) -> Hits:
     score, label = members["score"], members["label"]
     order = _ranked(members)
-    found = np.flatnonzero(label[order] > 0)
-    query, gain = members.group[found], label[order[found]]
-    relevant = Runs(query)
-    rank = np.where(np.isnan(score[order[found]]), np.inf, members.place[found] + 1)
+    found = np.flatnonzero((label > 0).take(order))
+    query, rows = members.group.take(found), order.take(found)
+    gain, relevant = label.take(rows), Runs(query)
+    rank = np.where(np.isnan(score.take(rows)), np.inf, found - members.starts.take(query) + 1)
     by_query = members.count(~np.isnan(score)), np.bincount(query, minlength=len(members.starts))
     judged = members.count(~np.isnan(label)) > 0
-    return Hits(query, rank, gain, relevant.place + 1, gain[relevant.order(-gain)], *by_query, judged)
+    return Hits(query, rank, gain, relevant.place + 1, gain[relevant.by_descending(gain)], *by_query, judged)
 
 
 def _ranked(members: Members) -> Array:
     """Each query's rows by descending score, and those that tie by descending item, as text."""
-    order = members.order(-members["score"])
-    score = members["score"][order]
-    with_next = np.append((score[1:] == score[:-1]) & (members.place[1:] > 0), False)
+    order = members.by_descending(members["score"])
+    with_next = members.neighbours(np.equal, members["score"].take(order))
     if with_next.any():
         # It imports Polars, which `lint` must not.
         from modelgate.summary.keys import by_value
@@ -65,7 +64,7 @@ def _ranked(members: Members) -> Array:
         items = members.frame["item"].gather(order[tied])
         item_rank = by_value(lambda own: own.cast(str).rank("dense"), items).to_numpy()
         ties = Runs(np.cumsum(~with_previous[tied]))
-        order[tied] = order[tied][ties.order(-item_rank.astype(float))]
+        order[tied] = order[tied][ties.by_descending(item_rank.astype(float))]
     return order
 
 
@@ -79,7 +78,7 @@ def is_all_ties(views: Iterable[View]) -> Plan[bool]:
 
         score = members["score"]
         # Nearly always, the first two rows settle it.
-        if (members.place[1:2].any() and abs(score[1] - score[0]) > 0) or within_a_query(score):
+        if ((members.lengths[:1] > 1).any() and abs(score[1] - score[0]) > 0) or within_a_query(score):
             return True, False
         return False, within_a_query(np.where(np.isnan(score), np.nan, np.fmax(members["label"], 0)))
 

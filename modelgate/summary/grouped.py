@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -43,7 +44,8 @@ class Grouped(Reducer):
 
         rows = batch.rows(self.selection)
         # Most tables come in the order of their keys already, and stay in it.
-        group = rows.array(self.key) * np.int64(rows.slice_count) + rows.slice
+        group = rows.array(self.key)
+        group = group if rows.slice_count == 1 else group * np.int64(rows.slice_count) + rows.slice
         terms = (*self.columns, ("weight", self.selection.weight), ("cluster", self.selection.cluster))
         columns = {
             name: rows.series(term.key) if isinstance(term, Column) and term.as_stored else rows.array(term)
@@ -71,7 +73,7 @@ def _whole_groups(frame: pl.DataFrame) -> list[pl.DataFrame]:
     if not frame["group"].is_sorted():
         frame = frame.sort("group", maintain_order=True)
     group = frame["group"]
-    cuts = sorted({*group.search_sorted(group.gather_every(PIECE), "left"), frame.height})
+    cuts = sorted({*group.search_sorted(group.gather_every(2 * PIECE), "left"), frame.height})
     return [frame[start:stop] for start, stop in pairwise(cuts)] or [frame]
 
 
@@ -91,11 +93,14 @@ class Runs:
     @cached_property
     def place(self) -> Array:
         """Each row's place in its group, from 0."""
-        return np.arange(len(self._start)) - self._start
+        return np.arange(len(self.group)) - self.starts.take(self.group)
 
-    @cached_property
-    def _start(self) -> Array:
-        return np.repeat(self.starts, self.lengths)
+    def neighbours(self, test: np.ufunc, values: Array) -> Array:
+        """For each row, whether the next is in its group, and `test` holds of their values."""
+        holds = np.zeros(len(values), dtype=bool)
+        test(values[:-1], values[1:], out=holds[:-1])
+        holds[self.starts[1:] - 1] = False
+        return holds
 
     def sum(self, values: Array) -> Array:
         return np.add.reduceat(values, self.starts, dtype=float)
@@ -103,20 +108,25 @@ class Runs:
     def count(self, flags: Array) -> Array:
         return self.lengths if flags.all() else self.sum(flags)
 
-    def order(self, values: Array) -> Array:
-        """The permutation that sorts each group by ascending value, NaN last. Ties come in any order."""
-        if self._is_in_order(values):
-            return np.arange(len(values))
+    def by_descending(self, values: Array) -> Array:
+        """The permutation that sorts each group, NaN last. Ties come in any order."""
+        values, rows = np.fmax(values, -np.inf), np.arange(len(values))
+        if not self.neighbours(np.less, values).any():
+            return rows
         # Group, value and place in one integer sort far quicker, but cost the value its last bits.
-        place_bits, group_bits = int(self.lengths.max()).bit_length(), len(self.starts).bit_length()
-        keys = descending(-np.fmin(values, np.inf), 63 - group_bits - place_bits) << place_bits
-        keys += (self.group << (63 - group_bits)) + self.place
-        keys.sort()
-        order: Array = (keys & ((1 << place_bits) - 1)) + self._start
-        return order if self._is_in_order(values[order]) else np.lexsort((values, self.group))
-
-    def _is_in_order(self, values: Array) -> bool:
-        return bool(((values[1:] >= values[:-1]) | np.isnan(values[1:]) | (self.place[1:] == 0)).all())
+        longest, group_shift = int(self.lengths.max()), 63 - len(self.starts).bit_length()
+        start = np.repeat(self.starts, self.lengths)
+        keys = descending(values, group_shift - longest.bit_length())
+        keys <<= longest.bit_length()
+        keys += rows - start
+        if longest * len(self.starts) == len(values):
+            keys.reshape(-1, longest).sort()
+        else:
+            keys += self.group << group_shift
+            keys.sort()
+        order: Array = (keys & ((1 << longest.bit_length()) - 1)) + start
+        is_wrong = self.neighbours(np.less, values.take(order)).any()
+        return np.lexsort((-values, self.group)) if is_wrong else order
 
 
 class Members(Runs):
@@ -141,4 +151,5 @@ class _Pieces(NamedTuple):
     pieces: list[Members]
 
     def map(self, function: Callable[[Members], T]) -> list[T]:
-        return list(in_parallel(function, self.pieces))
+        # On a copy, so that the arrays which it caches for every row are let go.
+        return list(in_parallel(lambda members: function(copy(members)), self.pieces))

@@ -45,6 +45,13 @@ def _span(prints: Array, most: int) -> range | None:
     return range(low, high + 1) if high - low < most and abs(low) < 2**62 else None
 
 
+def _run_starts(prints: Array) -> Array | None:
+    """Where each run of equal values starts, if they come in runs, as queries and series do."""
+    opens_run = np.ones(len(prints), dtype=bool)
+    np.not_equal(prints[1:], prints[:-1], out=opens_run[1:])
+    return np.flatnonzero(opens_run) if 8 * np.count_nonzero(opens_run) < len(prints) else None
+
+
 def distinct(keys: pl.DataFrame) -> pl.DataFrame:
     """Each row that differs from all before it."""
     firsts = _firsts(fingerprint(keys.get_columns()))
@@ -53,11 +60,7 @@ def distinct(keys: pl.DataFrame) -> pl.DataFrame:
 
 def _firsts(prints: Array) -> Array:
     """Where each fingerprint first occurs, ascending."""
-    opens_run = np.ones(len(prints), dtype=bool)
-    np.not_equal(prints[1:], prints[:-1], out=opens_run[1:])
-    # Queries and series come in runs.
-    if 4 * np.count_nonzero(opens_run) < len(prints):
-        starts = np.flatnonzero(opens_run)
+    if (starts := _run_starts(prints)) is not None:
         return starts[_firsts(prints[starts])]
     span = _span(prints, 8 * len(prints))
     if span is None:
@@ -106,6 +109,8 @@ class Index:
             return self._table.take(wanted - (self._span.start - 1), mode="clip")
         if not len(self._known):
             return np.full(len(wanted), -1, dtype=np.int32)
+        if (starts := _run_starts(wanted)) is not None:
+            return self.find(wanted[starts]).repeat(np.diff(starts, append=len(wanted)))
         slots = self._slots(wanted)
         places = self._table.take(slots)
         rows = np.flatnonzero(self._is_taken_by_another(places, wanted))

@@ -158,7 +158,7 @@ class LocalBatches:
             return fingerprint([batch.frame[name] for name in columns])
 
         require_memory(16 * (self._rows or 0), "checking that ids are unique")
-        ordered = np.concatenate(list(in_parallel(prints, self._batches())))
+        ordered = np.concatenate(list(in_parallel(prints, self._batches(CHUNK_ROWS // 2))))
         if not (ordered[1:] >= ordered[:-1]).all():
             sort_all([ordered])
         twice = ordered[1:][ordered[1:] == ordered[:-1]]
