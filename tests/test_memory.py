@@ -118,7 +118,7 @@ def test_a_table_is_read_again_if_there_is_no_room_to_keep_it(free):
     for bytes_a_row in (1000, 4):
         free(bytes_a_row)
         source = LocalBatches(lambda room=bytes_a_row: reads.update([room]) or [TABLE], ROWS)
-        _, table = source.survey([Tallies({})], lambda frame: frame, grouped=False)
+        _, table = source.survey([Tallies({})], lambda frame: frame, keep="if small")
         assert table.answer([Tallies({})]) == [Counter(rows=ROWS)]
     assert reads == {1000: 1, 4: 2}
 

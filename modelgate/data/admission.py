@@ -87,8 +87,10 @@ def admit(shaped: Batches, usage: Usage) -> Admitted:
     clauses = (valid, present) if usage.drops_missing else ([*present, *valid], [])
     distinct = _distinct(usage)
     reducers = [*map(Offences, clauses), _tallies(usage), *distinct.values()]
-    grouped = "query" in demand.numbered or "series" in demand.numbered
-    (errors, gaps, counts, *values), table = converted.survey(reducers, clean, grouped=grouped)
+    is_grouped = any(reading.is_grouped for reading in demand.readings.values())
+    (errors, gaps, counts, *values), table = converted.survey(
+        reducers, clean, keep="if it fits" if is_grouped else "if small"
+    )
     admitted = Admitted(table, counts, dict(zip(distinct, values, strict=True)))
 
     errors = [*_over_budget(gaps, counts, usage), *errors]

@@ -95,7 +95,7 @@ class Dataset:
 
         table = self.admitted.table
         changes = numbering.books or numbering.casts or keeps
-        self.table = table.map(encode, reused=True) if changes else table
+        self.table = table.map(encode, keep="if small") if changes else table
         # The table before numbering can be far larger, and must not be held on to.
         self.admitted = replace(self.admitted, table=self.table)
 

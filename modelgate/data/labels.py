@@ -28,7 +28,9 @@ def join_labels(predictions: Side, labels: Side, ids: Sequence[str], query: str 
     """Rows that only one table has are kept, with a null ROW or LABEL_ROW. A `query` stays in one batch."""
     keys = {join_key(name): name for name in ids}
     copies = {field.key: COPY + field.key for field in labels[1] if field in predictions[1]}
-    right = _keyed(*labels, ids).numbered(LABEL_ROW).map(lambda frame: frame.rename(copies), reused=True)
+    right = (
+        _keyed(*labels, ids).numbered(LABEL_ROW).map(lambda frame: frame.rename(copies), keep="if it fits")
+    )
     left = _keyed(*predictions, ids).numbered(ROW)
     require_unique(right, keys, LABEL_ROW, labels[0].name, query and "Keep one judgement of each item.")
     id_fields = {field.key: field for field in predictions[1] if field.name in ids}

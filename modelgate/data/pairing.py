@@ -43,7 +43,7 @@ def pair(model: Shaping, baseline: Shaping, inputs: Collection[Input]) -> tuple[
         frame = keyed(frame.remove(~pl.col(WHERE)) if WHERE in frame.columns else frame, BASELINE)
         return frame.rename(lambda name: name if name in keys or BASELINE in name else BASELINE + name)
 
-    right = other.map(prepare_baseline, reused=True)
+    right = other.map(prepare_baseline, keep="if it fits")
     if ids:
         require_unique(right, keys, BASELINE + ROW, baseline.source.name)
     id_fields = {read.raw: read.field for read in own_inputs if read.name in model.ids}

@@ -29,7 +29,10 @@ def as_id(column: pl.Series) -> pl.Series:
 
 
 def tidy(text: pl.Series) -> pl.Series:
-    text = text.str.strip_chars()
+    return _composed(text.str.strip_chars())
+
+
+def _composed(text: pl.Series) -> pl.Series:
     is_plain = not text.str.contains("[^ -~]").any()
     return text if is_plain else text.str.normalize("NFC").str.replace_all(r"[^\S\r\n]", " ")
 
@@ -37,7 +40,7 @@ def tidy(text: pl.Series) -> pl.Series:
 def as_name(column: pl.Series) -> pl.Series:
     """One spelling for a slice's value, whatever its spaces and its Unicode composition."""
     text = as_id(column).cast(pl.String)
-    return text if column.dtype.is_numeric() else tidy(text)
+    return text if column.dtype.is_numeric() else _composed(text)
 
 
 def as_class(column: pl.Series) -> pl.Series:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 import polars as pl
 
 from modelgate.sources.part import Part, Wanted, frame_of, reading
-from modelgate.sources.table import BATCH_ROWS, LARGE_BATCH_ROWS
+from modelgate.sources.table import batch_rows
 
 
 class Frame(Part):
@@ -22,7 +22,7 @@ class Frame(Part):
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
         columns = [self._frame.to_series(at).alias(str(at)) for at in wanted]
-        yield from frame_of(columns, self._frame.height).iter_slices(LARGE_BATCH_ROWS)
+        yield from frame_of(columns, self._frame.height).iter_slices(batch_rows(len(wanted)))
 
 
 class Cells(Frame):
@@ -71,9 +71,7 @@ class Scan(Part):
         frame = self._frame.select(pl.nth(at).alias(str(at)) for at in wanted or [0])
         # A lazy frame can run the user's own functions, which may raise anything.
         with reading(self.name, self._problem, Exception):
-            if (rows := self.count()) is not None and rows <= BATCH_ROWS:
+            if (rows := self.count()) is not None and rows <= batch_rows(len(wanted)):
                 yield frame.collect()
             else:
-                yield from frame.collect_batches(
-                    chunk_size=LARGE_BATCH_ROWS if len(wanted) <= 2 else BATCH_ROWS
-                )
+                yield from frame.collect_batches(chunk_size=batch_rows(len(wanted)))

@@ -11,7 +11,7 @@ from modelgate.errors import PolicyError
 from modelgate.sources.frames import Frame, Scan
 from modelgate.sources.part import Part, Wanted, frame_of, reading, refusal
 from modelgate.sources.series import as_series, is_pandas
-from modelgate.sources.table import LARGE_BATCH_ROWS
+from modelgate.sources.table import batch_rows
 
 
 def open_in_memory(source: Any, name: str) -> Part:
@@ -61,9 +61,8 @@ class Arrays(Part):
         return self._column(position).dtype
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
-        yield from frame_of([self._column(at) for at in wanted], self._rows or 0).iter_slices(
-            LARGE_BATCH_ROWS
-        )
+        frame = frame_of([self._column(at) for at in wanted], self._rows or 0)
+        yield from frame.iter_slices(batch_rows(len(wanted)))
 
     def _column(self, at: int) -> pl.Series:
         if at not in self._converted:

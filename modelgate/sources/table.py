@@ -10,10 +10,13 @@ if TYPE_CHECKING:
     import polars as pl
 
 BATCH_ROWS = 1 << 18
-# Each batch has a fixed cost, so they are larger where that takes little memory.
-LARGE_BATCH_ROWS = 1 << 19
 
 Kind = Literal["number", "flag", "text", "auto"]
+
+
+def batch_rows(columns: int) -> int:
+    """Each batch has a fixed cost, which weighs most on a narrow table."""
+    return 2 * BATCH_ROWS if columns <= 2 else BATCH_ROWS
 
 
 class Field(NamedTuple):
@@ -59,7 +62,7 @@ class Table(Protocol):
         """The local files behind it, in reading order."""
 
     def batches(self, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
-        """Every data row once, in order, in batches of about the sizes above. Can be called again.
+        """Every data row once, in order, about `batch_rows` at a time. Can be called again.
 
         Each field names one of `columns` exactly. A table without rows gives one empty batch.
         """

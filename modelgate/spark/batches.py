@@ -21,7 +21,7 @@ from modelgate.summary.curve import Ordered
 from modelgate.summary.grouped import Grouped, Members
 from modelgate.summary.joins import full_join
 from modelgate.summary.local import LocalBatches, changed
-from modelgate.summary.reducer import Batches, Need, Reducer, Step
+from modelgate.summary.reducer import Batches, Keep, Need, Reducer, Step
 from modelgate.summary.rows import Batch
 from modelgate.summary.view import Selection
 
@@ -82,11 +82,11 @@ class SparkBatches:
             table = curve.attach(table, [term for term in terms if term.curve is curve])
         return table.reduce(reducers)
 
-    def map(self, step: Step, *, reused: bool = False) -> SparkBatches:
+    def map(self, step: Step, *, keep: Keep = "no") -> SparkBatches:
         """Only `survey` keeps rows: a step costs less than a second copy of the table."""
         return SparkBatches(self._frames.map(step), self._most_rows, self._cache)
 
-    def survey(self, reducers: Sequence[Reducer], then: Step, *, grouped: bool) -> tuple[list[Any], Batches]:
+    def survey(self, reducers: Sequence[Reducer], then: Step, *, keep: Keep) -> tuple[list[Any], Batches]:
         reducers = [_ROWS, *map(_limited, reducers)]
 
         def visit(frames: Iterable[pl.DataFrame]) -> Iterator[Parcel]:

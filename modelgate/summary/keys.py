@@ -66,8 +66,11 @@ def _firsts(prints: Array) -> Array:
     if span is None:
         return pl.Series(prints).arg_unique().to_numpy()
     first = np.full(len(span), len(prints), dtype=np.uint32)
-    np.minimum.at(first, prints - span.start, np.arange(len(prints), dtype=np.uint32))
-    return np.sort(first[first < len(prints)])
+    # Backwards, since the last write stays.
+    first[prints[::-1] - span.start] = np.arange(len(prints) - 1, -1, -1, dtype=np.uint32)
+    is_first = np.zeros(len(prints) + 1, dtype=bool)
+    is_first[first] = True
+    return np.flatnonzero(is_first[:-1])
 
 
 def by_value(function: Callable[[pl.Series], pl.Series], column: pl.Series) -> pl.Series:

@@ -17,7 +17,7 @@ from modelgate.summary.joins import full_join
 from modelgate.summary.keys import Index, fingerprint
 from modelgate.summary.memory import is_worth_dropping, require_frame, require_memory
 from modelgate.summary.progress import advance
-from modelgate.summary.reducer import Batches, Need, Reducer, Step, merge_all
+from modelgate.summary.reducer import Batches, Keep, Need, Reducer, Step, merge_all
 from modelgate.summary.rows import Batch
 from modelgate.summary.sorted_rows import RowSorter
 from modelgate.summary.sorting import sort_all
@@ -103,17 +103,17 @@ class LocalBatches:
         assert self._rows is not None  # Its sizes came from an earlier pass.
         return sorted_values.ValueSorter(need) if sorted_values.suits(need) else RowSorter(need, self._rows)
 
-    def map(self, step: Step, *, reused: bool = False) -> LocalBatches:
+    def map(self, step: Step, *, keep: Keep = "no") -> LocalBatches:
         # Steps run as one, unless this table is itself waiting to be kept.
         if self._keeper:
             mapped = LocalBatches(lambda: (b.frame for b in self._batches()), held=self._held, steps=[step])
         else:
             mapped = LocalBatches(self._read, self._source_rows, held=self._held, steps=[*self._steps, step])
-        mapped._keeper = _Keeper(self._source_rows, self._held, KEPT_BYTES) if reused else None
+        mapped._keeper = None if keep == "no" else _Keeper(self._source_rows, self._held, keep)
         return mapped
 
-    def survey(self, reducers: Sequence[Reducer], then: Step, *, grouped: bool) -> tuple[list[Any], Batches]:
-        keeper = _Keeper(self._source_rows, self._held, math.inf if grouped else KEPT_BYTES)
+    def survey(self, reducers: Sequence[Reducer], then: Step, *, keep: Keep) -> tuple[list[Any], Batches]:
+        keeper = _Keeper(self._source_rows, self._held, keep)
 
         def visit(batch: Batch) -> tuple[list[Any], int, pl.DataFrame | None]:
             states = [reducer.partial(batch) for reducer in reducers]
@@ -157,8 +157,14 @@ class LocalBatches:
         def prints(batch: Batch) -> Array:
             return fingerprint([batch.frame[name] for name in columns])
 
-        require_memory(16 * (self._rows or 0), "checking that ids are unique")
-        ordered = np.concatenate(list(in_parallel(prints, self._batches(CHUNK_ROWS // 2))))
+        rows = sum(batch.frame.height for batch in self._batches()) if self._rows is None else self._rows
+        require_memory(9 * rows, "checking that ids are unique")
+        ordered = np.empty(rows, dtype=np.int64)
+
+        def fill(batch: Batch) -> None:
+            ordered[batch.start :][: batch.frame.height] = prints(batch)
+
+        list(in_parallel(fill, self._batches(CHUNK_ROWS)))
         if not (ordered[1:] >= ordered[:-1]).all():
             sort_all([ordered])
         twice = ordered[1:][ordered[1:] == ordered[:-1]]
@@ -183,9 +189,10 @@ def _spans(frame: pl.DataFrame, size: int) -> Iterator[tuple[int, int]]:
 class _Keeper:
     """Holds on to frames, until it is clear that the whole table would be too large."""
 
-    def __init__(self, source_rows: int | None, always: bool, most: float) -> None:
+    def __init__(self, source_rows: int | None, always: bool, keep: Keep) -> None:
         self.frames: list[pl.DataFrame] | None = []
-        self._source_rows, self._always, self._most = source_rows, always, most
+        self._source_rows, self._always = source_rows, always
+        self._most = KEPT_BYTES if keep == "if small" else math.inf
         self._size = self._seen = 0.0
 
     def offer(self, frame: pl.DataFrame, source_rows: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from modelgate.summary.threads import in_parallel
 
@@ -47,6 +47,8 @@ class Need(Protocol):
 # A computation that yields the needs of its next pass over the data, and is sent their answers.
 Plan = Generator[Sequence[Need], Sequence[Any], T]
 Step = Callable[["pl.DataFrame"], "pl.DataFrame"]
+# Whether to hold a table between passes. One that will be joined or grouped is all in memory anyway.
+Keep = Literal["no", "if small", "if it fits"]
 
 
 class Batches(Protocol):
@@ -55,14 +57,11 @@ class Batches(Protocol):
     def answer(self, needs: Sequence[Need | Reducer]) -> list[Any]:
         """Compute all of these, in one pass where possible."""
 
-    def map(self, step: Step, *, reused: bool = False) -> Batches:
-        """The table with `step` applied to each batch. One that will be `reused` is worth keeping."""
+    def map(self, step: Step, *, keep: Keep = "no") -> Batches:
+        """The table with `step` applied to each batch."""
 
-    def survey(self, reducers: Sequence[Reducer], then: Step, *, grouped: bool) -> tuple[list[Any], Batches]:
-        """`answer(reducers)` and `map(then)` from one read, for a table that is about to be reused.
-
-        If its rows will be `grouped`, they will all be in memory anyway.
-        """
+    def survey(self, reducers: Sequence[Reducer], then: Step, *, keep: Keep) -> tuple[list[Any], Batches]:
+        """`answer(reducers)` and `map(then)` from one read, for a table that is about to be reused."""
 
     def numbered(self, column: str) -> Batches:
         """The table with a column of row numbers from 1; all 0 where rows have no order."""
