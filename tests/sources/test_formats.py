@@ -90,7 +90,7 @@ def test_files_that_hold_no_one_table(save):
 
 
 def test_a_large_parquet_file_comes_in_order_in_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr("modelgate.sources.table.BATCH_ROWS", 100)
+    monkeypatch.setattr("modelgate.sources.table.BATCH_ROWS", 50)
     monkeypatch.setattr("modelgate.sources.combined.BATCH_ROWS", 100)
     pl.DataFrame({"^x$": range(1000)}).write_parquet(path := tmp_path / "p.parquet", row_group_size=70)
     assert table(path).rows == 1000
