@@ -16,7 +16,7 @@ Kind = Literal["number", "flag", "text", "auto"]
 
 def batch_rows(columns: int) -> int:
     """Each batch has a fixed cost, which weighs most on a narrow table."""
-    return 2 * BATCH_ROWS if columns <= 2 else BATCH_ROWS
+    return 2 * BATCH_ROWS if columns <= 3 else BATCH_ROWS
 
 
 class Field(NamedTuple):

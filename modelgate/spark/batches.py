@@ -15,14 +15,14 @@ from modelgate.data.survey import Distinct, Tallies
 from modelgate.errors import DataError, PolicyError
 from modelgate.spark import parcels
 from modelgate.spark.curves import ByRow, curves
-from modelgate.spark.frames import Frames, gathered, hashed, merged, partials, partitions_for, stacked
+from modelgate.spark.frames import FRAME_ROWS, Frames, hashed, merged, partials, partitions_for, stacked
 from modelgate.spark.parcels import Cache, Incoming, Kind, Parcel
 from modelgate.summary.curve import Ordered
 from modelgate.summary.grouped import Grouped, Members
 from modelgate.summary.joins import full_join
 from modelgate.summary.local import LocalBatches, changed
 from modelgate.summary.reducer import Batches, Keep, Need, Reducer, Step
-from modelgate.summary.rows import Batch
+from modelgate.summary.rows import Batch, gathered
 from modelgate.summary.view import Selection
 
 T = TypeVar("T")
@@ -133,7 +133,7 @@ class SparkBatches:
         scattered = table.scatter(lambda frame: hashed(frame.select(columns), partitions))
 
         def find(incoming: Incoming) -> Iterator[Parcel]:
-            if frames := [stacked(run) for run in gathered(parcels.contents(incoming))]:
+            if frames := [stacked(run) for run in gathered(parcels.contents(incoming), FRAME_ROWS)]:
                 yield Parcel(Kind.SUMMARY, LocalBatches.of(frames).repeated(columns, examples))
 
         found = parcels.collect(parcels.transform(parcels.shuffle(scattered, partitions), find))

@@ -20,8 +20,9 @@ from modelgate.sources.names import Names
 from modelgate.sources.options import ReadOptions
 from modelgate.sources.table import Field
 from modelgate.spark.batches import SparkBatches
-from modelgate.spark.frames import Frames, gathered
+from modelgate.spark.frames import FRAME_ROWS, Frames
 from modelgate.spark.parcels import Cache, Incoming, explained
+from modelgate.summary.rows import gathered
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -57,7 +58,7 @@ def source_of(data: DataFrame, name: str, expected: Sequence[str], options: Read
                 raise BadData(*(replace(error, examples=()) for error in bad.errors)) from None
 
         def frames(incoming: Incoming) -> Iterator[pl.DataFrame]:
-            for run in gathered(incoming):
+            for run in gathered(incoming, FRAME_ROWS):
                 yield from as_fields(pa.Table.from_batches(run).combine_chunks())
 
         return SparkBatches(Frames(chosen, frames, next(as_fields(schema.empty_table()))), rows, kept)

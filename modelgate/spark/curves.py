@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from modelgate.spark import parcels
-from modelgate.spark.frames import Frames, addressed, gathered, partitions_for, stacked
+from modelgate.spark.frames import FRAME_ROWS, Frames, addressed, partitions_for, stacked
 from modelgate.spark.parcels import Cache, Incoming, Kind, Parcel
 from modelgate.spark.ranges import RangeOf, Ranges, Sample, places, weighing
 from modelgate.summary.curve import Ordered, Steps, StepTerms
 from modelgate.summary.local import changed
-from modelgate.summary.rows import Batch, Rows
+from modelgate.summary.rows import Batch, Rows, gathered
 from modelgate.summary.sorted_rows import RowSorter
 from modelgate.summary.terms import Array, Column, Term
 from modelgate.summary.view import Selection
@@ -158,7 +158,7 @@ def _look_up(
             continue
         entries.sort(key=lambda entry: (entry[0][0].real, entry[0][0].imag))
         steps, values = (np.concatenate(part, axis=-1) for part in zip(*entries, strict=True))
-        for frame in map(stacked, gathered(parcel.content for parcel in arrived)):
+        for frame in map(stacked, gathered((parcel.content for parcel in arrived), FRAME_ROWS)):
             rows = Batch(frame).rows(selection)
             own = places(rows.slice, rows.array(pair[1]))
             step = np.searchsorted(steps, own)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,6 @@ PARTITION_ROWS, MOST_PARTITION_ROWS, PLENTY = 1 << 20, 1 << 22, 256
 # The most summaries that one task, or the driver, merges.
 FAN_IN = 32
 
-T = TypeVar("T", bound=Sized)
 Reader = Callable[[Incoming], Iterable[pl.DataFrame]]
 
 
@@ -91,20 +90,6 @@ def addressed(frame: pl.DataFrame, addresses: Array, kind: Kind = Kind.ROWS) -> 
 
 def hashed(keys: pl.DataFrame, partitions: int) -> Array:
     return (keys.hash_rows() % partitions).to_numpy().astype(np.int32)
-
-
-def gathered(parts: Iterable[T]) -> Iterator[list[T]]:
-    """Runs of small parts that add up to a frame's worth of rows."""
-    run: list[T] = []
-    rows = 0
-    for part in parts:
-        run.append(part)
-        rows += len(part)
-        if rows >= FRAME_ROWS:
-            yield run
-            run, rows = [], 0
-    if rows:
-        yield run
 
 
 def stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from modelgate.summary.keys import Index, fingerprint
 from modelgate.summary.memory import is_worth_dropping, require_frame, require_memory
 from modelgate.summary.progress import advance
 from modelgate.summary.reducer import Batches, Keep, Need, Reducer, Step, merge_all
-from modelgate.summary.rows import Batch
+from modelgate.summary.rows import Batch, gathered
 from modelgate.summary.sorted_rows import RowSorter
 from modelgate.summary.sorting import sort_all
 from modelgate.summary.terms import Array
@@ -88,9 +88,16 @@ class LocalBatches:
         # A sorter's buffers do not count as used until they are filled, so all are weighed at once.
         require_memory(sum(self._memory(n) for n in needs if isinstance(n, Ordered)), "ordering the scores")
         reducers = [self._reducer(need) for need in needs]
-        size = max(CHUNK_ROWS, 8 * max(reducer.width for reducer in reducers))
-        partials = in_parallel(lambda batch: [r.partial(batch) for r in reducers], self._batches(size))
-        return _finish(reducers, partials)
+        # A part costs its width however few its rows, so wide parts are made from more rows.
+        rows = min(8 * max(reducer.width for reducer in reducers), 2 * FRAME_ROWS)
+        batches = self._batches(CHUNK_ROWS) if rows <= CHUNK_ROWS else self._larger_batches(rows)
+        return _finish(reducers, in_parallel(lambda batch: [r.partial(batch) for r in reducers], batches))
+
+    def _larger_batches(self, rows: int) -> Iterator[Batch]:
+        start = 0
+        for frames in gathered((batch.frame for batch in self._batches()), rows // 2):
+            yield (batch := Batch(pl.concat(frames, rechunk=False), start))
+            start += batch.frame.height
 
     def _memory(self, need: Ordered) -> float:
         by_value = sorted_values.suits(need)

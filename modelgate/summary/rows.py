@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Sized
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,22 @@ if TYPE_CHECKING:
     from modelgate.summary.view import Selection
 
 REMEMBERED_TERMS = 24
+
+T = TypeVar("T", bound=Sized)
+
+
+def gathered(parts: Iterable[T], rows: int) -> Iterator[list[T]]:
+    """Runs of small parts that add up to at least so many rows, but for the last."""
+    run: list[T] = []
+    held = 0
+    for part in parts:
+        run.append(part)
+        held += len(part)
+        if held >= rows:
+            yield run
+            run, held = [], 0
+    if run:
+        yield run
 
 
 class Batch:

@@ -35,7 +35,8 @@ def _pool(process: int) -> ThreadPoolExecutor:
     from concurrent.futures import ThreadPoolExecutor
 
     # Once glibc has seen a large block freed, it reuses smaller ones instead of mapping fresh pages.
-    np.empty(8 << 20, dtype=np.uint8)
+    # It then keeps twice that much, which must hold all the arrays of one batch.
+    np.empty(30 << 20, dtype=np.uint8)
     return ThreadPoolExecutor(thread_count(), _NAME)
 
 
