@@ -15,6 +15,7 @@ from modelgate.data.survey import Distinct, Tallies
 from modelgate.errors import DataError, PolicyError
 from modelgate.spark import parcels
 from modelgate.spark.curves import ByRow, curves
+from modelgate.spark.failures import explained
 from modelgate.spark.frames import FRAME_ROWS, Frames, hashed, merged, partials, partitions_for, stacked
 from modelgate.spark.parcels import Cache, Incoming, Kind, Parcel
 from modelgate.summary.curve import Ordered
@@ -98,13 +99,14 @@ class SparkBatches:
 
         kept = self._cache.keep(self._frames.transform(visit))
         summaries = parcels.only(kept, Kind.SUMMARY)
-        with parcels.explained("Spark failed"):
+        with explained("Spark failed"):
             partitions = summaries.count()
         counts, *answers = replace(self._frames, partitions=partitions).finish(reducers, summaries)
         table = Frames(parcels.only(kept, Kind.ROWS), parcels.contents, then(self._frames.empty), partitions)
         return answers, SparkBatches(table, lambda: counts["rows"], self._cache)
 
     def numbered(self, column: str) -> Batches:
+        """Rows have no order here. Errors show no row where its number is 0."""
         return self.map(lambda frame: frame.with_columns(pl.lit(0, pl.Int64).alias(column)))
 
     def join(self, other: Batches, on: Sequence[str], whole: str | None = None) -> Batches:
@@ -159,6 +161,7 @@ def _limited(reducer: Reducer) -> Reducer:
 
 
 def _by_row(recipe: Any) -> Iterator[ByRow]:
+    """Finds them in reducers and terms, which are dataclasses. One that is missed fails as no column."""
     if isinstance(recipe, ByRow):
         yield recipe
     elif isinstance(recipe, list | tuple):

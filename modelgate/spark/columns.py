@@ -20,8 +20,9 @@ from modelgate.sources.names import Names
 from modelgate.sources.options import ReadOptions
 from modelgate.sources.table import Field
 from modelgate.spark.batches import SparkBatches
+from modelgate.spark.failures import explained
 from modelgate.spark.frames import FRAME_ROWS, Frames
-from modelgate.spark.parcels import Cache, Incoming, explained
+from modelgate.spark.parcels import Cache, Incoming
 from modelgate.summary.rows import gathered
 
 if TYPE_CHECKING:

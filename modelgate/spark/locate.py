@@ -16,7 +16,7 @@ from modelgate.sources.formats import PARQUET_SUFFIXES, format_suffix
 from modelgate.sources.locate import DELTA_LOG, delta_parts
 from modelgate.sources.open import describe
 from modelgate.sources.part import refusal
-from modelgate.spark.parcels import explained
+from modelgate.spark.failures import explained
 
 _TABLE_NAME = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`))*")
 _INSIDE_A_TABLE = re.compile(r"(.+)/[^/]*(?:[=*?{\[][^/]*|\.parquet)")

@@ -10,7 +10,6 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from enum import IntEnum
 from functools import cache
 from importlib.metadata import version
@@ -18,17 +17,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from zipimport import zipimporter
 
 import pyarrow as pa
-from py4j.protocol import Py4JError
 from pyspark import TaskContext, cloudpickle
-from pyspark.errors import PySparkException
 
-from modelgate.errors import BadData, DataError, PolicyError
+from modelgate.errors import BadData, PolicyError
+from modelgate.spark.failures import INSTALL_HINT, explained
 from modelgate.version import __version__
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-INSTALL_HINT = 'Install the same modelgate and Polars on every executor, from a clone: pip install ".[spark]"'
 _SCHEMA = pa.schema({"address": pa.int32(), "kind": pa.int32(), "content": pa.binary()})
 
 
@@ -150,24 +147,3 @@ class Cache:
         with explained("Spark failed"):
             while self._kept:
                 self._kept.pop().unpersist()
-
-
-@contextmanager
-def explained(problem: str, source: str | None = None) -> Iterator[None]:
-    """Turn Spark's pages of stack traces into their cause."""
-    from modelgate.sources.secrets import without_secrets
-
-    try:
-        yield
-    except (PySparkException, Py4JError) as error:
-        if "No module named 'modelgate" in str(error):
-            raise PolicyError(f"Spark's executors cannot import modelgate. {INSTALL_HINT}") from None
-        cause = without_secrets(_cause(str(error)))[:400]
-        raise BadData(DataError(f"{problem}: {cause}", source=source)) from error
-
-
-def _cause(message: str) -> str:
-    """Python's tracebacks end with their cause; Java's begin with it, after a line from Py4J."""
-    lines = message.rpartition("Traceback (most recent call last):")[2].strip("\n").splitlines()
-    unindented = (line for line in lines if line[:1].strip() and not line.startswith("An error occurred"))
-    return next(unindented, "no reason was given").removeprefix(": ")

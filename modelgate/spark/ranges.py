@@ -100,9 +100,11 @@ class Ranges:
 
     @classmethod
     def weighed(cls, cuts: Cuts, tallies: list[Tally]) -> Ranges:
+        """From the rows and weights that each range has of each slice and class."""
         count = len(cuts.at) + 1
         slices, ranges, sides = np.concatenate([tally.index for tally in tallies], axis=1)
         rows, weight, squares = np.concatenate([(t.rows, t.weight, t.squares) for t in tallies], axis=1)
+        # Only a range's first slice can have begun in an earlier range, and only its last can go on.
         first, last = np.full(count, slices.max()), np.zeros(count, dtype=slices.dtype)
         np.minimum.at(first, ranges, slices)
         np.maximum.at(last, ranges, slices)
@@ -112,16 +114,21 @@ class Ranges:
             return np.bincount(2 * ranges + sides, own, 2 * count).reshape(count, 2)
 
         rows, weight, squares = np.bincount(ranges, rows, count), *map(in_last_slice, (weight, squares))
-        before, reached, above = np.zeros((count, 2)), -1, np.zeros(2)
-        for number in np.flatnonzero(rows):
-            before[number] = above * (first[number] == reached)
-            reached, above = last[number], weight[number] + before[number] * (first[number] == last[number])
-
+        before = _carried(np.flatnonzero(rows), first, last, weight)
         ties = [_tie(n, cuts.at[n - 1], before[n], weight[n], squares[n]) for n in cuts.ties]
         sorted_ = np.setdiff1d(np.flatnonzero(rows), cuts.ties)
         partition = np.full(count, -1)
         partition[sorted_] = range(len(sorted_))
         return cls(cuts, partition, sorted_, rows[sorted_], first[sorted_], before[sorted_], ties)
+
+
+def _carried(filled: Array, first: Array, last: Array, weight: Array) -> Array:
+    """For each range, the weight that its first slice has in earlier ones. `weight` is its last slice's."""
+    before, open_slice, so_far = np.zeros(weight.shape), -1, np.zeros(2)
+    for number in filled:
+        before[number] = so_far * (first[number] == open_slice)
+        open_slice, so_far = last[number], weight[number] + before[number] * (first[number] == last[number])
+    return before
 
 
 def _tie(number: int, place: complex, before: Array, weight: Array, squares: Array) -> Steps:
