@@ -25,8 +25,10 @@ def mase(view: View, call: Call) -> Plan[Estimate]:
     def scaled_error(series: Members) -> dict[str, Array]:
         scale, pairs = _seasonal_change(series, season)
         error = series.sum(absolute_error(series["target"], series["prediction"])) / series.lengths
+        # Times that keep to no step leave a pair or two by chance, which could give any scale.
+        has_scale = (scale > 0) & (10 * pairs >= series.lengths - season)
         return {
-            "value": np.where(scale > 0, error / scale, np.nan),
+            "value": np.where(has_scale, error / scale, np.nan),
             "counts": np.ones(len(scale), dtype=bool),
             "has_gaps": pairs < series.lengths - season,
         }
@@ -34,7 +36,7 @@ def mase(view: View, call: Call) -> Plan[Estimate]:
     roles = ("order", "target", "prediction")
     estimate, each = yield from mean_over_groups(view, "series", roles, scaled_error, LOSS)
     gaps = "series with gaps in time, whose scale for mase comes from the rows that are a season apart"
-    reason = "a series has no scale: no two of its rows are a season apart, or those that are never differ"
+    reason = "a series has no scale: too few of its rows are a season apart, or those that are never differ"
     return with_counts(estimate, {gaps: each["has_gaps"].sum()}).unless(np.isnan(estimate.value), reason)
 
 

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.metrics.calendar_numbers import DAY, evenly
 from modelgate.summary.grouped import Runs
 from modelgate.summary.terms import Array
 
-DAY = 86400
 WEEK = 7 * DAY
 # Months, and days on which the clocks change, are never this many times as long as the shortest.
 UNEVEN = 1.5
 # These seasons mean whole weeks, even in a series with no weekends.
 WEEKS_IN_DAYS = (7, 14, 28, 364)
+# The steps that a wait of less than one counts for, so that no pair of rows spans it.
+OFF_STEP = 2.0**-16
 
 
 def is_gapless(series: Runs, time: Array) -> bool:
@@ -26,11 +28,12 @@ def is_gapless(series: Runs, time: Array) -> bool:
 
 def season_before(series: Runs, time: Array, season: int) -> Array:
     """For each row, the row one season earlier, or -1. `time` ascends within each series."""
-    is_first = series.place == 0
+    time, is_first = evenly(series, time), series.place == 0
     waits = np.where(is_first, np.inf, np.diff(time, prepend=0))
     step = _step(series, waits)
     # A series with times too close to tell apart has no step. Its rows share a position, and find none.
     steps = np.where(is_first, 1, np.nan_to_num(np.rint(waits / step)))
+    steps[waits * UNEVEN < step] = OFF_STEP
     if season not in WEEKS_IN_DAYS:
         steps -= _weekend_days(series, time, step)
     position = np.cumsum(steps)
@@ -42,6 +45,13 @@ def season_before(series: Runs, time: Array, season: int) -> Array:
 def _step(series: Runs, waits: Array) -> Array:
     """For each row, its series' usual time from one row to the next, where none is absent."""
     is_single = waits < UNEVEN * np.minimum.reduceat(waits, series.starts)[series.group]
+    is_rare = 4 * series.sum(is_single) < series.lengths - 1
+    if is_rare.any():
+        # One stray row, or a first week that starts late, must not set the step for all the rest.
+        median = waits[series.by_descending(waits)][series.starts + series.lengths // 2][series.group]
+        is_usual = (waits < UNEVEN * median) & (median < UNEVEN * waits)
+        prevails = 4 * series.sum(is_usual) > 3 * (series.lengths - 1)
+        is_single = np.where((prevails & is_rare)[series.group], is_usual, is_single)
     step: Array = series.sum(np.where(is_single, waits, 0)) / series.sum(is_single)
     return step.take(series.group)
 
@@ -65,8 +75,8 @@ def _lag(series: Runs, position: Array, step: Array, season: int) -> Array:
         return np.take(series.sum(span == steps) > 0, series.group)
 
     candidates: list[Any] = [season, np.rint(DAY / step), np.rint(WEEK / step)]
-    if season in (12, 52):
-        # Months and weeks that are numbered as 202612 are 100 apart from year to year.
-        candidates.append(100)
+    if season == 5:
+        # A working week, where the days are only numbered.
+        candidates.append(7)
     lag: Array = np.select([ever_spans(steps) for steps in candidates], candidates, season)
     return lag

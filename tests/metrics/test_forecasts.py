@@ -17,6 +17,11 @@ DAYS = pd.date_range("2026-01-01", periods=60)
 HOURS = pd.date_range("2026-03-20", periods=400, freq="h", tz="Europe/Paris")
 MONTHS = pd.date_range("2020-01-01", periods=60, freq="MS")
 BUSINESS_DAYS = pd.bdate_range("2026-01-01", periods=60)
+WEEKS = pd.date_range("2019-10-07", periods=130, freq="W-MON")
+
+
+def digits(dates, spelling="%Y%m%d"):
+    return dates.strftime(spelling).astype(int)
 
 
 def panel(*calendars):
@@ -48,18 +53,28 @@ def by_utilsforecast(frame, season, absent=()):
         (BUSINESS_DAYS.tz_localize("Asia/Tokyo"), (1, 5)),
         (DAYS[DAYS.day_of_week < 6], (6,)),
         (np.arange(0, 600, 10), (1, 7)),
-        (MONTHS.year * 100 + MONTHS.month, (12,)),
+        (MONTHS.year * 100 + MONTHS.month, (1, 3, 12)),
+        (digits(WEEKS, "%G%V"), (1, 4, 52)),
+        (MONTHS[::3].year * 10 + MONTHS[::3].quarter, (1, 4)),
+        (digits(BUSINESS_DAYS), (1, 5, 21)),
+        (digits(WEEKS), (4, 52)),
+        (digits(MONTHS), (1, 12)),
+        (BUSINESS_DAYS.as_unit("ms").astype("int64"), (1, 5)),
+        ((BUSINESS_DAYS - DAYS[0]).days, (5,)),
+        (np.arange(202590, 202650), (1, 12)),
         (DAYS - DAYS[0], (1, 7)),
     ],
     ids=[
         *("days", "hours", "local days", "months", "quarters", "business days", "local business days"),
-        *("shut on Sundays", "steps", "numbered months", "durations"),
+        *("shut on Sundays", "steps", "numbered months", "numbered weeks", "numbered quarters"),
+        *("business days in digits", "weeks in digits", "months in digits", "milliseconds"),
+        *("numbered business days", "steps that look like weeks", "durations"),
     ],
 )
 @pytest.mark.parametrize("absent", [[], [10, 11, 25, 40, 70]], ids=["complete", "gaps"])
 def test_mase_pairs_rows_by_time(times, seasons, absent):
     frame = panel(times, times[3:])
-    report = mase(frame.drop(absent).sample(frac=1, random_state=0), *seasons)
+    report = mase(frame.drop(absent, errors="ignore").sample(frac=1, random_state=0), *seasons)
     assert each(report, "value") == approx([by_utilsforecast(frame, season, absent) for season in seasons])
     assert ("gaps in time" in str(report["notes"])) == bool(absent)
 
@@ -93,6 +108,18 @@ def test_the_change_across_a_gap_is_no_part_of_the_scale():
     days = [date(2026, 1, 5) + timedelta(day) for day in (0, 1, 3, 4)]
     data = {"unique_id": [0] * 4, "ds": days, "y": [1, 2, 50, 53], "prediction": [2, 3, 51, 54]}
     assert each(mase(data, 1, 2, 3, 5), "value") == approx([1 / 2, 1 / 48, 1 / 50, None])
+
+
+def test_a_row_between_steps_does_not_set_the_step():
+    frame = panel(WEEKS.insert(0, WEEKS[0] - pd.Timedelta(days=2)))
+    error = (frame["y"] - frame["prediction"]).abs().mean()
+    expected = [error / frame["y"][1:].diff(season).abs().mean() for season in (1, 4)]
+    assert each(mase(frame, 1, 4), "value") == approx(expected)
+
+
+def test_times_that_keep_to_no_step_give_no_value():
+    seconds = np.random.default_rng(0).exponential(3600, 300).cumsum()
+    assert each(mase(panel(DAYS[0] + pd.to_timedelta(seconds, "s")), 1), "status") == ["undefined"]
 
 
 def test_times_too_close_to_tell_apart_give_no_value():
