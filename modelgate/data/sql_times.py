@@ -47,8 +47,12 @@ def require_iso_literals(column: pl.Series, word: str, sql: str) -> None:
     literals = [text for text in re.findall(_TEXT, " ".join(comparisons)) if re.search(r"\d", text)]
     if not literals or as_datetime(column.drop_nulls().head(1)) is None:
         return
+    # Names, such as those of releases, may be dates in part. Only an order among them is in doubt.
+    is_ordered = re.search(r"<(?!>)|(?<!<)>|between", " ".join(comparisons), re.IGNORECASE)
     for literal in literals:
-        if as_datetime(pl.Series([literal.strip("'")])) is None:
+        if as_datetime(pl.Series([literal.strip("'")])) is None and (
+            is_ordered or as_datetime(column) is not None
+        ):
             problem = f"holds times, and `{sql}` compares it with {literal}, which is not an ISO time"
             hint = "Write it in full, as '2026-01-31' or '2026-01-31T09:30:00Z'."
             raise BadData(DataError(problem, column.name, hint=hint))

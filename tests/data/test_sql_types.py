@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import modelgate
+from tests.gate.helpers import each, gate
 
 
 def share(tmp_path, text, condition):
@@ -93,6 +94,13 @@ DAYS = "d,x\n2026-01-05,1\n2026-03-01,1\n2026-01-01,1\n2025-12-01,1\n"
 def test_dates_are_not_compared_as_text_with_another_spelling(tmp_path, condition):
     (error,) = share(tmp_path, DAYS, condition)["data_errors"]
     assert (error["column"], "is not an ISO time" in error["problem"]) == ("d", True)
+
+
+@pytest.mark.parametrize("condition", ["d = 'v2'", "d in ('2026-01-05b')", "d = '2026-01-05'"])
+def test_names_may_be_dates_in_part(condition):
+    names = pl.DataFrame({"d": ["2026-01-05", "2026-01-05b", "v2", "v3"]})
+    assert each(gate(names, f'share(where="{condition}") >= 0'), "value") == [0.25]
+    assert gate(names, """share(where="d > '2026-1-2'") >= 0""")["verdict"] == "invalid"
 
 
 @pytest.mark.parametrize(
