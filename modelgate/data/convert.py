@@ -65,7 +65,8 @@ def _as_identity(column: pl.Series) -> pl.Series:
 
 
 def as_join_key(column: pl.Series, name: str) -> pl.Series:
-    return as_id(convert(column, Input(name, "id")))
+    key = convert(column, Input(name, "id"))
+    return as_id(key) if key.dtype.is_temporal() else key
 
 
 def _lies_within(integers: pl.Series, low: int, high: int) -> bool:

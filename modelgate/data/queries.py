@@ -26,7 +26,8 @@ def join_judgements(
             # The run says nothing of a query that has no results.
             copy = frame.select(pl.when(pl.col(ROW).is_null()).then(COPY + field.key)).to_series()
             frame = frame.with_columns(filled_from(frame[field.key], copy))
-        unjudged = pl.col(LABEL_ROW).is_null().all().over(query_key) if of_labels else pl.lit(False)
+        lacks_labels = of_labels and frame[LABEL_ROW].has_nulls()
+        unjudged = pl.col(LABEL_ROW).is_null().all().over(query_key) if lacks_labels else pl.lit(False)
         return frame.with_columns(unjudged.alias(UNJUDGED))
 
     return join_labels(run, (labels[0], [*labels[1], *in_both]), ids, query).map(describe)

@@ -156,7 +156,8 @@ class LocalBatches:
     def join(self, other: Batches, on: Sequence[str], whole: str | None = None) -> Batches:
         assert isinstance(other, LocalBatches)
         left, right = self.collect("joining the tables"), other.collect("joining the tables")
-        return LocalBatches.of([full_join(left, right, on)])
+        joined = full_join(left, right, on)
+        return LocalBatches.of([joined] if whole else [*joined.iter_slices(2 * CHUNK_ROWS)] or [joined])
 
     def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
         """Sorts fingerprints, then confirms the few candidates: far quicker than a hash table of the ids."""
