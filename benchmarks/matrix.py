@@ -50,17 +50,17 @@ TASKS = [
           "checks": ["auc(average=macro) >= 0.6", "f1(average=micro) >= 0.1", "hamming_loss <= 0.5"]},
          note="One sort for each label, which follows each row for the interval."),
     cell("Ranking", "ranking", RANKING, peer("polarbearings", "ndcg"),
-         note="Text ids are checked, numbered and held in memory. The peer computes nDCG alone."),
+         note="The peer computes nDCG alone, and checks no ids."),
     cell("Forecasts", "forecasts",
          forecasts("mase <= 2", "mae <= 100", "pinball(q=0.5) <= 100", "coverage >= 0.5",
                    lower="lower", upper="upper"),
          peer("utilsforecast", "forecasts"),
-         note="Series are checked, numbered and held in memory. The peer computes three of four metrics."),
+         note="The peer computes three of the four metrics, and checks no ids."),
     cell("Any column", "regression",
          rules("mean(column=target) <= 200", "quantile(column=target, q=0.99) <= 900",
                "share(where=prediction > 500) <= 0.1")),
     cell("Drift of 20 columns", "after", DRIFT, others={"drift_from": "before"},
-         note="Exact deciles take one sort for each numeric column."),
+         note="Exact deciles take one sort for each numeric column, and the tables are read 3 and 4 times."),
 ]
 
 FEATURES = [

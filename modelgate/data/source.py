@@ -39,6 +39,11 @@ def open_local(given: object, expected: Sequence[str], options: ReadOptions) -> 
     return Source(table.name, table.columns, table.files, read)
 
 
+def no_such_column(name: str, columns: Sequence[str], source: str, advice: str = "") -> DataError:
+    hint = f"Its columns are: {listed(columns)}.{did_you_mean(name, columns)}{advice}"
+    return DataError("is not in the table", name, hint=hint, source=source)
+
+
 def require_columns(source: Source, fields: Iterable[Field], in_sql: Collection[str] = ()) -> None:
     def error(name: str) -> DataError:
         option = "" if name in ("query", "item") else f"--{name} or "
@@ -51,8 +56,7 @@ def require_columns(source: Source, fields: Iterable[Field], in_sql: Collection[
             how += ' A classifier\'s decisions can also come from the role "score".'
         if name in in_sql:
             how += f" If it is meant as text, SQL needs single quotes: '{name}'."
-        hint = f"Its columns are: {listed(source.columns)}.{did_you_mean(name, source.columns)}{how}"
-        return DataError("is not in the table", name, hint=hint, source=source.name)
+        return no_such_column(name, source.columns, source.name, how)
 
     present = set(source.columns)
     if absent := dict.fromkeys(field.name for field in fields if field.name not in present):

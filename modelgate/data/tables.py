@@ -14,11 +14,11 @@ from modelgate.data.shaping import Shaping
 from modelgate.data.source import Opener, Source, open_local, require_columns
 from modelgate.errors import PolicyError
 from modelgate.policy.model import Baseline, Check, Columns, Policy
+from modelgate.policy.roles import OUTPUTS
 from modelgate.policy.sql import columns_read
 from modelgate.sources.options import ReadOptions
 from modelgate.sources.table import Field
 
-_OUTPUTS = ("score", "scores", "prediction", "top_score", "lower", "upper", "quantiles")
 _DEFAULTS = {"regression": ("target", "prediction"), "ranking": ("query", "item", "score", "label")}
 
 
@@ -92,7 +92,7 @@ def open_model(policy: Policy, given: Given) -> tuple[Shaping, Model]:
     model = Model(
         policy, policy.columns, policy.threshold, [*source.columns, *policy.derive], shaping.columns
     )
-    outputs = mapped_names(Columns(**{role: getattr(policy.columns, role) for role in _OUTPUTS}))
+    outputs = mapped_names(Columns(**{role: getattr(policy.columns, role) for role in OUTPUTS}))
     outputs += filter(None, (model.name("score"), model.name("prediction")))
     typed = [Field(name, "auto") for name in policy.read.types if name not in shaping.columns]
     require_columns(source, typed)
@@ -130,10 +130,10 @@ def _open_baseline(
     policy: Policy, given: Given, shaping: Shaping, model: Model
 ) -> tuple[Shaping | None, Model]:
     own = policy.baseline or Baseline()
-    mapped = {role: value for role in _OUTPUTS if (value := getattr(own.columns, role))}
+    mapped = {role: value for role in OUTPUTS if (value := getattr(own.columns, role))}
     in_same_rows = given.baseline is None and not own.where
     # The model's outputs must not stand in for those that the baseline lacks.
-    cleared = {role: getattr(Columns(), role) for role in _OUTPUTS} if mapped else {}
+    cleared = {role: getattr(Columns(), role) for role in OUTPUTS} if mapped else {}
     threshold = own.threshold if own.threshold is not None or "prediction" in mapped else policy.threshold
     columns = replace(policy.columns, **(cleared | mapped))
     baseline = replace(model, columns=columns, threshold=threshold, mapped_only=bool(mapped) or in_same_rows)

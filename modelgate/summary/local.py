@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
@@ -14,8 +13,9 @@ from modelgate.errors import BadData, DataError
 from modelgate.summary import sorted_values
 from modelgate.summary.curve import Ordered
 from modelgate.summary.joins import full_join
+from modelgate.summary.keeper import Keeper
 from modelgate.summary.keys import Index, fingerprint
-from modelgate.summary.memory import is_worth_dropping, require_frame, require_memory
+from modelgate.summary.memory import require_frame, require_memory
 from modelgate.summary.progress import advance
 from modelgate.summary.reducer import Batches, Keep, Need, Reducer, Step, merge_all
 from modelgate.summary.rows import Batch, gathered
@@ -24,8 +24,6 @@ from modelgate.summary.sorting import sort_all
 from modelgate.summary.terms import Array
 from modelgate.summary.threads import in_parallel
 
-# A table that takes more than this, once reduced to the columns in use, is read again for each pass.
-KEPT_BYTES = 200 << 20
 # NumPy is quickest on arrays that stay in the cache; Polars and pandera on far larger ones.
 CHUNK_ROWS = 1 << 18
 FRAME_ROWS = 1 << 20
@@ -44,7 +42,7 @@ class LocalBatches:
         self._read, self._source_rows, self._held, self._steps = read, rows, held, steps
         # Known after a full pass, since a step may drop rows.
         self._rows = None if steps else rows
-        self._keeper: _Keeper | None = None
+        self._keeper: Keeper | None = None
 
     @classmethod
     def of(cls, frames: Sequence[pl.DataFrame]) -> LocalBatches:
@@ -116,11 +114,11 @@ class LocalBatches:
             mapped = LocalBatches(lambda: (b.frame for b in self._batches()), held=self._held, steps=[step])
         else:
             mapped = LocalBatches(self._read, self._source_rows, held=self._held, steps=[*self._steps, step])
-        mapped._keeper = None if keep == "no" else _Keeper(self._source_rows, self._held, keep)
+        mapped._keeper = None if keep == "no" else Keeper(self._source_rows, self._held, keep)
         return mapped
 
     def survey(self, reducers: Sequence[Reducer], then: Step, *, keep: Keep) -> tuple[list[Any], Batches]:
-        keeper = _Keeper(self._source_rows, self._held, keep)
+        keeper = Keeper(self._source_rows, self._held, keep)
 
         def visit(batch: Batch) -> tuple[list[Any], int, pl.DataFrame | None]:
             states = [reducer.partial(batch) for reducer in reducers]
@@ -157,7 +155,9 @@ class LocalBatches:
         assert isinstance(other, LocalBatches)
         left, right = self.collect("joining the tables"), other.collect("joining the tables")
         joined = full_join(left, right, on)
-        return LocalBatches.of([joined] if whole else [*joined.iter_slices(2 * CHUNK_ROWS)] or [joined])
+        # Steps run in parallel only across batches.
+        parts = [] if whole else list(joined.iter_slices(2 * CHUNK_ROWS))
+        return LocalBatches.of(parts or [joined])
 
     def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
         """Sorts fingerprints, then confirms the few candidates: far quicker than a hash table of the ids."""
@@ -192,27 +192,6 @@ def _spans(frame: pl.DataFrame, size: int) -> Iterator[tuple[int, int]]:
     ends = accumulate(chunks) if chunks and frame.height / len(chunks) > size / 2 else [frame.height]
     for first, last in pairwise([0, *ends]):
         yield from pairwise([*range(first, last, size), last])
-
-
-class _Keeper:
-    """Holds on to frames, until it is clear that the whole table would be too large."""
-
-    def __init__(self, source_rows: int | None, always: bool, keep: Keep) -> None:
-        self.frames: list[pl.DataFrame] | None = []
-        self._source_rows, self._always = source_rows, always
-        self._most = KEPT_BYTES if keep == "if small" else math.inf
-        self._size = self._seen = 0.0
-
-    def offer(self, frame: pl.DataFrame, source_rows: int) -> None:
-        before = self._size
-        # Polars leaves the 16 bytes that point to each text out of its estimate.
-        self._size += frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
-        self._seen += source_rows
-        too_large = self._size * (self._source_rows or self._seen) > self._most * self._seen
-        if not self._always and (too_large or is_worth_dropping(self._size, before)):
-            self.frames = None
-        if self.frames is not None:
-            self.frames.append(frame)
 
 
 def _finish(reducers: Sequence[Reducer], partials: Iterable[Sequence[Any]]) -> list[Any]:

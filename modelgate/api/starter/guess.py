@@ -8,8 +8,8 @@ from typing import Any
 
 from modelgate.api.starter import names
 from modelgate.api.starter.sample import Sample
-from modelgate.data.source import Source
-from modelgate.errors import BadData, DataError, PolicyError, did_you_mean, listed
+from modelgate.data.source import Source, no_such_column
+from modelgate.errors import BadData, PolicyError, listed
 
 # Whole numbers with more distinct values than this are amounts, not classes.
 MOST_NUMBERED_CLASSES = 20
@@ -43,8 +43,7 @@ class _Guesser:
         for role, name in self.roles.items():
             sample = truths if role in ("label", "target") else outputs
             if name not in sample.columns:
-                hint = f"Its columns are: {listed(sample.columns)}.{did_you_mean(name, sample.columns)}"
-                raise BadData(DataError("is not in the table", name, hint=hint, source=sample.source.name))
+                raise BadData(no_such_column(name, sample.columns, sample.source.name))
 
     def guess(self) -> Guess:
         if tags := self._tags():

@@ -12,9 +12,9 @@ import polars as pl
 from modelgate.data.inputs import Input
 from modelgate.data.roles import DEFAULT_NAMES, mapped_names
 from modelgate.data.shaping import Shaping
-from modelgate.data.source import open_local
+from modelgate.data.source import no_such_column, open_local
 from modelgate.data.tables import Tables
-from modelgate.errors import BadData, DataError, PolicyError, did_you_mean, listed
+from modelgate.errors import BadData, DataError, PolicyError
 from modelgate.gate.weak_slices.bins import MOST_BINS, is_nameable
 from modelgate.gate.weak_slices.sample import Sample, collect
 from modelgate.policy.model import Policy
@@ -37,8 +37,7 @@ class Features:
         barred, suspect = _barred(tables.demand.policy, shaping.columns)
         for name in chosen:
             if name not in shaping.columns:
-                hint = f"Its columns are: {listed(shaping.columns)}.{did_you_mean(name, shaping.columns)}"
-                raise BadData(DataError("is not in the table", name, hint=hint, source=shaping.source.name))
+                raise BadData(no_such_column(name, shaping.columns, shaping.source.name))
             if name in barred:
                 raise PolicyError(
                     f'"{name}" cannot be searched: it is or follows from the truth, an output or an id.'
