@@ -39,7 +39,7 @@ def open_local(given: object, expected: Sequence[str], options: ReadOptions) -> 
     return Source(table.name, table.columns, table.files, read)
 
 
-def no_such_column(name: str, columns: Sequence[str], source: str, advice: str = "") -> DataError:
+def no_such_column(name: str, columns: Collection[str], source: str, advice: str = "") -> DataError:
     hint = f"Its columns are: {listed(columns)}.{did_you_mean(name, columns)}{advice}"
     return DataError("is not in the table", name, hint=hint, source=source)
 

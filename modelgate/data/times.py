@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import polars as pl
 
 from modelgate.data.spelling import as_id, nan_where_lost, words
@@ -60,7 +62,7 @@ def _quarter_or_week(text: pl.Series) -> pl.Series:
 def as_datetime(column: pl.Series) -> pl.Series | None:
     """In UTC, if it holds only times, stored or in ISO text."""
     if column.dtype == pl.String:
-        if not column.drop_nulls().head(1).str.contains(r"^\d{4}-\d\d-\d\d").any():
+        if not re.match(r"\d{4}-\d\d-\d\d", str(column.drop_nulls().first())):
             return None
     elif column.dtype not in (pl.Date, pl.Datetime):
         return None
