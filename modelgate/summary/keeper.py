@@ -24,12 +24,15 @@ class Keeper:
         self._size = self._seen = 0.0
 
     def offer(self, frame: pl.DataFrame, source_rows: int) -> None:
+        if not self._held and self._outgrows(frame, source_rows):
+            self.frames = None
+        if self.frames is not None:
+            self.frames.append(frame)
+
+    def _outgrows(self, frame: pl.DataFrame, source_rows: int) -> bool:
         before = self._size
         # Polars leaves the 16 bytes that point to each text out of its estimate.
         self._size += frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
         self._seen += source_rows
         too_large = self._size * (self._source_rows or self._seen) > self._most * self._seen
-        if not self._held and (too_large or is_worth_dropping(self._size, before)):
-            self.frames = None
-        if self.frames is not None:
-            self.frames.append(frame)
+        return too_large or is_worth_dropping(self._size, before)

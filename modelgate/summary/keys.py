@@ -47,6 +47,8 @@ def _span(prints: Array, most: int) -> range | None:
 
 def _run_starts(prints: Array) -> Array | None:
     """Where each run of equal values starts, if they come in runs, as queries and series do."""
+    if 8 * np.count_nonzero(np.diff(prints[:_SAMPLE])) > _SAMPLE:
+        return None
     opens_run = np.ones(len(prints), dtype=bool)
     np.not_equal(prints[1:], prints[:-1], out=opens_run[1:])
     return np.flatnonzero(opens_run) if 8 * np.count_nonzero(opens_run) < len(prints) else None

@@ -173,7 +173,8 @@ class LocalBatches:
             ordered[batch.start :][: batch.frame.height] = prints(batch)
 
         list(in_parallel(fill, self._batches(CHUNK_ROWS)))
-        if not (ordered[1:] >= ordered[:-1]).all():
+        # Ids often come in order, and the first few show it if they do not.
+        if not all((own[1:] >= own[:-1]).all() for own in (ordered[:100], ordered)):
             sort_all([ordered])
         twice = ordered[1:][ordered[1:] == ordered[:-1]]
         if not len(twice):

@@ -26,7 +26,9 @@ T = TypeVar("T")
 # Slice and sign must fit in a byte, for NumPy's radix sort; and each slice costs a few Python calls.
 MOST_SLICES = 127
 FEWEST_ROWS_A_SLICE = 2000
-ONE = np.uint64(1)
+_SIGN = np.int64(-(1 << 63))
+# Counting down from here puts the keys of probabilities where `sort_all` is quickest.
+_KEY_OF_ZERO = np.int64(sorting.INFINITY_BITS - 2)
 
 
 def suits(need: Ordered) -> bool:
@@ -37,14 +39,18 @@ def suits(need: Ordered) -> bool:
 
 def _keys(scores: Array, positive: Array, below_zero: Array) -> Array:
     """Among scores of one sign, ascending keys are descending scores. In a tie, negatives come first."""
-    keys: Array = scores.view(np.uint64) << ONE
+    sizes = scores.view(np.int64) << 1
+    keys: Array = _KEY_OF_ZERO - sizes
+    if below_zero.any():
+        keys ^= (keys ^ sizes ^ _SIGN) * below_zero
     keys |= positive
-    keys ^= ~below_zero * ~ONE if below_zero.any() else ~ONE
     return keys
 
 
 def _scores(keys: Array, minus: bool) -> Array:
-    return -(keys >> ONE).view(float) if minus else (~keys >> ONE).view(float)
+    sizes = keys ^ _SIGN if minus else _KEY_OF_ZERO - (keys & ~1)
+    values: Array = (sizes.view(np.uint64) >> 1).view(float)
+    return -values if minus else values
 
 
 class ValueSorter(Reducer):
@@ -57,7 +63,7 @@ class ValueSorter(Reducer):
     def __init__(self, need: Ordered) -> None:
         self._need = need
         self._bounds = [0, *np.cumsum(need.sizes.sum(axis=1)).astype(int).tolist()]
-        self._keys = np.empty(self._bounds[-1], dtype=np.uint64)
+        self._keys = np.empty(self._bounds[-1], dtype=np.int64)
         self._fronts, self._backs = self._bounds[:-1], self._bounds[1:]
         self._lock = Lock()
 
@@ -111,7 +117,7 @@ class ValueSorter(Reducer):
 def _cut(stretches: list[Array]) -> Iterator[tuple[int, bool, Array]]:
     size = 2 * sorting.PIECE
     for index, keys in enumerate(stretches):
-        for start, stop in pairwise(sorting.cuts_between_runs(keys, keys[size::size] & ~ONE)):
+        for start, stop in pairwise(sorting.cuts_between_runs(keys, keys[size::size] & ~1)):
             yield index // 2, bool(index % 2), keys[start:stop]
 
 
@@ -162,7 +168,7 @@ def _piece(number: int, minus: bool, keys: Array) -> _Piece:
     last = np.arange(len(at)) if differs.all() else np.flatnonzero(np.append(differs, True))
     first = last if len(last) == len(at) else np.append(0, last[:-1] + 1)
     ends, starts = (at, at) if first is last else (at[last], at[first])
-    negative_twin = (own if first is last else own[last]) - ONE
+    negative_twin = (own if first is last else own[last]) - 1
     tied = None
     if (keys.take(starts - 1) == negative_twin).any():
         tied = np.append(starts - np.searchsorted(keys, negative_twin), 0).astype(small)

@@ -11,15 +11,20 @@ from modelgate.summary.threads import in_parallel, thread_count
 
 # Small enough that a piece's temporary arrays stay in the cache.
 PIECE = 1 << 16
+# Between these, the bits of integers are in the same order as ordinary floats, which sort a fifth quicker.
+SMALLEST_FLOAT_BITS, INFINITY_BITS = 1 << 52, 0x7FF << 52
 
 
 def sort_all(arrays: Sequence[Array]) -> None:
-    """Sort each array in place. One that holds more than a thread's share is split at its median."""
+    """Sort each array of int64 in place. One that holds more than a thread's share is split at its median."""
     share = max(sum(map(len, arrays)) / thread_count(), 4 * PIECE)
 
     def split(array: Array) -> Sequence[Array]:
         if len(array) <= 1.1 * share:
-            array.sort()
+            are_floats = (
+                len(array) > PIECE and array.min() >= SMALLEST_FLOAT_BITS and array.max() < INFINITY_BITS
+            )
+            array.view(float if are_floats else np.int64).sort()
             return ()
         middle = len(array) // 2
         array.partition(middle)
