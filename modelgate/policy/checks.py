@@ -40,16 +40,14 @@ def read_drafts(node: Node, settings: Mapping[str, Any], problems: list[Problem]
         problems.append(Problem(message, node.location))
         return
     if isinstance(node.value, dict):
-        # A bare rule, as -r gives, needs no pydantic.
-        from modelgate.policy.keys import CheckKeys
+        # A bare rule, as -r gives, needs no table of keys.
+        from modelgate.policy.keys import CHECK
         from modelgate.policy.sections import read_section
 
-        if "check" not in node.value and (
-            slip := _colon_slip(next(iter(node.value)), CheckKeys.model_fields)
-        ):
+        if "check" not in node.value and (slip := _colon_slip(next(iter(node.value)), CHECK)):
             problems.append(Problem(slip, node.location))
             return
-        keys, broken = read_section(CheckKeys, node, problems)
+        keys, broken = read_section(CHECK, node, problems)
         rules = node.at("check").items() if keys.pop("check", None) else []
         options |= keys
     for rule in rules:

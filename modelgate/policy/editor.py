@@ -6,33 +6,60 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic.json_schema import GenerateJsonSchema
-
-from modelgate.policy.keys import CheckKeys, PolicyKeys, QueryKeys, key
+from modelgate.policy import keys
+from modelgate.policy.fields import Kind, Many, Named, Section, Value
 
 SCHEMA_FILE = Path(__file__).with_name("policy.schema.json")
 
-
-class ModelgatePolicy(PolicyKeys):
-    """The checks that a model's predictions must pass."""
-
-    checks: list[str | CheckKeys] | str | CheckKeys = key(
-        "Rules, such as recall >= 0.8, or checks with options."
-    )
-    data: str | list[str] | QueryKeys = key("Paths relative to this file, patterns or URLs; or a query.")
-
-
-class _WithoutDefaults(GenerateJsonSchema):
-    def default_schema(self, schema: Any) -> dict[str, Any]:
-        return self.generate_inner(schema["schema"])
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
+_SECTIONS = {
+    "BaselineKeys": keys.BASELINE,
+    "CheckKeys": keys.CHECK,
+    "ColumnsKeys": keys.COLUMNS,
+    "QueryKeys": keys.QUERY,
+    "ReadKeys": keys.READ,
+    "WaiverKeys": keys.WAIVER,
+}
 
 
 def json_schema() -> dict[str, Any]:
-    schema = ModelgatePolicy.model_json_schema(schema_generator=_WithoutDefaults)
-    return {"$schema": _WithoutDefaults.schema_dialect, **schema}
+    policy = _section("ModelgatePolicy", keys.POLICY)
+    string, check = {"type": "string"}, _schema(keys.CHECK)
+    checks = [{"items": {"anyOf": [string, check]}, "type": "array"}, string, check]
+    data = [string, {"items": string, "type": "array"}, _schema(keys.QUERY)]
+    for name, shapes in (("checks", checks), ("data", data)):
+        policy["properties"][name] = {"anyOf": shapes, **policy["properties"][name]}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$defs": {title: _section(title, section) for title, section in _SECTIONS.items()},
+        **_described(policy, "The checks that a model's predictions must pass."),
+    }
+
+
+def _section(title: str, section: Section) -> dict[str, Any]:
+    required = [name for name, key in section.items() if key.required]
+    return {
+        "additionalProperties": False,
+        "properties": {name: _described(_schema(key.kind), key.description) for name, key in section.items()},
+        **({"required": required} if required else {}),
+        "title": title,
+        "type": "object",
+    }
+
+
+def _schema(kind: Kind) -> dict[str, Any]:
+    match kind:
+        case Value():
+            return kind.json_schema
+        case Many(item):
+            return {"anyOf": [_schema(item), {"items": _schema(item), "minItems": 1, "type": "array"}]}
+        case Named(item):
+            return {"additionalProperties": _schema(item), "type": "object"}
+        case _:
+            return {"$ref": next(f"#/$defs/{title}" for title, known in _SECTIONS.items() if known is kind)}
+
+
+def _described(schema: dict[str, Any], description: str) -> dict[str, Any]:
+    return dict(sorted({**schema, "description": description}.items()))
 
 
 if __name__ == "__main__":

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from datetime import date, timedelta
-from typing import Annotated, Any, TypeVar, cast, get_args
-
-from pydantic import BeforeValidator, GetPydanticSchema
+from datetime import timedelta
+from typing import Any, NamedTuple, cast, get_args
 
 from modelgate.errors import did_you_mean
 from modelgate.metrics.definition import NON_NEGATIVE, Domain
@@ -15,14 +13,41 @@ from modelgate.policy import sql, values
 from modelgate.policy.model import ClassColumns, Period, SliceKey
 from modelgate.policy.values import Mistake, quoted
 
-T = TypeVar("T")
-
 # An editor reads YAML in the usual way, so what is text to us may be a number or a boolean to it.
 _TEXT = {"type": ["string", "number", "boolean"]}
 _NUMBER = {"type": ["number", "string"]}
 _STRING = {"type": "string"}
 _SLICE_VALUE = {"type": ["string", "number", "boolean", "null"]}
-_NO_VALUE = "No value is given. Give one, or leave the key out."
+NO_VALUE = "No value is given. Give one, or leave the key out."
+
+
+class Value(NamedTuple):
+    """Read whole by `parse`, which raises `Mistake`."""
+
+    parse: Callable[[Any], object]
+    json_schema: dict[str, Any]
+
+
+class Many(NamedTuple):
+    """One item or a list of them, read as a tuple."""
+
+    item: Kind
+
+
+class Named(NamedTuple):
+    """Items under names that the user chooses."""
+
+    item: Kind
+
+
+class Key(NamedTuple):
+    kind: Kind
+    description: str
+    required: bool = False
+
+
+Section = dict[str, Key]
+Kind = Value | Many | Named | Section
 
 
 def text(value: object) -> str:
@@ -32,38 +57,20 @@ def text(value: object) -> str:
         hint = ' If it holds ": " or starts with a bracket, put it in quotes.'
         raise Mistake(f"Expected one value, not {'a list.' if isinstance(value, list) else f'keys.{hint}'}")
     if not value:
-        raise Mistake(_NO_VALUE)
+        raise Mistake(NO_VALUE)
     return value
 
 
-def parsed_by(parse: Callable[[Any], object], json_schema: dict[str, Any]) -> GetPydanticSchema:
-    """Marks a type as read by `parse` alone, which spares pydantic building a validator for it."""
-    return GetPydanticSchema(
-        lambda _type, _handler: {
-            "type": "function-plain",
-            "function": {"type": "no-info", "function": parse},
-        },
-        lambda _schema, _handler: dict(json_schema),
-    )
+def scalar(parse: Callable[[str], object], json_schema: dict[str, Any]) -> Value:
+    return Value(lambda value: parse(text(value)), json_schema)
 
 
-def scalar(parse: Callable[[str], object], json_schema: dict[str, Any]) -> GetPydanticSchema:
-    return parsed_by(lambda value: parse(text(value)), json_schema)
-
-
-def one_of(*choices: str) -> GetPydanticSchema:
+def one_of(*choices: str) -> Value:
     return scalar(lambda value: values.choice(value, choices), {"enum": list(choices)})
 
 
-def _as_list(value: object) -> object:
-    if value in ([], ""):
-        raise Mistake(_NO_VALUE)
-    return value if isinstance(value, list) else [value]
-
-
-def _one_or_many(schema: Any, handler: Any) -> dict[str, Any]:
-    many = handler(schema)
-    return {"anyOf": [many["items"], {**many, "minItems": 1}]}
+def _holding(item: dict[str, Any], types: list[str]) -> dict[str, Any]:
+    return {"additionalProperties": item, "items": item, "type": types}
 
 
 def _duration(value: str) -> timedelta:
@@ -135,37 +142,20 @@ def _separator(value: str) -> str:
     return value
 
 
-Many = Annotated[tuple[T, ...], BeforeValidator(_as_list), GetPydanticSchema(None, _one_or_many)]
-Text = Annotated[str, scalar(str, _TEXT)]
-Flag = Annotated[bool, scalar(values.flag, {"type": "boolean"})]
-Number = Annotated[float, scalar(values.number, _NUMBER)]
-Share = Annotated[float, scalar(lambda value: values.number_in(value, Domain(0, 1, open_high=True)), _NUMBER)]
-Count = Annotated[int, scalar(lambda value: values.integer(value, NON_NEGATIVE), _NUMBER)]
-Confidence = Annotated[float | None, scalar(_confidence, _TEXT)]
-Duration = Annotated[timedelta, scalar(_duration, _STRING)]
-Day = Annotated[date, scalar(values.day, {"type": "string", "format": "date"})]
-Expression = Annotated[str, scalar(sql.expression, _TEXT)]
-Condition = Annotated[str, scalar(sql.condition, _STRING)]
-Encoding = Annotated[str, scalar(_encoding, _STRING)]
-Separator = Annotated[str, scalar(_separator, _STRING)]
-By = Annotated[SliceKey, scalar(_slice_key, _TEXT)]
-Quantiles = Annotated[
-    dict[float, str], parsed_by(_quantiles, {"type": "object", "additionalProperties": _TEXT})
-]
-Classes = Annotated[
-    ClassColumns,
-    parsed_by(
-        _class_columns, {"type": ["object", "array", "string"], "additionalProperties": _TEXT, "items": _TEXT}
-    ),
-]
-WrittenSlice = Annotated[
-    tuple[str | None, ...] | dict[str, str | None],
-    parsed_by(
-        _slice,
-        {
-            "type": [*_SLICE_VALUE["type"], "array", "object"],
-            "items": _SLICE_VALUE,
-            "additionalProperties": _SLICE_VALUE,
-        },
-    ),
-]
+AS_WRITTEN = Value(lambda value: value, {})
+TEXT = scalar(str, _TEXT)
+FLAG = scalar(values.flag, {"type": "boolean"})
+NUMBER = scalar(values.number, _NUMBER)
+SHARE = scalar(lambda value: values.number_in(value, Domain(0, 1, open_high=True)), _NUMBER)
+COUNT = scalar(lambda value: values.integer(value, NON_NEGATIVE), _NUMBER)
+CONFIDENCE = scalar(_confidence, _TEXT)
+DURATION = scalar(_duration, _STRING)
+DAY = scalar(values.day, {"type": "string", "format": "date"})
+EXPRESSION = scalar(sql.expression, _TEXT)
+CONDITION = scalar(sql.condition, _STRING)
+ENCODING = scalar(_encoding, _STRING)
+SEPARATOR = scalar(_separator, _STRING)
+BY = scalar(_slice_key, _TEXT)
+QUANTILES = Value(_quantiles, {"type": "object", "additionalProperties": _TEXT})
+CLASSES = Value(_class_columns, _holding(_TEXT, ["object", "array", "string"]))
+SLICE = Value(_slice, _holding(_SLICE_VALUE, [*_SLICE_VALUE["type"], "array", "object"]))

@@ -1,117 +1,95 @@
 """The keys of a policy file."""
 
-from __future__ import annotations
-
-from typing import Annotated, Any
-
-from pydantic import BaseModel, ConfigDict, Field
-
 from modelgate.metrics.definition import TASKS
 from modelgate.policy import fields
-from modelgate.policy.fields import Many, Text, one_of
+from modelgate.policy.fields import CLASSES, TEXT, Key, Many, Named, Section, one_of
 
-Inconclusive = Annotated[str, one_of("block", "pass")]
-_INCONCLUSIVE = "Whether a sample too small to tell blocks. Default: block."
+_INCONCLUSIVE = Key(one_of("block", "pass"), "Whether a sample too small to tell blocks. Default: block.")
 
+_OUTPUTS: Section = {
+    "score": Key(TEXT, "The column of scores: higher means more likely positive, or more relevant."),
+    "prediction": Key(TEXT, "The column of predicted classes or values."),
+    "top_score": Key(TEXT, "The column of confidence in the predicted class."),
+    "scores": Key(CLASSES, 'One score column a class: {class: column}, a list, or a pattern as "p_*".'),
+    "lower": Key(TEXT, "The column of forecast intervals' lower ends."),
+    "upper": Key(TEXT, "The column of forecast intervals' upper ends."),
+    "quantiles": Key(fields.QUANTILES, "Forecast quantiles, as {level: column}."),
+}
 
-def key(description: str) -> Any:
-    """An optional key. Its default is never read: `given` leaves it out."""
-    return Field(None, description=description)
+COLUMNS: Section = {
+    **_OUTPUTS,
+    "label": Key(TEXT, "The column of true classes, or of relevance."),
+    "target": Key(TEXT, "The column of true values, for regression."),
+    "labels": Key(CLASSES, "One 0/1 column a class, for multilabel; written as scores is."),
+    "weight": Key(TEXT, "The column of sampling weights."),
+    "id": Key(Many(TEXT), "The column or columns that identify a row."),
+    "cluster": Key(TEXT, "The column that groups rows which are not independent, such as a user."),
+    "time": Key(TEXT, "The column of each row's time."),
+    "series": Key(Many(TEXT), "The column or columns that identify a forecast series."),
+    "query": Key(TEXT, "The column of queries, for ranking."),
+    "item": Key(TEXT, "The column of ranked items."),
+}
 
+BASELINE: Section = {
+    **_OUTPUTS,
+    "threshold": Key(fields.NUMBER, "The baseline's own threshold."),
+    "where": Key(fields.CONDITION, "The baseline's rows, when models are stacked in one table."),
+}
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True, hide_input_in_errors=True)
+READ: Section = {
+    "encoding": Key(fields.ENCODING, "The encoding of text files. Default: utf-8."),
+    "sheet": Key(TEXT, "The sheet of a workbook."),
+    "separator": Key(fields.SEPARATOR, "The character between fields, or the word tab."),
+    "decimal": Key(one_of(".", ","), "The decimal mark."),
+    "types": Key(Named(one_of("text", "number")), "Columns to read as text or number."),
+    "time_format": Key(TEXT, "How times are spelled if not as ISO 8601, such as %d/%m/%Y."),
+}
 
-    def given(self) -> dict[str, Any]:
-        """The keys that were written, with sections as dicts."""
-        return {name: _given(value) for name, value in self if name in self.model_fields_set}
+WAIVER: Section = {
+    "until": Key(fields.DAY, "The last day on which the waiver holds.", required=True),
+    "reason": Key(TEXT, "Why the check may fail until then.", required=True),
+    "slice": Key(fields.SLICE, "The one slice to waive. Default: the whole check."),
+}
 
+CHECK: Section = {
+    "check": Key(
+        Many(TEXT), "A rule, such as recall >= 0.8, or a list that shares the options.", required=True
+    ),
+    "name": Key(TEXT, "What reports call the check."),
+    "severity": Key(one_of("error", "warn"), "warn reports a failure without blocking."),
+    "by": Key(Many(fields.BY), "Slice by a column or by a period such as month(column). A list is a cross."),
+    "min_rows": Key(fields.COUNT, "Skip slices with fewer rows."),
+    "min_class_rows": Key(fields.COUNT, "Skip slices with fewer rows of the rarer true class."),
+    "expect": Key(Many(fields.SLICE), "Slices that must be present."),
+    "waiver": Key(Many(WAIVER), "Let the check, or one slice of it, fail until a date."),
+    "confidence": Key(fields.CONFIDENCE, "Let the interval at this level decide, or off."),
+    "inconclusive": _INCONCLUSIVE,
+    "where": Key(fields.CONDITION, "The rows that this check reads, as a SQL condition."),
+    "last": Key(fields.DURATION, "Read only rows this recent, such as 30d."),
+}
 
-def _given(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return tuple(map(_given, value))
-    return value.given() if isinstance(value, Section) else value
+QUERY: Section = {
+    "uri": Key(TEXT, "The database's URI. ${NAME} is taken from the environment.", required=True),
+    "query": Key(TEXT, "The query that gives the table.", required=True),
+}
 
-
-class Outputs(Section):
-    score: Text = key("The column of scores: higher means more likely positive, or more relevant.")
-    prediction: Text = key("The column of predicted classes or values.")
-    top_score: Text = key("The column of confidence in the predicted class.")
-    scores: fields.Classes = key('One score column a class: {class: column}, a list, or a pattern as "p_*".')
-    lower: Text = key("The column of forecast intervals' lower ends.")
-    upper: Text = key("The column of forecast intervals' upper ends.")
-    quantiles: fields.Quantiles = key("Forecast quantiles, as {level: column}.")
-
-
-class ColumnsKeys(Outputs):
-    label: Text = key("The column of true classes, or of relevance.")
-    target: Text = key("The column of true values, for regression.")
-    labels: fields.Classes = key("One 0/1 column a class, for multilabel; written as scores is.")
-    weight: Text = key("The column of sampling weights.")
-    id: Many[Text] = key("The column or columns that identify a row.")
-    cluster: Text = key("The column that groups rows which are not independent, such as a user.")
-    time: Text = key("The column of each row's time.")
-    series: Many[Text] = key("The column or columns that identify a forecast series.")
-    query: Text = key("The column of queries, for ranking.")
-    item: Text = key("The column of ranked items.")
-
-
-class BaselineKeys(Outputs):
-    threshold: fields.Number = key("The baseline's own threshold.")
-    where: fields.Condition = key("The baseline's rows, when models are stacked in one table.")
-
-
-class ReadKeys(Section):
-    encoding: fields.Encoding = key("The encoding of text files. Default: utf-8.")
-    sheet: Text = key("The sheet of a workbook.")
-    separator: fields.Separator = key("The character between fields, or the word tab.")
-    decimal: Annotated[str, one_of(".", ",")] = key("The decimal mark.")
-    types: dict[str, Annotated[str, one_of("text", "number")]] = key("Columns to read as text or number.")
-    time_format: Text = key("How times are spelled if not as ISO 8601, such as %d/%m/%Y.")
-
-
-class WaiverKeys(Section):
-    until: fields.Day = Field(description="The last day on which the waiver holds.")
-    reason: Text = Field(description="Why the check may fail until then.")
-    slice: fields.WrittenSlice = key("The one slice to waive. Default: the whole check.")
-
-
-class CheckKeys(Section):
-    check: Many[Text] = Field(description="A rule, such as recall >= 0.8, or a list that shares the options.")
-    name: Text = key("What reports call the check.")
-    severity: Annotated[str, one_of("error", "warn")] = key("warn reports a failure without blocking.")
-    by: Many[fields.By] = key("Slice by a column or by a period such as month(column). A list is a cross.")
-    min_rows: fields.Count = key("Skip slices with fewer rows.")
-    min_class_rows: fields.Count = key("Skip slices with fewer rows of the rarer true class.")
-    expect: Many[fields.WrittenSlice] = key("Slices that must be present.")
-    waiver: Many[WaiverKeys] = key("Let the check, or one slice of it, fail until a date.")
-    confidence: fields.Confidence = key("Let the interval at this level decide, or off.")
-    inconclusive: Inconclusive = key(_INCONCLUSIVE)
-    where: fields.Condition = key("The rows that this check reads, as a SQL condition.")
-    last: fields.Duration = key("Read only rows this recent, such as 30d.")
-
-
-class QueryKeys(Section):
-    uri: Text = Field(description="The database's URI. ${NAME} is taken from the environment.")
-    query: Text = Field(description="The query that gives the table.")
-
-
-class PolicyKeys(Section):
+POLICY: Section = {
     # These two take several shapes, so the loader reads them item by item.
-    checks: Any = None
-    data: Any = None
-    name: Text = key("The gate's name, which keeps its history apart from other gates'.")
-    extends: Text = key("A policy whose checks and settings apply too, and cannot be loosened from here.")
-    task: Annotated[str, one_of(*TASKS)] = key("Default: regression if the metrics say so, else binary.")
-    columns: ColumnsKeys = key("The column for each role.")
-    positive: Text = key("The positive class. Without it, labels must be 0/1 or true/false.")
-    threshold: fields.Number = key("A score at or above this is a positive decision.")
-    allow_constant: fields.Flag = key("Accept a model whose output is the same on every row.")
-    baseline: BaselineKeys = key("A second model in the same table.")
-    confidence: fields.Confidence = key("Let intervals at this level decide, such as 0.95.")
-    inconclusive: Inconclusive = key(_INCONCLUSIVE)
-    read: ReadKeys = key("How to read files.")
-    derive: dict[str, fields.Expression] = key("New columns, as row-wise SQL.")
-    where: fields.Condition = key("The rows to keep, as a SQL condition.")
-    max_missing: fields.Share = key("The share of rows that may lack a needed value, and are dropped.")
-    label_delay: fields.Duration = key("Rows younger than this may lack labels, such as 14d.")
+    "checks": Key(fields.AS_WRITTEN, "Rules, such as recall >= 0.8, or checks with options."),
+    "data": Key(fields.AS_WRITTEN, "Paths relative to this file, patterns or URLs; or a query."),
+    "name": Key(TEXT, "The gate's name, which keeps its history apart from other gates'."),
+    "extends": Key(TEXT, "A policy whose checks and settings apply too, and cannot be loosened from here."),
+    "task": Key(one_of(*TASKS), "Default: regression if the metrics say so, else binary."),
+    "columns": Key(COLUMNS, "The column for each role."),
+    "positive": Key(TEXT, "The positive class. Without it, labels must be 0/1 or true/false."),
+    "threshold": Key(fields.NUMBER, "A score at or above this is a positive decision."),
+    "allow_constant": Key(fields.FLAG, "Accept a model whose output is the same on every row."),
+    "baseline": Key(BASELINE, "A second model in the same table."),
+    "confidence": Key(fields.CONFIDENCE, "Let intervals at this level decide, such as 0.95."),
+    "inconclusive": _INCONCLUSIVE,
+    "read": Key(READ, "How to read files."),
+    "derive": Key(Named(fields.EXPRESSION), "New columns, as row-wise SQL."),
+    "where": Key(fields.CONDITION, "The rows to keep, as a SQL condition."),
+    "max_missing": Key(fields.SHARE, "The share of rows that may lack a needed value, and are dropped."),
+    "label_delay": Key(fields.DURATION, "Rows younger than this may lack labels, such as 14d."),
+}

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from modelgate.errors import Location, PolicyError, Problem
 from modelgate.policy.document import Node, from_python, refuse
 from modelgate.policy.grammar import looks_like_rule
-from modelgate.policy.keys import PolicyKeys, QueryKeys
+from modelgate.policy.keys import POLICY, QUERY
 from modelgate.policy.sections import read_section
 from modelgate.policy.values import quoted
 from modelgate.sources.options import Query
@@ -96,7 +96,7 @@ def _layer(node: Node, path: str | None, problems: list[Problem]) -> Layer:
     if not isinstance(node.value, dict):
         message = 'A policy is a set of keys, with its rules listed under "checks:".'
         raise PolicyError(*problems, Problem(message, node.location))
-    settings, broken = read_section(PolicyKeys, node, problems)
+    settings, broken = read_section(POLICY, node, problems)
     if "data" in settings:
         settings["data"] = _data(node.at("data"), path, problems)
     has_checks = settings.pop("checks", None) not in (None, "")
@@ -110,7 +110,7 @@ def _layer(node: Node, path: str | None, problems: list[Problem]) -> Layer:
 
 def _data(node: Node, policy_path: str | None, problems: list[Problem]) -> tuple[str, ...] | Query | None:
     if isinstance(node.value, dict):
-        keys, broken = read_section(QueryKeys, node, problems)
+        keys, broken = read_section(QUERY, node, problems)
         return None if broken else Query(**keys)
     paths = [item.plain() for item in node.items()]
     if not paths or not all(path and isinstance(path, str) for path in paths):

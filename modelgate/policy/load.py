@@ -93,7 +93,7 @@ def _load(
 ) -> tuple[Policy, bool]:
     """The policy as far as it could be read, and whether every setting could."""
     layers = []
-    # Rules alone, as -r gives them, need neither YAML nor pydantic.
+    # Rules alone, as -r gives them, need neither YAML nor the tables of keys.
     if source is not None:
         from modelgate.policy.layers import read_layers
 

@@ -134,8 +134,8 @@ def test_the_schema_as_an_editor_uses_it(written, is_valid):
 
 def test_the_reference_names_every_key_and_function():
     page = (Path(__file__).parents[2] / "docs/policy.md").read_text(encoding="utf-8")
-    sections = [keys.PolicyKeys, keys.CheckKeys, keys.ColumnsKeys, keys.ReadKeys, keys.WaiverKeys]
-    names = {name for section in sections for name in section.model_fields} | FUNCTIONS
+    sections = [keys.POLICY, keys.CHECK, keys.COLUMNS, keys.READ, keys.WAIVER]
+    names = {name for section in sections for name in section} | FUNCTIONS
     assert {name for name in names if f"`{name}`" not in page} == set()
 
 
@@ -145,6 +145,15 @@ def test_a_policy_without_sql_loads_without_polars():
         "lint.warnings(load.load_policy(['auc > 0.7'])); sys.exit('polars' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_a_policy_file_loads_without_pydantic():
+    script = (
+        "import sys; from modelgate.policy.load import load_policy;"
+        "load_policy(sys.argv[1]); sys.exit('pydantic' in sys.modules)"
+    )
+    policy = Path(__file__).parents[2] / "policies/binary.yaml"
+    assert subprocess.run([sys.executable, "-c", script, policy], check=False).returncode == 0
 
 
 def test_rules_alone_load_without_yaml_or_pydantic():
