@@ -32,7 +32,7 @@ def in_memory(name, table, rows, policy, job, tools, bound, *, by=None, **rest):
     options = {"by": by} if by else {}
     peers = [peer(tool, job, in_memory=True, slow=tool in SLOW, **options) for tool in tools]
     contenders = [Gate(policy=policy, in_memory=True), *peers]
-    return Case(name, table, [rows], contenders, [Target("faster", bound, tools)], **rest)
+    return Case(name, table, [rows], contenders, [Target("faster", bound, tools)], repeats=5, **rest)
 
 
 def large(name, table, policy, megabytes, *, flat=True, columns=()):
@@ -49,7 +49,7 @@ HEADLINE = Case(
      peer("scikit-learn", "six", slow=True), floor()],
     [Target("faster", 3, ["polars-ds"]), Target("leaner", 4, ["polars-ds"]),
      Target("faster", 20, ["scikit-learn"])],
-    repeats=5,
+    repeats=9,
 )
 
 # The chart shows those of these that ran at the headline's size.
@@ -59,6 +59,7 @@ CHARTED = [
          [Gate(policy=SIX), peer("MLflow", "six", slow=True)], [Target("faster", 20, ["MLflow"])]),
     Case("Six metrics, against Evidently", "scores", [10 * M],
          [Gate(policy=SIX), peer("Evidently", "six", slow=True)], [Target("faster", 50, ["Evidently"])],
+         repeats=5,
          note="It computes five, having no average precision."),
     Case("Six metrics, against Deepchecks", "scores", [5 * M],
          [Gate(policy=SIX), peer("Deepchecks", "six", slow=True)], [Target("faster", 50, ["Deepchecks"])],

@@ -43,8 +43,6 @@ def _prepare() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Polars' allocator would hold the reader's freed buffers for a second, which is most of a run.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:50,muzzy_decay_ms:0")
-    # pydantic would search every installed package for plugins.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     sys.meta_path.insert(0, _PanderaAlone())
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:

@@ -128,7 +128,7 @@ def _misfits(options: Mapping[str, Any], keys: list[str], task: Task) -> Iterato
             hint = (
                 f" For the whole table, add the check rows >= {options[name]}." if name == "min_rows" else ""
             )
-            yield name, f'This is problem_with slices, so it needs "by".{hint}'
+            yield name, f'This is about slices, so it needs "by".{hint}'
     if "min_class_rows" in options and task not in ("binary", "multiclass"):
         yield "min_class_rows", f"This is for binary and multiclass tasks, not {task}. Use min_rows."
 

@@ -202,7 +202,7 @@ def test_a_bad_setting_is_one_located_problem(refusal, written, says):
         ("{check: gap(auc) < 0.1}", 'needs "by"'),
         ("{check: gap(auc) < 0.1, by: }", "No value"),
         ("{check: auc > 0.5, min_rows: 9}", "rows >= 9"),
-        ("{check: auc > 0.5, expect: [a]}", 'needs "by"'),
+        ("{check: auc > 0.5, expect: [a]}", 'This is about slices, so it needs "by"'),
         ("{check: auc > 0.5, by: [g, g]}", "twice"),
         ("{check: auc > 0.5, by: hour(t)}", "day, week"),
         ("{check: auc > 0.5, by: g, min_rows: 5%}", "whole number"),
