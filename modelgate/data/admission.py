@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 
 import polars as pl
 
@@ -30,6 +31,7 @@ from modelgate.errors import BadData, DataError
 from modelgate.sources.part import frame_of
 from modelgate.summary.keys import fingerprint
 from modelgate.summary.reducer import Batches
+from modelgate.summary.threads import in_background
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Admitted:
 
 
 def admit(shaped: Batches, usage: Usage) -> Admitted:
+    # Python can import pandera while Polars reads.
+    in_background(lambda: import_module("pandera.polars"))
     demand = usage.demand
     inputs, marks, used = demand.inputs, usage.marks(), usage.used()
     present, valid = presence(usage), validity(usage)

@@ -8,6 +8,8 @@ import polars as pl
 
 from modelgate.sources.part import Part, Wanted, frame_of, reading
 from modelgate.sources.table import batch_rows
+from modelgate.summary.keeper import KEPT_BYTES
+from modelgate.summary.memory import is_worth_dropping
 
 
 class Frame(Part):
@@ -71,7 +73,19 @@ class Scan(Part):
         frame = self._frame.select(pl.nth(at).alias(str(at)) for at in wanted or [0])
         # A lazy frame can run the user's own functions, which may raise anything.
         with reading(self.name, self._problem, Exception):
-            if (rows := self.count()) is not None and rows <= batch_rows(len(wanted)):
-                yield frame.collect()
+            size = batch_rows(len(wanted))
+            if self._is_small(frame, size):
+                yield from frame.collect().iter_slices(size)
             else:
-                yield from frame.collect_batches(chunk_size=batch_rows(len(wanted)))
+                yield from frame.collect_batches(chunk_size=size)
+
+    def _is_small(self, frame: pl.LazyFrame, batch: int) -> bool:
+        """Whether it will be kept anyway. Read in one call, it then needs no turns at the GIL."""
+        rows = self.count()
+        if rows is None or rows <= batch:
+            return rows is not None
+        dtypes = frame.collect_schema().dtypes()
+        size = 8 * rows * len(dtypes)
+        return (
+            all(dtype.is_numeric() for dtype in dtypes) and size <= KEPT_BYTES and not is_worth_dropping(size)
+        )

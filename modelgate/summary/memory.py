@@ -41,7 +41,7 @@ def require_memory(size: float, purpose: str) -> None:
         raise BadData(DataError(problem, hint=HINT))
 
 
-def is_worth_dropping(size: float, before: float) -> bool:
+def is_worth_dropping(size: float, before: float = 0) -> bool:
     """Whether memory is so short that what is kept only for speed, and has just grown, should go."""
     # Asking takes half a millisecond, which is too much for every batch.
     free = free_memory() if size // NEGLIGIBLE > before // NEGLIGIBLE else None

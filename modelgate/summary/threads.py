@@ -40,6 +40,11 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), _NAME)
 
 
+def in_background(work: Callable[[], object]) -> None:
+    """Get a head start on work that will be asked for again, which is when any error shows."""
+    _pool(os.getpid()).submit(work)
+
+
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, in order, reading only a few items ahead."""
     # Zero denominators and overflow give NaN or infinity, which end as an undefined check.
