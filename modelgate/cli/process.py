@@ -41,8 +41,9 @@ def _prepare() -> None:
     gc.set_threshold(500_000)
     # NumPy starts a spinning thread for each core, and no metric uses them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Polars' allocator would hold the reader's freed buffers for a second, which is most of a run.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:50,muzzy_decay_ms:0")
+    # Polars' allocator would hold the reader's freed buffers for a second, and longer in an idle arena.
+    arenas = max((os.cpu_count() or 1) // 4, 1)
+    os.environ.setdefault("_RJEM_MALLOC_CONF", f"dirty_decay_ms:10,muzzy_decay_ms:0,narenas:{arenas}")
     sys.meta_path.insert(0, _PanderaAlone())
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:
