@@ -60,8 +60,9 @@ class Admitted:
 
 
 def admit(shaped: Batches, usage: Usage) -> Admitted:
-    # Python can import pandera while Polars reads.
-    in_background(lambda: import_module("pandera.polars"))
+    if usage.model.source.files:
+        # Python can import pandera while Polars reads.
+        in_background(lambda: import_module("pandera.polars"))
     demand = usage.demand
     inputs, marks, used = demand.inputs, usage.marks(), usage.used()
     present, valid = presence(usage), validity(usage)

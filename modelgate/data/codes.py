@@ -18,7 +18,7 @@ class Codebook:
         self.unknown = unknown
         self._keys, self._index = values.columns, Index(fingerprint(values.get_columns()))
         # The index says -1 for an unknown value, which is the last entry.
-        self._codes = np.append(np.where(codes < 0, unknown, codes), unknown).astype(np.int32)
+        self._codes = np.concatenate([np.where(codes < 0, unknown, codes), [unknown]]).astype(np.int32)
 
     def encode(self, frame: pl.DataFrame) -> pl.Series:
         return pl.Series(self._codes.take(self._index.find(fingerprint([frame[key] for key in self._keys]))))

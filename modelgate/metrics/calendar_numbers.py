@@ -39,7 +39,7 @@ def _dates(time: Array) -> tuple[Array, Array]:
     digits = np.where(fits, time, 0).astype(np.int64)
     year, month, day = digits // 10_000, digits // 100 % 100, digits % 100
     start = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    date = start.astype("datetime64[D]") + (day - 1)
+    date = start.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
     fits &= (month >= 1) & (month <= 12) & (date.astype("datetime64[M]") == start)
     return fits, date.astype(float) * DAY
 

@@ -12,8 +12,8 @@ from modelgate.sources.part import POLARS_ERRORS
 
 
 def is_pandas(value: object, *classes: str) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, tuple(getattr(pandas, name) for name in classes))
+    # pandas may be absent, or half imported by another thread. Either way, the value is not one of its own.
+    return isinstance(value, tuple(getattr(sys.modules.get("pandas"), name, ()) for name in classes))
 
 
 def as_series(values: Any) -> pl.Series:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import types
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pytest
 
 from modelgate.errors import PolicyError
+from modelgate.sources.series import as_series
 from tests.sources.tables import COLUMNS, ROWS, batches, cells, error, rows, table
 
 
@@ -108,3 +110,8 @@ def test_a_lazy_frame_that_fails():
 def test_anything_else_is_the_callers_mistake(source):
     with pytest.raises(PolicyError):
         table(source)
+
+
+def test_arrays_are_read_while_another_thread_is_importing_pandas(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", types.ModuleType("pandas"))
+    assert as_series([1, 2]).to_list() == [1, 2]
