@@ -10,15 +10,15 @@ import polars as pl
 import pytest
 
 import modelgate
-from modelgate.data.survey import Tallies
-from modelgate.summary import memory
-from modelgate.summary.counts import Counts
-from modelgate.summary.local import LocalBatches
-from modelgate.summary.memory import free_memory
-from modelgate.summary.rows import Batch
-from modelgate.summary.sums import count_rows
-from modelgate.summary.terms import Column
-from modelgate.summary.view import Selection
+from modelgate.engine import memory
+from modelgate.engine.counts import Counts
+from modelgate.engine.distinct import Tallies
+from modelgate.engine.local import LocalBatches
+from modelgate.engine.memory import free_memory
+from modelgate.engine.rows import Batch
+from modelgate.engine.sums import count_rows
+from modelgate.engine.terms import Column
+from modelgate.engine.view import Selection
 
 MACHINE = {"proc/meminfo": "MemTotal: 99 kB\nMemAvailable:   10 kB\n"}
 V1, V2 = "sys/fs/cgroup/memory", "sys/fs/cgroup"
@@ -118,13 +118,13 @@ def test_a_table_is_read_again_if_there_is_no_room_to_keep_it(free):
     for bytes_a_row in (1000, 4):
         free(bytes_a_row)
         source = LocalBatches(lambda room=bytes_a_row: reads.update([room]) or [TABLE], ROWS)
-        _, table = source.survey([Tallies({})], lambda frame: frame, keep="if small")
+        _, table = source.first_pass([Tallies({})], lambda frame: frame, keep="if small")
         assert table.answer([Tallies({})]) == [Counter(rows=ROWS)]
     assert reads == {1000: 1, 4: 2}
 
 
 def test_an_allocation_that_fails_is_the_same_refusal(monkeypatch):
-    monkeypatch.setattr("modelgate.summary.sorting.sort_all", lambda _: np.empty(1 << 59))
+    monkeypatch.setattr("modelgate.engine.kernels.sorting.sort_all", lambda _: np.empty(1 << 59))
     assert "more memory" in refusal(TABLE, ["auc >= 0.5"])
 
 

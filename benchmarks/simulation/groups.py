@@ -11,7 +11,7 @@ from benchmarks.simulation.scenarios import ROWS
 from benchmarks.simulation.trial import CLEARLY, CONFIDENCE, Cell, draw, error
 from modelgate.inference import across
 from modelgate.inference.estimate import Estimate
-from modelgate.inference.interval import Bounds
+from modelgate.inference.interval import Interval
 
 CALLS = ("selection_rate", "recall", "fpr", "auc", "brier")
 # Each slice's prevalence and skill. In the last, every slice is alike, so that any gap is noise.
@@ -43,7 +43,7 @@ def slice_results(data, groups):
 def combined(at, call, sample):
     """The value and its ends, for the gap, the ratio, and the ratio of the first slice to the last."""
     values = at(TAIL)[call, 0, sample]
-    slices = Bounds(Estimate(values), lambda tail: tuple(at(tail)[call, 1:, sample]))
+    slices = Interval(Estimate(values), lambda tail: tuple(at(tail)[call, 1:, sample]))
     everything, last = np.full(len(values), True), np.full(len(values), -1)
     if np.isnan(values).any():
         return np.full((3, 3), np.nan)

@@ -11,21 +11,21 @@ import polars as pl
 
 from modelgate.api.candidates import outside_domain
 from modelgate.api.measuring import check_of
-from modelgate.data.dataset import Dataset
-from modelgate.data.inputs import Input
-from modelgate.data.load import load
-from modelgate.data.spelling import as_class, binary_class
-from modelgate.data.tables import Given, open_tables
+from modelgate.engine.counts import Counts
+from modelgate.engine.reducer import Engine, Plan, ask
 from modelgate.errors import BadData, DataError
 from modelgate.gate.run import judge_all
 from modelgate.metrics.definition import Call
 from modelgate.policy.load import load_calls
 from modelgate.policy.model import Check, Policy
+from modelgate.readers.open import describe
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
-from modelgate.sources.open import describe
-from modelgate.summary.counts import Counts
-from modelgate.summary.reducer import Engine, Plan, ask
+from modelgate.table.dataset import Dataset
+from modelgate.table.inputs import Input
+from modelgate.table.load import load
+from modelgate.table.spelling import as_class, binary_class
+from modelgate.table.tables import Given, open_tables
 
 THRESHOLDS = [step / 10 for step in range(11)]
 SWEPT = ("tp", "fp", "fn", "tn", "precision", "recall", "specificity", "fpr", "accuracy", "f1")

@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from modelgate.api.measuring import check_of
-from modelgate.data.binding import Bound, bind
-from modelgate.data.contract import value_clauses
-from modelgate.data.roles import Model, mapped_names
 from modelgate.errors import DataError, PolicyError
 from modelgate.metrics import registry
 from modelgate.metrics.definition import FINITE, Call, Task
 from modelgate.policy.coherence import check_faults
 from modelgate.policy.load import load_calls
+from modelgate.table.binding import Bound, bind
+from modelgate.table.contract import value_clauses
+from modelgate.table.roles import Model, mapped_names
 
 _OUTPUTS = {"decision", "score", "prediction", "lower", "upper"}
 

@@ -14,21 +14,21 @@ import polars as pl
 from pandera.config import ValidationDepth, config_context
 
 from modelgate.api.arguments import in_utc
-from modelgate.data.contract import value_clauses
-from modelgate.data.convert import convert
-from modelgate.data.demand import Demand
-from modelgate.data.inputs import Input, Scope
-from modelgate.data.load import load
-from modelgate.data.roles import Model
-from modelgate.data.tables import Given, open_tables
+from modelgate.engine.reducer import Engine
 from modelgate.errors import BadData, DataError
 from modelgate.gate.top_score import refuse_top_score, suspect_score
 from modelgate.metrics.definition import FINITE, Domain
 from modelgate.policy.load import PolicySource, load_policy
 from modelgate.policy.model import Check, Policy
+from modelgate.readers.names import Names
 from modelgate.report.wording import error_lines
-from modelgate.sources.names import Names
-from modelgate.summary.reducer import Engine
+from modelgate.table.contract import value_clauses
+from modelgate.table.convert import convert
+from modelgate.table.demand import Demand
+from modelgate.table.inputs import Input, Scope
+from modelgate.table.load import load
+from modelgate.table.roles import Model
+from modelgate.table.tables import Given, open_tables
 
 
 def schema(policy: PolicySource) -> pa.DataFrameSchema:

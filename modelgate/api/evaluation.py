@@ -13,7 +13,6 @@ from modelgate.api.assessment import Assessment, assess
 from modelgate.api.candidates import allowed_calls
 from modelgate.api.inputs import given_tables, opened_once
 from modelgate.api.measuring import check_of, invalid_data, knows_task, require_data, with_settings
-from modelgate.data.tables import Given, expected_names, open_model, released
 from modelgate.errors import BadData, InvalidData, Location, PolicyError, Problem
 from modelgate.metrics.definition import Task
 from modelgate.policy.calls import infer_task
@@ -22,6 +21,7 @@ from modelgate.policy.load import PolicySource, load_calls, load_policy
 from modelgate.policy.model import Check, Policy, SliceKey
 from modelgate.report.outcome import Outcome
 from modelgate.report.wording import distinct, error_lines
+from modelgate.table.tables import Given, expected_names, open_model, released
 
 _MEASURED = ("metric", "value", "low", "high", "rows", "reason")
 

@@ -65,7 +65,7 @@ def check(
         if history is None:
             result = digester.attach(run(loaded, given, moment, first_run=first_run))
         else:
-            from modelgate.gate.history import run_with_history
+            from modelgate.run_history.run import run_with_history
 
             result = run_with_history(
                 history, loaded, given, moment, first_run=first_run, finish=digester.attach

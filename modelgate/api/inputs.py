@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from modelgate.data.source import Source
-from modelgate.data.tables import Given
 from modelgate.errors import BadData, PolicyError
 from modelgate.policy.model import Policy
-from modelgate.sources.locate import locate
-from modelgate.sources.options import ReadOptions
+from modelgate.readers.locate import locate
+from modelgate.readers.options import ReadOptions
+from modelgate.readers.source import Source
+from modelgate.table.tables import Given
 
 
 def given_tables(

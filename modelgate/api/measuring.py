@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from modelgate.data.tables import Given
 from modelgate.errors import BadData, InvalidData, Location, PolicyError
 from modelgate.metrics.definition import Call
 from modelgate.policy.load import load_policy
 from modelgate.policy.model import Check, Policy, Reference, Rule, SliceKey
+from modelgate.readers.open import describe
 from modelgate.report.model import Report
-from modelgate.sources.open import describe
+from modelgate.table.tables import Given
 
 
 def check_of(call: Call, by: tuple[SliceKey, ...] = (), reference: Reference | None = None) -> Check:

@@ -8,13 +8,13 @@ from datetime import datetime
 
 from modelgate.api.arguments import as_list, in_utc
 from modelgate.api.measuring import check_of, invalid_data, knows_task, require_data, with_settings
-from modelgate.data.tables import Given, open_tables
 from modelgate.errors import BadData, PolicyError
-from modelgate.gate.weak_slices.findings import WeakSlices
-from modelgate.gate.weak_slices.search import search
 from modelgate.metrics.definition import Call, Task
 from modelgate.policy.load import PolicySource, load_calls, load_policy
-from modelgate.sources.open import describe
+from modelgate.readers.open import describe
+from modelgate.slice_search.findings import WeakSlices
+from modelgate.slice_search.search import search
+from modelgate.table.tables import Given, open_tables
 
 
 def weak_slices(

@@ -38,9 +38,9 @@ def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | 
     """
     from modelgate.api.arguments import in_utc
     from modelgate.api.inputs import opened_once
-    from modelgate.api.starter.draft import draft
-    from modelgate.data.tables import Given
-    from modelgate.sources.open import describe
+    from modelgate.init.draft import draft
+    from modelgate.readers.open import describe
+    from modelgate.table.tables import Given
 
     path = Path(output)
     if os.path.lexists(path):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from modelgate.summary.progress import watch
+from modelgate.engine.progress import watch
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -5,10 +5,10 @@ from functools import reduce
 
 import numpy as np
 
-from modelgate.summary.reducer import Reducer
-from modelgate.summary.rows import Batch
-from modelgate.summary.terms import Array, Term
-from modelgate.summary.view import Selection
+from modelgate.engine.reducer import Reducer
+from modelgate.engine.rows import Batch
+from modelgate.engine.terms import Array, Term
+from modelgate.engine.view import Selection
 
 # How many values a Glimpse keeps.
 GLIMPSE = 4096

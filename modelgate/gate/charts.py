@@ -10,15 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelgate.data.dataset import Dataset
+from modelgate.engine.counts import Counts
+from modelgate.engine.reducer import Engine, Plan, both
+from modelgate.engine.terms import Apply, Array, Term, apply
+from modelgate.engine.view import View
 from modelgate.errors import BadData
 from modelgate.gate.chart_sums import Bins, Glimpse, Totals
 from modelgate.gate.naming import scope_in_words
 from modelgate.report.charts import Charts, Confusion, Curves, Fit, ModelCharts, Point, Points
-from modelgate.summary.counts import Counts
-from modelgate.summary.reducer import Engine, Plan, both
-from modelgate.summary.terms import Apply, Array, Term, apply
-from modelgate.summary.view import View
+from modelgate.table.dataset import Dataset
 
 MOST_CLASSES = 12
 BANDS = 36

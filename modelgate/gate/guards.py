@@ -7,17 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelgate.data.binding import TRUTH_ROLES, Bound
-from modelgate.data.dataset import Dataset
-from modelgate.data.demand import Reading
+from modelgate.engine.reducer import Plan, both, together
+from modelgate.engine.sums import Extremes, count_rows
+from modelgate.engine.terms import Term, apply
+from modelgate.engine.view import Selection
 from modelgate.gate.results import unmeasured
 from modelgate.metrics.ranking import is_all_ties
 from modelgate.policy.model import Check
 from modelgate.report.outcome import Outcome
-from modelgate.summary.reducer import Plan, both, together
-from modelgate.summary.sums import Extremes, count_rows
-from modelgate.summary.terms import Term, apply
-from modelgate.summary.view import Selection
+from modelgate.table.binding import TRUTH_ROLES, Bound
+from modelgate.table.dataset import Dataset
+from modelgate.table.demand import Reading
 
 CONSTANT = "constant_output"
 OUTPUTS = ("decision", "score", "top_score", "prediction", "quantile", "lower", "upper")

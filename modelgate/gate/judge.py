@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from modelgate.engine.terms import Array
 from modelgate.gate.measure import Measured, bar_factor
 from modelgate.gate.results import Results
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Estimate
-from modelgate.inference.interval import Bounds
+from modelgate.inference.interval import Interval
 from modelgate.policy.model import Check, Rule
-from modelgate.summary.terms import Array
 
 DEFAULT_CONFIDENCE = 0.95
 # Within this, relative to the bar, a value equals it.
@@ -32,7 +32,7 @@ class Bar(NamedTuple):
     slack: Any
 
     @classmethod
-    def of(cls, rule: Rule, reference: Bounds | None) -> Bar:
+    def of(cls, rule: Rule, reference: Interval | None) -> Bar:
         level: Any = rule.bar
         size: Any = rule.upper_bar or 0.0
         if reference:
@@ -104,7 +104,7 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
     return results
 
 
-def _spread_is_unknown(bounds: Bounds, span: Span) -> Any:
+def _spread_is_unknown(bounds: Interval, span: Span) -> Any:
     """One series, or rows that are all alike, give an interval of no width, as if it were certain."""
     doubted = np.any([doubt.slices for doubt in bounds.estimate.doubts], axis=0)
     return doubted & (span[1] - span[0] <= 1e-9 * abs(bounds.value))

@@ -9,19 +9,19 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from modelgate.data.dataset import Dataset
-from modelgate.data.spelling import as_class
+from modelgate.engine.counts import Counts
+from modelgate.engine.reducer import Plan, ask, both, together
+from modelgate.engine.sums import count_rows
+from modelgate.engine.terms import Array
+from modelgate.engine.view import View
 from modelgate.errors import listed
 from modelgate.inference.estimate import Doubt, Estimate, Reason
-from modelgate.inference.interval import Bounds, bound
+from modelgate.inference.interval import Interval, with_interval
 from modelgate.inference.paired import difference, p_value
 from modelgate.metrics.naive import naive_view
 from modelgate.policy.model import Check, Rule
-from modelgate.summary.counts import Counts
-from modelgate.summary.reducer import Plan, ask, both, together
-from modelgate.summary.sums import count_rows
-from modelgate.summary.terms import Array
-from modelgate.summary.view import View
+from modelgate.table.dataset import Dataset
+from modelgate.table.spelling import as_class
 
 T = TypeVar("T")
 Remark = TypeVar("Remark", Reason, Doubt)
@@ -36,11 +36,11 @@ class Measured:
     rows: Array
     # The rows of the rarer true class, if the check asks.
     class_rows: Array
-    model: Bounds
-    reference: Bounds | None = None
+    model: Interval
+    reference: Interval | None = None
     # value − reference; and value − the part of the bar that moves with the reference.
-    difference: Bounds | None = None
-    excess: Bounds | None = None
+    difference: Interval | None = None
+    excess: Interval | None = None
     p_value: Array | None = None
 
 
@@ -80,7 +80,7 @@ def measure(check: Check, dataset: Dataset, view: View | None = None) -> Plan[Me
         rows = yield from ask(count_rows(view.selection))
         why = f'there is no class "{wanted}"; there are {listed(view.classes, 10)}'
         absent = Estimate(np.full(len(rows), np.nan)).unless(np.full(len(rows), True), why)
-        return Measured(slices, rows, rows, Bounds(absent))
+        return Measured(slices, rows, rows, Interval(absent))
     parts = yield from together(
         _measure(check, replace(view, focus=name), baseline and replace(baseline, focus=name))
         for name in names
@@ -113,15 +113,15 @@ def _measure(check: Check, view: View, baseline: View | None) -> Plan[Measured]:
         together(call.metric.measure(own, call) for own in models), _sizes(check, view)
     )
     if baseline is None or rule.across:
-        bounds = yield from together(map(bound, estimates))
+        bounds = yield from together(map(with_interval, estimates))
         return Measured(None, rows, class_rows, bounds[0], bounds[1] if baseline else None)
     model, reference = estimates
     factors = [np.ones_like(reference.value), *[bar_factor(rule, reference.value)] * rule.relative]
     own, differences = yield from both(
-        bound(model), together(difference(model, reference, f) for f in factors)
+        with_interval(model), together(difference(model, reference, f) for f in factors)
     )
     plain, excess = differences[0], differences[-1]
-    return Measured(None, rows, class_rows, own, Bounds(reference), plain, excess, p_value(plain))
+    return Measured(None, rows, class_rows, own, Interval(reference), plain, excess, p_value(plain))
 
 
 def _sizes(check: Check, view: View) -> Plan[tuple[Array, Array]]:
@@ -155,7 +155,7 @@ def _if_given(stack: Callable[[list[T]], T], parts: Sequence[T | None]) -> T | N
     return stack(given) if given else None
 
 
-def _stack_bounds(parts: Sequence[Bounds]) -> Bounds:
+def _stack_bounds(parts: Sequence[Interval]) -> Interval:
     def ends(tail: float) -> tuple[Array, Array]:
         low, high = np.concatenate([part.at(tail) for part in parts], axis=1)
         return low, high
@@ -169,7 +169,7 @@ def _stack_bounds(parts: Sequence[Bounds]) -> Bounds:
         threshold=_if_given(np.concatenate, [each.threshold for each in estimates]),
     )
     variance = _if_given(np.concatenate, [part.variance for part in parts])
-    return Bounds(estimate, ends if parts[0].ends else None, variance)
+    return Interval(estimate, ends if parts[0].ends else None, variance)
 
 
 def _stack_remarks(parts: Sequence[Sequence[Remark]]) -> tuple[Remark, ...]:

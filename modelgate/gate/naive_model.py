@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 
-from modelgate.data.dataset import Dataset
+from modelgate.engine.reducer import Engine, Plan, together
+from modelgate.engine.view import View
 from modelgate.gate.guards import OUTPUTS, unsliced
 from modelgate.gate.judge import Bar
 from modelgate.gate.measure import measure
@@ -14,8 +15,7 @@ from modelgate.gate.outcomes import conclude
 from modelgate.metrics import naive
 from modelgate.metrics.definition import FINITE
 from modelgate.policy.model import Check
-from modelgate.summary.reducer import Engine, Plan, together
-from modelgate.summary.view import View
+from modelgate.table.dataset import Dataset
 
 
 def _checks(dataset: Dataset) -> list[Check]:

@@ -9,24 +9,24 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from modelgate.data.codes import order_of, places, sorted_names
-from modelgate.data.spelling import as_name
+from modelgate.engine.terms import Array
 from modelgate.errors import BadData, DataError, did_you_mean
 from modelgate.gate.judge import judge
 from modelgate.gate.measure import Measured, bar_factor
 from modelgate.gate.naming import measure_name, outcome_of
 from modelgate.gate.results import Results, unmeasured
 from modelgate.inference import across
-from modelgate.inference.interval import Bounds
+from modelgate.inference.interval import Interval
 from modelgate.inference.paired import unpaired_difference
 from modelgate.policy.model import Check, Slice
 from modelgate.report.outcome import Outcome
-from modelgate.summary.terms import Array
+from modelgate.table.codes import order_of, places, sorted_names
+from modelgate.table.spelling import as_name
 
 NO_PAIR = "it needs two slices that are large enough"
 
 # An earlier run's results for a check's `measure`, in these slices.
-Previous = Callable[[str, pl.DataFrame | None], Bounds]
+Previous = Callable[[str, pl.DataFrame | None], Interval]
 # The results of some slices, and those slices' names.
 Listing = tuple[pl.DataFrame, pl.DataFrame]
 

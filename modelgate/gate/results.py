@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from modelgate.engine.terms import Array
 from modelgate.report.outcome import STATUSES, Result, Status
-from modelgate.summary.terms import Array
 
 NUMBERS = [each.name for each in fields(Result) if each.type == "float | None"]
 

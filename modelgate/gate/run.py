@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from modelgate.data.dataset import Dataset
-from modelgate.data.load import load
-from modelgate.data.tables import Given, open_tables, released
+from modelgate.engine.memory import within_memory
+from modelgate.engine.reducer import Engine, Plan, both, together
 from modelgate.errors import BadData, PolicyError, Problem
 from modelgate.gate import guards, naive_model
 from modelgate.gate.measure import measure, notes_on
@@ -22,11 +21,12 @@ from modelgate.gate.results import unmeasured
 from modelgate.gate.score_sums import refuse_short_sums
 from modelgate.gate.top_score import refuse_top_score, suspect_score
 from modelgate.policy.model import Check, Policy
+from modelgate.readers.open import describe, same_source
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
-from modelgate.sources.open import describe, same_source
-from modelgate.summary.memory import within_memory
-from modelgate.summary.reducer import Engine, Plan, both, together
+from modelgate.table.dataset import Dataset
+from modelgate.table.load import load
+from modelgate.table.tables import Given, open_tables, released
 
 if TYPE_CHECKING:
     from modelgate.report.charts import Charts

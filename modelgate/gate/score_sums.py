@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from modelgate.data.dataset import Dataset
+from modelgate.engine.reducer import Plan, ask
+from modelgate.engine.sums import Extremes, count_rows
+from modelgate.engine.terms import Array, Column, apply
 from modelgate.errors import BadData, DataError
-from modelgate.summary.reducer import Plan, ask
-from modelgate.summary.sums import Extremes, count_rows
-from modelgate.summary.terms import Array, Column, apply
+from modelgate.table.dataset import Dataset
 
 # What rounding in an export may add to a row's probabilities, or take from them.
 ROUNDING = 0.05

@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelgate.data.dataset import Dataset
-from modelgate.data.load import load
-from modelgate.data.tables import Given, open_tables
+from modelgate.engine.reducer import Plan, ask
+from modelgate.engine.sums import Extremes
+from modelgate.engine.terms import Column, apply
 from modelgate.errors import BadData, DataError
 from modelgate.metrics import registry
 from modelgate.metrics.definition import Call
 from modelgate.policy.model import Check, Rule
-from modelgate.summary.reducer import Plan, ask
-from modelgate.summary.sums import Extremes
-from modelgate.summary.terms import Column, apply
+from modelgate.table.dataset import Dataset
+from modelgate.table.load import load
+from modelgate.table.tables import Given, open_tables
 
 
 def suspect_score(dataset: Dataset) -> Plan[Check | None]:

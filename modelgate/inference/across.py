@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from modelgate.engine.terms import Array
 from modelgate.inference.estimate import Doubt, Estimate, Reason
-from modelgate.inference.interval import Bounds
-from modelgate.summary.terms import Array
+from modelgate.inference.interval import Interval
 
 # Up to this many slices, every pair is tried.
 ALL_PAIRS = 256
@@ -27,12 +27,12 @@ class Span(NamedTuple):
         return Span(*(part[index] for part in self))
 
 
-def _span(bounds: Bounds, tail: float) -> Span:
+def _span(bounds: Interval, tail: float) -> Span:
     low, high = bounds.at(tail)
     return Span(bounds.value, bounds.value - low, high - bounds.value)
 
 
-def gap(slices: Bounds, chosen: Array) -> Bounds:
+def gap(slices: Interval, chosen: Array) -> Interval:
     """The largest value minus the smallest."""
     values = slices.value[chosen]
 
@@ -44,7 +44,7 @@ def gap(slices: Bounds, chosen: Array) -> Bounds:
     return _summary(slices, chosen, values.max() - values.min(), ends)
 
 
-def ratio(slices: Bounds, chosen: Array) -> Bounds:
+def ratio(slices: Interval, chosen: Array) -> Interval:
     """The smallest value over the largest."""
     values = slices.value[chosen]
 
@@ -57,7 +57,7 @@ def ratio(slices: Bounds, chosen: Array) -> Bounds:
     return replace(summary, estimate=estimate.unless(np.array([values.max() == 0]), "it is 0 in every slice"))
 
 
-def ratio_to(slices: Bounds, base: Array, name: str) -> Bounds:
+def ratio_to(slices: Interval, base: Array, name: str) -> Interval:
     """Each slice's value over that of the slice at `base`."""
 
     def ends(tail: float) -> tuple[Array, Array]:
@@ -73,16 +73,16 @@ def ratio_to(slices: Bounds, base: Array, name: str) -> Bounds:
     )
     doubts = tuple(doubt._replace(slices=doubt.slices | doubt.slices[base]) for doubt in own.doubts)
     estimate = Estimate(own.value / own.value[base], undefined, doubts=doubts)
-    return Bounds(estimate, None if slices.ends is None else ends)
+    return Interval(estimate, None if slices.ends is None else ends)
 
 
 def _summary(
-    slices: Bounds, chosen: Array, value: float, ends: Callable[[float], tuple[Array, Array]]
-) -> Bounds:
+    slices: Interval, chosen: Array, value: float, ends: Callable[[float], tuple[Array, Array]]
+) -> Interval:
     doubts = tuple(
         Doubt(np.array([d.slices[chosen].any()]), d.text, d.may_fail) for d in slices.estimate.doubts
     )
-    return Bounds(Estimate(np.array([value]), doubts=doubts), None if slices.ends is None else ends)
+    return Interval(Estimate(np.array([value]), doubts=doubts), None if slices.ends is None else ends)
 
 
 def _corrected(tail: float, count: int) -> float:
@@ -103,7 +103,7 @@ def _least_ratio(top: Span, bottom: Span) -> Array:
 
 
 def _over_pairs(
-    slices: Bounds,
+    slices: Interval,
     chosen: Array,
     tail: float,
     end: Callable[[Span, Span], Array],

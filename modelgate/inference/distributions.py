@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from modelgate.summary.terms import Array
+from modelgate.engine.terms import Array
 
 
 def normal_quantile(tail: float) -> float:

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from modelgate.summary.terms import Array, Term, Total, apply, lookup
-from modelgate.summary.view import Selection
+from modelgate.engine.terms import Array, Term, Total, apply, lookup
+from modelgate.engine.view import Selection
 
 # The ends of an interval that misses each side with the given probability.
 Ends = Callable[[float], tuple[Array, Array]]

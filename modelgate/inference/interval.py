@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.reducer import Plan
+from modelgate.engine.sums import Moments, Powers
+from modelgate.engine.terms import Array
 from modelgate.inference.distributions import normal_quantile, t_quantile
 from modelgate.inference.estimate import Doubt, Ends, Estimate, Influence
-from modelgate.summary.reducer import Plan
-from modelgate.summary.sums import Moments, Powers
-from modelgate.summary.terms import Array
 
 # Fewer clusters, or fewer rows of an unbounded loss, say too little about their own spread.
 FEWEST_UNITS = 20
@@ -24,7 +24,7 @@ JUMPS = {"count": 0.5, "bounded": 0.25, "ranks": 0.0, "unbounded": 0.0}
 
 
 @dataclass(frozen=True)
-class Bounds:
+class Interval:
     """An estimate with its interval at any level."""
 
     estimate: Estimate
@@ -42,13 +42,13 @@ class Bounds:
         return (self.value, self.value) if self.ends is None else self.ends(tail)
 
 
-def bound(estimate: Estimate, *, by_stratum: bool = False) -> Plan[Bounds]:
+def with_interval(estimate: Estimate, *, by_stratum: bool = False) -> Plan[Interval]:
     """`by_stratum` keeps the powers of each stratum apart, for a test."""
     if estimate.square is not None:
-        return _rooted(estimate, (yield from bound(estimate.square)))
+        return _rooted(estimate, (yield from with_interval(estimate.square)))
     influence = estimate.influence
     if influence is None:
-        return Bounds(estimate, estimate.ends)
+        return Interval(estimate, estimate.ends)
     clustered = influence.selection.cluster is not None
     if influence.variance is not None and not clustered:
         return _around(estimate, influence, influence.variance())
@@ -71,7 +71,7 @@ def bound(estimate: Estimate, *, by_stratum: bool = False) -> Plan[Bounds]:
 
 def _around(
     estimate: Estimate, influence: Influence, variance: Array, freedom: Array | None = None
-) -> Bounds:
+) -> Interval:
     """With degrees of `freedom` the quantile is Student's."""
     # A cluster's count is a mean of its rows.
     jump = JUMPS["bounded" if influence.kind == "count" and freedom is not None else influence.kind]
@@ -82,16 +82,16 @@ def _around(
         steps = (influence.step_down, influence.step_up)
         return score_interval(estimate.value, variance, steps, influence.limits, q, jump, influence.bias)
 
-    return Bounds(estimate, ends, variance)
+    return Interval(estimate, ends, variance)
 
 
-def _rooted(estimate: Estimate, square: Bounds) -> Bounds:
+def _rooted(estimate: Estimate, square: Interval) -> Interval:
     def ends(tail: float) -> tuple[Array, Array]:
         low, high = square.at(tail)
         return np.sqrt(low), np.sqrt(high)
 
     variance = None if square.variance is None else square.variance / (4 * square.value)
-    return Bounds(replace(estimate, doubts=square.estimate.doubts), ends, variance)
+    return Interval(replace(estimate, doubts=square.estimate.doubts), ends, variance)
 
 
 def _with_skew(influence: Influence, powers: Powers) -> Influence:

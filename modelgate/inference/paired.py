@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import numpy as np
 
+from modelgate.engine.reducer import Plan, together
+from modelgate.engine.terms import Array
 from modelgate.inference.distributions import normal_p_value, t_p_value
 from modelgate.inference.estimate import Estimate, linear
-from modelgate.inference.interval import Bounds, bound
-from modelgate.summary.reducer import Plan, together
-from modelgate.summary.terms import Array
+from modelgate.inference.interval import Interval, with_interval
 
 
-def difference(model: Estimate, reference: Estimate, factor: Array) -> Plan[Bounds]:
+def difference(model: Estimate, reference: Estimate, factor: Array) -> Plan[Interval]:
     """model − factor × reference, from the same rows."""
     if model.influence is None or reference.influence is None:
-        first, second = yield from together([bound(model), bound(reference)])
+        first, second = yield from together([with_interval(model), with_interval(reference)])
         return unpaired_difference(first, second, factor)
     influence = linear([(np.ones_like(factor), model.influence), (-factor, reference.influence)])
     doubts = (*model.doubts, *reference.doubts)
     paired = Estimate(model.value - factor * reference.value, influence=influence, doubts=doubts)
-    return (yield from bound(paired, by_stratum=True))
+    return (yield from with_interval(paired, by_stratum=True))
 
 
-def unpaired_difference(model: Bounds, reference: Bounds, factor: Array) -> Bounds:
+def unpaired_difference(model: Interval, reference: Interval, factor: Array) -> Interval:
     """From the two intervals alone. On shared rows, where errors go together, this is too wide."""
     value = model.value - factor * reference.value
 
@@ -34,10 +34,10 @@ def unpaired_difference(model: Bounds, reference: Bounds, factor: Array) -> Boun
         )
 
     estimate = Estimate(value, doubts=(*model.estimate.doubts, *reference.estimate.doubts))
-    return Bounds(estimate, None if model.ends is None else ends)
+    return Interval(estimate, None if model.ends is None else ends)
 
 
-def p_value(paired: Bounds) -> Array:
+def p_value(paired: Interval) -> Array:
     """Two-sided: McNemar's test for rates, DeLong's for AUC, and the paired t-test for the rest."""
     influence, powers = paired.estimate.influence, paired.powers
     if influence is None or powers is None:

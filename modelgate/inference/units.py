@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from modelgate.summary.counts import Counts
-from modelgate.summary.reducer import Plan, ask, both
-from modelgate.summary.sums import unit_share
-from modelgate.summary.terms import Array
-from modelgate.summary.view import Selection
+from modelgate.engine.counts import Counts
+from modelgate.engine.reducer import Plan, ask, both
+from modelgate.engine.sums import unit_share
+from modelgate.engine.terms import Array
+from modelgate.engine.view import Selection
 
 
 def heavy_row(rows: Array, weight: Array, squares: Array) -> Any:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from modelgate.summary.grouped import Runs
-from modelgate.summary.terms import Array
+from modelgate.engine.grouped import Runs
+from modelgate.engine.terms import Array
 
 DAY = 86400
 FIRST_YEAR, LAST_YEAR = 1900, 2199

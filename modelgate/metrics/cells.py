@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from modelgate.engine.counts import Counts, Sparse, Tally
+from modelgate.engine.reducer import Plan, ask, together
+from modelgate.engine.terms import Array, is_constant
+from modelgate.engine.view import View
 from modelgate.metrics.classes import is_binary
-from modelgate.summary.counts import Counts, Sparse, Tally
-from modelgate.summary.reducer import Plan, ask, together
-from modelgate.summary.terms import Array, is_constant
-from modelgate.summary.view import View
 
 
 class Cells(NamedTuple):
@@ -71,7 +71,7 @@ def _one_against_rest(tally: Tally, values: Array) -> Array:
 
 
 def confusion(view: View) -> Plan[Confusion]:
-    inputs, classes = (view.inputs, len(view.classes)) if view.task == "multiclass" else (view, 2)
+    inputs, classes = (view.inputs, len(view.classes)) if view.exclusive else (view, 2)
     keys = (inputs["label"], inputs["decision"])
     if is_constant(keys[1]):
         # A naive model's matrix follows from the labels' counts, which are often known already.
@@ -84,12 +84,12 @@ def confusion(view: View) -> Plan[Confusion]:
 
 def binary_cells(view: View) -> Plan[tuple[Array, ...]]:
     """Rows, weights and squared weights, by cell and slice: of the class in focus, or else of all added."""
-    if view.task == "multilabel" and view.focus is None:
+    if view.multilabel and view.focus is None:
         each = yield from together(binary_cells(replace(view, focus=name)) for name in view.classes)
         return tuple(np.sum(each, axis=0))
     found = yield from confusion(view)
     sums = (found.rows, found.weight, found.squares)
     if not is_binary(view):
         return tuple(each.sum(axis=2) for each in sums)
-    own = list(view.classes).index(view.focus) if view.task == "multiclass" and view.focus else 1
+    own = list(view.classes).index(view.focus) if view.exclusive and view.focus else 1
     return tuple(each[:, :, own] for each in sums)

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.reducer import Plan, both, together
+from modelgate.engine.sums import Sum
+from modelgate.engine.terms import Array, Term, Total, apply, lookup
+from modelgate.engine.view import View
 from modelgate.errors import listed
 from modelgate.inference.estimate import Doubt, Estimate, Influence, Reason, linear
 from modelgate.metrics.definition import Call
 from modelgate.metrics.means import Measure
-from modelgate.summary.reducer import Plan, both, together
-from modelgate.summary.sums import Sum
-from modelgate.summary.terms import Array, Term, Total, apply, lookup
-from modelgate.summary.view import View
 
 
 def is_binary(view: View) -> bool:
@@ -71,7 +71,7 @@ def _doubts(estimates: Sequence[Estimate], shares: Array) -> tuple[Doubt, ...]:
 def _mean_influence(view: View, call: Call, estimates: Sequence[Estimate], shares: Array) -> Influence:
     parts = [(share, each.influence) for share, each in zip(shares, estimates, strict=True) if each.influence]
     influence = replace(linear(parts), limits=call.metric.limits, variance=None, strata=None)
-    if view.task != "multiclass":
+    if not view.exclusive:
         return influence
     # A row is in one class, so it can be extreme for that one and for one other.
     steps = np.array([np.broadcast_arrays(share * p.step_down, share * p.step_up) for share, p in parts])

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.reducer import Plan, both
+from modelgate.engine.sums import heft
+from modelgate.engine.terms import Array, Term, Total, lookup
+from modelgate.engine.view import View
 from modelgate.inference.estimate import Estimate, Influence, Reason
 from modelgate.inference.units import heavy_row
 from modelgate.metrics.cells import Cells, binary_cells, confusion
 from modelgate.metrics.classes import absence_note, average, fill_note, hidden_variance, is_binary, worst_rate
 from modelgate.metrics.definition import Call
 from modelgate.metrics.slopes import Expansion, Fraction, Pooled, slopes
-from modelgate.summary.reducer import Plan, both
-from modelgate.summary.sums import heft
-from modelgate.summary.terms import Array, Term, Total, lookup
-from modelgate.summary.view import View
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class ConfusionMeasure:
     pooled: Pooled | None = None
 
     def __call__(self, view: View, call: Call) -> Plan[Estimate]:
-        if is_binary(view) or (view.task == "multilabel" and call["average"] in (None, "micro")):
+        if is_binary(view) or (view.multilabel and call["average"] in (None, "micro")):
             return self._binary(view, call)
-        return average(self, view, call) if view.task == "multilabel" else self._multiclass(view, call)
+        return average(self, view, call) if view.multilabel else self._multiclass(view, call)
 
     def _fraction(self, cells: Iterable[Any], call: Call) -> Fraction:
         extra = [call[argument.name] for argument in call.metric.arguments if argument.name != "threshold"]

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
+from modelgate.engine.reducer import Plan, ask, both
+from modelgate.engine.sums import count_rows
+from modelgate.engine.terms import Array, apply
+from modelgate.engine.view import View
 from modelgate.errors import PolicyError
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics import registry
 from modelgate.metrics.definition import FINITE, RATE, TASKS, UNBOUNDED, Argument, Call, Domain, Metric, Task
 from modelgate.metrics.means import mean
-from modelgate.summary.reducer import Plan, ask, both
-from modelgate.summary.sums import count_rows
-from modelgate.summary.terms import Array, apply
-from modelgate.summary.view import View
 
 if TYPE_CHECKING:
     import polars as pl

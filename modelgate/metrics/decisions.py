@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.reducer import Plan
+from modelgate.engine.terms import Array, apply
+from modelgate.engine.view import View
 from modelgate.inference.estimate import Estimate, rescaled
 from modelgate.metrics.cells import Cells, binary_cells
 from modelgate.metrics.classes import is_binary
@@ -27,9 +30,6 @@ from modelgate.metrics.definition import (
 from modelgate.metrics.means import NO_ROWS, Measure, mean, proportion
 from modelgate.metrics.naive import constant_classifiers
 from modelgate.metrics.slopes import Fraction, Pooled
-from modelgate.summary.reducer import Plan
-from modelgate.summary.terms import Array, apply
-from modelgate.summary.view import View
 
 THRESHOLD = Argument("threshold")
 NO_POSITIVES, NO_NEGATIVES = "there are no positive rows", "there are no negative rows"
@@ -64,7 +64,7 @@ def _all_right(*flags: Any) -> Any:
 def accuracy(view: View, call: Call) -> Plan[Estimate]:
     if is_binary(view) or call["average"]:
         return _accuracy(view, call)
-    problems = view.classes.values() if view.task == "multilabel" else [view.inputs]
+    problems = view.classes.values() if view.multilabel else [view.inputs]
     return proportion(
         view.selection, apply(_all_right, *(p[r] for p in problems for r in ("label", "decision")))
     )
@@ -147,7 +147,7 @@ METRICS = [
         "hamming_loss",
         "The share of single decisions that are wrong.",
         "wrong decisions / (rows × labels)",
-        lambda view, call: _error_rate(view, call) if view.task == "multilabel" else error_rate(view, call),
+        lambda view, call: _error_rate(view, call) if view.multilabel else error_rate(view, call),
         direction="lower",
         overall=CLASSIFIERS,
     ),

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
+    from modelgate.engine.reducer import Plan
+    from modelgate.engine.view import View
     from modelgate.inference.estimate import Estimate
     from modelgate.metrics.naive import Constants
-    from modelgate.summary.reducer import Plan
-    from modelgate.summary.view import View
 
 Task = Literal["binary", "regression", "multiclass", "multilabel", "ranking"]
 Feature = Literal["by", "weight", "baseline", "naive", "confidence"]

@@ -9,6 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.counts import Counts
+from modelgate.engine.curve import Steps, fold
+from modelgate.engine.reducer import Plan, both, together
+from modelgate.engine.terms import Array, apply
+from modelgate.engine.view import View
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Estimate
 from modelgate.inference.units import heavy_share
@@ -17,11 +22,6 @@ from modelgate.metrics.means import Measure
 from modelgate.metrics.quantiles import quantiles, rank_values
 from modelgate.metrics.scores import distribution_band
 from modelgate.metrics.table import COLUMN, anywhere
-from modelgate.summary.counts import Counts
-from modelgate.summary.curve import Steps, fold
-from modelgate.summary.reducer import Plan, both, together
-from modelgate.summary.terms import Array, apply
-from modelgate.summary.view import View
 
 DECILES = np.arange(1, 10) / 10
 # What stands in for the share of an empty bin, whose logarithm would be infinite.

@@ -6,6 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.grouped import Members
+from modelgate.engine.reducer import Plan
+from modelgate.engine.terms import Array
+from modelgate.engine.view import View
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics import naive
 from modelgate.metrics.definition import FINITE, LOSS, RATE, Argument, Call, Domain
@@ -13,10 +17,6 @@ from modelgate.metrics.groups import mean_over_groups, with_counts
 from modelgate.metrics.means import mean_of, share_of
 from modelgate.metrics.regression import absolute_error, regression
 from modelgate.metrics.seasons import is_gapless, season_before
-from modelgate.summary.grouped import Members
-from modelgate.summary.reducer import Plan
-from modelgate.summary.terms import Array
-from modelgate.summary.view import View
 
 
 def mase(view: View, call: Call) -> Plan[Estimate]:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from modelgate.engine.grouped import Grouped, Members
+from modelgate.engine.reducer import Plan, ask
+from modelgate.engine.terms import Array, Column, Stored
+from modelgate.engine.view import Selection, View
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics.means import mean
-from modelgate.summary.grouped import Grouped, Members
-from modelgate.summary.reducer import Plan, ask
-from modelgate.summary.terms import Array, Column, Stored
-from modelgate.summary.view import Selection, View
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,7 +35,7 @@ def mean_over_groups(
     """`statistic` gives each group's "value", whether it "counts", and any more. All come back as a frame."""
     import polars as pl
 
-    from modelgate.summary.local import LocalBatches
+    from modelgate.engine.local import LocalBatches
 
     selection = view.selection
 

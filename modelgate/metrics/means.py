@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.counts import Counts
+from modelgate.engine.reducer import Plan, ask, both
+from modelgate.engine.sums import Sum
+from modelgate.engine.terms import Term, apply, lookup
+from modelgate.engine.view import Selection, View
 from modelgate.inference.estimate import Estimate, Influence, Reason
 from modelgate.inference.units import heavy_share
 from modelgate.metrics.definition import LOSS, RATE, Call
-from modelgate.summary.counts import Counts
-from modelgate.summary.reducer import Plan, ask, both
-from modelgate.summary.sums import Sum
-from modelgate.summary.terms import Term, apply, lookup
-from modelgate.summary.view import Selection, View
 
 Measure = Callable[[View, Call], Plan[Estimate]]
 NO_ROWS = "there are no rows"

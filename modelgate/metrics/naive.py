@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.counts import Counts
+from modelgate.engine.reducer import Plan, together
+from modelgate.engine.sums import Extremes, Sum
+from modelgate.engine.terms import Array, Term, apply, lookup
+from modelgate.engine.view import Selection, View
 from modelgate.metrics.classes import is_binary
 from modelgate.metrics.definition import Call
 from modelgate.metrics.quantiles import quantiles
-from modelgate.summary.counts import Counts
-from modelgate.summary.reducer import Plan, together
-from modelgate.summary.sums import Extremes, Sum
-from modelgate.summary.terms import Array, Term, apply, lookup
-from modelgate.summary.view import Selection, View
 
 # Each output's value by slice, and with many classes also by class.
 Constants = Mapping[str, Array]
@@ -49,7 +49,7 @@ def with_constants(view: View, constants: Constants) -> View:
         }
         for i, (name, own) in enumerate(view.classes.items())
     }
-    if view.task == "multiclass":
+    if view.exclusive:
         inputs["decision"] = lookup(constants["decision"].argmax(axis=1))
         inputs["top_score"] = lookup(constants["score"].max(axis=1))
     return replace(view, inputs={**view.inputs, **inputs}, classes=classes)
@@ -57,7 +57,7 @@ def with_constants(view: View, constants: Constants) -> View:
 
 def constant_classifiers(view: View, call: Call) -> Plan[list[Constants]]:
     """Each class's base rate as its score, with every decision that could be the best one."""
-    if view.task == "multiclass":
+    if view.exclusive:
         (tally,) = yield [Counts(view.selection, (view.inputs["label"],), (len(view.classes),))]
         weight = tally.dense(tally.weight)
         rates = weight / weight.sum(axis=1, keepdims=True)

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.curve import Steps
+from modelgate.engine.reducer import Plan
+from modelgate.engine.terms import Array
+from modelgate.engine.view import View
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Estimate
 from modelgate.inference.interval import rate_interval, score_interval
 from modelgate.metrics.definition import FRACTION, LOSS, Argument, Call, Domain, Metric
 from modelgate.metrics.means import Measure
 from modelgate.metrics.scores import Scores, ordering, scores
-from modelgate.summary.curve import Steps
-from modelgate.summary.reducer import Plan
-from modelgate.summary.terms import Array
-from modelgate.summary.view import View
 
 # A rate at each step, with None for a tail; else the ends of its interval.
 Rate = Callable[[Scores, Steps, float | None], tuple[Array, Array]]

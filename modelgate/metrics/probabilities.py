@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.reducer import Plan, ask, both
+from modelgate.engine.sums import Extremes, Moments, Sum, heft
+from modelgate.engine.terms import Apply, Array, Column, Term, Total, apply, lookup
+from modelgate.engine.view import Selection, View
 from modelgate.inference.estimate import Estimate
 from modelgate.inference.units import heavy_share
 from modelgate.metrics.classes import is_binary, over_classes, true_class_score
@@ -24,10 +28,6 @@ from modelgate.metrics.definition import (
 )
 from modelgate.metrics.means import Measure, mean, ratio
 from modelgate.metrics.naive import constant_classifiers
-from modelgate.summary.reducer import Plan, ask, both
-from modelgate.summary.sums import Extremes, Moments, Sum, heft
-from modelgate.summary.terms import Apply, Array, Column, Term, Total, apply, lookup
-from modelgate.summary.view import Selection, View
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -56,7 +56,7 @@ def _per_label(loss: Any, view: View) -> Term:
 
 
 def log_loss(view: View, call: Call) -> Plan[Estimate]:
-    exclusive = view.task == "multiclass" and not is_binary(view)
+    exclusive = view.exclusive and not is_binary(view)
     term = apply(_surprise, true_class_score(view)) if exclusive else _per_label(_binary_surprise, view)
     estimate, (share, worst) = yield from both(
         mean(view.selection, term), both(heavy_share(view.selection), _worst_surprise(view))
@@ -74,7 +74,7 @@ def _worst_surprise(view: View) -> Plan[Array]:
 
 def brier(view: View, call: Call) -> Plan[Estimate]:
     term = _per_label(_squared_miss, view)
-    if view.task == "multiclass" and not is_binary(view):
+    if view.exclusive and not is_binary(view):
         return mean(view.selection, apply(np.multiply, term, len(view.classes)), call.metric.limits)
     return mean(view.selection, term, RATE)
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.curve import Ranked, Steps, combine, rank
+from modelgate.engine.reducer import Plan, both
+from modelgate.engine.terms import Array, Term, apply, lookup
+from modelgate.engine.view import Selection
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Estimate
-from modelgate.inference.interval import bound
+from modelgate.inference.interval import with_interval
 from modelgate.inference.units import heavy_share
 from modelgate.metrics.means import proportion
-from modelgate.summary.curve import Ranked, Steps, combine, rank
-from modelgate.summary.reducer import Plan, both
-from modelgate.summary.terms import Array, Term, apply, lookup
-from modelgate.summary.view import Selection
 
 Quantiles = Callable[[Sequence[Any]], Array]
 
@@ -83,5 +83,5 @@ def quantile(selection: Selection, term: Term, level: float, limits: tuple[float
 
 def _effective_share(selection: Selection, flag: Term) -> Plan[Any]:
     """1/n, for the n plain rows on which the rate of `flag` would be as noisy. NaN if it never varies."""
-    rate = yield from bound((yield from proportion(selection, flag)))
+    rate = yield from with_interval((yield from proportion(selection, flag)))
     return rate.variance / (rate.value * (1 - rate.value))

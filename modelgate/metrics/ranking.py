@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from modelgate.engine.grouped import Members, Runs
+from modelgate.engine.reducer import Plan
+from modelgate.engine.terms import Array
+from modelgate.engine.view import View
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics.definition import FINITE, RATE, Argument, Call, Domain, Metric
 from modelgate.metrics.groups import groups_of, mean_over_groups, with_counts
-from modelgate.summary.grouped import Members, Runs
-from modelgate.summary.reducer import Plan
-from modelgate.summary.terms import Array
-from modelgate.summary.view import View
 
 ROLES = ("item", "score", "label")
 # Deeper than any rank, but not as deep as an item that was not retrieved.
@@ -57,7 +57,7 @@ def _ranked(members: Members) -> Array:
     with_next = members.neighbours(np.equal, members["score"].take(order))
     if with_next.any():
         # It imports Polars, which `lint` must not.
-        from modelgate.summary.keys import by_value
+        from modelgate.engine.kernels.hashing import by_value
 
         with_previous = np.roll(with_next, 1)
         tied = np.flatnonzero(with_next | with_previous)

@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.reducer import Plan, ask, both
+from modelgate.engine.sums import Extremes, Sum, count_rows
+from modelgate.engine.terms import Array, Term, apply, lookup
+from modelgate.engine.view import View
 from modelgate.inference.estimate import Doubt, Estimate, rescaled, square_root
 from modelgate.inference.units import heavy_share
 from modelgate.metrics import naive
@@ -26,10 +30,6 @@ from modelgate.metrics.definition import (
 )
 from modelgate.metrics.means import Measure, mean_of, per_row, ratio, share_of
 from modelgate.metrics.quantiles import quantile
-from modelgate.summary.reducer import Plan, ask, both
-from modelgate.summary.sums import Extremes, Sum, count_rows
-from modelgate.summary.terms import Array, Term, apply, lookup
-from modelgate.summary.view import View
 
 # No interval can see a tail that the sample missed, and squares are mostly tail.
 FEWEST_ROWS_FOR_SQUARES = 1000

@@ -9,6 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from modelgate.engine.counts import Counts
+from modelgate.engine.curve import Curve, Steps, StepTerms, combine, fold, rank
+from modelgate.engine.reducer import Plan
+from modelgate.engine.sums import Moments, heft
+from modelgate.engine.terms import Array, Term, apply, lookup
+from modelgate.engine.view import Selection, View
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Doubt, Estimate, Influence, Reason, rescaled
 from modelgate.inference.units import heavy_row
@@ -16,12 +22,6 @@ from modelgate.metrics.classes import average, is_binary, over_classes, true_cla
 from modelgate.metrics.definition import CLASSIFIERS, FINITE, RATE, Argument, Call, Domain, Metric
 from modelgate.metrics.means import Measure, proportion
 from modelgate.metrics.naive import constant_classifiers
-from modelgate.summary.counts import Counts
-from modelgate.summary.curve import Curve, Steps, StepTerms, combine, fold, rank
-from modelgate.summary.reducer import Plan
-from modelgate.summary.sums import Moments, heft
-from modelgate.summary.terms import Array, Term, apply, lookup
-from modelgate.summary.view import Selection, View
 
 
 class Scores(NamedTuple):
@@ -152,7 +152,7 @@ def binary_average_precision(view: View, call: Call) -> Plan[Estimate]:
     up = (1 - value + pulls - drops) * s.positive_heft / s.positives
     few = Doubt(s.positive_rows < 5, "average precision on fewer than 5 positives proves nothing")
     influence = s.influence(cells, down, up)
-    if view.task == "multiclass" and call["average"] in ("macro", "weighted"):
+    if view.exclusive and call["average"] in ("macro", "weighted"):
         # Each positive counts in its own precision. Averaging shrinks the noise, but not this.
         influence = replace(influence, bias=((pulls - drops) * s.positive_heft / s.positives, 0.0))
     return s.estimate(value, influence=influence, doubts=(few,))

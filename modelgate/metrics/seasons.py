@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.grouped import Runs
+from modelgate.engine.terms import Array
 from modelgate.metrics.calendar_numbers import DAY, evenly
-from modelgate.summary.grouped import Runs
-from modelgate.summary.terms import Array
 
 WEEK = 7 * DAY
 # Months, and days on which the clocks change, are never this many times as long as the shortest.

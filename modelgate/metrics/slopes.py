@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from modelgate.engine.terms import Array, Term, apply, lookup
 from modelgate.metrics.cells import Cells, Confusion
-from modelgate.summary.terms import Array, Term, apply, lookup
 
 Fraction = tuple[Any, Any]
 

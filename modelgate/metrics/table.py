@@ -6,6 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.reducer import Plan, ask, both
+from modelgate.engine.sums import Extremes, count_rows
+from modelgate.engine.terms import Array, apply
+from modelgate.engine.view import View
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics.definition import (
     CLASSIFIERS,
@@ -21,10 +25,6 @@ from modelgate.metrics.definition import (
 )
 from modelgate.metrics.means import Measure, mean, proportion
 from modelgate.metrics.quantiles import quantile
-from modelgate.summary.reducer import Plan, ask, both
-from modelgate.summary.sums import Extremes, count_rows
-from modelgate.summary.terms import Array, apply
-from modelgate.summary.view import View
 
 COLUMN = Argument("column", "column", required=True)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from modelgate.errors import Location
 from modelgate.policy.model import Policy, Rule
-from modelgate.sources.options import Query
+from modelgate.readers.options import Query
 
 
 def digest(policy: Policy) -> str:

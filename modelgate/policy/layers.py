@@ -14,7 +14,7 @@ from modelgate.policy.grammar import looks_like_rule
 from modelgate.policy.keys import POLICY, QUERY
 from modelgate.policy.sections import read_section
 from modelgate.policy.values import quoted
-from modelgate.sources.options import Query
+from modelgate.readers.options import Query
 
 MAX_CHAIN = 16
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")

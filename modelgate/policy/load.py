@@ -17,7 +17,7 @@ from modelgate.policy.grammar import CallSyntax, parse_call
 from modelgate.policy.inherit import Key, Settings, filter_fault
 from modelgate.policy.model import Baseline, Columns, Policy
 from modelgate.policy.values import Mistake
-from modelgate.sources.options import ReadOptions
+from modelgate.readers.options import ReadOptions
 
 PolicySource = str | os.PathLike[str] | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | Policy | None
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from modelgate.errors import Location
 from modelgate.metrics.definition import Call, Task
-from modelgate.sources.options import Query, ReadOptions
+from modelgate.readers.options import Query, ReadOptions
 
 Operator = Literal[">=", ">", "<=", "<", "between"]
 Reference = Literal["baseline", "naive", "previous"]

@@ -10,21 +10,21 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from modelgate.data.labels import join_key
-from modelgate.data.survey import Distinct, Tallies
+from modelgate.engine.curve import Ordered
+from modelgate.engine.distinct import Distinct, Tallies
+from modelgate.engine.grouped import Grouped, Members
+from modelgate.engine.joins import full_join
+from modelgate.engine.local import LocalBatches, changed
+from modelgate.engine.reducer import Batches, Keep, Need, Reducer, Step
+from modelgate.engine.rows import Batch, gathered
+from modelgate.engine.view import Selection
 from modelgate.errors import DataError, PolicyError
 from modelgate.spark import parcels
 from modelgate.spark.curves import ByRow, curves
 from modelgate.spark.failures import explained
 from modelgate.spark.frames import FRAME_ROWS, Frames, hashed, merged, partials, partitions_for, stacked
 from modelgate.spark.parcels import Cache, Incoming, Kind, Parcel
-from modelgate.summary.curve import Ordered
-from modelgate.summary.grouped import Grouped, Members
-from modelgate.summary.joins import full_join
-from modelgate.summary.local import LocalBatches, changed
-from modelgate.summary.reducer import Batches, Keep, Need, Reducer, Step
-from modelgate.summary.rows import Batch, gathered
-from modelgate.summary.view import Selection
+from modelgate.table.labels import join_key
 
 T = TypeVar("T")
 
@@ -45,6 +45,10 @@ class SparkBatches:
     def __reduce__(self) -> tuple[Any, ...]:
         """Reducers name their table, but do not use it on an executor."""
         return object, ()
+
+    @property
+    def schema(self) -> pl.Schema:
+        return self._frames.empty.schema
 
     def answer(self, needs: Sequence[Need | Reducer]) -> list[Any]:
         ordered = [need for need in needs if isinstance(need, Ordered)]
@@ -84,10 +88,10 @@ class SparkBatches:
         return table.reduce(reducers)
 
     def map(self, step: Step, *, keep: Keep = "no") -> SparkBatches:
-        """Only `survey` keeps rows: a step costs less than a second copy of the table."""
+        """Only `first_pass` keeps rows: a step costs less than a second copy of the table."""
         return SparkBatches(self._frames.map(step), self._most_rows, self._cache)
 
-    def survey(self, reducers: Sequence[Reducer], then: Step, *, keep: Keep) -> tuple[list[Any], Batches]:
+    def first_pass(self, reducers: Sequence[Reducer], then: Step, *, keep: Keep) -> tuple[list[Any], Batches]:
         reducers = [_ROWS, *map(_limited, reducers)]
 
         def visit(frames: Iterable[pl.DataFrame]) -> Iterator[Parcel]:
@@ -128,6 +132,16 @@ class SparkBatches:
         read = partial(_join_partition, empty, on)
         joined = Frames(parcels.shuffle(both, partitions), read, next(read([])), partitions)
         return SparkBatches(joined, lambda: rows, self._cache)
+
+    def regrouped(self, key: str) -> Batches:
+        partitions, empty = partitions_for(self._most_rows()), self._frames.empty
+        scattered = self._frames.scatter(lambda frame: hashed(frame.select(key), partitions))
+
+        def read(incoming: Incoming) -> Iterator[pl.DataFrame]:
+            yield stacked(list(parcels.contents(incoming)) or [empty])
+
+        frames = Frames(parcels.shuffle(scattered, partitions), read, empty, partitions)
+        return SparkBatches(frames, self._most_rows, self._cache)
 
     def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
         partitions = partitions_for(self._most_rows())

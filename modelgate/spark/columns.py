@@ -11,19 +11,19 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql.pandas.types import to_arrow_schema
 
-from modelgate.data.source import Source
+from modelgate.engine.rows import gathered
 from modelgate.errors import BadData
-from modelgate.sources.columns import Piece
-from modelgate.sources.combined import Combined
-from modelgate.sources.memory import Arrays
-from modelgate.sources.names import Names
-from modelgate.sources.options import ReadOptions
-from modelgate.sources.table import Field
+from modelgate.readers.columns import Piece
+from modelgate.readers.combined import Combined
+from modelgate.readers.memory import Arrays
+from modelgate.readers.names import Names
+from modelgate.readers.options import ReadOptions
+from modelgate.readers.source import Source
+from modelgate.readers.table import Field
 from modelgate.spark.batches import SparkBatches
 from modelgate.spark.failures import explained
 from modelgate.spark.frames import FRAME_ROWS, Frames
 from modelgate.spark.parcels import Cache, Incoming
-from modelgate.summary.rows import gathered
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -64,4 +64,8 @@ def source_of(data: DataFrame, name: str, expected: Sequence[str], options: Read
 
         return SparkBatches(Frames(chosen, frames, next(as_fields(schema.empty_table()))), rows, kept)
 
-    return Source(name, list(positions), (), read, kept.release)
+    def dtype(column: str) -> pl.DataType:
+        return read([Field(column, "text")]).schema.dtypes()[0]
+
+    # Spark's columns all have types, so there is nothing to guess.
+    return Source(name, list(positions), (), read, dtype, lambda _: "text", False, kept.release)

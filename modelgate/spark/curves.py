@@ -10,16 +10,16 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from modelgate.engine.curve import Ordered, Steps, StepTerms
+from modelgate.engine.kernels.sorted_rows import RowSorter
+from modelgate.engine.local import changed
+from modelgate.engine.rows import Batch, Rows, gathered
+from modelgate.engine.terms import Array, Column, Term
+from modelgate.engine.view import Selection
 from modelgate.spark import parcels
 from modelgate.spark.frames import FRAME_ROWS, Frames, addressed, partitions_for, stacked
 from modelgate.spark.parcels import Cache, Incoming, Kind, Parcel
 from modelgate.spark.ranges import RangeOf, Ranges, Sample, places, weighing
-from modelgate.summary.curve import Ordered, Steps, StepTerms
-from modelgate.summary.local import changed
-from modelgate.summary.rows import Batch, Rows, gathered
-from modelgate.summary.sorted_rows import RowSorter
-from modelgate.summary.terms import Array, Column, Term
-from modelgate.summary.view import Selection
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
 from modelgate.errors import BadData, DataError, PolicyError
-from modelgate.sources.secrets import without_secrets
+from modelgate.readers.secrets import without_secrets
 
 INSTALL_HINT = 'Install the same modelgate and Polars on every executor, from a clone: pip install ".[spark]"'
 

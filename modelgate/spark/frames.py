@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from modelgate.engine.reducer import Reducer, Step, merge_all
+from modelgate.engine.rows import Batch
+from modelgate.engine.terms import Array
 from modelgate.spark import parcels
 from modelgate.spark.parcels import Incoming, Kind, Parcel
-from modelgate.summary.reducer import Reducer, Step, merge_all
-from modelgate.summary.rows import Batch
-from modelgate.summary.terms import Array
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -12,10 +12,10 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from modelgate.errors import PolicyError
-from modelgate.sources.formats import PARQUET_SUFFIXES, format_suffix
-from modelgate.sources.locate import DELTA_LOG, delta_parts
-from modelgate.sources.open import describe
-from modelgate.sources.part import refusal
+from modelgate.readers.formats import PARQUET_SUFFIXES, format_suffix
+from modelgate.readers.locate import DELTA_LOG, delta_parts
+from modelgate.readers.open import describe
+from modelgate.readers.part import refusal
 from modelgate.spark.failures import explained
 
 _TABLE_NAME = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`))*")

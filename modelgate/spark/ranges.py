@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from modelgate.summary.counts import Counts, Tally
-from modelgate.summary.curve import Ordered, Steps
-from modelgate.summary.reducer import Reducer
-from modelgate.summary.rows import Batch, Rows
-from modelgate.summary.terms import Array, Term
+from modelgate.engine.counts import Counts, Tally
+from modelgate.engine.curve import Ordered, Steps
+from modelgate.engine.reducer import Reducer
+from modelgate.engine.rows import Batch, Rows
+from modelgate.engine.terms import Array, Term
 
 SAMPLES_A_RANGE = 64
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from modelgate.data.source import Source
 from modelgate.errors import PolicyError
-from modelgate.sources.options import ReadOptions
+from modelgate.readers.options import ReadOptions
+from modelgate.readers.source import Source
 
 
 def open_spark(given: object, expected: Sequence[str], options: ReadOptions) -> Source:

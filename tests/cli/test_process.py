@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from modelgate.cli import progress
-from modelgate.summary.progress import advance
+from modelgate.engine.progress import advance
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
 CHECK = ["check", "p.csv", "-p", "good.yaml"]

@@ -4,11 +4,11 @@ import pytest
 from sklearn import metrics
 
 import modelgate
+from modelgate.engine.local import LocalBatches
+from modelgate.engine.terms import Column, apply
+from modelgate.engine.view import Selection, View
 from modelgate.errors import BadData, DataError
 from modelgate.gate.charts import charts
-from modelgate.summary.local import LocalBatches
-from modelgate.summary.terms import Column, apply
-from modelgate.summary.view import Selection, View
 from tests.report.samples import mixed
 
 ROWS = 20_000
@@ -21,7 +21,7 @@ def view(task, batches=1, classes=(), **columns):
     selection = Selection(table, weight=inputs.pop("weight", None))
     if "score" in inputs:
         inputs["decision"] = apply(np.greater_equal, inputs["score"], 0.5)
-    return View(selection, inputs, task, {name: {} for name in classes})
+    return View(selection, inputs, task, {name: {} for name in classes}, task == "multiclass")
 
 
 def sigmoid(x):

@@ -1,7 +1,7 @@
 """What a report says beside its verdict must be true, and no surer than the data."""
 
 import modelgate
-from tests.gate.helpers import confusion, each, gate
+from tests.helpers import confusion, each, gate
 
 MODEL = confusion(tp=2, fn=1, fp=1, tn=3)
 

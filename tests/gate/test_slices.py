@@ -8,7 +8,7 @@ from fairlearn import metrics as fair
 from pytest import approx  # noqa: PT013
 from sklearn import metrics
 
-from tests.gate.helpers import by_slice, complaint, confusion, each, gate, offences, table, write
+from tests.helpers import by_slice, complaint, confusion, each, gate, offences, table, write
 
 REGIONS = pl.concat(
     [confusion(9, 1, 1, 9, g="big"), confusion(3, 3, 2, 2, g="mid"), confusion(tn=3, g="tiny")]

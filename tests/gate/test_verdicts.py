@@ -5,7 +5,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import modelgate
-from tests.gate.helpers import by_slice, confusion, each, gate, table
+from tests.helpers import by_slice, confusion, each, gate, table
 
 MODEL = confusion(tp=6, fn=2, fp=3, tn=9)
 

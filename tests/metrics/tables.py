@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 import modelgate
-from modelgate.summary import grouped, local, sorted_rows, sorted_values, sorting
+from modelgate.engine import grouped, local
+from modelgate.engine.kernels import sorted_rows, sorted_values, sorting
 
 ROWS = 120
 CLASSES = ("ant", "bee", "cat")

@@ -10,7 +10,7 @@ from pytest import approx  # noqa: PT013
 from utilsforecast import losses
 
 from modelgate import PolicyError
-from tests.gate.helpers import by_slice, complaint, each, gate, offences, table
+from tests.helpers import by_slice, complaint, each, gate, offences, table
 
 ROLES = {"series": "unique_id", "time": "ds", "target": "y"}
 DAYS = pd.date_range("2026-01-01", periods=60)

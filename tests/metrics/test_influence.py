@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from modelgate.data.load import load
-from modelgate.data.tables import Given, open_tables
+from modelgate.engine.reducer import Engine, together
+from modelgate.engine.sums import Moments
+from modelgate.engine.terms import Stored
 from modelgate.metrics.definition import TASKS
 from modelgate.policy.load import load_policy
-from modelgate.summary.reducer import Engine, together
-from modelgate.summary.sums import Moments
-from modelgate.summary.terms import Stored
+from modelgate.table.load import load
+from modelgate.table.tables import Given, open_tables
 from tests.metrics.cases import calls
 from tests.metrics.tables import NOW, ROWS, measure, policy, table
 

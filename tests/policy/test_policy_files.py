@@ -10,7 +10,7 @@ from modelgate.policy.digest import digest
 from modelgate.policy.layers import has_data
 from modelgate.policy.load import load_policy
 from modelgate.policy.model import Baseline, Columns, SliceKey, Waiver
-from modelgate.sources.options import Query, ReadOptions
+from modelgate.readers.options import Query, ReadOptions
 
 RULE = "checks: [recall >= 0.8]\n"
 CLEAN = "positive: fraud\nchecks:\n  - recall >= 0.8\n  - check: auc >= 0.7\n    by: region\n"

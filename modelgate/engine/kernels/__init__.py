@@ -1,0 +1,1 @@
+"""Hand-tuned NumPy. Tests compare each kernel with a plain version."""

@@ -1,0 +1,141 @@
+"""Telling rows apart by fingerprints of their keys: hashing text is ten times quicker than listing it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+import numpy as np
+import polars as pl
+
+from modelgate.engine.terms import Array
+
+# Odd, and 2⁶⁴ over the golden ratio, so that multiplying by it spreads neighbours apart and loses nothing.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_SAMPLE = 4096
+_MISSING = -0x5BD1E9955BD1E995
+
+
+def fingerprint(columns: Sequence[pl.Series]) -> Array:
+    """A 64-bit integer for each row. Among a million keys, two share one with a chance of 3 in 10⁸.
+
+    An integer is its own fingerprint, so a column's fingerprints can stand in for it.
+    """
+    prints = (_fingerprint(column).view(np.uint64) for column in columns)
+    return reduce(lambda mixed, own: mixed * _MIXER + own, prints).view(np.int64)
+
+
+def is_own_fingerprint(dtype: pl.DataType) -> bool:
+    return dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)
+
+
+def _fingerprint(column: pl.Series) -> Array:
+    if not is_own_fingerprint(column.dtype):
+        # Polars takes a column called "*" or "^a$" for a pattern.
+        return column.alias("").hash().to_numpy()
+    wide = column.cast(pl.Int64, wrap_numerical=True)
+    return (wide.fill_null(_MISSING) if wide.has_nulls() else wide).to_numpy()
+
+
+def _span(prints: Array, most: int) -> range | None:
+    """Their range, if it is so small that an array over it can stand in for a hash table."""
+    if not len(prints) or abs(int(prints[-1]) - int(prints[0])) >= most:
+        return None
+    low, high = int(prints.min()), int(prints.max())
+    return range(low, high + 1) if high - low < most and abs(low) < 2**62 else None
+
+
+def _run_starts(prints: Array) -> Array | None:
+    """Where each run of equal values starts, if they come in runs, as queries and series do."""
+    if 8 * np.count_nonzero(np.diff(prints[:_SAMPLE])) > _SAMPLE:
+        return None
+    opens_run = np.ones(len(prints), dtype=bool)
+    np.not_equal(prints[1:], prints[:-1], out=opens_run[1:])
+    return np.flatnonzero(opens_run) if 8 * np.count_nonzero(opens_run) < len(prints) else None
+
+
+def distinct(keys: pl.DataFrame) -> pl.DataFrame:
+    """Each row that differs from all before it."""
+    firsts = _firsts(fingerprint(keys.get_columns()))
+    return pl.DataFrame({column.name: column.gather(firsts) for column in keys})
+
+
+def _firsts(prints: Array) -> Array:
+    """Where each fingerprint first occurs, ascending."""
+    if (starts := _run_starts(prints)) is not None:
+        return starts[_firsts(prints[starts])]
+    span = _span(prints, 8 * len(prints))
+    if span is None:
+        return pl.Series(prints).arg_unique().to_numpy()
+    first = np.full(len(span), len(prints), dtype=np.uint32)
+    # Backwards, since the last write stays.
+    first[prints[::-1] - span.start] = np.arange(len(prints) - 1, -1, -1, dtype=np.uint32)
+    is_first = np.zeros(len(prints) + 1, dtype=bool)
+    is_first[first] = True
+    return np.flatnonzero(is_first[:-1])
+
+
+def by_value(function: Callable[[pl.Series], pl.Series], column: pl.Series) -> pl.Series:
+    """A row-wise function, computed once for each distinct value if a sample says that values repeat."""
+    if len(column) < _SAMPLE or len(_firsts(fingerprint([column[:_SAMPLE]]))) > _SAMPLE / 2:
+        return function(column)
+    prints = fingerprint([column])
+    firsts = _firsts(prints)
+    values = column.gather(firsts)
+    results = function(values)
+    if results.equals(values, check_dtypes=True):
+        return column
+    return results.gather(Index(prints[firsts]).find(prints))
+
+
+class Index:
+    """Finds fingerprints among distinct known ones. A join would build its table anew for each batch."""
+
+    def __init__(self, known: Array) -> None:
+        self._known, self._span = known, _span(known, max(4 * len(known), 1 << 16))
+        places = np.arange(len(known), dtype=np.int32)
+        if self._span is not None:
+            # A slot at each end is for all other values.
+            self._table = np.full(len(self._span) + 2, -1, dtype=np.int32)
+            self._table[known - (self._span.start - 1)] = places
+            return
+        self._bits = max((2 * len(known)).bit_length(), 12)
+        self._table = np.full(1 << self._bits, -1, dtype=np.int32)
+        slots = self._slots(known)
+        while len(places):
+            free = self._table.take(slots) < 0
+            self._table[slots[free]] = places[free]
+            beaten = self._table.take(slots) != places
+            places, slots = places[beaten], self._next(slots[beaten])
+
+    def find(self, wanted: Array) -> Array:
+        """Each one's place among the known, or -1."""
+        if self._span is not None:
+            return self._table.take(wanted - (self._span.start - 1), mode="clip")
+        if not len(self._known):
+            return np.full(len(wanted), -1, dtype=np.int32)
+        if (starts := _run_starts(wanted)) is not None:
+            return self.find(wanted[starts]).repeat(np.diff(starts, append=len(wanted)))
+        slots = self._slots(wanted)
+        places = self._table.take(slots)
+        rows = np.flatnonzero(self._is_taken_by_another(places, wanted))
+        slots = slots[rows]
+        while len(rows):
+            slots = self._next(slots)
+            places[rows] = found = self._table.take(slots)
+            further = self._is_taken_by_another(found, wanted[rows])
+            rows, slots = rows[further], slots[further]
+        return places
+
+    def _slots(self, prints: Array) -> Array:
+        mixed: Array = prints.view(np.uint64) * _MIXER
+        mixed >>= 64 - self._bits
+        return mixed.view(np.int64)
+
+    def _next(self, slots: Array) -> Array:
+        following: Array = (slots + 1) & (len(self._table) - 1)
+        return following
+
+    def _is_taken_by_another(self, places: Array, wanted: Array) -> Array:
+        taken: Array = (self._known.take(places) != wanted) & (places >= 0)
+        return taken

@@ -1,0 +1,208 @@
+"""A table on this machine: streamed in batches, and kept between passes only while it is small."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from modelgate.engine.cache import BatchCache
+from modelgate.engine.curve import Ordered
+from modelgate.engine.joins import full_join
+from modelgate.engine.kernels import sorted_values
+from modelgate.engine.kernels.hashing import Index, fingerprint
+from modelgate.engine.kernels.sorted_rows import RowSorter
+from modelgate.engine.kernels.sorting import sort_all
+from modelgate.engine.memory import require_frame, require_memory
+from modelgate.engine.progress import advance
+from modelgate.engine.reducer import Batches, Keep, Need, Reducer, Step, merge_all
+from modelgate.engine.rows import Batch, gathered
+from modelgate.engine.terms import Array
+from modelgate.engine.threads import in_parallel
+from modelgate.errors import BadData, DataError
+
+# NumPy is quickest on arrays that stay in the cache; Polars and pandera on far larger ones.
+CHUNK_ROWS = 1 << 18
+FRAME_ROWS = 1 << 20
+
+
+class LocalBatches:
+    def __init__(
+        self,
+        read: Callable[[], Iterable[pl.DataFrame]],
+        rows: int | None = None,
+        *,
+        held: bool = False,
+        steps: Sequence[Step] = (),
+    ) -> None:
+        """`read` gives at least one frame, and `rows` in all. `held` says that they are in memory."""
+        self._read, self._source_rows, self._held, self._steps = read, rows, held, steps
+        # Known after a full pass, since a step may drop rows.
+        self._rows = None if steps else rows
+        self._cache: BatchCache | None = None
+
+    @classmethod
+    def of(cls, frames: Sequence[pl.DataFrame]) -> LocalBatches:
+        return cls(lambda: frames, sum(frame.height for frame in frames), held=True)
+
+    def _source(self) -> Iterator[pl.DataFrame]:
+        done = 0
+        for frame in self._read():
+            done += frame.height
+            yield frame
+            advance(done, self._source_rows)
+        if self._source_rows not in (None, done):
+            raise changed()
+        self._source_rows = done
+
+    def _apply_steps(self, frame: pl.DataFrame) -> pl.DataFrame:
+        for step in self._steps:
+            frame = step(frame)
+        return frame
+
+    def _batches(self, size: int = FRAME_ROWS) -> Iterator[Batch]:
+        start = 0
+        cache, self._cache = self._cache, None
+        for frame in in_parallel(self._apply_steps, self._source()) if self._steps else self._source():
+            if cache:
+                cache.offer(frame, frame.height)
+            if self._rows is not None and start + frame.height > self._rows:
+                raise changed()
+            if frame.height <= size:
+                yield Batch(frame, start)
+            else:
+                yield from (Batch(frame.slice(at, end - at), start + at) for at, end in _spans(frame, size))
+            start += frame.height
+        if self._rows not in (None, start):
+            raise changed()
+        self._rows = start
+        if cache and (frames := cache.frames):
+            self._read, self._source_rows, self._held, self._steps = lambda: frames, start, True, ()
+
+    def answer(self, needs: Sequence[Need | Reducer]) -> list[Any]:
+        # A sorter's buffers do not count as used until they are filled, so all are weighed at once.
+        require_memory(sum(self._memory(n) for n in needs if isinstance(n, Ordered)), "ordering the scores")
+        reducers = [self._reducer(need) for need in needs]
+        # A part costs its width however few its rows, so wide parts are made from more rows.
+        rows = min(8 * max(reducer.width for reducer in reducers), 2 * FRAME_ROWS)
+        batches = self._batches(CHUNK_ROWS) if rows <= CHUNK_ROWS else self._larger_batches(rows)
+        return _finish(reducers, in_parallel(lambda batch: [r.partial(batch) for r in reducers], batches))
+
+    def _larger_batches(self, rows: int) -> Iterator[Batch]:
+        start = 0
+        for frames in gathered((batch.frame for batch in self._batches()), rows // 2):
+            yield (batch := Batch(pl.concat(frames, rechunk=False), start))
+            start += batch.frame.height
+
+    def _memory(self, need: Ordered) -> float:
+        by_value = sorted_values.suits(need)
+        return sorted_values.ValueSorter.memory(need) if by_value else RowSorter.memory(need, self._rows or 0)
+
+    def _reducer(self, need: Need | Reducer) -> Reducer:
+        if isinstance(need, Reducer):
+            return need
+        assert isinstance(need, Ordered)
+        assert self._rows is not None  # Its sizes came from an earlier pass.
+        return sorted_values.ValueSorter(need) if sorted_values.suits(need) else RowSorter(need, self._rows)
+
+    def map(self, step: Step, *, keep: Keep = "no") -> LocalBatches:
+        # Steps run as one, unless this table is itself waiting to be kept.
+        if self._cache:
+            mapped = LocalBatches(lambda: (b.frame for b in self._batches()), held=self._held, steps=[step])
+        else:
+            mapped = LocalBatches(self._read, self._source_rows, held=self._held, steps=[*self._steps, step])
+        mapped._cache = None if keep == "no" else BatchCache(self._source_rows, self._held, keep)
+        return mapped
+
+    def first_pass(self, reducers: Sequence[Reducer], then: Step, *, keep: Keep) -> tuple[list[Any], Batches]:
+        cache = BatchCache(self._source_rows, self._held, keep)
+
+        def visit(batch: Batch) -> tuple[list[Any], int, pl.DataFrame | None]:
+            states = [reducer.partial(batch) for reducer in reducers]
+            return states, batch.frame.height, None if cache.frames is None else then(batch.frame)
+
+        def partials() -> Iterator[list[Any]]:
+            for states, rows, frame in in_parallel(visit, self._batches()):
+                if frame is not None:
+                    cache.offer(frame, rows)
+                yield states
+
+        answers = _finish(reducers, partials())
+        return answers, self.map(then) if cache.frames is None else LocalBatches.of(cache.frames)
+
+    def numbered(self, column: str) -> Batches:
+        def read() -> Iterator[pl.DataFrame]:
+            for batch in self._batches():
+                first = (batch.start or 0) + 1
+                yield batch.frame.with_columns(pl.int_range(first, first + batch.frame.height).alias(column))
+
+        return LocalBatches(read, self._rows, held=self._held)
+
+    def collect(self, purpose: str) -> pl.DataFrame:
+        frames = []
+        for batch in self._batches():
+            frames.append(batch.frame)
+            require_frame(frames, purpose, bytes_a_row=40)
+        return pl.concat(frames, how="vertical_relaxed", rechunk=False)
+
+    def require_room(self, values: int, purpose: str) -> None:
+        require_memory(64 * values, purpose)
+
+    def join(self, other: Batches, on: Sequence[str], whole: str | None = None) -> Batches:
+        assert isinstance(other, LocalBatches)
+        left, right = self.collect("joining the tables"), other.collect("joining the tables")
+        joined = full_join(left, right, on)
+        # Steps run in parallel only across batches.
+        parts = [] if whole else list(joined.iter_slices(2 * CHUNK_ROWS))
+        return LocalBatches.of(parts or [joined])
+
+    def regrouped(self, key: str) -> Batches:
+        return LocalBatches.of([self.collect("grouping the rows")])
+
+    def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
+        """Sorts fingerprints, then confirms the few candidates: far quicker than a hash table of the ids."""
+
+        def prints(batch: Batch) -> Array:
+            return fingerprint([batch.frame[name] for name in columns])
+
+        rows = sum(batch.frame.height for batch in self._batches()) if self._rows is None else self._rows
+        require_memory(9 * rows, "checking that ids are unique")
+        ordered = np.empty(rows, dtype=np.int64)
+
+        def fill(batch: Batch) -> None:
+            ordered[batch.start :][: batch.frame.height] = prints(batch)
+
+        list(in_parallel(fill, self._batches(CHUNK_ROWS)))
+        # Ids often come in order, and the first few show it if they do not.
+        if not all((own[1:] >= own[:-1]).all() for own in (ordered[:100], ordered)):
+            sort_all([ordered])
+        twice = ordered[1:][ordered[1:] == ordered[:-1]]
+        if not len(twice):
+            return 0, pl.DataFrame()
+        index = Index(np.unique(twice))
+        candidates = pl.concat(
+            in_parallel(lambda batch: batch.frame.filter(index.find(prints(batch)) >= 0), self._batches())
+        )
+        repeats = candidates.filter(~pl.struct(columns).is_first_distinct())
+        return repeats.height, repeats.head(examples)
+
+
+def _spans(frame: pl.DataFrame, size: int) -> Iterator[tuple[int, int]]:
+    """Stretches of at most `size` rows. One that lies within a chunk reaches NumPy without a copy."""
+    chunks = frame.to_series().chunk_lengths() if frame.width else []
+    ends = accumulate(chunks) if chunks and frame.height / len(chunks) > size / 2 else [frame.height]
+    for first, last in pairwise([0, *ends]):
+        yield from pairwise([*range(first, last, size), last])
+
+
+def _finish(reducers: Sequence[Reducer], partials: Iterable[Sequence[Any]]) -> list[Any]:
+    states = merge_all(reducers, partials)
+    return [reducer.finish(state) for reducer, state in zip(reducers, states, strict=True)]
+
+
+def changed() -> BadData:
+    hint = "Run the gate after the table has been written in full."
+    return BadData(DataError("the data changed while it was being read", hint=hint))

@@ -1,0 +1,67 @@
+"""What a metric is computed on: which rows, in which slices, from which model's columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from modelgate.engine.terms import Term
+
+if TYPE_CHECKING:
+    from modelgate.engine.reducer import Batches
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Rows of a table. Every summary is an array over the slices; the whole table is one slice."""
+
+    table: Batches
+    # A Boolean column: the rows to use.
+    keep: str | None = None
+    # A column that numbers the slices from 0.
+    slice: str | None = None
+    slice_count: int = 1
+    # Positive on every row that is kept; but a query or a series keeps its rows of weight 0.
+    weight: Term | None = None
+    # Numbers the clusters from 0.
+    cluster: Term | None = None
+    cluster_count: int = 0
+
+
+@dataclass(frozen=True)
+class View:
+    """A selection, and the term that plays each role. A baseline or a naive model only rebinds terms."""
+
+    selection: Selection
+    inputs: Mapping[str, Term]
+    task: str = "binary"
+    # With many classes: for each, the inputs of the binary problem "this class against the rest".
+    classes: Mapping[str, Mapping[str, Term]] = field(default_factory=dict)
+    # Whether each row is in exactly one of those classes. `inputs` then holds the classes' numbers.
+    exclusive: bool = False
+    # The class that is being measured alone, if any.
+    focus: str | None = None
+    # Whether each row's influence will be wanted, as it is to compare two models.
+    paired: bool = False
+    # If this is a baseline: the model that it is compared with.
+    rival: View | None = None
+    # The same inputs in the table that drift is measured from.
+    reference: View | None = None
+    # How many categories the drifting column has; 0 if it holds numbers.
+    categories: int = 0
+    # Seconds since 1970.
+    now: float = 0.0
+
+    def __getitem__(self, role: str) -> Term:
+        if self.focus is not None and role in self.classes[self.focus]:
+            return self.classes[self.focus][role]
+        return self.inputs[role]
+
+    @property
+    def multilabel(self) -> bool:
+        """Whether a row can be in several classes."""
+        return bool(self.classes) and not self.exclusive
+
+    def each_class(self, role: str) -> list[Term]:
+        return [inputs[role] for inputs in self.classes.values()]

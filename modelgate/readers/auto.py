@@ -1,0 +1,101 @@
+"""One type for a column of text cells that SQL reads, chosen from its first values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+import polars as pl
+
+from modelgate.errors import BadData, DataError
+from modelgate.readers.numbers import numeric, trimmed
+from modelgate.readers.part import bad_cells
+
+AutoType = Literal["text", "number", "integer", "boolean", "date"]
+DTYPES: dict[AutoType, pl.DataType] = {
+    "text": pl.String(),
+    "date": pl.String(),
+    "number": pl.Float64(),
+    "integer": pl.Int64(),
+    "boolean": pl.Boolean(),
+}
+BOOLEANS = ("true", "false")
+_DECIDING_VALUES = 1000
+# Leading zeros mark a code; and Float64 would merge long ids.
+_CODE = r"^[+-]?0[0-9]"
+_LONG = r"^[+-]?[0-9]{16,}$"
+# 31/01/2024, 2024.01.31, 31-Jan-24 or Jan 31, 2024: as text, such dates compare in the wrong order.
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_LOCAL_DATE = (
+    r"(?i)^(?:\d\d?[./-]\d\d?[./-]\d{4}|\d\d?/\d\d?/\d\d|\d{4}[./]\d\d?[./]\d\d?"
+    rf"|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?, \d{{4}})(?:$|[ T,])"
+)
+
+
+def choose_type(name: str, batches: Iterable[pl.Series]) -> AutoType:
+    """The type of the first batch that has a value."""
+    any_na = False
+    for cells in batches:
+        values = trimmed(cells).drop_nulls()
+        if values.is_empty():
+            any_na |= (cells.str.strip_chars() == "NA").any()
+            continue
+        first = values.head(_DECIDING_VALUES)
+        if as_boolean(first) is not None:
+            return "boolean"
+        if first.str.contains(_LOCAL_DATE).all():
+            return "date"
+        if not numeric(first).all() or values.str.contains(_CODE).any():
+            return "text"
+        if not values.str.contains(_LONG).any() or values.str.contains("[.,]").any():
+            return "number"
+        return "text" if values.cast(pl.Int64, strict=False).has_nulls() else "integer"
+    if any_na:
+        hint = f"Say which in read.types:  read: {{types: {{{name}: number}}}}  or  {{{name}: text}}"
+        raise BadData(DataError("holds only NA, which may be a missing number or text", name, hint=hint))
+    return "number"
+
+
+def as_boolean(values: pl.Series) -> pl.Series | None:
+    """Trimmed cells as Boolean, if each is true or false."""
+    lower = values.str.to_lowercase()
+    return lower == "true" if lower.is_in(BOOLEANS).all() else None
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().replace("", None)
+
+
+def as_iso_dates(source: str, cells: pl.Series, time_format: str | None, before: int) -> pl.Series:
+    """Text that SQL can compare with a literal such as '2024-01-31'."""
+    values = trimmed(cells)
+    times = values.str.to_datetime(time_format, strict=False) if time_format else values.clear(len(values))
+    if (bad := times.is_null() & values.is_not_null()).any():
+        problem = (
+            f"has dates that do not fit {time_format}" if time_format else "has dates that are not ISO dates"
+        )
+        hint = (
+            'Give their form in read.time_format, such as  read: {time_format: "%d/%m/%Y"},'
+            f"  or compare them as text:  read: {{types: {{{cells.name}: text}}}}"
+        )
+        raise bad_cells(source, values, bad, before, problem, hint)
+    return times.dt.to_string("%F %T%.f").str.strip_suffix(" 00:00:00") if time_format else values
+
+
+def check_type(source: str, cells: pl.Series, chosen: AutoType, before: int) -> pl.Series:
+    """The trimmed cells, which must all be of the type that the column began with."""
+    values = trimmed(cells)
+    if chosen == "boolean":
+        bad = ~values.str.to_lowercase().is_in(BOOLEANS)
+    elif chosen == "integer":
+        bad = values.cast(pl.Int64, strict=False).is_null() & values.is_not_null()
+    else:
+        bad = values.str.contains(_CODE)
+    if bad.any():
+        raise text_among(source, values, bad, before, "true and false" if chosen == "boolean" else "numbers")
+    return values
+
+
+def text_among(source: str, cells: pl.Series, bad: pl.Series, before: int, usual: str) -> Exception:
+    hint = f"Mend those cells, or say in read.types that it is text:  read: {{types: {{{cells.name}: text}}}}"
+    return bad_cells(source, cells, bad, before, f"has text among its {usual}", hint)

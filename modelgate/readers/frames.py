@@ -1,0 +1,91 @@
+"""Sources with types of their own: Polars frames, and the scans of Parquet and Arrow files."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+
+import polars as pl
+
+from modelgate.engine.cache import KEPT_BYTES
+from modelgate.engine.memory import is_worth_dropping
+from modelgate.readers.part import Part, Wanted, frame_of, reading
+from modelgate.readers.table import batch_rows
+
+
+class Frame(Part):
+    """A frame in memory, handed over in slices that share its buffers."""
+
+    def __init__(self, name: str, frame: pl.DataFrame) -> None:
+        self.name, self.header, self._rows = name, frame.columns, frame.height
+        self._frame = frame
+
+    def dtype(self, position: int) -> pl.DataType | None:
+        return self._frame.to_series(position).dtype
+
+    def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
+        columns = [self._frame.to_series(at).alias(str(at)) for at in wanted]
+        yield from frame_of(columns, self._frame.height).iter_slices(batch_rows(len(wanted)))
+
+
+class Cells(Frame):
+    """A frame of text, from a sheet, a JSON document or the names of folders."""
+
+    def __init__(self, name: str, frame: pl.DataFrame, header: Sequence[str]) -> None:
+        super().__init__(name, frame)
+        self.header = header
+
+    def dtype(self, position: int) -> None:
+        return None
+
+
+class Scan(Part):
+    """A lazy frame, of which only the wanted columns are ever computed."""
+
+    def __init__(
+        self,
+        name: str,
+        frame: pl.LazyFrame,
+        problem: str = "cannot be read",
+        *,
+        countable: bool = False,
+        as_text: Collection[str] = (),
+    ) -> None:
+        """Its rows are `countable` without reading them. The columns `as_text` have no type yet."""
+        self.name, self._frame, self._problem = name, frame, problem
+        self._countable, self._as_text = countable, as_text
+        with reading(name, problem):
+            self.schema = frame.collect_schema()
+        self.header = self.schema.names()
+
+    def count(self) -> int | None:
+        if self._countable and self._rows is None:
+            with reading(self.name, self._problem):
+                self._rows = self._frame.select(pl.len()).collect().item()
+        return self._rows
+
+    def dtype(self, position: int) -> pl.DataType | None:
+        name = self.header[position]
+        return None if name in self._as_text else self.schema[name]
+
+    def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
+        if not self.header:
+            return
+        frame = self._frame.select(pl.nth(at).alias(str(at)) for at in wanted or [0])
+        # A lazy frame can run the user's own functions, which may raise anything.
+        with reading(self.name, self._problem, Exception):
+            size = batch_rows(len(wanted))
+            if self._is_small(frame, size):
+                yield from frame.collect().iter_slices(size)
+            else:
+                yield from frame.collect_batches(chunk_size=size)
+
+    def _is_small(self, frame: pl.LazyFrame, batch: int) -> bool:
+        """Whether it will be kept anyway. Read in one call, it then needs no turns at the GIL."""
+        rows = self.count()
+        if rows is None or rows <= batch:
+            return rows is not None
+        dtypes = frame.collect_schema().dtypes()
+        size = 8 * rows * len(dtypes)
+        return (
+            all(dtype.is_numeric() for dtype in dtypes) and size <= KEPT_BYTES and not is_worth_dropping(size)
+        )

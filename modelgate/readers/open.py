@@ -1,0 +1,147 @@
+"""From whatever the user passed to a table, and to a name for it."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from modelgate.errors import BadData, PolicyError
+from modelgate.readers.columns import Piece
+from modelgate.readers.combined import Combined
+from modelgate.readers.formats import Opener
+from modelgate.readers.locate import Found, locate, partitions
+from modelgate.readers.names import Names
+from modelgate.readers.options import Query, ReadOptions
+from modelgate.readers.parquet import as_scans
+from modelgate.readers.part import EMPTY, Part, reading, refusal
+from modelgate.readers.secrets import url_without_secrets
+
+_URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
+_STDIN = "standard input"
+
+
+def open_table(source: object, expected: Sequence[str], options: ReadOptions) -> Combined:
+    """Open a source. The `expected` names, which may be absent or patterns, show where its header is."""
+    name, opener = describe(source), Opener(Names(expected), options)
+    if (paths := _paths(source)) is None:
+        found = [Found(name, _open_query_or_frame(source, name, opener))]
+    else:
+        seen: set[object] = set()
+        with reading(name):
+            found = [one for path in paths for one in _open_path(path, opener, seen)]
+    # Folders such as day=1 give columns to a table's parts, but not to a file that was named by itself.
+    lone_file = len(found) == 1 and Path(found[0].name) == Path(name)
+    parts = as_scans([one.part for one in found if one.part])
+    pieces = [_piece(part, {} if lone_file else partitions(part.name), opener.names) for part in parts]
+    # Spark writes an empty part-00000 for a partition without rows. Any other empty file is a failed export.
+    lost = [one.name for one in found if not one.part and not Path(one.name).name.startswith("part-")]
+    if lost or not pieces:
+        raise refusal(lost[0] if lost else name, EMPTY)
+    files = [file for one in found for file in one.files]
+    return Combined(name, pieces, options, files, keep=opener.scratch)
+
+
+def describe(source: object) -> str:
+    """What to call a source in a report. Never holds a credential."""
+    if isinstance(source, Query):
+        return "database query"
+    if not (paths := _paths(source)):
+        return "dict of columns" if isinstance(source, Mapping) else type(source).__name__
+    shown = [_STDIN if path == "-" else _printable(path) for path in paths[:3]]
+    return ", ".join(shown) + (f" and {len(paths) - 3} more" if len(paths) > 3 else "")
+
+
+def same_source(a: object, b: object) -> bool:
+    """Whether two sources are one: the same object, the same query, or the same files by any path."""
+    paths_a, paths_b = _paths(a), _paths(b)
+    if not paths_a or not paths_b:
+        return a is b or (isinstance(a, Query) and isinstance(b, Query) and a == b)
+    return _identities(paths_a) == _identities(paths_b)
+
+
+def _paths(source: object) -> list[str] | None:
+    given: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
+    if given and all(isinstance(one, str | os.PathLike) for one in given):
+        return list(dict.fromkeys(_without_file_scheme(os.fsdecode(one)) for one in given))
+    return None
+
+
+def _without_file_scheme(path: str) -> str:
+    if not path.startswith("file:///"):
+        return path
+    from urllib.request import url2pathname
+
+    return url2pathname(path.removeprefix("file://"))
+
+
+def _printable(path: str) -> str:
+    name = path.encode(errors="backslashreplace").decode()
+    return url_without_secrets(name) if _URL.search(path) else name or '""'
+
+
+def _identity(file: Path) -> object:
+    status = file.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else file.resolve()
+
+
+def _identities(paths: list[str]) -> set[object]:
+    found: set[object] = set()
+    for path in paths:
+        try:
+            with reading(path):
+                found.update(_identity(file) for file in locate(path))
+        except BadData:
+            found.add(path.rstrip("/"))
+    return found
+
+
+def _open_query_or_frame(source: object, name: str, opener: Opener) -> Part:
+    if isinstance(source, Query):
+        from modelgate.readers.database import run_query
+
+        return run_query(source, name, opener.scratch)
+    if isinstance(source, list | tuple) and not source:
+        raise PolicyError("no data: the list of paths is empty")
+    from modelgate.readers.memory import open_in_memory
+
+    return open_in_memory(source, name)
+
+
+def _open_path(given: str, opener: Opener, seen: set[object]) -> Iterator[Found]:
+    """The parts that a path stands for, less those already `seen`."""
+    if given == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise refusal(_STDIN, "has no table piped into it")
+        yield Found(_STDIN, opener.open(opener.scratch.copy(sys.stdin.buffer), _STDIN))
+        return
+    if _URL.match(given):
+        from modelgate.readers.remote import open_url
+
+        yield from open_url(given, _printable(given), opener, seen)
+        return
+    for file in locate(given):
+        name = _printable(str(file))
+        # A link to a neighbour is a second name. Equal parts that link into a cache, as DVC's do, all count.
+        identity, folder = file.resolve(), file.parent.resolve()
+        if file != Path(given) and not identity.is_relative_to(folder):
+            identity = folder / file.name
+        if identity in seen:
+            continue
+        seen.add(identity)
+        if file.is_dir():
+            from modelgate.readers.delta import open_delta
+
+            part, files = open_delta(file, name)
+            yield Found(name, part, list(map(Path, files)))
+        else:
+            yield Found(name, opener.open(file, name), [file] if file.is_file() else [])
+
+
+def _piece(part: Part, in_folders: Mapping[str, str | None], names: Names) -> Piece:
+    values = list(in_folders.values())
+    by_name = {name: values[places[0]] for name, places in names.positions(list(in_folders)).items()}
+    return Piece(part, names.positions(part.header), by_name)

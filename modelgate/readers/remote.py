@@ -1,0 +1,111 @@
+"""Objects in buckets and on the web, through Polars' own client and its credentials."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import polars as pl
+from polars.io._expand_paths import _expand_paths  # Polars has no public way to list a bucket.
+
+from modelgate.readers.formats import ARROW_SUFFIXES, PARQUET_SUFFIXES, Opener, format_suffix
+from modelgate.readers.frames import Scan
+from modelgate.readers.locate import DELTA_LOG, WILDCARD, Found, delta_parts, in_order, is_marker
+from modelgate.readers.parquet import Parquet
+from modelgate.readers.part import READ_ERRORS, Part, reading, refusal
+from modelgate.readers.unpack import copy_lines
+
+_BUCKETS = ("s3", "s3a", "gs", "gcs", "az", "azure", "adl", "abfs", "abfss", "hf")
+_SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+def open_url(url: str, name: str, opener: Opener, seen: set[object]) -> Iterator[Found]:
+    scheme = url.partition(":")[0].lower()
+    if scheme in ("http", "https"):
+        yield Found(name, _open_object(url, name, opener))
+        return
+    if scheme not in _BUCKETS:
+        hint = "A database goes in the policy:  data: {uri: ${PREDICTIONS_DB}, query: SELECT ...}"
+        raise refusal(name, "is not the URL of a file or a bucket", hint)
+    if name != url and not scheme.startswith(("abfs", "hf")) and "@" in url.split("/")[2]:
+        raise refusal(
+            name, "has a login in its URL", "Put it in the environment, as the store's own tools expect."
+        )
+    with reading(name):
+        root, objects = _list(url)
+    if any(key.startswith(f"{root}/{DELTA_LOG}/") for key in objects) and root == url.rstrip("/"):
+        from modelgate.readers.delta import open_delta
+
+        if root not in seen:
+            seen.add(root)
+            yield Found(name, open_delta(root, name)[0])
+        return
+    keys = [key for key in in_order(objects) if not any(map(is_marker, _below(root, key)))]
+    if objects != [url]:
+        _refuse_delta_parts(name, root, objects)
+    if not keys:
+        raise refusal(name, "matches no data files")
+    for key in keys:
+        if key not in seen:
+            seen.add(key)
+            label = name if key == url else key
+            yield Found(label, _open_object(key, label, opener))
+
+
+def _below(root: str, key: str) -> list[str]:
+    """The names of an object's folders below the root, and its own."""
+    return key[len(root) :].split("/")[1:]
+
+
+def _matches(pattern: str) -> list[str]:
+    return _expand_paths(pattern).collect().to_series().to_list()
+
+
+def _list(url: str) -> tuple[str, list[str]]:
+    """The prefix that a URL starts from, and the objects that it stands for."""
+    if wildcard := WILDCARD.search(url):
+        if "*" not in url and _exists(url):
+            return url, [url]
+        return url[: url.rindex("/", 0, wildcard.start())], _matches(url)
+    root, objects = url.rstrip("/"), []
+    try:
+        objects = _matches(f"{root}/**/*")
+    except READ_ERRORS:
+        # One who may read an object may yet be barred from listing its bucket.
+        if root != url or not format_suffix(url):
+            raise
+    return root, objects or ([url] if root == url else [])
+
+
+def _exists(url: str) -> bool:
+    try:
+        pl.scan_lines(url, glob=False).head(1).collect()
+    except READ_ERRORS as error:
+        # A binary object is there too, though it has no lines.
+        return "utf" in str(error).lower()
+    return True
+
+
+def _refuse_delta_parts(name: str, root: str, objects: list[str]) -> None:
+    logs = [key for key in objects if f"/{DELTA_LOG}/" in key]
+    folder = root
+    while not logs and folder.count("/") >= 2:
+        with suppress(*READ_ERRORS):
+            logs = _matches(f"{folder}/{DELTA_LOG}/*")
+        folder = folder.rpartition("/")[0]
+    if logs:
+        raise delta_parts(name, logs[0].partition(f"/{DELTA_LOG}/")[0])
+
+
+def _open_object(url: str, name: str, opener: Opener) -> Part | None:
+    suffix = format_suffix(name)
+    if suffix in PARQUET_SUFFIXES:
+        return Parquet(name, url)
+    if suffix in ARROW_SUFFIXES:
+        return Scan(name, pl.scan_ipc(url, glob=False, hive_partitioning=False))
+    hint = "From a URL, Parquet, Arrow, Delta and UTF-8 text can be read. Download any other file first."
+    if suffix in _SHEET_SUFFIXES or not opener.options.is_utf8:
+        raise refusal(name, "cannot be read where it is", hint)
+    with reading(name):
+        copy = copy_lines(pl.scan_lines(url, glob=False), opener.scratch)
+    return opener.open(copy, name)

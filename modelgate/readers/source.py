@@ -1,0 +1,50 @@
+"""An opened table, whichever engine holds it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from modelgate.engine.local import LocalBatches
+from modelgate.engine.reducer import Batches
+from modelgate.errors import DataError, did_you_mean, listed
+from modelgate.readers.auto import AutoType
+from modelgate.readers.open import open_table
+from modelgate.readers.options import ReadOptions
+from modelgate.readers.table import Field
+
+
+class Source(NamedTuple):
+    name: str
+    columns: Sequence[str]
+    files: Sequence[Path]
+    read: Callable[[Sequence[Field]], Batches]
+    # A column's stored type; or None if, in some part, its cells are text that has no type of its own.
+    dtype: Callable[[str], pl.DataType | None]
+    # What such a column holds, going by `read.types` or else by its first values. It reads those.
+    guess: Callable[[str], AutoType]
+    # Whether its rows have an order, by which they can be numbered.
+    ordered: bool = True
+    # Frees what a cluster has kept of it. It can still be read afterwards.
+    release: Callable[[], None] = lambda: None
+
+
+# Takes what the user gave, the column names to look for, and how to read text.
+Opener = Callable[[object, Sequence[str], ReadOptions], Source]
+
+
+def open_local(given: object, expected: Sequence[str], options: ReadOptions) -> Source:
+    table = open_table(given, expected, options)
+
+    def read(fields: Sequence[Field]) -> Batches:
+        return LocalBatches(lambda: table.batches(fields), table.rows, held=isinstance(given, pl.DataFrame))
+
+    return Source(table.name, table.columns, table.files, read, table.dtype, table.guess)
+
+
+def no_such_column(name: str, columns: Collection[str], source: str, advice: str = "") -> DataError:
+    hint = f"Its columns are: {listed(columns)}.{did_you_mean(name, columns)}{advice}"
+    return DataError("is not in the table", name, hint=hint, source=source)

@@ -1,0 +1,1 @@
+"""The history folder: earlier runs of a gate, for `previous` rules and trends."""

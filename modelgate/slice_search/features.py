@@ -1,0 +1,130 @@
+"""The columns that may be sliced by, as a policy's SQL sees them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+import polars as pl
+
+from modelgate.engine.terms import Array
+from modelgate.errors import BadData, DataError, PolicyError
+from modelgate.policy.model import Policy
+from modelgate.policy.sql import columns_read, with_sources
+from modelgate.readers.options import ReadOptions
+from modelgate.readers.source import no_such_column, open_local
+from modelgate.slice_search.bins import MOST_BINS, is_nameable
+from modelgate.slice_search.sample import Sample, collect
+from modelgate.table.inputs import Input
+from modelgate.table.roles import DEFAULT_NAMES, mapped_names
+from modelgate.table.shaping import Shaping
+from modelgate.table.tables import Tables
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row)s?$|^unnamed)|[a-z]I[dD]$")
+# Not "credit_score", which is as likely an input.
+_OUTCOME_NAME = re.compile(
+    r"(?i)^(y_\w+|truth|actual|(baseline|champion|challenger|old|new|model)_score)$"
+    r"|(^|_)(pred|predicted|prediction|proba?|logit|label)(_|$)"
+)
+
+
+class Features:
+    def __init__(self, tables: Tables, chosen: Sequence[str], sample: Sample) -> None:
+        self._shaping = shaping = tables.model
+        self.left_out: dict[str, str] = {}
+        barred, suspect = _barred(tables.demand.policy, shaping.columns)
+        for name in chosen:
+            if name not in shaping.columns:
+                raise BadData(no_such_column(name, shaping.columns, shaping.source.name))
+            if name in barred:
+                raise PolicyError(
+                    f'"{name}" cannot be searched: it is or follows from the truth, an output or an id.'
+                )
+        names = [name for name in dict.fromkeys(chosen or shaping.columns) if name not in barred]
+        if not chosen:
+            outcomes = [name for name in names if name in suspect or _OUTCOME_NAME.search(name)]
+            self.left_out |= dict.fromkeys(outcomes, "it may be the truth or a model's output")
+        self.left_out |= {name: "SQL cannot name it" for name in names if not is_nameable(name)}
+
+        whole = self._read([name for name in names if name not in self.left_out], strict=bool(chosen))
+        # A `where` that is NULL is an error, even on a row that is then left out.
+        self.gappy = {column.name for column in whole if column.has_nulls()}
+        places = sample.places
+        in_order = whole.height == len(places) and places.is_sorted()
+        frame = whole if in_order or not whole.width else whole[places]
+        for column in frame:
+            if why := _unfit(column, sample.groups, chosen=bool(chosen)):
+                self.left_out[column.name] = why
+        self.frame = frame.drop(self.left_out.keys() & frame.columns)
+        if not self.frame.width:
+            reasons = "".join(f" {name}: {why}." for name, why in list(self.left_out.items())[:10])
+            hint = f"Add columns that describe each row, such as the model's inputs.{reasons}"
+            raise BadData(DataError("has no column to slice by", hint=hint, source=shaping.source.name))
+
+    def _read(self, names: Sequence[str], *, strict: bool) -> pl.DataFrame:
+        if not names:
+            return pl.DataFrame()
+        reads = [Input(name, "any") for name in names]
+        try:
+            frame = collect(self._shaping.batches(reads))
+        except BadData as bad:
+            # A column that nobody asked for must not stop the search.
+            unread = {error.column: f"it {error.problem}" for error in bad.errors if error.column in names}
+            if strict or not unread:
+                raise
+            self.left_out |= {str(name): why for name, why in unread.items()}
+            return self._read([name for name in names if name not in unread], strict=False)
+        columns = {read.name: frame[read.raw] for read in reads}
+        return pl.DataFrame(
+            {name: c.fill_nan(None) if c.dtype.is_float() else c for name, c in columns.items()}
+        )
+
+    def select(self, conditions: Sequence[str]) -> list[Array]:
+        """The rows of each, by the code that runs a check's `where`."""
+        if not conditions:
+            return []
+        reads = [Input(sql, "condition") for sql in conditions]
+        found = collect(Shaping(open_local(self.frame, (), ReadOptions()), {}).batches(reads))
+        return [found[read.raw].fill_null(False).to_numpy() for read in reads]
+
+
+def _barred(policy: Policy, columns: Sequence[str]) -> tuple[set[str], set[str]]:
+    """Columns with a role and those derived from them; and those that a role is derived from."""
+    roles = mapped_names(policy.columns) + (mapped_names(policy.baseline.columns) if policy.baseline else [])
+    defaults = DEFAULT_NAMES if policy.task == "ranking" else ("label", "target", "score", "prediction")
+    patterns = [name for name in roles if "*" in name]
+    barred = {*roles, *defaults, *(name for name in columns if any(fnmatchcase(name, p) for p in patterns))}
+    # These say which forecast a row is, and are worth slicing by even when they make up its id.
+    barred -= {policy.columns.time, *policy.columns.series}
+    sources = with_sources(barred, policy.derive)
+    for name, sql in policy.derive.items():
+        for tainted in (barred, sources):
+            tainted.update([name] if tainted.intersection(columns_read(sql)) else ())
+    return barred, sources
+
+
+def _unfit(column: pl.Series, groups: Array | None, *, chosen: bool) -> str | None:
+    kinds = (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Date, pl.Datetime)
+    if not (column.dtype.is_numeric() or column.dtype in kinds):
+        return f"it holds {column.dtype.base_type()} values"
+    if not chosen and _is_id(column):
+        return "it looks like an id"
+    if groups is not None:
+        pairs = pl.DataFrame({"group": groups, "value": column})
+        if pairs.n_unique() > np.count_nonzero(np.bincount(groups)):
+            return "it varies within a query or series"
+    return None
+
+
+def _is_id(column: pl.Series) -> bool:
+    head = column.head(10_000).drop_nulls()
+    distinct = head.n_unique()
+    if _ID_NAME.search(column.name):
+        return distinct > min(MOST_BINS, len(head) / 2)
+    if not column.dtype.is_numeric() or not distinct or distinct < len(head):
+        return False
+    # Whole numbers that never repeat, and either rise or leave few gaps: a row number.
+    values = column.drop_nulls().cast(pl.Float64).to_numpy()
+    return bool((values % 1 == 0).all() and (np.ptp(values) < 2 * len(values) or column.is_sorted()))

@@ -1,0 +1,65 @@
+"""One spelling for each id, slice and class, however a file saved it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+import polars as pl
+
+from modelgate.readers.numbers import trimmed
+
+TRUTH_VALUES = {"true": "1", "false": "0"}
+
+
+def as_id(column: pl.Series) -> pl.Series:
+    """Text, or integers, which stand for their digits. Other tools save 7 as 7.0."""
+    if column.dtype.is_integer():
+        return column
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype.is_decimal():
+        return column.cast(pl.String).str.replace(r"\.0+$", "")
+    if column.dtype == pl.Datetime:
+        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).dt.cast_time_unit("us")
+        return column.cast(pl.String).str.strip_suffix(".000000").str.strip_suffix(" 00:00:00")
+    text = (column.dt.to_string() if column.dtype.is_temporal() else column.cast(pl.String)).str.strip_chars()
+    return text.replace("", None) if (text == "").any() else text
+
+
+def tidy(text: pl.Series) -> pl.Series:
+    return _composed(text.str.strip_chars())
+
+
+def _composed(text: pl.Series) -> pl.Series:
+    is_plain = not text.str.contains("[^ -~]").any()
+    return text if is_plain else text.str.normalize("NFC").str.replace_all(r"[^\S\r\n]", " ")
+
+
+def as_name(column: pl.Series) -> pl.Series:
+    """One spelling for a slice's value, whatever its spaces and its Unicode composition."""
+    text = as_id(column).cast(pl.String)
+    return text if column.dtype.is_numeric() else _composed(text)
+
+
+def as_class(column: pl.Series) -> pl.Series:
+    """As `as_name`; and 1.0 is the class 1, and TRUE the class true."""
+    text = as_name(column).str.replace(r"^(-?\d+)\.0+$", "${1}")
+    lower = text.str.to_lowercase()
+    return lower.zip_with(lower.is_in(list(TRUTH_VALUES)).fill_null(False), text)
+
+
+def in_class_order(names: Collection[str]) -> list[str]:
+    """Sorted as scikit-learn sorts classes, which settles ties: 2 comes before 10 if all are numbers."""
+    if all(re.fullmatch(r"-?\d+(\.\d+)?", name) for name in names):
+        return sorted(names, key=lambda name: (float(name), name))
+    return sorted(names)
+
+
+def binary_class(column: pl.Series) -> pl.Series:
+    """With two classes, true is 1 and false is 0."""
+    return as_class(column).replace(TRUTH_VALUES)
+
+
+def words(column: pl.Series) -> pl.Series:
+    return trimmed(column.cast(pl.String))

@@ -1,0 +1,56 @@
+"""Fingerprints, their index and the join, against Python's own dictionaries."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from modelgate.engine import joins
+from modelgate.engine.kernels.hashing import Index, by_value, distinct, fingerprint
+
+RANDOM = np.random.default_rng(0)
+NUMBERS = {
+    "dense": RANDOM.integers(-50, 50, 5000),
+    "sparse": RANDOM.integers(-(2**63), 2**63 - 1, 3000).repeat(2)[RANDOM.permutation(6000)],
+    "runs": RANDOM.integers(300, size=500).repeat(10),
+    "extremes": np.array([2**63 - 1, -(2**63), 0, 2**63 - 1, 1]),
+    "top": np.array([2**63 - 1, 2**63 - 2]),
+    "none": np.array([], dtype=np.int64),
+}
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Int128, pl.String])
+@pytest.mark.parametrize("name", NUMBERS)
+def test_distinct_values_come_in_the_order_that_they_first_occur(name, dtype):
+    column = pl.Series("key", NUMBERS[name]).cast(dtype)
+    for values in (column, column.extend_constant(None, 2)):
+        assert distinct(values.to_frame())["key"].to_list() == list(dict.fromkeys(values))
+
+
+@pytest.mark.parametrize("known", NUMBERS)
+def test_an_index_finds_what_a_dictionary_finds(known):
+    places = {key: place for place, key in enumerate(dict.fromkeys(NUMBERS[known].tolist()))}
+    wanted = np.concatenate(list(NUMBERS.values()))
+    found = Index(np.array(list(places), dtype=np.int64)).find(wanted)
+    assert found.tolist() == [places.get(key, -1) for key in wanted.tolist()]
+
+
+def test_swapped_keys_and_missing_ones_differ():
+    first, second = pl.Series([1, 2, None, 0, None]), pl.Series([2, 1, 0, None, None])
+    assert len(set(fingerprint([first, second]))) == 5
+    assert len(set(fingerprint([first.cast(pl.String), second.cast(pl.String)]))) == 5
+
+
+def test_a_function_of_repeated_values_gives_every_row_its_own():
+    texts = [" a", "b", None, "c "] * 2000
+    stripped = by_value(lambda values: values.str.strip_chars(), pl.Series(texts))
+    assert stripped.to_list() == ["a", "b", None, "c"] * 2000
+
+
+@pytest.mark.parametrize("collide", [False, True])
+def test_a_join_is_exact_even_if_fingerprints_collide(collide, monkeypatch):
+    if collide:
+        monkeypatch.setattr(joins, "fingerprint", lambda columns: np.zeros(len(columns[0]), dtype=np.int64))
+    left = pl.DataFrame({"id": ["c", "a", None, "x"], "score": [1, 2, 3, 4]})
+    right = pl.DataFrame({"id": ["a", "b", "c"], "label": [10, 20, 30]})
+    expected = [("c", 1, 30), ("a", 2, 10), (None, 3, None), ("x", 4, None), ("b", None, 20)]
+    assert joins.full_join(left, right, ["id"]).rows() == expected

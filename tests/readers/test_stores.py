@@ -1,0 +1,174 @@
+"""Databases, buckets and Delta tables. `source .ci/services.sh` starts the servers."""
+
+import gzip
+import io
+import os
+import sqlite3
+import sys
+import uuid
+from contextlib import closing
+from urllib.parse import quote
+from urllib.request import ProxyHandler, Request, build_opener
+
+import polars as pl
+import pytest
+
+from modelgate.readers.options import Query
+from modelgate.readers.table import Field
+from tests.readers.tables import COLUMNS, CSV, ROWS, cells, error, rows, table
+
+FRAME = pl.DataFrame(COLUMNS)
+
+
+def server(variable):
+    return os.environ.get(variable) or pytest.skip(f"{variable} is not set: source .ci/services.sh")
+
+
+@pytest.fixture
+def postgres(monkeypatch):
+    pytest.importorskip("polars_database")
+    monkeypatch.setenv("PREDICTIONS_DB", server("MODELGATE_TEST_POSTGRES"))
+    return lambda query: Query("${PREDICTIONS_DB}", query)
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    """The URL of a new bucket that holds the given objects."""
+    endpoint, name = server("MODELGATE_TEST_S3"), uuid.uuid4().hex
+    for variable in [variable for variable in os.environ if variable.startswith("AWS_")]:
+        monkeypatch.delenv(variable)
+    settings = {"ENDPOINT_URL": endpoint, "ACCESS_KEY_ID": "dummy", "SECRET_ACCESS_KEY": "dummy-secret"}
+    settings |= {"REGION": "us-east-1", "ALLOW_HTTP": "true", "EC2_METADATA_DISABLED": "true"}
+    for variable, value in settings.items():
+        monkeypatch.setenv(f"AWS_{variable}", value)
+
+    def fill(objects):
+        headers = {"Content-Type": "application/octet-stream", "x-amz-acl": "public-read"}
+        for key, body in {
+            name: b"",
+            **{f"{name}/{quote(key)}": body for key, body in objects.items()},
+        }.items():
+            build_opener(ProxyHandler({})).open(
+                Request(f"{endpoint}/{key}", body, headers, method="PUT")
+            ).close()
+        return f"s3://{name}"
+
+    return fill
+
+
+def parquet(frame):
+    frame.write_parquet(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def test_postgres(postgres):
+    values = "(true, 0.9, 'Nord'), (false, 0.25, 'Süd'), (true, 0.2, 'Nord')"
+    assert rows(postgres(f"SELECT * FROM (VALUES {values}) t(label, score, region); -- all")) == ROWS
+    assert rows(postgres("SELECT 1 AS x WHERE false"), "x:number") == []
+
+
+def test_postgres_numerics_and_uuids_lose_nothing(postgres):
+    key = str(uuid.UUID(int=255))
+    query = postgres(f"SELECT 0.123456789012345 AS x, 7::numeric AS n, '{key}'::uuid AS k")
+    assert rows(query, "x:number n:text n:auto k:text") == [(0.123456789012345, "7", 7, key)]
+
+
+def test_a_query_runs_once(postgres):
+    result = table(postgres("SELECT random() AS x"))
+    assert len({next(result.batches([Field("x", "number")])).item() for _ in range(3)}) == 1
+
+
+def test_a_query_that_fails_or_writes(postgres):
+    assert '"nope" does not exist' in error(postgres("SELECT nope")).problem
+    assert "failed" in error(postgres("CREATE TABLE made_by_a_policy (x int)")).problem
+
+
+@pytest.mark.parametrize("password", ["hunter2", "hunter2%40x", "hunter2 x"])
+def test_a_wrong_password_is_not_shown(postgres, password):
+    address = os.environ["PREDICTIONS_DB"].rpartition("@")[2]
+    for uri in (
+        f"postgresql://gate:{password}@{address}",
+        f"postgresql://gate@{address}?password={password}",
+    ):
+        found = error(Query(uri, "SELECT 1"))
+        assert "failed" in found.problem
+        assert "hunter2" not in repr(found)
+
+
+def test_a_password_that_a_driver_splits_is_not_shown(monkeypatch):
+    def driver(query, uri):
+        raise RuntimeError(f'no host "ter2@127.0.0.1" for hunt in {uri}')
+
+    pytest.importorskip("polars_database")
+    monkeypatch.setattr(pl, "scan_database", driver)
+    problem = error(Query("postgresql://gate:hunt@ter2@127.0.0.1/db", "SELECT 1")).problem
+    assert problem == 'failed: no host "***@127.0.0.1" for *** in postgresql://127.0.0.1/db'
+
+
+def test_sqlite(tmp_path):
+    pytest.importorskip("polars_database")
+    query = Query(f"sqlite:///{tmp_path}/p.db", "SELECT * FROM t")
+    assert "does not exist" in error(query).problem
+    with closing(sqlite3.connect(tmp_path / "p.db")) as db, db:
+        db.execute("CREATE TABLE t (label integer, score real, region text)")
+        db.executemany("INSERT INTO t VALUES (?, ?, ?)", ROWS)
+    assert rows(query) == ROWS
+
+
+def test_an_unset_variable_is_named(monkeypatch):
+    monkeypatch.delenv("PREDICTIONS_DB", raising=False)
+    assert "PREDICTIONS_DB" in error(Query("${PREDICTIONS_DB}", "SELECT 1")).problem
+
+
+def test_a_missing_extra_says_how_to_install_it(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "polars_database", None)
+    monkeypatch.setitem(sys.modules, "deltalake", None)
+    (tmp_path / "_delta_log").mkdir()
+    assert 'pip install ".[database]"' in error(Query("sqlite:///p.db", "SELECT 1")).hint
+    assert 'pip install ".[delta]"' in error(tmp_path).hint
+
+
+def test_a_database_uri_is_no_path():
+    found = error("postgresql://gate:hunter2@127.0.0.1/db")
+    assert "query" in found.hint
+    assert "hunter2" not in repr(found)
+
+
+def overwritten_delta(location):
+    deltalake = pytest.importorskip("deltalake")
+    deltalake.write_deltalake(location, FRAME.with_columns(score=0.0), partition_by="region")
+    deltalake.write_deltalake(location, FRAME, partition_by="region", mode="overwrite")
+
+
+def test_a_delta_table_is_read_by_its_log(tmp_path):
+    overwritten_delta(tmp_path / "delta")
+    folder = (tmp_path / "delta").rename(tmp_path / "my predictions")
+    assert sorted(rows(folder)) == sorted(ROWS)
+    assert [file.is_file() for file in table(folder).files] == [True, True]
+    for inside in ("*/*.parquet", "region=Nord"):
+        assert "Delta" in error(folder / inside).problem
+
+
+def test_objects_in_a_bucket(bucket):
+    objects = {"p[1].parquet": parquet(FRAME), "p1.parquet": parquet(FRAME.head(1))}
+    url = bucket(
+        objects | {"p.csv.gz": gzip.compress(CSV.replace(",", ";").encode()), "bad.csv": b"x,y\n1,2,3\n"}
+    )
+    assert rows(f"{url}/p[1].parquet") == rows(f"{url}/p.csv.gz") == ROWS
+    assert rows(url.replace("s3:/", os.environ["AWS_ENDPOINT_URL"]) + "/p1.parquet") == ROWS[:1]
+    assert "row 1 (line 2) has 3 fields" in error(f"{url}/bad.csv", "x:number").problem
+    assert "not found" in error(f"{url}/absent.parquet").problem
+    assert "matches no" in error(f"{url}/absent/*.parquet").problem
+
+
+def test_a_folder_in_a_bucket(bucket):
+    parts = {f"out/day={day}/part-0.parquet": parquet(FRAME.head(1)) for day in (2, 10)}
+    url = bucket(parts | {"out/_SUCCESS": b"{}", "out/day=2/.part-0.parquet.crc": b"crc"})
+    for source in ("out", "out/", "out/*/*.parquet"):
+        assert cells(f"{url}/{source}", "day:text") == ["2", "10"]
+
+
+def test_a_delta_table_in_a_bucket(bucket):
+    overwritten_delta(url := bucket({}) + "/delta")
+    assert sorted(rows(url)) == sorted(ROWS)
+    assert "Delta" in error(f"{url}/region=Nord/*.parquet").problem
