@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from modelgate.api import check as check
     from modelgate.api import enforce as enforce
-    from modelgate.api.contract import schema as schema
+    from modelgate.api.schema import schema as schema
     from modelgate.api.evaluation import evaluate as evaluate
     from modelgate.api.evaluation import precision_recall as precision_recall
     from modelgate.api.weak_slices import weak_slices as weak_slices
@@ -18,6 +18,14 @@ if TYPE_CHECKING:
     from modelgate.errors import InvalidData as InvalidData
     from modelgate.errors import PolicyError as PolicyError
     from modelgate.metrics.custom import metric as metric
+    from modelgate.metrics.definition import Argument as Argument
+    from modelgate.metrics.definition import Domain as Domain
+    from modelgate.metrics.definition import Metric as Metric
+    from modelgate.metrics.means import mean_of as mean_of
+    from modelgate.metrics.means import share_of as share_of
+    from modelgate.tasks.base import Role as Role
+    from modelgate.tasks.base import Task as Task
+    from modelgate.tasks.registry import task as task
     from modelgate.report.model import Report as Report
     from modelgate.version import __version__ as __version__
 
@@ -27,12 +35,16 @@ _HOMES = {
     "enforce": "api",
     "evaluate": "api.evaluation",
     "precision_recall": "api.evaluation",
-    "schema": "api.contract",
+    "schema": "api.schema",
     "GateFailed": "errors",
     "InvalidData": "errors",
     "PolicyError": "errors",
     "weak_slices": "api.weak_slices",
     "metric": "metrics.custom",
+    "task": "tasks.registry",
+    **dict.fromkeys(("Task", "Role"), "tasks.base"),
+    **dict.fromkeys(("Metric", "Argument", "Domain"), "metrics.definition"),
+    **dict.fromkeys(("mean_of", "share_of"), "metrics.means"),
     "Report": "report.model",
     "__version__": "version",
 }

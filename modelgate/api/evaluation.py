@@ -8,20 +8,21 @@ from typing import Any
 
 import polars as pl
 
+from modelgate.api.measuring import allowed_calls
+from modelgate.table.given import Given, expected_names, released
+from modelgate.table.plan import open_model
+from modelgate.tasks import registry as tasks
+from modelgate.tasks.base import Task
 from modelgate.api.arguments import EngineName, as_list, in_utc
 from modelgate.api.assessment import Assessment, assess
-from modelgate.api.candidates import allowed_calls
 from modelgate.api.inputs import given_tables, opened_once
 from modelgate.api.measuring import check_of, invalid_data, knows_task, require_data, with_settings
 from modelgate.errors import BadData, InvalidData, Location, PolicyError, Problem
-from modelgate.metrics.definition import Task
-from modelgate.policy.calls import infer_task
 from modelgate.policy.coherence import check_faults
 from modelgate.policy.load import PolicySource, load_calls, load_policy
-from modelgate.policy.model import Check, Policy, SliceKey
+from modelgate.policy.model import Check, Columns, Policy, SliceKey
 from modelgate.report.outcome import Outcome
 from modelgate.report.wording import distinct, error_lines
-from modelgate.table.tables import Given, expected_names, open_model, released
 
 _MEASURED = ("metric", "value", "low", "high", "rows", "reason")
 
@@ -32,7 +33,7 @@ def evaluate(
     *,
     by: str | Sequence[str] | None = None,
     policy: PolicySource = None,
-    task: Task | None = None,
+    task: str | None = None,
     label: str | None = None,
     target: str | None = None,
     score: str | None = None,
@@ -109,7 +110,7 @@ def examine(
         with released(tables) as tables:
             given = opened_once(tables)
             loaded = _settled(written, given, names, roles, settings)
-            if sweep and loaded.task != "binary":
+            if sweep and "curves" not in loaded.task.charts:
                 raise PolicyError(f"--sweep is for binary tasks, and the task here is {loaded.task}.")
             checks = _checks(loaded, given, names, _slice_keys(as_list(by)))
             return assess(loaded, given, now, checks, optional=not names, confusion=confusion, sweep=sweep)
@@ -124,24 +125,23 @@ def _settled(
     policy = with_settings(written, settings)
     if not knows_task(written, settings):
         mapped: dict[str, Any] = {role: name for role, name in roles.items() if name}
-        fallback = _task_of_columns(replace(policy, columns=replace(policy.columns, **mapped)), given)
+        fallback = _task_of_columns(replace(policy, columns=Columns(policy.columns | mapped)), given)
         policy = replace(
-            policy, task=infer_task((name.partition("(")[0].strip() for name in names), fallback)
+            policy, task=tasks.for_metrics((name.partition("(")[0].strip() for name in names), fallback)
         )
     return load_policy(policy, columns=roles, require_checks=False)
 
 
 def _task_of_columns(policy: Policy, given: Given) -> Task:
     """Regression, if the truth is a `target` and nothing speaks of classes."""
-    columns = policy.columns
-    if columns.label or columns.score or policy.positive is not None or policy.threshold is not None:
-        return "binary"
-    if columns.target:
-        return "regression"
+    if policy.columns.keys() & {"label", "score"} or policy.positive is not None or policy.threshold is not None:
+        return tasks.BINARY
+    if "target" in policy.columns:
+        return tasks.for_roles(policy.columns)
     expected = [*expected_names(policy), "target"]
     tables = (table for table in (given.data, given.labels) if table is not None)
     present = {name for table in tables for name in given.opener(table, expected, policy.read).columns}
-    return "regression" if "target" in present and "label" not in present else "binary"
+    return tasks.BINARY if "label" in present else tasks.for_roles(present)
 
 
 def _slice_keys(by: list[str]) -> tuple[SliceKey, ...]:
@@ -153,7 +153,7 @@ def _slice_keys(by: list[str]) -> tuple[SliceKey, ...]:
 
 
 def _checks(policy: Policy, given: Given, names: list[str], by: tuple[SliceKey, ...]) -> list[Check]:
-    calls = load_calls(names, policy.task)[1] if names else allowed_calls(open_model(policy, given)[1])
+    calls = load_calls(names, policy.task)[1] if names else allowed_calls(open_model(policy, given)[0])
     checks = [check_of(call, by) for call in dict.fromkeys(calls)]
     faults = [fault for check in checks for fault in check_faults(policy, check)]
     faults += [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -51,9 +52,12 @@ def check(
         loaded = load_policy(policy, rules=as_list(rules), columns=roles)
         moment = in_utc(now)
 
-        from modelgate.api.digests import Digester
+        from modelgate.api.digests import model_digest, stamp
+        from modelgate.api.lazy_report import Extras, LazyReport
+        from modelgate.policy.digest import digest
+        from modelgate.report.model import Digests
         from modelgate.api.inputs import given_tables, local_paths
-        from modelgate.gate.run import run
+        from modelgate.gate.run import Run, run
 
         given = given_tables(loaded, data, labels, baseline, drift_from, engine)
         tables = local_paths(given)
@@ -61,15 +65,23 @@ def check(
         policies = {loaded.path, *(each.location.source for each in loaded.checks if each.location.line)}
         files.refuse_inputs([*tables, *policies, model])
         files.blank()
-        digester = Digester(loaded, tables, model, at_once=bool(files.paths) or history is not None)
+        digests = Digests(digest(loaded), model=None if model is None else model_digest(model))
+        stamps = {path: stamp(path) for path in tables}
+
+        def finish(done: Run) -> Report:
+            # The files of a Delta table are known only now, and never change.
+            read = {str(file): (file.absolute(), stamps.get(file) or stamp(file)) for file in done.files}
+            extras = Extras(done.table, read)
+            if files.paths or history is not None:
+                extras.hash_files()
+            return LazyReport.of(replace(done.report, digests=digests), extras)
+
         if history is None:
-            result = digester.attach(run(loaded, given, moment, first_run=first_run))
+            result = finish(run(loaded, given, moment, first_run=first_run))
         else:
             from modelgate.run_history.run import run_with_history
 
-            result = run_with_history(
-                history, loaded, given, moment, first_run=first_run, finish=digester.attach
-            )
+            result = run_with_history(history, loaded, given, moment, first_run=first_run, finish=finish)
         files.write(result)
         return result
 

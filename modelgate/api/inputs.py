@@ -13,7 +13,7 @@ from modelgate.policy.model import Policy
 from modelgate.readers.locate import locate
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.source import Source
-from modelgate.table.tables import Given
+from modelgate.table.given import Given
 
 
 def given_tables(

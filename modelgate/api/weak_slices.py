@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from modelgate.table.given import Given
+from modelgate.table.plan import make_plan
 from modelgate.api.arguments import as_list, in_utc
 from modelgate.api.measuring import check_of, invalid_data, knows_task, require_data, with_settings
 from modelgate.errors import BadData, PolicyError
-from modelgate.metrics.definition import Call, Task
+from modelgate.metrics.definition import Call
 from modelgate.policy.load import PolicySource, load_calls, load_policy
 from modelgate.readers.open import describe
 from modelgate.slice_search.findings import WeakSlices
 from modelgate.slice_search.search import search
-from modelgate.table.tables import Given, open_tables
 
 
 def weak_slices(
@@ -26,7 +27,7 @@ def weak_slices(
     target: str | None = None,
     score: str | None = None,
     prediction: str | None = None,
-    task: Task | None = None,
+    task: str | None = None,
     positive: str | int | None = None,
     threshold: float | None = None,
     labels: object = None,
@@ -47,17 +48,16 @@ def weak_slices(
     settings = {"task": task, "positive": positive, "threshold": threshold}
     written, moment = load_policy(policy, require_checks=False), in_utc(now)
     loaded = with_settings(written, settings)
-    task, (call,) = load_calls([metric], loaded.task if knows_task(written, settings) else None)
+    found, (call,) = load_calls([metric], loaded.task if knows_task(written, settings) else None)
     _require_searchable(call)
     compares = baseline is not False and (baseline is not None or loaded.baseline is not None)
     check = check_of(call, reference="baseline" if compares else None)
-    loaded = load_policy(replace(loaded, task=task, checks=(check,)), columns=roles)
+    loaded = load_policy(replace(loaded, task=found, checks=(check,)), columns=roles)
 
     given = Given(loaded.data if data is None else data, labels, baseline if compares else None)
     require_data(given)
     try:
-        tables = open_tables(loaded, [check], given)
-        return search(tables, moment, describe(given.data), as_list(columns), top, min_rows)
+        return search(make_plan(loaded, [check], given, moment), describe(given.data), as_list(columns), top, min_rows)
     except BadData as bad:
         raise invalid_data(bad, loaded, given, moment) from None
 

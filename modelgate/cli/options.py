@@ -8,13 +8,11 @@ from typing import Any, TypeVar
 
 import click
 
-from modelgate.metrics.definition import TASKS
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 # Only for shell completion: whatever is wrong with a path is said where it is opened.
 PATH = click.Path(readable=False)
-TASK = click.Choice(TASKS)
 
 labels_option = click.option(
     "--labels", type=PATH, metavar="FILE", help="The truth, if it is in a table of its own."

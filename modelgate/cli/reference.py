@@ -80,7 +80,7 @@ def _facts(metric: Metric) -> dict[str, str]:
         "formula": metric.formula,
         "values": f"{_limits(metric)}; {better}{exact}",
         "reads": _reads(metric),
-        "tasks": ", ".join(metric.tasks),
+        "tasks": ", ".join(metric.tasks) or "all",
         "arguments": "; ".join(map(_argument, metric.arguments)),
         "classes": _classes(metric),
         "aliases": ", ".join(metric.aliases),
@@ -116,6 +116,6 @@ def _classes(metric: Metric) -> str:
     if metric.averages is None:
         return ""
     average = f"average= ({', '.join(metric.averages)}) or " if metric.averages else ""
-    overall = [task for task in metric.overall if task != "binary" and task in metric.tasks]
+    overall = [task for task in metric.overall if task != "binary" and metric.fits(task)]
     neither = f"; or neither, if {' or '.join(overall)}" if overall else ""
     return f"with many, give {average}class={neither}"

@@ -33,7 +33,7 @@ def verify(
     model, and for this policy if one is given; otherwise 1. Rules and columns that were given to
     check as options are part of its policy, so give them here too.
     """
-    from modelgate.api.artifact import model_digest
+    from modelgate.api.digests import model_digest
     from modelgate.api.verification import objections
 
     demanded = None

@@ -35,7 +35,6 @@ class View:
 
     selection: Selection
     inputs: Mapping[str, Term]
-    task: str = "binary"
     # With many classes: for each, the inputs of the binary problem "this class against the rest".
     classes: Mapping[str, Mapping[str, Term]] = field(default_factory=dict)
     # Whether each row is in exactly one of those classes. `inputs` then holds the classes' numbers.

@@ -6,44 +6,51 @@ A second adds up every row, so that each point drawn is exact.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
 from dataclasses import replace
 
 import numpy as np
 
 from modelgate.engine.counts import Counts
-from modelgate.engine.reducer import Engine, Plan, both
+from modelgate.engine.reducer import Engine, Plan, both, together
 from modelgate.engine.terms import Apply, Array, Term, apply
 from modelgate.engine.view import View
 from modelgate.errors import BadData
 from modelgate.gate.chart_sums import Bins, Glimpse, Totals
 from modelgate.gate.naming import scope_in_words
 from modelgate.report.charts import Charts, Confusion, Curves, Fit, ModelCharts, Point, Points
-from modelgate.table.dataset import Dataset
+from modelgate.table.table import CheckRows, Table
+from modelgate.tasks.base import Task
 
 MOST_CLASSES = 12
 BANDS = 36
 
 
-def dataset_charts(dataset: Dataset) -> Charts:
+def table_charts(table: Table) -> Charts:
     """From the columns that the checks read, on rows where the contract has vouched for them."""
-    readings = {check: r for check, r in dataset.demand.readings.items() if r.model.truths}
-    if not readings:
+    labelled = [rows for rows in table.checks.values() if rows.reading.model.truths]
+    if not labelled:
         return Charts()
-    # Checks on the whole table come first, and among them those at the policy's own threshold.
-    checks = sorted(readings, key=lambda c: (bool(c.where or c.last), c.rule.call["threshold"] is not None))
-    checks = [check for check in checks if readings[check].scope == readings[checks[0]].scope]
-    selection = dataset.selection(replace(readings[checks[0]], slicing=None))
+
+    def rank(rows: CheckRows) -> tuple[bool, bool]:
+        """Checks on the whole table come first, and among them those at the policy's own threshold."""
+        check = rows.reading.check
+        return bool(check.where or check.last), check.rule.call["threshold"] is not None
+
+    first, *others = sorted(labelled, key=rank)
+    # Another check's columns can be drawn too if it reads the same rows, and numbers the classes alike.
+    drawn = [first, *(r for r in others if r.unsliced == first.unsliced and list(r.model.classes) == list(first.model.classes))]
 
     def pooled(views: list[View]) -> View:
         inputs = {role: term for view in reversed(views) for role, term in view.inputs.items()}
         if cut := _cut(inputs.get("decision")):
             inputs.setdefault("score", apply(np.asarray, cut[0], float))
-        return replace(max(views, key=lambda view: len(view.classes)), selection=selection, inputs=inputs)
+        return replace(views[0], selection=first.unsliced, inputs=inputs)
 
-    model = pooled([dataset.view(check) for check in checks])
-    baselines = [dataset.view(check, baseline=True) for check in checks if readings[check].baseline]
-    drawn = charts(model, pooled(baselines) if baselines else None)
-    return replace(drawn, scope=scope_in_words(checks[0]))
+    baselines = [rows.baseline for rows in drawn if rows.baseline]
+    found = charts(table.policy.task, pooled([rows.model for rows in drawn]), pooled(baselines) if baselines else None)
+    return replace(found, scope=scope_in_words(first.reading.check))
 
 
 def _cut(decision: Term | None) -> tuple[Term, float] | None:
@@ -53,29 +60,28 @@ def _cut(decision: Term | None) -> tuple[Term, float] | None:
     return None
 
 
-def charts(model: View, baseline: View | None = None) -> Charts:
+def charts(task: Task, model: View, baseline: View | None = None) -> Charts:
     """Whatever the views' inputs allow. Each view is of one slice, with no missing value."""
     try:
         with np.errstate(all="ignore"):
-            own, other = Engine().run(both(_charts(model), _charts(baseline)))
+            own, other = Engine().run(both(_charts(task, model), _charts(task, baseline)))
     except BadData as bad:
         # A large table is read again, and may have gone since the verdict.
         return Charts(problem=bad.errors[0].problem)
     return Charts(own, other, weighted=model.selection.weight is not None)
 
 
-def _charts(view: View | None) -> Plan[ModelCharts]:
+def _charts(task: Task, view: View | None) -> Plan[ModelCharts]:
     if view is None:
         return ModelCharts()
-    if view.task == "regression":
-        return ModelCharts(fit=(yield from _fit(view)))
-    curves, confusion = yield from both(_curves(view), _confusion(view))
+    makers: dict[str, Callable[[View], Plan[Any]]] = {"curves": _curves, "confusion": _confusion, "fit": _fit}
+    made = yield from together(makers[name](view) for name in task.charts)
     cut = _cut(view.inputs.get("decision"))
-    return ModelCharts(curves, confusion, cut[1] if cut else None)
+    return ModelCharts(**dict(zip(task.charts, made, strict=True)), threshold=cut[1] if cut else None)
 
 
 def _curves(view: View) -> Plan[Curves | None]:
-    if view.task != "binary" or not view.inputs.keys() >= {"label", "score"}:
+    if not view.inputs.keys() >= {"label", "score"}:
         return None
     classes = apply(np.logical_not, view["label"]), view["label"]
     negatives, positives = yield [Glimpse(view.selection, view["score"], among) for among in classes]
@@ -129,9 +135,9 @@ def _calibration(weight: Array, scores: Array, positive: Array, rows: int) -> Po
 
 
 def _confusion(view: View) -> Plan[Confusion | None]:
-    if view.task not in ("binary", "multiclass") or not view.inputs.keys() >= {"label", "decision"}:
+    if not view.inputs.keys() >= {"label", "decision"}:
         return None
-    names = list(view.classes) if view.task == "multiclass" else ["negative", "positive"]
+    names = list(view.classes) if view.exclusive else ["negative", "positive"]
     (tally,) = yield [
         Counts(view.selection, (view.inputs["label"], view.inputs["decision"]), (len(names),) * 2)
     ]

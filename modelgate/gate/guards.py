@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,81 +11,87 @@ from modelgate.engine.sums import Extremes, count_rows
 from modelgate.engine.terms import Term, apply
 from modelgate.engine.view import Selection
 from modelgate.gate.results import unmeasured
-from modelgate.metrics.ranking import is_all_ties
-from modelgate.policy.model import Check
+from modelgate.policy.sql import columns_read, with_sources
 from modelgate.report.outcome import Outcome
-from modelgate.table.binding import TRUTH_ROLES, Bound
-from modelgate.table.dataset import Dataset
-from modelgate.table.demand import Reading
+from modelgate.table.binding import Binding
+from modelgate.table.table import CheckRows, Table
 
 CONSTANT = "constant_output"
-OUTPUTS = ("decision", "score", "top_score", "prediction", "quantile", "lower", "upper")
 
 
-def _terms(bound: Bound, role: str) -> list[Term]:
-    own = [bound.terms[role]] if role in bound.terms else []
-    return own + [inputs[role] for inputs in bound.classes.values() if role in inputs]
+def constant_output(table: Table) -> Plan[Outcome | None]:
+    """The failing check for an output that never varies while the truth does.
 
-
-def unsliced(dataset: Dataset, reading: Reading) -> Selection:
-    return dataset.selection(replace(reading, slicing=None))
-
-
-def constant_output(dataset: Dataset) -> Plan[Outcome | None]:
-    """The failing check for an output that never varies while the truth does."""
-    if dataset.demand.policy.allow_constant:
+    Each check is looked at alone, so that adding one never excuses another.
+    """
+    if table.policy.allow_constant:
         return None
-    readers: dict[tuple[str, tuple[Term, ...]], list[Check]] = {}
-    for check, reading in dataset.demand.readings.items():
-        for role in filter(check.rule.call.reads.__contains__, OUTPUTS):
-            if outputs := _terms(reading.model, role):
-                readers.setdefault((role, tuple(outputs)), []).append(check)
-    found = yield from together(_finding(dataset, *output, checks) for output, checks in readers.items())
-    return min(filter(None, found), key=lambda outcome: outcome.severity != "error", default=None)
+    reasons = yield from together(_why_constant(table, rows) for rows in table.checks.values())
+    found = [(check.severity, reason) for check, reason in zip(table.checks, reasons, strict=True) if reason]
+    if not found:
+        return None
+    severity, reason = min(found, key=lambda each: each[0] != "error")
+    results = unmeasured(table.counts.rows, f"{reason}; if that is intended, set allow_constant: true", "fail")
+    return Outcome("the model's output varies", CONSTANT, CONSTANT, results.table(), severity=severity)
 
 
-def _finding(
-    dataset: Dataset, role: str, outputs: Sequence[Term], checks: list[Check]
-) -> Plan[Outcome | None]:
-    readings = dataset.demand.readings
-    row_sets = [{unsliced(dataset, readings[check]) for check in checks}]
-    if all(readings[check].scope.where for check in checks):
-        # A filter on the truth hides it from the check, but not from the whole table.
-        row_sets.append({Selection(dataset.table)})
-    constant, tied = yield from both(
-        together(_is_constant(dataset, outputs, rows) for rows in row_sets),
-        is_all_ties(dataset.view(check) for check in checks if "query" in check.rule.call.reads),
+def _why_constant(table: Table, rows: CheckRows) -> Plan[str | None]:
+    task, binding = table.policy.task, rows.reading.model
+    truths = [term for name in task.truths_read(binding.call) for term in _terms(binding, name)]
+    # A filter on the truth hides it from the check's own rows, and a filter on an output makes it constant.
+    selections = {rows.unfiltered, *([rows.unsliced] if truths and not _filters_on_output(binding) else [])}
+    names = [name for name in task.outputs_read(binding.call) if _terms(binding, name)]
+    cases = [(name, selection) for name in names for selection in selections]
+    constant, reason = yield from both(
+        together(_is_constant(_terms(binding, name), truths, selection) for name, selection in cases),
+        task.uninformative(rows.model, binding.call),
     )
-    if not any(constant) and not tied:
-        return None
-    check = min(checks, key=lambda check: check.severity != "error")
-    source = f" ({readings[check].model.decisions})" if role == "decision" else ""
-    where = "on every row" if any(constant) else "throughout each query, so only the items' names rank them"
-    reason = f"the {role}{source} is the same {where}; if that is intended, set allow_constant: true"
-    table = unmeasured(dataset.admitted.rows, reason, "fail").table()
-    return Outcome("the model's output varies", CONSTANT, CONSTANT, table, severity=check.severity)
+    for (name, selection), is_constant in zip(cases, constant, strict=True):
+        if is_constant:
+            source = f" ({binding.decisions})" if name == "decision" else ""
+            where = "" if selection == rows.unfiltered or len(selections) == 1 else f" that {binding.check.rule.text} reads"
+            return f"the {name}{source} is the same on every row{where}"
+    return reason
 
 
-def _is_constant(dataset: Dataset, outputs: Sequence[Term], selections: set[Selection]) -> Plan[bool]:
-    readings = dataset.demand.readings.values()
-    truths = {term for reading in readings for role in TRUTH_ROLES for term in _terms(reading.model, role)}
-    outputs_vary, truths_vary = yield from both(_vary(outputs, selections), _vary(truths, selections))
+def _terms(binding: Binding, name: str) -> list[Term]:
+    own = [binding.terms[name]] if name in binding.terms else []
+    return own + [terms[name] for terms in binding.classes.values() if name in terms]
+
+
+def _filters_on_output(binding: Binding) -> bool:
+    model, derive = binding.model, binding.model.policy.derive
+    filtered_on = with_sources(columns_read(binding.check.where), derive) if binding.check.where else set()
+    return not filtered_on.isdisjoint(with_sources(model.names(model.policy.task.outputs), derive))
+
+
+def _is_constant(outputs: Sequence[Term], truths: Sequence[Term], selection: Selection) -> Plan[bool]:
+    outputs_vary, truths_vary = yield from both(_vary(outputs, selection), _vary(truths, selection))
+    if outputs_vary or truths:
+        return not outputs_vary and truths_vary
     # With no truth to look at, a constant output is taken at its worst.
-    return not outputs_vary and (truths_vary if truths else dataset.admitted.rows > 1)
+    (rows,) = yield [count_rows(selection)]
+    return bool(rows[0] > 1)
 
 
-def _vary(terms: Iterable[Term], selections: set[Selection]) -> Plan[bool]:
-    extremes = yield [Extremes(selection, term) for term in terms for selection in selections]
+def _vary(terms: Iterable[Term], selection: Selection) -> Plan[bool]:
+    extremes = yield [Extremes(selection, term) for term in terms]
     return any(lowest[0] < highest[0] for lowest, highest in extremes)
 
 
-def same_as_baseline(dataset: Dataset) -> Plan[bool]:
+def same_as_baseline(table: Table) -> Plan[bool]:
     needs = [
-        count_rows(unsliced(dataset, reading), apply(np.not_equal, own, other))
-        for reading in dataset.demand.readings.values()
-        if reading.baseline
-        for role in (*OUTPUTS, "column", "where")
-        for own, other in zip(_terms(reading.model, role), _terms(reading.baseline, role), strict=False)
+        count_rows(rows.unsliced, apply(_differ, own, other))
+        for rows in table.checks.values()
+        if (baseline := rows.reading.baseline)
+        for name in baseline.call.reads
+        for own, other in zip(_terms(rows.reading.model, name), _terms(baseline, name), strict=True)
+        if own != other or name in table.policy.task.outputs_read(baseline.call)
     ]
     differing = yield needs
     return bool(needs) and not np.any(differing)
+
+
+def _differ(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """In a ranking, NaN stands for an item that a model did not retrieve."""
+    return np.asarray((own != other) & ((own == own) | (other == other)))

@@ -67,7 +67,7 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
     rule, model = check.rule, measured.model
     tail = (1 - (check.confidence or DEFAULT_CONFIDENCE)) / 2
     bar = Bar.of(rule, measured.reference)
-    results = Results(measured.rows)
+    results = Results(measured.sizes)
     results.mark(bar.holds_all(model.value, model.value), "pass")
     results.record(value=model.value, margin=bar.margin(model.value, model.value))
     results.record(threshold=model.estimate.threshold, p_value=measured.p_value)
@@ -96,11 +96,12 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
         whose = "" if rule.reference == "previous" else f"for the {rule.reference}, "
         _mark_undefined(results, reference.estimate, whose)
     _mark_undefined(results, model.estimate)
-    results.mark(measured.rows == 0, "undefined", "there are no rows")
-    undefined = ~model.estimate.defined | (measured.rows == 0)
+    results.mark(measured.sizes.rows == 0, "undefined", "there are no rows")
+    undefined = ~model.estimate.defined | (measured.sizes.rows == 0)
     results.erase(undefined, "low", "high", "threshold", *_COMPARISON)
     results.erase(~results.are("inconclusive"), "rows_needed")
     results.record(value=np.where(undefined, model.estimate.shown, model.value))
+    results.erase(measured.sizes.lost, "value")
     return results
 
 
@@ -157,7 +158,7 @@ def _rows_needed(bar: Bar, measured: Measured, tail: float, span: Span, failing_
     reach = np.where(margin > 0, margin - bar.margin(*span), bar.margin(*failing_span[::-1]) - margin)
     noise = reach if variance is None else np.fmin(reach, normal_quantile(tail) * np.sqrt(variance))
     growth = ((noise + np.sqrt(noise**2 + 4 * (reach - noise) * abs(margin))) / (2 * margin)) ** 2
-    needed = np.where(abs(margin) > bar.slack, np.maximum(growth * measured.rows, measured.rows + 1), np.nan)
+    needed = np.where(abs(margin) > bar.slack, np.maximum(growth * measured.sizes.rows, measured.sizes.rows + 1), np.nan)
     # Two digits are all that such a guess has.
     step = 10 ** np.maximum(np.floor(np.log10(needed)) - 1, 0)
     return np.ceil(needed / step) * step

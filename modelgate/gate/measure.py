@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,15 +16,40 @@ from modelgate.engine.terms import Array
 from modelgate.engine.view import View
 from modelgate.errors import listed
 from modelgate.inference.estimate import Doubt, Estimate, Reason
-from modelgate.inference.interval import Interval, with_interval
+from modelgate.inference.interval import Interval, rate_interval, with_interval
 from modelgate.inference.paired import difference, p_value
 from modelgate.metrics.naive import naive_view
 from modelgate.policy.model import Check, Rule
-from modelgate.table.dataset import Dataset
+from modelgate.table.table import CheckRows
 from modelgate.table.spelling import as_class
 
 T = TypeVar("T")
 Remark = TypeVar("Remark", Reason, Doubt)
+
+
+# The chance, over all of a check's slices, that luck alone makes one seem to have lost too many rows.
+MISSING_TAIL = 0.025
+
+
+class Sizes(NamedTuple):
+    """Counts of rows, for each result."""
+
+    rows: Array
+    # The rows of the rarer true class, if the check asks.
+    class_rows: Array
+    missing: Array
+    # The rows that it would have if none were missing; and whether it lost too many of them.
+    wanted: Array
+    lost: Array
+
+    @classmethod
+    def of(cls, rows: Array, class_rows: Array | None = None) -> Sizes:
+        none = np.zeros(len(rows))
+        return cls(rows, rows if class_rows is None else class_rows, none, rows, none > 0)
+
+    def total(self, chosen: Array) -> Sizes:
+        """For one result over these results."""
+        return Sizes.of(self.rows[chosen].sum(keepdims=True))._replace(missing=self.missing[chosen].sum(keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -33,9 +58,7 @@ class Measured:
 
     # A column for each slice key; None for the whole table.
     slices: pl.DataFrame | None
-    rows: Array
-    # The rows of the rarer true class, if the check asks.
-    class_rows: Array
+    sizes: Sizes
     model: Interval
     reference: Interval | None = None
     # value − reference; and value − the part of the bar that moves with the reference.
@@ -60,48 +83,45 @@ def bar_factor(rule: Rule, reference: Array) -> Array:
     return 1 + rule.bar * np.sign(reference) if rule.relative else np.ones_like(reference)
 
 
-def measure(check: Check, dataset: Dataset, view: View | None = None) -> Plan[Measured]:
-    if dataset.for_drift and check in dataset.for_drift.references:
-        dataset = dataset.for_drift
-    view = view or dataset.view(check)
-    baseline = None
-    if check.rule.reference == "baseline":
-        baseline = replace(dataset.view(check, baseline=True), rival=view)
-    slicing = dataset.demand.readings[check].slicing
-    slices = dataset.slices[slicing] if slicing else None
+def measure(rows: CheckRows, max_missing: float = 0.0) -> Plan[Measured]:
+    check, view = rows.reading.check, rows.model
+    baseline = rows.baseline and replace(rows.baseline, rival=view)
     wanted = check.rule.call["class"]
+    names = rows.classes if wanted == "each" else as_class(pl.Series([wanted])).to_list() if wanted else []
     if wanted is None:
-        return replace((yield from _measure(check, view, baseline)), slices=slices)
-
-    names = as_class(pl.Series([wanted])).to_list()
-    if wanted == "each":
-        names = yield from _own_classes(check, dataset, view)
-    if not names or names[0] not in view.classes:
-        rows = yield from ask(count_rows(view.selection))
-        why = f'there is no class "{wanted}"; there are {listed(view.classes, 10)}'
-        absent = Estimate(np.full(len(rows), np.nan)).unless(np.full(len(rows), True), why)
-        return Measured(slices, rows, rows, Interval(absent))
-    parts = yield from together(
-        _measure(check, replace(view, focus=name), baseline and replace(baseline, focus=name))
-        for name in names
-    )
-    if wanted != "each":
-        return replace(parts[0], slices=slices)
-    if slices is None:
+        plans = [_measure(check, view, baseline)]
+    elif names and names[0] in view.classes:
+        plans = [
+            _measure(check, replace(view, focus=name), baseline and replace(baseline, focus=name))
+            for name in names
+        ]
+    else:
+        names, plans = [], [_no_such_class(wanted, view)]
+    parts, missing = yield from both(together(plans), together(ask(count_rows(s)) for s in rows.missing or ()))
+    if missing:
+        parts = [_with_missing(part, missing[0], missing[1], max_missing) for part in parts]
+    if wanted != "each" or not names:
+        return replace(parts[0], slices=rows.slices)
+    if rows.slices is None:
         return _stack(parts, pl.DataFrame({"class": names}))
-    classes = pl.Series("class", names).gather(np.repeat(np.arange(len(names)), slices.height))
-    return _stack(parts, pl.concat([slices] * len(names)).hstack([classes]))
+    classes = pl.Series("class", names).gather(np.repeat(np.arange(len(names)), rows.slices.height))
+    return _stack(parts, pl.concat([rows.slices] * len(names)).hstack([classes]))
 
 
-def _own_classes(check: Check, dataset: Dataset, view: View) -> Plan[list[str]]:
-    """Other checks, and the baseline, may have brought classes that are not this one's concern."""
-    names = list(view.classes)
-    if view.task != "multiclass" or (expected := dataset.expected_classes(check)) >= set(names):
-        return names
-    roles = [role for role in ("label", "decision") if role in view.inputs]
-    tallies = yield [Counts(view.selection, (view[role],), (len(names),)) for role in roles]
-    seen = {number for tally in tallies for number in tally.index[1].tolist()}
-    return [name for number, name in enumerate(names) if number in seen or name in expected]
+def _no_such_class(wanted: str, view: View) -> Plan[Measured]:
+    rows = yield from ask(count_rows(view.selection))
+    why = f'there is no class "{wanted}"; there are {listed(view.classes, 10)}'
+    absent = Estimate(np.full(len(rows), np.nan)).unless(np.full(len(rows), True), why)
+    return Measured(None, Sizes.of(rows), Interval(absent))
+
+
+def _with_missing(measured: Measured, missing: Array, wanted: Array, budget: float) -> Measured:
+    """A result is undefined if it lost more rows than the budget allows, beyond what chance explains."""
+    least, _ = rate_interval(missing / wanted, 1 / wanted, MISSING_TAIL / len(missing))
+    sizes = measured.sizes._replace(missing=missing, wanted=wanted, lost=least > budget)
+    why = f"more of its rows are missing than max_missing allows ({budget * 100:g}%)"
+    model = replace(measured.model, estimate=measured.model.estimate.unless(sizes.lost, why))
+    return replace(measured, sizes=sizes, model=model)
 
 
 def _measure(check: Check, view: View, baseline: View | None) -> Plan[Measured]:
@@ -109,39 +129,37 @@ def _measure(check: Check, view: View, baseline: View | None) -> Plan[Measured]:
     if rule.reference == "naive":
         baseline = yield from naive_view(view, call)
     models = [view] if baseline is None else [view, baseline]
-    estimates, (rows, class_rows) = yield from both(
+    estimates, sizes = yield from both(
         together(call.metric.measure(own, call) for own in models), _sizes(check, view)
     )
     if baseline is None or rule.across:
         bounds = yield from together(map(with_interval, estimates))
-        return Measured(None, rows, class_rows, bounds[0], bounds[1] if baseline else None)
+        return Measured(None, sizes, bounds[0], bounds[1] if baseline else None)
     model, reference = estimates
     factors = [np.ones_like(reference.value), *[bar_factor(rule, reference.value)] * rule.relative]
     own, differences = yield from both(
         with_interval(model), together(difference(model, reference, f) for f in factors)
     )
     plain, excess = differences[0], differences[-1]
-    return Measured(None, rows, class_rows, own, Interval(reference), plain, excess, p_value(plain))
+    return Measured(None, sizes, own, Interval(reference), plain, excess, p_value(plain))
 
 
-def _sizes(check: Check, view: View) -> Plan[tuple[Array, Array]]:
+def _sizes(check: Check, view: View) -> Plan[Sizes]:
     if not check.min_class_rows:
-        rows = yield from ask(count_rows(view.selection))
-        return rows, rows
+        return Sizes.of((yield from ask(count_rows(view.selection))))
     many = bool(view.classes) and view.focus is None
     tally = yield from ask(Counts(view.selection, (view["label"],), (len(view.classes) if many else 2,)))
     by_class = tally.dense(tally.rows)
     # With many classes, one that the whole table lacks is no reason to skip a slice.
     counted = by_class[:, by_class.any(axis=0)] if many and by_class.any() else by_class
-    return by_class.sum(axis=1), counted.min(axis=1)
+    return Sizes.of(by_class.sum(axis=1), counted.min(axis=1))
 
 
 def _stack(parts: Sequence[Measured], slices: pl.DataFrame) -> Measured:
     """One class's results after another's. The same code measured each, so they have the same parts."""
     return Measured(
         slices,
-        np.concatenate([part.rows for part in parts]),
-        np.concatenate([part.class_rows for part in parts]),
+        Sizes(*map(np.concatenate, zip(*(part.sizes for part in parts), strict=True))),
         _stack_bounds([part.model for part in parts]),
         _if_given(_stack_bounds, [part.reference for part in parts]),
         _if_given(_stack_bounds, [part.difference for part in parts]),

@@ -4,86 +4,77 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
 from itertools import compress
 
 from modelgate.engine.reducer import Engine, Plan, together
-from modelgate.engine.view import View
-from modelgate.gate.guards import OUTPUTS, unsliced
 from modelgate.gate.judge import Bar
 from modelgate.gate.measure import measure
 from modelgate.gate.outcomes import conclude
-from modelgate.metrics import naive
 from modelgate.metrics.definition import FINITE
-from modelgate.policy.model import Check
-from modelgate.table.dataset import Dataset
+from modelgate.metrics.naive import Constants, with_constants
+from modelgate.table.table import CheckRows, Table
 
 
-def _checks(dataset: Dataset) -> list[Check]:
+def _blocking(table: Table) -> list[CheckRows]:
     """The blocking checks that read the model, cheapest first; none if a constant cannot stand in."""
-    readings = dataset.demand.readings
-    checks = [c for c in readings if c.severity == "error" and c.rule.call.reads.keys() & set(OUTPUTS)]
+    task = table.policy.task
+    checks = [c for c in table.checks if c.severity == "error" and task.outputs_read(c.rule.call)]
     for check in checks:
         call = check.rule.call
-        if check.rule.reference in ("baseline", "previous") or not (
-            call.metric.naive or "decision" in call.reads
-        ):
+        if check.rule.reference in ("baseline", "previous") or not (call.metric.naive or "decision" in call.reads):
             return []
+    if len({tuple(table.checks[check].model.classes) for check in checks}) > 1:
+        return []
     # A constant score's order and a constant decision follow from the labels' counts alone.
-    return sorted(
-        checks, key=lambda c: (c.rule.call.reads.get("score") != FINITE, "decision" not in c.rule.call.reads)
-    )
+    checks.sort(key=lambda c: (c.rule.call.reads.get("score") != FINITE, "decision" not in c.rule.call.reads))
+    return [table.checks[check] for check in checks]
 
 
-def _view(dataset: Dataset, check: Check, constants: naive.Constants) -> View:
-    view = dataset.view(check)
-    everywhere = {role: own.repeat(view.selection.slice_count, axis=0) for role, own in constants.items()}
-    return naive.with_constants(view, everywhere)
+def _as_constant(rows: CheckRows, constants: Constants) -> CheckRows:
+    slices = rows.model.selection.slice_count
+    everywhere = {role: own.repeat(slices, axis=0) for role, own in constants.items()}
+    return replace(rows, model=with_constants(rows.model, everywhere))
 
 
-def candidates(dataset: Dataset) -> Plan[list[naive.Constants]]:
+def candidates(table: Table) -> Plan[list[Constants]]:
     """The constant models worth judging. Nearly all miss the first bar, which shares the gate's passes."""
-    readings, checks = dataset.demand.readings, _checks(dataset)
-    labelled = [check for check in checks if readings[check].model.truths]
+    blocking = _blocking(table)
+    labelled = [rows for rows in blocking if rows.reading.model.truths]
     if not labelled:
         return []
-    source = max(labelled, key=lambda check: "decision" in check.rule.call.reads)
-    view = replace(dataset.view(source), selection=unsliced(dataset, readings[source]))
-    finder = naive.target_mean if view.task == "regression" else naive.constant_classifiers
-    found = yield from finder(view, source.rule.call)
-
-    possible = yield from together(_may_meet(dataset, checks[0], own) for own in found)
+    source = max(labelled, key=lambda rows: "decision" in rows.reading.model.call.reads)
+    view = replace(source.model, selection=source.unsliced)
+    found = yield from table.policy.task.naive_models(view, source.reading.model.call)
+    possible = yield from together(_may_meet(blocking[0], own) for own in found)
     return list(compress(found, possible))
 
 
-def _may_meet(dataset: Dataset, check: Check, constants: naive.Constants) -> Plan[bool]:
+def _may_meet(rows: CheckRows, constants: Constants) -> Plan[bool]:
     """By the value alone, where that can tell. An interval would cost another pass."""
+    check = rows.reading.check
     rule = check.rule
     if rule.reference or rule.across or rule.call["class"] or check.waivers or check.inconclusive_passes:
         return True
-    estimate = yield from rule.call.metric.measure(_view(dataset, check, constants), rule.call)
+    estimate = yield from rule.call.metric.measure(_as_constant(rows, constants).model, rule.call)
     return bool(Bar.of(rule, None).holds_all(estimate.value, estimate.value).any())
 
 
-def that_passes(dataset: Dataset, engine: Engine, found: Sequence[naive.Constants]) -> str | None:
+def that_passes(table: Table, engine: Engine, found: Sequence[Constants], today: date) -> str | None:
     """The first of the candidates that meets every check, in words."""
-    checks = _checks(dataset)
+    blocking = _blocking(table)
 
-    def meets_all(constants: naive.Constants) -> bool:
+    def meets_all(constants: Constants) -> bool:
         passes = 0
-        for check in checks:
-            measured = engine.run(measure(check, dataset, _view(dataset, check, constants)))
-            if not (outcome := conclude(check, measured, dataset.now.date())).holds:
+        for rows in blocking:
+            measured = engine.run(measure(_as_constant(rows, constants), table.policy.max_missing))
+            if not (outcome := conclude(rows.reading.check, measured, today)).holds:
                 return False
             passes += outcome.status != "waived"
         # A rule that is waived holds without being met.
         return passes > 0
 
-    possible = (own for own in found if all(engine.run(_may_meet(dataset, check, own)) for check in checks))
+    possible = (own for own in found if all(engine.run(_may_meet(rows, own)) for rows in blocking))
     constants = next(filter(meets_all, possible), None)
-    if constants is None:
-        return None
-    if dataset.demand.policy.task == "regression":
-        return "always predicts the mean"
-    if dataset.demand.policy.task == "binary" and any("decision" in c.rule.call.reads for c in checks):
-        return f"always decides {'positive' if constants['decision'][0] else 'negative'}"
-    return "always predicts the base rates"
+    calls = [rows.reading.model.call for rows in blocking]
+    return None if constants is None else table.policy.task.describe_naive(constants, calls)

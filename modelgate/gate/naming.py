@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import polars as pl
 
 from modelgate.policy.model import Check
 from modelgate.policy.rules import subject
 from modelgate.policy.values import spell_seconds
 from modelgate.report.outcome import Outcome
+
+_UNITS: dict[str, Literal["queries", "series"]] = {"query": "queries", "series": "series"}
 
 
 def scope_in_words(check: Check) -> str | None:
@@ -41,9 +45,5 @@ def outcome_of(check: Check, table: pl.DataFrame, slices: pl.DataFrame | None = 
         confidence=check.confidence,
         inconclusive_passes=check.inconclusive_passes,
         unit=None if rule.across == "ratio" else rule.call.metric.unit,
-        evidence="queries"
-        if "query" in rule.call.reads
-        else "series"
-        if "series" in rule.call.reads
-        else None,
+        evidence=next((units for role, units in _UNITS.items() if role in rule.call.reads), None),
     )

@@ -12,7 +12,7 @@ import polars as pl
 from modelgate.engine.terms import Array
 from modelgate.errors import BadData, DataError, did_you_mean
 from modelgate.gate.judge import judge
-from modelgate.gate.measure import Measured, bar_factor
+from modelgate.gate.measure import Measured, Sizes, bar_factor
 from modelgate.gate.naming import measure_name, outcome_of
 from modelgate.gate.results import Results, unmeasured
 from modelgate.inference import across
@@ -20,7 +20,7 @@ from modelgate.inference.interval import Interval
 from modelgate.inference.paired import unpaired_difference
 from modelgate.policy.model import Check, Slice
 from modelgate.report.outcome import Outcome
-from modelgate.table.codes import order_of, places, sorted_names
+from modelgate.table.numbering import order_of, places, sorted_names
 from modelgate.table.spelling import as_name
 
 NO_PAIR = "it needs two slices that are large enough"
@@ -39,7 +39,9 @@ class _Conclusion:
     def __init__(self, check: Check, measured: Measured, today: date, previous: Previous | None) -> None:
         self.check, self.measured, self.today, self.previous = check, measured, today, previous
         self.slices = measured.slices
-        few_of_class, few = measured.class_rows < check.min_class_rows, measured.rows < check.min_rows
+        # A slice that lost its rows is not a small slice. Any of them might have been of the rarer class.
+        sizes = measured.sizes
+        few_of_class, few = sizes.class_rows + sizes.missing < check.min_class_rows, sizes.wanted < check.min_rows
         self.small = {
             f"fewer than {check.min_class_rows:,} rows of the rarer class": few_of_class,
             f"fewer than {check.min_rows:,} rows": few,
@@ -57,7 +59,7 @@ class _Conclusion:
         if slices.is_empty():
             return self._assemble(None if absent else unmeasured(0, "there are no rows"), absent)
         if check.rule.across and check.rule.to is None:
-            skipped = Results(self.measured.rows)
+            skipped = Results(self.measured.sizes)
             return self._assemble(self._across(absent), [self._listed(skipped, ~self.judged), *absent])
 
         measured, shown = self.measured, np.full(slices.height, True)
@@ -66,7 +68,7 @@ class _Conclusion:
             shown[base] = False
         whole = None
         if not (self.judged & shown).any():
-            whole = unmeasured(measured.rows.sum(), "every slice is too small" if shown.all() else NO_PAIR)
+            whole = unmeasured(measured.sizes.total(np.full(len(shown), True)), "every slice is too small" if shown.all() else NO_PAIR)
         return self._assemble(whole, [self._listed(self._judge(measured), shown), *absent])
 
     def _judge(self, measured: Measured) -> Results:
@@ -96,7 +98,7 @@ class _Conclusion:
         absent = expected.filter(places(expected, slices) < 0)
         if absent.is_empty():
             return []
-        results = Results(np.zeros(absent.height))
+        results = Results(Sizes.of(np.zeros(absent.height)))
         results.mark(True, "undefined", "this expected slice has no rows")
         self._waive(results, absent)
         return [(results.table(), absent)]
@@ -104,11 +106,11 @@ class _Conclusion:
     def _across(self, absent: Sequence[Listing]) -> Results:
         assert self.slices is not None
         chosen = self.judged
-        measured, rows = self.measured, self.measured.rows[chosen].sum(keepdims=True)
+        measured, sizes = self.measured, self.measured.sizes.total(chosen)
         if absent:
-            return unmeasured(rows[0], "an expected slice has no rows")
+            return unmeasured(sizes, "an expected slice has no rows")
         if chosen.sum() < 2:
-            return unmeasured(rows[0], NO_PAIR)
+            return unmeasured(sizes, NO_PAIR)
         for whose, bounds in (
             ("", measured.model),
             (f" for the {self.check.rule.reference}", measured.reference),
@@ -117,11 +119,11 @@ class _Conclusion:
                 first = int(undefined[0])
                 why = next((f": {text}" for slices, text in bounds.estimate.undefined if slices[first]), "")
                 return unmeasured(
-                    rows[0], f"undefined{whose} in the slice {_describe(self.slices.row(first))}{why}"
+                    sizes, f"undefined{whose} in the slice {_describe(self.slices.row(first))}{why}"
                 )
         combine = across.gap if self.check.rule.across == "gap" else across.ratio
         reference = measured.reference and combine(measured.reference, chosen)
-        return self._judge(Measured(None, rows, rows, combine(measured.model, chosen), reference))
+        return self._judge(Measured(None, sizes, combine(measured.model, chosen), reference))
 
     def _against(self, to: Slice, slices: pl.DataFrame) -> tuple[Measured, Array]:
         found = np.flatnonzero(_matching(slices, to))

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from modelgate.engine.terms import Array
+from modelgate.gate.measure import Sizes
 from modelgate.report.outcome import STATUSES, Result, Status
 
 NUMBERS = [each.name for each in fields(Result) if each.type == "float | None"]
@@ -17,8 +18,9 @@ NUMBERS = [each.name for each in fields(Result) if each.type == "float | None"]
 class Results:
     """Later marks overrule earlier ones."""
 
-    def __init__(self, rows: Array) -> None:
-        self.rows = rows
+    def __init__(self, sizes: Sizes) -> None:
+        rows = self.rows = sizes.rows
+        self._missing = sizes.missing
         self._numbers: dict[str, Any] = dict.fromkeys(NUMBERS, np.nan)
         self._status = np.full(len(rows), STATUSES.index("fail"))
         self._reason = np.zeros(len(rows), dtype=int)
@@ -54,13 +56,14 @@ class Results:
             {
                 "status": pl.Series(STATUSES).gather(self._status),
                 "rows": self.rows.astype(np.int64),
+                "missing": self._missing.astype(np.int64),
                 **{name: finite(values) for name, values in self._numbers.items()},
                 "reason": pl.Series(self._reasons, dtype=pl.String).gather(self._reason),
             }
         )
 
 
-def unmeasured(rows: float, reason: str, status: Status = "undefined") -> Results:
-    results = Results(np.array([rows]))
+def unmeasured(sizes: Sizes | int, reason: str, status: Status = "undefined") -> Results:
+    results = Results(Sizes.of(np.array([sizes])) if isinstance(sizes, int) else sizes)
     results.mark(True, status, reason)
     return results

@@ -18,18 +18,14 @@ from modelgate.gate.measure import measure, notes_on
 from modelgate.gate.naming import outcome_of
 from modelgate.gate.outcomes import Previous, conclude
 from modelgate.gate.results import unmeasured
-from modelgate.gate.score_sums import refuse_short_sums
-from modelgate.gate.top_score import refuse_top_score, suspect_score
 from modelgate.policy.model import Check, Policy
 from modelgate.readers.open import describe, same_source
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
-from modelgate.table.dataset import Dataset
-from modelgate.table.load import load
-from modelgate.table.tables import Given, open_tables, released
-
-if TYPE_CHECKING:
-    from modelgate.report.charts import Charts
+from modelgate.table.table import Table
+from modelgate.contract.validate import validate
+from modelgate.table.plan import make_plan
+from modelgate.table.given import Given, released
 
 T = TypeVar("T")
 
@@ -39,6 +35,8 @@ class Run:
     report: Report
     # The local files that were read.
     files: Sequence[Path] = ()
+    # What the charts can be drawn from, if the data was valid.
+    table: Table | None = None
 
 
 def run(
@@ -50,17 +48,28 @@ def run(
     checks = list(dict.fromkeys(check for check in policy.checks if check not in unread))
     if problems := list(_problems(policy, checks, skipped, given, previous)):
         raise PolicyError(*problems)
-    report = Report(now, policy.task, describe(given.data), policy.path)
-    files: Sequence[Path] = ()
+    report = blank_report(policy, given, now)
+    files: list[Path] = []
     try:
         # Zero denominators and overflow give NaN or infinity, which end as an undefined check.
         with np.errstate(all="ignore"), within_memory(), released(given) as given:
-            tables = open_tables(policy, checks, given)
-            files = tables.files
-            return Run(_gate(report, load(tables, now), given, previous), files)
+            plan = make_plan(policy, checks, given, now)
+            drifts = any("reference" in check.rule.call.reads for check in checks)
+            reference = given.open(given.drift_from, policy) if drifts else None
+            files = [*plan.files, *(reference.files if reference else ())]
+            table = validate(plan, reference)
+            return Run(_gate(report, table, given, previous), files, table)
     except BadData as bad:
-        errors = (error if error.source else replace(error, source=report.data) for error in bad.errors)
-        return Run(replace(report, data_errors=tuple(errors)), files)
+        return Run(invalid(report, bad), files)
+
+
+def blank_report(policy: Policy, given: Given, now: datetime) -> Report:
+    return Report(now, policy.task.name, describe(given.data), policy.path)
+
+
+def invalid(report: Report, bad: BadData) -> Report:
+    errors = (error if error.source else replace(error, source=report.data) for error in bad.errors)
+    return replace(report, data_errors=tuple(errors))
 
 
 def _problems(
@@ -95,57 +104,35 @@ def _problems(
 
 
 def judge_all(
-    report: Report,
-    dataset: Dataset,
-    given: Given,
-    engine: Engine,
-    beside: Plan[T],
-    previous: Previous | None = None,
+    report: Report, table: Table, engine: Engine, beside: Plan[T], previous: Previous | None = None
 ) -> tuple[Report, dict[Check, Outcome], T]:
     """The report with the table's facts, each check's outcome, and what shared the passes `beside` them."""
-    readings = dataset.demand.readings
-    plans = together(measure(check, dataset) for check in readings)
-    slips = both(suspect_score(dataset), refuse_short_sums(dataset))
-    measured, ((suspect, _), found) = engine.run(both(plans, both(slips, beside)))
-    if suspect:
-        refuse_top_score(dataset, suspect, given)
-    today = dataset.now.date()
-    outcomes = {c: conclude(c, own, today, previous) for c, own in zip(readings, measured, strict=True)}
-
-    counts = dataset.admitted.counts
-    notes = [
-        *dataset.notes,
-        *(note for pair in zip(readings, measured, strict=True) for note in notes_on(*pair)),
-    ]
-    if counts["weightless"] and not all(reading.is_grouped for reading in readings.values()):
-        notes.append(f"rows with a weight of 0 count for nothing: {counts['weightless']:,}")
-    decisions = (r.model.decisions for c, r in readings.items() if c.rule.call["threshold"] is None)
+    plans = together(measure(rows, table.policy.max_missing) for rows in table.checks.values())
+    results, found = engine.run(both(plans, beside))
+    measured = dict(zip(table.checks, results, strict=True))
+    outcomes = {check: conclude(check, own, report.time.date(), previous) for check, own in measured.items()}
+    notes = [*table.notes, *(note for check, own in measured.items() for note in notes_on(check, own))]
+    decisions = (r.reading.model.decisions for c, r in table.checks.items() if c.rule.call["threshold"] is None)
     facts = replace(
         report,
-        rows=dataset.admitted.rows,
-        filtered=counts["filtered"],
-        missing=counts["missing"],
-        pending=counts["pending"],
+        **table.counts._asdict(),
         decisions=next(filter(None, decisions), None),
         notes=tuple(dict.fromkeys(notes)),
     )
     return facts, outcomes, found
 
 
-def _gate(report: Report, dataset: Dataset, given: Given, previous: Previous | None) -> Report:
-    policy, engine = dataset.demand.policy, Engine()
-    guarding = both(guards.constant_output(dataset), guards.same_as_baseline(dataset))
-    beside = both(guarding, naive_model.candidates(dataset))
-    report, judged, ((constant, unchanged), naive) = judge_all(
-        report, dataset, given, engine, beside, previous
-    )
-    outcomes = [judged.get(check) or _first_run(check, dataset) for check in policy.checks]
-    report = replace(report, outcomes=(*outcomes, *filter(None, [constant])), draw=lambda: _draw(dataset))
+def _gate(report: Report, table: Table, given: Given, previous: Previous | None) -> Report:
+    policy, engine, today = table.policy, Engine(), report.time.date()
+    beside = both(both(guards.constant_output(table), guards.same_as_baseline(table)), naive_model.candidates(table))
+    report, judged, ((constant, unchanged), naive) = judge_all(report, table, engine, beside, previous)
+    outcomes = [judged.get(check) or _first_run(check, report.rows) for check in policy.checks]
+    report = replace(report, outcomes=(*outcomes, *filter(None, [constant])))
 
-    notes = [*report.notes, *_expired_waivers(policy.checks, dataset.now.date()), *_unused(policy, given)]
+    notes = [*report.notes, *_expired_waivers(policy.checks, today), *_unused(policy, given)]
     if unchanged:
         notes.append("the baseline's predictions are identical to the model's")
-    if report.passed and not constant and (model := naive_model.that_passes(dataset, engine, naive)):
+    if report.passed and not constant and (model := naive_model.that_passes(table, engine, naive, today)):
         notes.append(f"a naive model that {model} would meet these rules too")
     return replace(report, notes=tuple(dict.fromkeys(notes)))
 
@@ -165,12 +152,6 @@ def _expired_waivers(checks: Sequence[Check], today: date) -> Iterator[str]:
                 yield f"the waiver of {check.rule.text} expired on {waiver.until}"
 
 
-def _draw(dataset: Dataset) -> Charts:
-    from modelgate.gate.charts import dataset_charts
-
-    return dataset_charts(dataset)
-
-
-def _first_run(check: Check, dataset: Dataset) -> Outcome:
+def _first_run(check: Check, rows: int) -> Outcome:
     reason = f"a first run was asked for, so no {check.rule.reference} value is read"
-    return outcome_of(check, unmeasured(dataset.admitted.rows, reason, "skipped").table())
+    return outcome_of(check, unmeasured(rows, reason, "skipped").table())

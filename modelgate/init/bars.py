@@ -4,23 +4,9 @@ from __future__ import annotations
 
 import math
 
-from modelgate.metrics.definition import Call, Task
+from modelgate.metrics.definition import Call
 from modelgate.policy.values import spell_number
 from modelgate.report.outcome import Result
-
-STARTING_METRICS: dict[Task, tuple[str, ...]] = {
-    "binary": ("recall", "precision", "auc", "average_precision", "log_loss"),
-    "regression": ("rmse", "mae", "r2"),
-    "multiclass": (
-        "accuracy",
-        "recall(average=macro)",
-        "f1(average=macro)",
-        "auc(average=macro)",
-        "log_loss",
-    ),
-    "multilabel": ("f1(average=micro)", "f1(average=macro)", "auc(average=macro)", "hamming_loss"),
-    "ranking": ("ndcg(k=10)", "map", "mrr"),
-}
 
 
 def rule_for(call: Call, result: Result) -> str | None:

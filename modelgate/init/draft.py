@@ -10,18 +10,19 @@ from datetime import datetime
 
 import yaml
 
+from modelgate.api.measuring import allowed_calls
+from modelgate.table.given import Given
+from modelgate.table.plan import open_model
 from modelgate.api.assessment import Assessment, assess
-from modelgate.api.candidates import allowed_calls
 from modelgate.api.measuring import check_of
 from modelgate.errors import PolicyError
 from modelgate.gate.run import run
-from modelgate.init.bars import STARTING_METRICS, missing_budget, rule_for
+from modelgate.init.bars import missing_budget, rule_for
 from modelgate.init.guess import Guess, guess
 from modelgate.policy.load import load_calls, load_policy
 from modelgate.readers.options import ReadOptions
 from modelgate.report.numbers import notation_for
 from modelgate.report.wording import printable
-from modelgate.table.tables import Given, open_model
 
 _HEADER = """\
 # A first policy, from `modelgate init`. Check each guess, then set the bars to what you need:
@@ -54,7 +55,7 @@ def draft(given: Given, named: Mapping[str, str], data_paths: list[str], now: da
     today = _measure(found, given, now)
     if missing := today.facts.missing:
         found.settings["max_missing"] = missing_budget(missing, today.facts.rows)
-        found.grounds["max_missing"] = f"{missing:,} rows lack a value today, and are dropped: find out why"
+        found.grounds["max_missing"] = f"{missing:,} rows lack a value today, and are left out: find out why"
 
     rules = _rules(today)
     if not rules:
@@ -84,8 +85,8 @@ def draft(given: Given, named: Mapping[str, str], data_paths: list[str], now: da
 
 def _measure(found: Guess, given: Given, now: datetime) -> Assessment:
     policy = load_policy({**found.settings, "columns": found.columns}, require_checks=False)
-    allowed = {call.metric.name for call in allowed_calls(open_model(policy, given)[1])}
-    calls = load_calls(STARTING_METRICS[policy.task], policy.task)[1]
+    allowed = {call.metric.name for call in allowed_calls(open_model(policy, given)[0])}
+    calls = load_calls(policy.task.starting_metrics, policy.task)[1]
     checks = [check_of(call) for call in calls if call.metric.name in allowed]
     # Whatever is missing today is counted, not refused: the draft then allows for it.
     return assess(replace(policy, max_missing=0.98), given, now, checks, optional=True)

@@ -16,7 +16,7 @@ from modelgate.engine.view import View
 from modelgate.errors import PolicyError
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics import registry
-from modelgate.metrics.definition import FINITE, RATE, TASKS, UNBOUNDED, Argument, Call, Domain, Metric, Task
+from modelgate.metrics.definition import ANY_TASK, FINITE, RATE, UNBOUNDED, Argument, Call, Domain, Metric
 from modelgate.metrics.means import mean
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def _define(function: Callable[..., pl.Expr], name: str, direction: Any, limits:
     roles = set(own.roles.values())
     if "decision" in roles and all(argument.name != "threshold" for argument in arguments):
         arguments.append(Argument("threshold"))
-    tasks: tuple[Task, ...] = ("binary",) if roles & {*BINARY_ROLES} else ("regression",) if roles else TASKS
+    tasks = ("binary",) if roles & {*BINARY_ROLES} else ("regression",) if roles else ANY_TASK
     return Metric(
         name,
         (inspect.getdoc(function) or "Your own metric.").partition("\n")[0],

@@ -13,11 +13,10 @@ if TYPE_CHECKING:
     from modelgate.inference.estimate import Estimate
     from modelgate.metrics.naive import Constants
 
-Task = Literal["binary", "regression", "multiclass", "multilabel", "ranking"]
 Feature = Literal["by", "weight", "baseline", "naive", "confidence"]
 
-TASKS: tuple[Task, ...] = ("binary", "regression", "multiclass", "multilabel", "ranking")
-CLASSIFIERS: tuple[Task, ...] = ("binary", "multiclass", "multilabel")
+ANY_TASK: tuple[str, ...] = ()
+CLASSIFIERS = ("binary", "multiclass", "multilabel")
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class Metric:
     name: str
     summary: str
     formula: str
-    tasks: tuple[Task, ...]
+    tasks: tuple[str, ...]
     direction: Literal["higher", "lower"] | None
     limits: tuple[float, float]
     # The inputs and the values that each accepts: by role, by the argument that names a column, or
@@ -86,12 +85,14 @@ class Metric:
     # With many classes, a rule must choose one of these by `average=`, or a class by `class=`.
     averages: tuple[str, ...] | None = None
     # The tasks in which a rule may leave both out, because the metric has a meaning over all classes.
-    overall: tuple[Task, ...] = ()
+    overall: tuple[str, ...] = ()
     # Finds the constant outputs among which the `naive` reference is the best.
     naive: Callable[[View, Call], Plan[list[Constants]]] | None = None
     # A fact about this table, such as a count: it has no interval, and is judged by its value.
     exact: bool = False
     cannot: frozenset[Feature] = frozenset()
+    # Whether it counts only the rows that no check of the policy lacks, as the report's total does.
+    complete_rows: bool = False
     unit: Literal["seconds"] | None = None
     # Whether a metric that can exceed 1 is a fraction even so, and takes a per cent as its bar.
     fraction: Literal["always", "sometimes"] | None = None
@@ -106,14 +107,8 @@ class Metric:
         if self.naive is None:
             object.__setattr__(self, "cannot", self.cannot | {"naive"})
 
-    def arguments_for(self, task: Task) -> tuple[Argument, ...]:
-        """Multiclass decisions take no threshold; many classes add `average` and `class`."""
-        own = tuple(a for a in self.arguments if a.name != "threshold" or task != "multiclass")
-        if self.averages is None or task not in ("multiclass", "multilabel"):
-            return own
-        averages = tuple(a for a in self.averages if a != "ovo" or task == "multiclass")
-        average = [Argument("average", "choice", choices=averages)] if averages else []
-        return (*own, *average, Argument("class", "class"))
+    def fits(self, task: str) -> bool:
+        return self.tasks == ANY_TASK or task in self.tasks
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,8 @@ from modelgate.metrics import (
 )
 from modelgate.metrics.definition import Metric
 
-ENTRY_POINTS = "modelgate.metrics"
+# Each entry point names a module, which registers its metrics or its tasks when it is imported.
+ENTRY_POINTS = ("modelgate.metrics", "modelgate.tasks")
 
 FAMILIES: dict[str, list[Metric]] = {
     "Decisions": decisions.METRICS,
@@ -61,14 +62,15 @@ def register(metric: Metric) -> None:
 
 
 @cache
-def _load_entry_points() -> None:
+def load_plugins() -> None:
     from importlib.metadata import entry_points
 
-    for entry in entry_points(group=ENTRY_POINTS):
+    installed = entry_points()
+    for entry in (entry for group in ENTRY_POINTS for entry in installed.select(group=group)):
         try:
             entry.load()
         except Exception as error:  # Another package's code.
-            raise PolicyError(f'the metrics of "{entry.value}" could not be loaded: {error}') from error
+            raise PolicyError(f'the plugin "{entry.value}" could not be loaded: {error}') from error
 
 
 def find(name: str) -> list[Metric]:
@@ -77,12 +79,12 @@ def find(name: str) -> list[Metric]:
     if key in _built_in():
         return _built_in()[key]
     if key not in _own:
-        _load_entry_points()
+        load_plugins()
     return [_own[key]] if key in _own else []
 
 
 def families() -> dict[str, list[Metric]]:
-    _load_entry_points()
+    load_plugins()
     return FAMILIES | ({"Your own": list(_own.values())} if _own else {})
 
 

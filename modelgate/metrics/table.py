@@ -17,7 +17,7 @@ from modelgate.metrics.definition import (
     FRACTION,
     LOSS,
     RATE,
-    TASKS,
+    ANY_TASK,
     UNBOUNDED,
     Argument,
     Call,
@@ -31,8 +31,6 @@ COLUMN = Argument("column", "column", required=True)
 
 def count(view: View, call: Call) -> Plan[Estimate]:
     counted = view["label"] if call.reads else None
-    if view.task == "ranking" and "score" in view.inputs:
-        counted = apply(np.isfinite, view["score"])
     return Estimate((yield from ask(count_rows(view.selection, counted))))
 
 
@@ -54,7 +52,7 @@ def staleness(view: View, call: Call) -> Plan[Estimate]:
 
 def anywhere(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
     """A metric that reads no model, and so fits every task."""
-    usual: dict[str, Any] = {"tasks": TASKS, "direction": None, "limits": LOSS, "reads": {}}
+    usual: dict[str, Any] = {"tasks": ANY_TASK, "direction": None, "limits": LOSS, "reads": {}}
     return Metric(name, summary, formula, measure=measure, **(usual | rest))
 
 
@@ -67,6 +65,7 @@ METRICS = [
         "the number of rows",
         count,
         exact=True,
+        complete_rows=True,
         aliases=("example_count", "row_count"),
     ),
     anywhere(

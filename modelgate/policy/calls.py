@@ -6,19 +6,12 @@ from collections.abc import Iterable
 
 from modelgate.errors import did_you_mean
 from modelgate.metrics import registry
-from modelgate.metrics.definition import Argument, Call, Metric, Task
+from modelgate.metrics.definition import Argument, Call, Metric
+from modelgate.tasks import registry as tasks
+from modelgate.tasks.base import Task
 from modelgate.policy import sql, values
 from modelgate.policy.grammar import CallSyntax
 from modelgate.policy.values import Mistake, quoted
-
-
-def infer_task(names: Iterable[str], fallback: Task = "binary") -> Task:
-    """The first metric that is for only one of regression and binary classification decides."""
-    for name in names:
-        tasks = {task for metric in registry.find(name) for task in metric.tasks}
-        if ("regression" in tasks) != ("binary" in tasks):
-            return "regression" if "regression" in tasks else "binary"
-    return fallback
 
 
 def find_metrics(name: str) -> list[Metric]:
@@ -30,7 +23,7 @@ def find_metrics(name: str) -> list[Metric]:
 
 def bind_call(syntax: CallSyntax, task: Task) -> Call:
     metric = _metric_for(syntax, task)
-    arguments = {argument.name: argument for argument in metric.arguments_for(task)}
+    arguments = {argument.name: argument for argument in task.arguments(metric)}
     given = {}
     for name, text in syntax.arguments.items():
         if name not in arguments:
@@ -54,24 +47,24 @@ def bind_call(syntax: CallSyntax, task: Task) -> Call:
 def _metric_for(syntax: CallSyntax, task: Task) -> Metric:
     found = find_metrics(syntax.name)
     for metric in found:
-        if task in metric.tasks:
+        if metric.fits(task.name):
             return metric
-    tasks = " or ".join(other for metric in found for other in metric.tasks)
-    raise Mistake(f'{found[0].name} is a metric for "task: {tasks}", and the task here is {task}.')
+    fitting = " or ".join(other for metric in found for other in metric.tasks)
+    raise Mistake(f'{found[0].name} is a metric for "task: {fitting}", and the task here is {task}.')
 
 
 def _unknown_argument(name: str, syntax: CallSyntax, metric: Metric, task: Task) -> str:
     if name == "to":
         return f"to= belongs to ratio, as in ratio({metric.name}, to=...)."
-    known = [argument.name for argument in metric.arguments_for(task)]
-    tasks = [
-        other
+    known = [argument.name for argument in task.arguments(metric)]
+    others = [
+        other.name
         for namesake in registry.find(syntax.name)
-        for other in namesake.tasks
-        if any(argument.name == name for argument in namesake.arguments_for(other))
+        for other in tasks.known().values()
+        if namesake.fits(other.name) and any(argument.name == name for argument in other.arguments(namesake))
     ]
-    if tasks:
-        return f'{metric.name} takes {name}= with "task: {" or ".join(tasks)}", and the task here is {task}.'
+    if others:
+        return f'{metric.name} takes {name}= with "task: {" or ".join(others)}", and the task here is {task}.'
     hint = did_you_mean(name, known) or f" It takes {', '.join(known) or 'none'}."
     return f"{metric.name} has no argument {quoted(name)}.{hint}"
 
@@ -91,7 +84,7 @@ def _value(argument: Argument, text: str) -> float | str:
 def _check_average(metric: Metric, average: Argument | None, given: set[str], task: Task) -> None:
     if {"average", "class"} <= given:
         raise Mistake("Give average= or class=, not both.")
-    if not given & {"average", "class"} and task not in metric.overall:
+    if not given & {"average", "class"} and task.name not in metric.overall:
         either = f"average= ({', '.join(average.choices)}) or " if average else ""
         example = f"average={average.choices[0]}" if average else "class=each"
         raise Mistake(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from modelgate.errors import Location, Problem
 from modelgate.metrics import registry
-from modelgate.metrics.definition import Task
+from modelgate.tasks.base import Task
 from modelgate.policy.calls import find_metrics
 from modelgate.policy.document import Node
 from modelgate.policy.grammar import RuleSyntax, looks_like_rule, parse_rule
@@ -129,7 +129,7 @@ def _misfits(options: Mapping[str, Any], keys: list[str], task: Task) -> Iterato
                 f" For the whole table, add the check rows >= {options[name]}." if name == "min_rows" else ""
             )
             yield name, f'This is about slices, so it needs "by".{hint}'
-    if "min_class_rows" in options and task not in ("binary", "multiclass"):
+    if "min_class_rows" in options and "min_class_rows" not in task.settings:
         yield "min_class_rows", f"This is for binary and multiclass tasks, not {task}. Use min_rows."
 
 

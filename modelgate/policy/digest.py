@@ -34,4 +34,7 @@ def _plain(value: Any) -> object:
     defaults = {
         f.name: f.default if f.default_factory is MISSING else f.default_factory() for f in fields(value)
     }
-    return {name: item for name, item in sorted(vars(value).items()) if item != defaults[name]}
+    items = {name: item for name, item in sorted(vars(value).items()) if item != defaults[name]}
+    if "columns" in items:
+        items["columns"] = dict(sorted(items["columns"].items()))
+    return items

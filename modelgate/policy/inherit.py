@@ -5,12 +5,11 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from modelgate.errors import Location, Problem
 from modelgate.policy import sql
 from modelgate.policy.model import Check, Policy
-from modelgate.policy.roles import OUTPUTS, ROLES, TRUTHS, columns_of
 from modelgate.policy.values import quoted
 
 if TYPE_CHECKING:
@@ -23,6 +22,7 @@ _MERGED_BY_KEY = ("columns", "baseline", "read", "derive")
 # Whether a child's value is allowed, given the parent's. What is not here is the child's to choose.
 _ALLOWED: dict[Key, Callable[[Any, Any], bool]] = {
     ("task",): operator.eq,
+    ("match",): operator.eq,
     ("positive",): operator.eq,
     ("threshold",): operator.eq,
     ("where",): operator.eq,
@@ -61,6 +61,10 @@ class Settings:
                 self._set(self.values, (name,), value, layer, problems)
         self._has_checks |= bool(layer.checks)
 
+    def filters(self) -> list[str]:
+        """The SQL of the top-level `where` and of the baseline's, as far as they are set."""
+        return list(filter(None, [self.values.get("where"), self.values.get("baseline", {}).get("where")]))
+
     def _set(
         self, values: dict[str, Any], key: Key, value: Any, layer: Layer, problems: list[Problem]
     ) -> None:
@@ -73,6 +77,25 @@ class Settings:
             problems.append(Problem(message + hint, location))
         else:
             values[key[-1]], self.locations[key] = value, location
+
+
+class Inherited(NamedTuple):
+    """What a policy found in those that it extends: the first so many checks, and these filters."""
+
+    checks: int
+    filters: Sequence[str]
+
+
+def derive_fault(name: str, policy: Policy, above: Inherited) -> str | None:
+    """Deriving a column that a parent names would change what the parent's rules mean."""
+    named = [column for text in above.filters for column in sql.columns_read(text)]
+    named += [column for check in policy.checks[: above.checks] for column in check.named_columns()]
+    if name not in named:
+        return None
+    return (
+        f"{quoted(name)} is named by an inherited where or check, so it cannot be derived here. "
+        "Derive it in the policy that names it, or choose another name."
+    )
 
 
 def filter_fault(policy: Policy, inherited: Sequence[Check]) -> str | None:
@@ -93,15 +116,11 @@ def filter_fault(policy: Policy, inherited: Sequence[Check]) -> str | None:
 
 def _judged_columns(policy: Policy, checks: Sequence[Check]) -> Iterator[str]:
     """The truth, both models' outputs, and the columns that these checks measure by name."""
-    for role in ROLES[policy.task]:
-        if role in (*TRUTHS, *OUTPUTS):
-            yield from columns_of(policy.columns, role) or [role]
-            yield from columns_of(policy.baseline.columns, role) if policy.baseline else ()
-    for call in (check.rule.call for check in checks):
-        yield from (role.removeprefix("column:") for role in call.reads if role.startswith("column:"))
-        for argument in call.metric.arguments:
-            if argument.kind in ("column", "sql") and (value := call[argument.name]):
-                yield from sql.columns_read(value) if argument.kind == "sql" else [value]
+    for role in (*policy.task.truths, *policy.task.outputs):
+        yield from policy.columns.names(role) or [role]
+        yield from policy.baseline.columns.names(role) if policy.baseline else ()
+    for check in checks:
+        yield from check.measured_columns()
 
 
 def _is_among(column: str, names_or_patterns: Sequence[str]) -> bool:

@@ -1,39 +1,19 @@
 """The keys of a policy file."""
 
-from modelgate.metrics.definition import TASKS
+from collections.abc import Mapping
+from typing import cast
+
 from modelgate.policy import fields
-from modelgate.policy.fields import CLASSES, TEXT, Key, Many, Named, Section, one_of
+from modelgate.policy.fields import CLASSES, TEXT, Key, Kind, Many, Named, Section, one_of
+from modelgate.tasks import registry
+from modelgate.tasks.base import Task
 
 _INCONCLUSIVE = Key(one_of("block", "pass"), "Whether a sample too small to tell blocks. Default: block.")
-
-_OUTPUTS: Section = {
-    "score": Key(TEXT, "The column of scores: higher means more likely positive, or more relevant."),
-    "prediction": Key(TEXT, "The column of predicted classes or values."),
-    "top_score": Key(TEXT, "The column of confidence in the predicted class."),
-    "scores": Key(CLASSES, 'One score column a class: {class: column}, a list, or a pattern as "p_*".'),
-    "lower": Key(TEXT, "The column of forecast intervals' lower ends."),
-    "upper": Key(TEXT, "The column of forecast intervals' upper ends."),
-    "quantiles": Key(fields.QUANTILES, "Forecast quantiles, as {level: column}."),
-}
-
-COLUMNS: Section = {
-    **_OUTPUTS,
-    "label": Key(TEXT, "The column of true classes, or of relevance."),
-    "target": Key(TEXT, "The column of true values, for regression."),
-    "labels": Key(CLASSES, "One 0/1 column a class, for multilabel; written as scores is."),
-    "weight": Key(TEXT, "The column of sampling weights."),
-    "id": Key(Many(TEXT), "The column or columns that identify a row."),
-    "cluster": Key(TEXT, "The column that groups rows which are not independent, such as a user."),
-    "time": Key(TEXT, "The column of each row's time."),
-    "series": Key(Many(TEXT), "The column or columns that identify a forecast series."),
-    "query": Key(TEXT, "The column of queries, for ranking."),
-    "item": Key(TEXT, "The column of ranked items."),
-}
-
-BASELINE: Section = {
-    **_OUTPUTS,
-    "threshold": Key(fields.NUMBER, "The baseline's own threshold."),
-    "where": Key(fields.CONDITION, "The baseline's rows, when models are stacked in one table."),
+_ROLE_SHAPES: dict[str, Kind] = {
+    "one": TEXT,
+    "list": Many(TEXT),
+    "classes": CLASSES,
+    "quantiles": fields.QUANTILES,
 }
 
 READ: Section = {
@@ -73,23 +53,38 @@ QUERY: Section = {
     "query": Key(TEXT, "The query that gives the table.", required=True),
 }
 
-POLICY: Section = {
-    # These two take several shapes, so the loader reads them item by item.
-    "checks": Key(fields.AS_WRITTEN, "Rules, such as recall >= 0.8, or checks with options."),
-    "data": Key(fields.AS_WRITTEN, "Paths relative to this file, patterns or URLs; or a query."),
-    "name": Key(TEXT, "The gate's name, which keeps its history apart from other gates'."),
-    "extends": Key(TEXT, "A policy whose checks and settings apply too, and cannot be loosened from here."),
-    "task": Key(one_of(*TASKS), "Default: regression if the metrics say so, else binary."),
-    "columns": Key(COLUMNS, "The column for each role."),
-    "positive": Key(TEXT, "The positive class. Without it, labels must be 0/1 or true/false."),
-    "threshold": Key(fields.NUMBER, "A score at or above this is a positive decision."),
-    "allow_constant": Key(fields.FLAG, "Accept a model whose output is the same on every row."),
-    "baseline": Key(BASELINE, "A second model in the same table."),
-    "confidence": Key(fields.CONFIDENCE, "Let intervals at this level decide, such as 0.95."),
-    "inconclusive": _INCONCLUSIVE,
-    "read": Key(READ, "How to read files."),
-    "derive": Key(Named(fields.EXPRESSION), "New columns, as row-wise SQL."),
-    "where": Key(fields.CONDITION, "The rows to keep, as a SQL condition."),
-    "max_missing": Key(fields.SHARE, "The share of rows that may lack a needed value, and are dropped."),
-    "label_delay": Key(fields.DURATION, "Rows younger than this may lack labels, such as 14d."),
-}
+
+def policy_keys(tasks: Mapping[str, Task]) -> Section:
+    """The top-level keys. The tasks say which roles there are."""
+    roles = registry.roles(tasks.values()).items()
+    columns = {name: Key(_ROLE_SHAPES[role.shape], role.description) for name, role in roles}
+    baseline = {
+        **{name: columns[name] for task in tasks.values() for name in task.outputs},
+        "threshold": Key(fields.NUMBER, "The baseline's own threshold."),
+        "where": Key(fields.CONDITION, "The baseline's rows, when models are stacked in one table."),
+    }
+    return {
+        # These two take several shapes, so the loader reads them item by item.
+        "checks": Key(fields.AS_WRITTEN, "Rules, such as recall >= 0.8, or checks with options."),
+        "data": Key(fields.AS_WRITTEN, "Paths relative to this file, patterns or URLs; or a query."),
+        "name": Key(TEXT, "The gate's name, which keeps its history apart from other gates'."),
+        "extends": Key(TEXT, "A policy whose checks and settings apply too, and cannot be loosened from here."),
+        "task": Key(one_of(*tasks), "Default: regression if the metrics say so, else binary."),
+        "columns": Key(columns, "The column for each role."),
+        "match": Key(one_of("id", "row"), "How --labels and --baseline line up with the data. Default: id."),
+        "positive": Key(TEXT, "The positive class. Without it, labels must be 0/1 or true/false."),
+        "threshold": Key(fields.NUMBER, "A score at or above this is a positive decision."),
+        "allow_constant": Key(fields.FLAG, "Accept a model whose output is the same on every row."),
+        "baseline": Key(baseline, "A second model in the same table."),
+        "confidence": Key(fields.CONFIDENCE, "Let intervals at this level decide, such as 0.95."),
+        "inconclusive": _INCONCLUSIVE,
+        "read": Key(READ, "How to read files."),
+        "derive": Key(Named(fields.EXPRESSION), "New columns, as row-wise SQL."),
+        "where": Key(fields.CONDITION, "The rows to keep, as a SQL condition."),
+        "max_missing": Key(fields.SHARE, "The share of rows that may lack a needed value."),
+        "label_delay": Key(fields.DURATION, "Checks that read labels leave out younger rows, such as 14d."),
+    }
+
+
+POLICY = policy_keys(registry.BUILT_IN)
+COLUMNS, BASELINE = (cast(Section, POLICY[name].kind) for name in ("columns", "baseline"))

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from modelgate.errors import Location, PolicyError, Problem
 from modelgate.policy.document import Node, from_python, refuse
 from modelgate.policy.grammar import looks_like_rule
-from modelgate.policy.keys import POLICY, QUERY
+from modelgate.policy.keys import POLICY, QUERY, policy_keys
+from modelgate.tasks import registry
 from modelgate.policy.sections import read_section
 from modelgate.policy.values import quoted
 from modelgate.readers.options import Query
@@ -96,7 +97,11 @@ def _layer(node: Node, path: str | None, problems: list[Problem]) -> Layer:
     if not isinstance(node.value, dict):
         message = 'A policy is a set of keys, with its rules listed under "checks:".'
         raise PolicyError(*problems, Problem(message, node.location))
-    settings, broken = read_section(POLICY, node, problems)
+    faults: list[Problem] = []
+    settings, broken = read_section(POLICY, node, faults)
+    if faults:
+        # Looking for other packages' tasks takes time, so it waits until a policy may need one.
+        settings, broken = read_section(policy_keys(registry.known()), node, problems)
     if "data" in settings:
         settings["data"] = _data(node.at("data"), path, problems)
     has_checks = settings.pop("checks", None) not in (None, "")

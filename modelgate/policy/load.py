@@ -8,13 +8,15 @@ from dataclasses import replace
 from typing import Any
 
 from modelgate.errors import Location, PolicyError, Problem
-from modelgate.metrics.definition import Call, Task
+from modelgate.metrics.definition import Call
+from modelgate.tasks import registry as tasks
+from modelgate.tasks.base import Task
 from modelgate.policy import coherence
-from modelgate.policy.calls import bind_call, infer_task
+from modelgate.policy.calls import bind_call
 from modelgate.policy.checks import Draft, bind_check, problem_with, read_drafts
 from modelgate.policy.document import IN_PYTHON, Node
 from modelgate.policy.grammar import CallSyntax, parse_call
-from modelgate.policy.inherit import Key, Settings, filter_fault
+from modelgate.policy.inherit import Inherited, Key, Settings, derive_fault, filter_fault
 from modelgate.policy.model import Baseline, Columns, Policy
 from modelgate.policy.values import Mistake
 from modelgate.readers.options import ReadOptions
@@ -35,7 +37,7 @@ def load_policy(
     extra = [Node(rule, Location("-r")) for rule in rules]
     locations: dict[Key, Location] = {}
     if isinstance(source, Policy):
-        policy = replace(source, columns=replace(source.columns, **overrides))
+        policy = replace(source, columns=Columns(source.columns | overrides))
         shared = {
             "confidence": source.confidence,
             "inconclusive": "pass" if source.inconclusive_passes else None,
@@ -72,7 +74,7 @@ def load_calls(texts: Iterable[str], task: Task | None = None) -> tuple[Task, li
             parsed.append((text, parse_call(text)))
         except Mistake as mistake:
             problems.append(problem_with(text, mistake, Location("-m")))
-    task = task or infer_task(syntax.name for _, syntax in parsed)
+    task = task or tasks.for_metrics(syntax.name for _, syntax in parsed)
     calls = []
     for text, syntax in parsed:
         try:
@@ -103,7 +105,11 @@ def _load(
     drafts: list[Draft] = []
     # How many checks came from above the policy that set `where`.
     inherited = 0
+    # Each column that a layer derives, with how many checks and which filters came from above that layer.
+    derived: dict[str, Inherited] = {}
     for layer in layers:
+        for name in layer.settings.get("derive", ()):
+            derived.setdefault(name, Inherited(len(drafts), settings.filters()))
         if "where" in layer.settings and "where" not in settings.values:
             inherited = len(drafts)
         settings.add(layer, problems)
@@ -113,14 +119,19 @@ def _load(
     values = settings.values
     values["columns"] = {**values.get("columns", {}), **overrides}
     broken = {name for layer in layers for name in layer.broken}
-    if "task" not in values:
-        if broken & {"task", "extends"}:
-            return Policy((), path=path), False
-        fallback: Task = "regression" if "target" in values["columns"] else "binary"
-        values["task"] = infer_task((draft.syntax.call.name for draft in drafts), fallback)
+    if "task" in values:
+        values["task"] = tasks.known(plugins=False)[values["task"]]
+    elif broken & {"task", "extends"}:
+        return Policy((), path=path), False
+    else:
+        names = (draft.syntax.call.name for draft in drafts)
+        values["task"] = tasks.for_metrics(names, tasks.for_roles(values["columns"]))
     policy = _with_checks(_policy(values, path), drafts, problems)
     if fault := filter_fault(policy, policy.checks[:inherited]):
         problems.append(Problem(fault, locations["where",]))
+    for name, above in derived.items():
+        if fault := derive_fault(name, policy, above):
+            problems.append(Problem(fault, locations["derive", name]))
     # Without its columns, a policy would be blamed for each role that it seems to lack.
     return policy, not broken & {"columns", "column", "extends"}
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from modelgate.errors import Location
-from modelgate.metrics.definition import Call, Task
+from modelgate.metrics.definition import Call
+from modelgate.tasks.base import Task
+from modelgate.tasks.registry import BINARY
+from modelgate.policy.sql import columns_read
 from modelgate.readers.options import Query, ReadOptions
 
 Operator = Literal[">=", ">", "<=", "<", "between"]
@@ -74,28 +77,32 @@ class Check:
     where: str | None = None
     last: timedelta | None = None
 
+    def measured_columns(self) -> list[str]:
+        """The columns that its metric reads by name, and not by role."""
+        call = self.rule.call
+        names = [name.removeprefix("column:") for name in call.reads if name.startswith("column:")]
+        for argument in call.metric.arguments:
+            value = call[argument.name]
+            if argument.kind in ("column", "amount", "sql") and isinstance(value, str):
+                names += columns_read(value) if argument.kind == "sql" else [value]
+        return names
 
-@dataclass(frozen=True)
-class Columns:
-    """The column mapped to each role. None means not mapped: defaults are applied against the table."""
+    def named_columns(self) -> list[str]:
+        """Those, and the columns of its slices and its filter."""
+        filtered_on = columns_read(self.where) if self.where else []
+        return [*self.measured_columns(), *(key.column for key in self.by), *filtered_on]
 
-    label: str | None = None
-    target: str | None = None
-    score: str | None = None
-    prediction: str | None = None
-    top_score: str | None = None
-    weight: str | None = None
-    id: tuple[str, ...] = ()
-    cluster: str | None = None
-    time: str | None = None
-    scores: ClassColumns | None = None
-    labels: ClassColumns | None = None
-    series: tuple[str, ...] = ()
-    lower: str | None = None
-    upper: str | None = None
-    quantiles: Mapping[float, str] = field(default_factory=dict)
-    query: str | None = None
-    item: str | None = None
+
+class Columns(dict[str, Any]):
+    """What the policy maps to each role. Defaults are applied later, against the table."""
+
+    def names(self, *roles: str) -> list[str]:
+        """The columns, or the patterns of columns, that have these roles; without any, every role."""
+        names: list[str] = []
+        for role in roles or self:
+            mapped = self.get(role, ())
+            names += [mapped] if isinstance(mapped, str) else mapped.values() if isinstance(mapped, dict) else mapped
+        return names
 
 
 @dataclass(frozen=True)
@@ -110,8 +117,10 @@ class Baseline:
 @dataclass(frozen=True)
 class Policy:
     checks: tuple[Check, ...]
-    task: Task = "binary"
+    task: Task = BINARY
     columns: Columns = field(default_factory=Columns)
+    # How a second table lines up with the data. None means by id, or else by row if the truth confirms it.
+    match: Literal["id", "row"] | None = None
     positive: str | None = None
     threshold: float | None = None
     allow_constant: bool = False

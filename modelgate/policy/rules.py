@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import cast, get_args
 
 from modelgate.errors import did_you_mean
-from modelgate.metrics.definition import Domain, Task
+from modelgate.metrics.definition import Domain
+from modelgate.tasks.base import Task
 from modelgate.policy import values
 from modelgate.policy.calls import bind_call
 from modelgate.policy.grammar import RuleSyntax, spell_slice

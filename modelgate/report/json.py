@@ -67,6 +67,7 @@ def _entries(outcome: Outcome) -> list[str]:
         bar if outcome.upper_bar is None else pl.concat_list(bar, pl.lit(outcome.upper_bar, pl.Float64)),
         _interval("low", "high").alias("interval"),
         "rows",
+        "missing",
         "reference",
         _interval("difference_low", "difference_high").alias("difference_interval"),
         "p_value",

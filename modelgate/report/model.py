@@ -13,7 +13,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 from modelgate.errors import DataError, GateFailed, InvalidData, PolicyError
-from modelgate.metrics.definition import Task
 from modelgate.report.formats import FORMATS, Format, format_of
 from modelgate.report.outcome import Outcome
 from modelgate.report.text import needs_ascii, render_text
@@ -40,14 +39,14 @@ class Digests:
 class Report:
     # When the run counts as having happened, in UTC.
     time: datetime
-    task: Task
+    task: str
     # What to call the data and the policy.
     data: str
     policy: str | None = None
     outcomes: tuple[Outcome, ...] = ()
     data_errors: tuple[DataError, ...] = ()
     notes: tuple[str, ...] = ()
-    # Rows evaluated; removed by `where`; dropped under `max_missing`; still waiting for a label.
+    # Rows evaluated; removed by `where`; lacking something that a check needs; still waiting for a label.
     rows: int = 0
     filtered: int = 0
     missing: int = 0
@@ -59,14 +58,8 @@ class Report:
     digests: Digests | None = None
     # Earlier runs' values by `Outcome.measure`; for a sliced check, the worst slice's.
     trends: Mapping[str, Sequence[tuple[datetime, float]]] = field(default_factory=dict)
-    # Called at most once, and only for HTML or pickling.
-    draw: Callable[[], Charts] | None = None
-    # Adds the data files' digests, which are worth their time only once a file is written.
-    sign: Callable[[Report], Report] | None = None
-
-    @cached_property
-    def charts(self) -> Charts | None:
-        return self.draw() if self.draw else None
+    # For the HTML report.
+    charts: Charts | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -107,9 +100,6 @@ class Report:
         """Write atomically, in the format that the extension names: .json .html .md .xml or .prom."""
         from modelgate.report.files import write_atomically
 
-        if self.sign:
-            # In place, though frozen, so that the next file does not hash the data again.
-            vars(self).update(vars(self.sign(self)), sign=None)
         write_atomically(path, self.render(format_of(path)))
 
     def __str__(self) -> str:
@@ -122,7 +112,3 @@ class Report:
         from modelgate.report.html import fragment
 
         return fragment(self)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # `draw` holds the data's source, which must not travel with the report.
-        return vars(self) | {"charts": self.charts, "draw": None}

@@ -24,6 +24,8 @@ class Result:
     slice: dict[str, str | None]
     status: Status
     rows: int
+    # The rows that it would have read too, but that lack a value or a partner.
+    missing: int
     value: float | None
     # The ends of the value's interval. Both are None without one; one is None if it is unbounded.
     low: float | None

@@ -20,8 +20,7 @@ def gate_name(policy: Policy, history: Path) -> str:
     else:
         label, source = "rules", ["rules", *sorted({measure_name(check) for check in policy.checks})]
     # One policy may gate several models, which these tell apart.
-    roles = {role: columns for role, columns in vars(policy.columns).items() if columns}
-    facts = json.dumps([source, policy.task, roles, policy.where], sort_keys=True, default=dict)
+    facts = json.dumps([source, policy.task.name, policy.columns, policy.where], sort_keys=True, default=dict)
     return f"{label}@{hashlib.sha256(facts.encode()).hexdigest()[:12]}"
 
 

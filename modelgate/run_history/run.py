@@ -14,7 +14,7 @@ import polars as pl
 
 from modelgate.engine.terms import Array
 from modelgate.errors import DataError, PolicyError
-from modelgate.gate.run import Run, run
+from modelgate.gate.run import Run, blank_report, run
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Estimate, Reason
 from modelgate.inference.interval import Interval
@@ -24,7 +24,8 @@ from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 from modelgate.run_history.folder import NO_EARLIER_VALUE, Damaged, Folder, SliceName, StoredValue
 from modelgate.run_history.identity import gate_name
-from modelgate.table.tables import Given
+from modelgate.table.spelling import as_name
+from modelgate.table.given import Given
 
 # Trends go back this far, so that a long history of large reports costs a run nothing to speak of.
 TREND_RUNS = 90
@@ -50,7 +51,7 @@ def run_with_history(
     try:
         runs = Folder(path, gate, now)
     except OSError as error:
-        report = Report(now, policy.task, describe(given.data), policy.path, gate=gate)
+        report = replace(blank_report(policy, given, now), gate=gate)
         return _unusable(finish(Run(report)), path, "read", error)
 
     done = run(policy, given, now, first_run=first_run, previous=partial(_previous, runs, first_run))
@@ -84,6 +85,7 @@ def _previous(runs: Folder, first_run: bool, measure: str, slices: pl.DataFrame 
         ({}, "a first run was asked for, so none is read") if first_run else _last_passing(runs, measure)
     )
     names = [{}] if slices is None else slices.iter_rows(named=True)
+    values = _respelled(values)
     found = [values.get(frozenset(name.items()), _ABSENT) for name in names]
     value, low, high, confidence = np.array(found, dtype=float).T
     levels, level = np.unique(confidence, return_inverse=True)
@@ -95,6 +97,13 @@ def _previous(runs: Folder, first_run: bool, measure: str, slices: pl.DataFrame 
         return value + stretch * (low - value), value + stretch * (high - value)
 
     return Interval(Estimate(value, (Reason(np.isnan(value), f"{NO_EARLIER_VALUE}: {why_not}"),)), ends)
+
+
+def _respelled(values: dict[SliceName, StoredValue]) -> dict[SliceName, StoredValue]:
+    """A stored slice may be spelled another way, as 2.0 is for 2. One that is spelled as today's wins."""
+    stored = list({value for name in values for _, value in name})
+    today = dict(zip(stored, as_name(pl.Series(stored, dtype=pl.String)), strict=True))
+    return {frozenset((key, today[own]) for key, own in name): value for name, value in values.items()} | values
 
 
 def _last_passing(runs: Folder, measure: str) -> tuple[dict[SliceName, StoredValue], str]:

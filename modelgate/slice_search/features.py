@@ -9,18 +9,18 @@ from fnmatch import fnmatchcase
 import numpy as np
 import polars as pl
 
+from modelgate.table.plan import TablePlan, make_plan
+from modelgate.table.origins import Origins
+from modelgate.table.inputs import Input
+from modelgate.table.read import read_inputs
+from modelgate.table.given import Given
+from modelgate.readers.source import no_such_column
 from modelgate.engine.terms import Array
 from modelgate.errors import BadData, DataError, PolicyError
 from modelgate.policy.model import Policy
 from modelgate.policy.sql import columns_read, with_sources
-from modelgate.readers.options import ReadOptions
-from modelgate.readers.source import no_such_column, open_local
 from modelgate.slice_search.bins import MOST_BINS, is_nameable
-from modelgate.slice_search.sample import Sample, collect
-from modelgate.table.inputs import Input
-from modelgate.table.roles import DEFAULT_NAMES, mapped_names
-from modelgate.table.shaping import Shaping
-from modelgate.table.tables import Tables
+from modelgate.slice_search.sample import ROW_NUMBERS, Sample, collect
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row)s?$|^unnamed)|[a-z]I[dD]$")
 # Not "credit_score", which is as likely an input.
@@ -31,29 +31,32 @@ _OUTCOME_NAME = re.compile(
 
 
 class Features:
-    def __init__(self, tables: Tables, chosen: Sequence[str], sample: Sample) -> None:
-        self._shaping = shaping = tables.model
+    def __init__(self, plan: TablePlan, chosen: Sequence[str], sample: Sample) -> None:
+        self._plan, data, labels = plan, plan.model.data, plan.model.labels
         self.left_out: dict[str, str] = {}
-        barred, suspect = _barred(tables.demand.policy, shaping.columns)
+        columns = list(dict.fromkeys([*data.columns, *(labels.columns if labels else ()), *plan.policy.derive]))
+        barred, suspect = _barred(plan.policy, columns)
         for name in chosen:
-            if name not in shaping.columns:
-                raise BadData(no_such_column(name, shaping.columns, shaping.source.name))
+            if name not in columns:
+                raise BadData(no_such_column(name, columns, data.name))
             if name in barred:
                 raise PolicyError(
                     f'"{name}" cannot be searched: it is or follows from the truth, an output or an id.'
                 )
-        names = [name for name in dict.fromkeys(chosen or shaping.columns) if name not in barred]
+        names = [name for name in dict.fromkeys(chosen or columns) if name not in barred]
         if not chosen:
             outcomes = [name for name in names if name in suspect or _OUTCOME_NAME.search(name)]
             self.left_out |= dict.fromkeys(outcomes, "it may be the truth or a model's output")
         self.left_out |= {name: "SQL cannot name it" for name in names if not is_nameable(name)}
 
-        whole = self._read([name for name in names if name not in self.left_out], strict=bool(chosen))
+        whole, numbers = self._read([name for name in names if name not in self.left_out], strict=bool(chosen))
         # A `where` that is NULL is an error, even on a row that is then left out.
         self.gappy = {column.name for column in whole if column.has_nulls()}
-        places = sample.places
-        in_order = whole.height == len(places) and places.is_sorted()
-        frame = whole if in_order or not whole.width else whole[places]
+        frame = whole
+        if whole.width and not numbers.equals(sample.row_numbers):
+            on = numbers.columns
+            joined = sample.row_numbers.join(numbers.with_row_index(), on, "left", nulls_equal=True, maintain_order="left")
+            frame = whole[joined["index"]]
         for column in frame:
             if why := _unfit(column, sample.groups, chosen=bool(chosen)):
                 self.left_out[column.name] = why
@@ -61,14 +64,15 @@ class Features:
         if not self.frame.width:
             reasons = "".join(f" {name}: {why}." for name, why in list(self.left_out.items())[:10])
             hint = f"Add columns that describe each row, such as the model's inputs.{reasons}"
-            raise BadData(DataError("has no column to slice by", hint=hint, source=shaping.source.name))
+            raise BadData(DataError("has no column to slice by", hint=hint, source=data.name))
 
-    def _read(self, names: Sequence[str], *, strict: bool) -> pl.DataFrame:
+    def _read(self, names: Sequence[str], *, strict: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The columns as they were read, and each row's numbers in its tables."""
         if not names:
-            return pl.DataFrame()
+            return pl.DataFrame(), pl.DataFrame()
         reads = [Input(name, "any") for name in names]
         try:
-            frame = collect(self._shaping.batches(reads))
+            frame = collect(read_inputs(self._plan, reads))
         except BadData as bad:
             # A column that nobody asked for must not stop the search.
             unread = {error.column: f"it {error.problem}" for error in bad.errors if error.column in names}
@@ -76,28 +80,27 @@ class Features:
                 raise
             self.left_out |= {str(name): why for name, why in unread.items()}
             return self._read([name for name in names if name not in unread], strict=False)
-        columns = {read.name: frame[read.raw] for read in reads}
-        return pl.DataFrame(
-            {name: c.fill_nan(None) if c.dtype.is_float() else c for name, c in columns.items()}
-        )
+        columns = {read.name: frame[read.key] for read in reads}
+        whole = pl.DataFrame({name: c.fill_nan(None) if c.dtype.is_float() else c for name, c in columns.items()})
+        return whole, frame.select(pl.selectors.by_name(*ROW_NUMBERS, require_all=False))
 
     def select(self, conditions: Sequence[str]) -> list[Array]:
         """The rows of each, by the code that runs a check's `where`."""
         if not conditions:
             return []
         reads = [Input(sql, "condition") for sql in conditions]
-        found = collect(Shaping(open_local(self.frame, (), ReadOptions()), {}).batches(reads))
+        found = collect(read_inputs(make_plan(Policy(()), [], Given(self.frame), self._plan.now), reads))
         return [found[read.raw].fill_null(False).to_numpy() for read in reads]
 
 
 def _barred(policy: Policy, columns: Sequence[str]) -> tuple[set[str], set[str]]:
     """Columns with a role and those derived from them; and those that a role is derived from."""
-    roles = mapped_names(policy.columns) + (mapped_names(policy.baseline.columns) if policy.baseline else [])
-    defaults = DEFAULT_NAMES if policy.task == "ranking" else ("label", "target", "score", "prediction")
+    roles = policy.columns.names() + (policy.baseline.columns.names() if policy.baseline else [])
+    defaults = ["label", "target", "score", "prediction", *(name for name, r in policy.task.roles.items() if r.by_name)]
     patterns = [name for name in roles if "*" in name]
     barred = {*roles, *defaults, *(name for name in columns if any(fnmatchcase(name, p) for p in patterns))}
     # These say which forecast a row is, and are worth slicing by even when they make up its id.
-    barred -= {policy.columns.time, *policy.columns.series}
+    barred -= set(policy.columns.names("time", "series"))
     sources = with_sources(barred, policy.derive)
     for name, sql in policy.derive.items():
         for tainted in (barred, sources):

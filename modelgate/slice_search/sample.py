@@ -10,29 +10,19 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+from modelgate.table.plan import TablePlan
+from modelgate.contract.validate import validate
+from modelgate.table.inputs import LABEL_ROW, ROW
 from modelgate.engine.local import LocalBatches
 from modelgate.engine.reducer import Batches, Engine
 from modelgate.engine.rows import Batch
 from modelgate.engine.terms import Array
 from modelgate.gate.measure import Measured, measure
-from modelgate.table.dataset import Dataset
-from modelgate.table.inputs import Input
-from modelgate.table.load import load
-from modelgate.table.shaping import Shaping
-from modelgate.table.tables import Tables
 
 # Fixed, so that a search repeats; and odd, so that the data was not made with the same one.
 _SEED = 0x5EED_511CE
-_PLACE = Input("\x1fplace", "number")
+ROW_NUMBERS = (ROW, LABEL_ROW)
 _PLURALS = {"cluster": "clusters", "query": "queries", "series": "series"}
-
-
-class _Placed(Shaping):
-    """Carries each row's place in the shaped table through joins and filters."""
-
-    def batches(self, inputs: Collection[Input], *, numbered: bool = False) -> Batches:
-        stored = [read for read in inputs if read != _PLACE]
-        return super().batches(stored, numbered=numbered).numbered(_PLACE.raw)
 
 
 def collect(table: Batches) -> pl.DataFrame:
@@ -41,30 +31,25 @@ def collect(table: Batches) -> pl.DataFrame:
 
 
 class Sample:
-    def __init__(self, dataset: Dataset) -> None:
-        (self._check,) = dataset.demand.readings
-        self._dataset, self.call = dataset, self._check.rule.call
+    def __init__(self, plan: TablePlan) -> None:
+        table = validate(plan, carried=ROW_NUMBERS)
+        (self._rows,) = table.checks.values()
+        view, self.call = self._rows.model, self._rows.reading.model.call
         # The sign of a change for the worse.
         self.worse = 1 if self.call.metric.direction == "lower" else -1
-        view, frame = dataset.view(self._check), collect(dataset.table)
+        frame = collect(table.batches)
         frame = frame.filter(view.selection.keep) if view.selection.keep else frame
-        # Where each row is in the shaped table, from 0.
-        self.places = frame[_PLACE.key].cast(pl.Int64) - 1
-        self._frame = frame.drop(_PLACE.key).rechunk()
+        self.row_numbers = frame.select(pl.selectors.by_name(*ROW_NUMBERS, require_all=False))
+        self._frame = frame.drop(ROW_NUMBERS, strict=False).rechunk()
 
         rows = Batch(self._frame).rows(view.selection)
-        roles = [role for role in _PLURALS if role in dataset.sizes or role in self.call.reads]
-        numbers = {role: rows.array(view[role]) for role in roles}
+        terms = {"cluster": view.selection.cluster, **view.inputs}
+        numbers = {role: rows.array(term) for role in _PLURALS if (term := terms.get(role))}
         # Rows that are not independent go to one half together.
-        self.unit = _PLURALS[roles[0]] if roles else "rows"
+        self.unit = next((_PLURALS[role] for role in numbers), "rows")
         self._units = next(iter(numbers.values()), None)
         # Each row's query or series, if the metric is defined on whole ones.
         self.groups = numbers.get("query", numbers.get("series"))
-
-    @classmethod
-    def load(cls, tables: Tables, now: datetime) -> Sample:
-        tables.demand.optional.add(_PLACE)
-        return cls(load(replace(tables, model=_Placed(**vars(tables.model))), now))
 
     def first_half(self) -> Array:
         units = np.arange(self._frame.height) if self._units is None else self._units
@@ -74,11 +59,9 @@ class Sample:
         return int(np.count_nonzero(rows if self._units is None else np.bincount(self._units[rows])))
 
     def measure(self, rows: Array | None = None, *, follow: bool = False) -> Measured:
-        dataset = copy(self._dataset)
-        dataset.table = LocalBatches.of([self._frame if rows is None else self._frame.filter(rows)])
-        view = dataset.view(self._check)
+        own = self._rows.on(LocalBatches.of([self._frame if rows is None else self._frame.filter(rows)]))
         with np.errstate(all="ignore"):
-            return Engine().run(measure(self._check, dataset, replace(view, paired=view.paired or follow)))
+            return Engine().run(measure(replace(own, model=replace(own.model, paired=own.model.paired or follow))))
 
     def harm(self, rows: Array) -> Array:
         """How much each of these rows worsens the metric, or its difference from the baseline's."""

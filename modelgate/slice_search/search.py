@@ -7,6 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
+from modelgate.table.plan import TablePlan
 from modelgate.engine.terms import Array
 from modelgate.engine.threads import in_parallel
 from modelgate.errors import BadData, DataError, PolicyError
@@ -20,18 +21,17 @@ from modelgate.slice_search.features import Features
 from modelgate.slice_search.findings import Confirmation, Level, WeakSlice, WeakSlices
 from modelgate.slice_search.sample import Sample
 from modelgate.slice_search.scan import MOST_PAIRED, candidates
-from modelgate.table.tables import Tables
 
 TAIL = (1 - DEFAULT_CONFIDENCE) / 2
 
 
 def search(
-    tables: Tables, now: datetime, data: str, columns: Sequence[str], top: int, min_rows: int
+    plan: TablePlan, data: str, columns: Sequence[str], top: int, min_rows: int
 ) -> WeakSlices:
-    """The tables are opened for one check, whose metric is searched. `data` is what to call them."""
+    """The plan is for one check, whose metric is searched. `data` is what to call the table."""
     with np.errstate(all="ignore"):
-        sample = Sample.load(tables, now)
-        return _search(data, sample, Features(tables, columns, sample), top, min_rows)
+        sample = Sample(plan)
+        return _search(data, sample, Features(plan, columns, sample), top, min_rows)
 
 
 def _search(data: str, sample: Sample, features: Features, top: int, min_rows: int) -> WeakSlices:
@@ -114,7 +114,7 @@ def _confirm(sample: Sample, inside: Array, unseen: Array, tried: int) -> Confir
 def _level(measured: Measured) -> Level:
     low, high = measured.model.at(TAIL)
     baseline = measured.reference.value.item() if measured.reference else None
-    return Level(int(measured.rows[0]), measured.model.value.item(), (low.item(), high.item()), baseline)
+    return Level(int(measured.sizes.rows[0]), measured.model.value.item(), (low.item(), high.item()), baseline)
 
 
 def _rule(sample: Sample, overall: Measured) -> str:

@@ -24,7 +24,6 @@ from modelgate.spark.curves import ByRow, curves
 from modelgate.spark.failures import explained
 from modelgate.spark.frames import FRAME_ROWS, Frames, hashed, merged, partials, partitions_for, stacked
 from modelgate.spark.parcels import Cache, Incoming, Kind, Parcel
-from modelgate.table.labels import join_key
 
 T = TypeVar("T")
 
@@ -115,11 +114,6 @@ class SparkBatches:
 
     def join(self, other: Batches, on: Sequence[str], whole: str | None = None) -> Batches:
         assert isinstance(other, SparkBatches)
-        if list(on) == [join_key("")]:
-            raise PolicyError(
-                "On Spark, rows have no order, so a baseline table needs the columns to match rows on. "
-                "Map them: columns: {id: ...}."
-            )
         rows = self._most_rows() + other._most_rows()
         partitions = partitions_for(rows)
 

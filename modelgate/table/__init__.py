@@ -1,1 +1,1 @@
-"""From sources to validated rows: roles, joins, filters and the contract. Knows no formula."""
+"""From a policy and its tables to one table: where each column comes from, joins, and each check's rows."""

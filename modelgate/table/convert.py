@@ -6,68 +6,97 @@ A missing cell becomes null. One that cannot be read becomes NaN, or 2 in a flag
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
+from typing import NamedTuple
 
 import polars as pl
 
 from modelgate.engine.kernels.hashing import by_value
 from modelgate.errors import BadData, DataError
-from modelgate.readers.numbers import nan_where_lost
-from modelgate.readers.times import as_datetime, as_seconds
-from modelgate.table.inputs import Input
-from modelgate.table.spelling import TRUTH_VALUES, as_id, binary_class, words
+from modelgate.readers.numbers import nan_where_lost, trimmed
+from modelgate.readers.options import ReadOptions
+from modelgate.readers.table import Kind
+from modelgate.readers.times import as_seconds
+from modelgate.table.columns import Column, Stored
+from modelgate.table.inputs import Input, ValueType
+from modelgate.table.spelling import TRUTH_VALUES, as_id, as_name, binary_class
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
+_READ_AS: dict[ValueType, Kind] = {
+    "number": "number",
+    "amount": "flag",
+    "flag": "flag",
+    "time": "time",
+    "day": "time",
+    "any": "auto",
+}
+
+
+def field_kind(read: Input, column: Column) -> Kind:
+    """What the reader should take the cells of a text file for."""
+    if read.type == "order" and isinstance(column, Stored) and column.source.guess(column.name) == "date":
+        return "time"
+    return _READ_AS.get(read.type, "text")
+
+
+class Converter(NamedTuple):
+    options: ReadOptions
+    # Words such as NA that are the names of classes, and not missing values.
+    class_names: Collection[str] = ()
+
+    def convert(self, column: pl.Series, read: Input) -> pl.Series:
+        _require_plain(column, read)
+        if column.dtype in _TEXT and read.type not in ("slice", "any"):
+            return by_value(lambda values: self._convert(values, read), column)
+        return self._convert(column, read)
+
+    def _convert(self, column: pl.Series, read: Input) -> pl.Series:
+        match read.type:
+            case "number" | "amount":
+                return as_number(column, truth_values=read.type == "amount")
+            case "flag" | "condition":
+                return as_flag(column)
+            case "time":
+                return as_seconds(column, self.options.time_format)
+            case "day":
+                return (as_seconds(column, self.options.time_format) / 86400).floor()
+            case "order":
+                return _as_order(column, self.options.time_format)
+            case "id" if column.dtype not in (pl.Date, pl.Datetime):
+                return as_id(column)
+            case "any" if column.dtype.is_numeric():
+                return as_number(column)
+            case "class" | "binary" if column.dtype in _TEXT and self.options.types.get(read.name) != "text":
+                words = column.unique().drop_nulls().cast(pl.String)
+                is_name = words.str.strip_chars().is_in(list(self.class_names))
+                return _without(column, words.filter(trimmed(words).is_null() & ~is_name))
+            case "class" | "binary" | "cluster" if column.dtype in _TEXT:
+                return _without(column, _blanks(column))
+            case _:
+                return column.fill_nan(None) if column.dtype.is_float() else column
 
 
 def _require_plain(column: pl.Series, read: Input) -> None:
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         problem = f"holds {column.dtype} values, and must hold one number or text in each row"
-        raise BadData(DataError(problem, read.name, hint="Export it as a plain column."))
-    if column.dtype.is_temporal() and read.kind in ("number", "amount", "flag"):
+        hint = f"Name one field, as in {read.name}.FIELD." if column.dtype == pl.Struct else None
+        raise BadData(DataError(problem, read.name, hint=hint or "Export it as a plain column."))
+    if column.dtype.is_temporal() and read.type in ("number", "amount", "flag"):
         hint = "Export it as a number, in the unit that the rules use."
         raise BadData(DataError(f"holds {column.dtype} values, and must hold numbers", read.name, hint=hint))
 
 
-def convert(column: pl.Series, read: Input, time_format: str | None = None) -> pl.Series:
-    _require_plain(column, read)
-    if column.dtype in _TEXT and read.kind not in ("key", "any"):
-        return by_value(lambda values: _convert(values, read, time_format), column)
-    return _convert(column, read, time_format)
-
-
-def _convert(column: pl.Series, read: Input, time_format: str | None) -> pl.Series:
-    match read.kind:
-        case "number" | "amount":
-            return as_number(column, truth_values=read.kind == "amount")
-        case "flag" | "condition":
-            return as_flag(column)
-        case "time":
-            return as_seconds(column, time_format)
-        case "day":
-            return (as_seconds(column, time_format) / 86400).floor()
-        case "order":
-            return _as_order(column, time_format)
-        case "id":
-            return _as_identity(column)
-        case "any" if column.dtype.is_numeric():
-            return as_number(column)
-        case "class" | "cluster" if column.dtype in _TEXT:
-            return _without(column, _class_gaps(column) if read.kind == "class" else _blanks(column))
-        case _:
-            return column.fill_nan(None) if column.dtype.is_float() else column
-
-
-def _as_identity(column: pl.Series) -> pl.Series:
-    """A time is the same id however a file spells it."""
-    if column.dtype.is_temporal() and column.dtype != pl.Duration:
-        return column
-    times = as_datetime(column) if column.dtype == pl.String else None
-    return as_id(column if times is None else times)
-
-
-def as_join_key(column: pl.Series, name: str) -> pl.Series:
-    key = convert(column, Input(name, "id"))
+def as_join_key(column: pl.Series, read: Input | None) -> pl.Series:
+    """Integers or text, which match across types. With no `read`, the column has been converted already."""
+    key = Converter(ReadOptions()).convert(column, read) if read else column
     return as_id(key) if key.dtype.is_temporal() else key
+
+
+def filled(own: pl.Series, other: pl.Series, where: pl.Series) -> pl.Series:
+    """A converted column whose gaps on some rows take the values of another table's copy."""
+    if own.dtype != other.dtype and not (own.dtype.is_float() and other.dtype.is_float()):
+        own, other = by_value(as_name, own), by_value(as_name, other)
+    return other.cast(own.dtype).zip_with(where & own.is_null(), own).alias(own.name)
 
 
 def _lies_within(integers: pl.Series, low: int, high: int) -> bool:
@@ -80,13 +109,6 @@ def _blanks(column: pl.Series) -> pl.Series:
     if "!" <= str(text.min()) <= str(text.max()) < "\x7f":
         return text.clear()
     return text.filter(text.str.strip_chars() == "").unique()
-
-
-def _class_gaps(column: pl.Series) -> pl.Series:
-    """Among classes that are numbers, NA is a missing one. Among names, it is Namibia."""
-    names = column.unique().drop_nulls().cast(pl.String)
-    numbers = as_number(names, truth_values=True)
-    return _blanks(names) if numbers.is_nan().any() else names.filter(numbers.is_null())
 
 
 def _without(column: pl.Series, gaps: pl.Series) -> pl.Series:
@@ -104,7 +126,7 @@ def as_number(column: pl.Series, *, truth_values: bool = False) -> pl.Series:
         if column.dtype.is_integer() and not _lies_within(column, -(2**53), 2**53):
             return number.set((column.cast(pl.Int128).abs() > 2**53).fill_null(False), math.nan)
         return number
-    text = words(column)
+    text = trimmed(column.cast(pl.String))
     text = text.str.to_lowercase().replace(TRUTH_VALUES) if truth_values else text
     return nan_where_lost(text.cast(pl.Float64, strict=False), text)
 
@@ -129,7 +151,7 @@ def _as_order(column: pl.Series, time_format: str | None) -> pl.Series:
 
 def agree(own: pl.Series, other: pl.Series, read: Input) -> pl.Series:
     """Whether two converted copies of a column say the same, allowing for how each was saved."""
-    if read.kind in ("number", "amount"):
+    if read.type in ("number", "amount"):
         tolerance = 1e-7 if pl.Float32 in (own.dtype, other.dtype) else 1e-14
         return own.cast(pl.Float64).is_close(other.cast(pl.Float64), rel_tol=tolerance)
     same = own == other if own.dtype == other.dtype else own.cast(pl.String) == other.cast(pl.String)

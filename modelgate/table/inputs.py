@@ -1,68 +1,63 @@
-"""The columns that a gate reads, and the bookkeeping columns that travel with them."""
+"""The columns that checks read, each as one type, and the names that they have in a batch."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Literal
 
-from modelgate.readers.table import Field
-from modelgate.readers.table import Kind as FieldKind
+import polars as pl
 
-# `amount` is a number, or true or false. `order` is a time or a number. `key` is text to slice by,
-# and `day` a time to slice by. `any` is a number or a category.
-# A `condition` is SQL, not a column.
-Kind = Literal[
-    "number", "amount", "flag", "class", "key", "cluster", "day", "id", "time", "order", "any", "condition"
+from modelgate.table.columns import DATA, LABELS, row_key
+
+ValueType = Literal[
+    "number",
+    "amount",  # A number, or true or false.
+    "flag",  # 0 or 1, or true or false.
+    "binary",  # One of two named classes.
+    "class",
+    "id",
+    "cluster",
+    "slice",
+    "time",
+    "day",  # A time to slice by.
+    "order",  # A time, or a number that stands for one.
+    "any",  # A number or a category.
+    "condition",  # The input's name is SQL.
 ]
+# Only which of their values are equal matters, so they are numbered once the table has been read.
+NUMBERED = ("binary", "class", "id", "cluster", "slice", "day")
 
-_READ_AS: dict[Kind, FieldKind] = {"number": "number", "amount": "flag", "flag": "flag", "any": "auto"}
-
-# Bookkeeping names hold a control character, which keeps them apart from users' columns.
+# A name in a batch holds a control character, which keeps it apart from users' columns.
 BASELINE = "baseline\x1f"
-ROW, LABEL_ROW = "\x1frow", "\x1flabel row"
-# Beside a baseline: the model's row number, 0 for a row of its labels alone, or null for the baseline's.
-MODEL_ROW = "\x1fmodel row"
-# The policy's `where`: true, false or null.
-WHERE = "\x1fwhere"
-# In ranking: the row's query has no judgements, and so may lack the columns that they would give it.
+ROW, LABEL_ROW = row_key(DATA), row_key(LABELS)
+# Whether the row's query has no judgements.
 UNJUDGED = "\x1funjudged"
-AGREES = "agrees\x1f"
-PENDING, MISSING = "\x1fpending", "\x1fmissing"
 
 
 @dataclass(frozen=True, order=True)
 class Input:
     name: str
-    kind: Kind
+    type: ValueType
+    # A truth is read from the labels first, and an output from the predictions. A filter may be rewritten.
+    part: Literal["truth", "output", "filter", "query filter", ""] = ""
     # BASELINE, if it is read from the baseline's own rows.
     side: str = ""
 
     @property
     def key(self) -> str:
         """Its column in a batch, once converted."""
-        return f"{self.side}{self.kind}\x1f\x1f{self.name}"
+        return f"{self.side}{self.type}\x1f{self.part}\x1f{self.name}"
 
     @property
     def raw(self) -> str:
         """Its column as it was read, which errors quote."""
-        return f"raw\x1f{self.key}"
+        return f"{self.key}\x1fraw"
 
     @property
-    def field(self) -> Field:
-        return Field(self.name, _READ_AS.get(self.kind, "text"))
+    def col(self) -> pl.Expr:
+        return pl.col(self.key)
 
 
-@dataclass(frozen=True)
-class Scope:
-    """Which of the table's rows a check reads."""
-
-    where: str | None = None
-    last: timedelta | None = None
-    # Whether rows that still wait for their label are left out.
-    labelled: bool = False
-
-    @property
-    def key(self) -> str | None:
-        """Its Boolean column in a batch; None for all rows."""
-        return None if self == Scope() else f"scope\x1f{self.labelled}\x1f{self.last}\x1f{self.where}"
+def has_row(*rows: str) -> pl.Expr:
+    """Whether any of the tables with these columns of row numbers has the row."""
+    return pl.any_horizontal(pl.col(row).is_not_null() for row in rows)

@@ -1,23 +1,18 @@
-"""Turns the values that the survey found into slices, classes and groups."""
+"""Numbers for values: slices, classes, clusters and categories, as arrays index them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from modelgate.engine.kernels.hashing import distinct
-from modelgate.errors import DataError, listed
+from modelgate.engine.kernels.hashing import Index, distinct, fingerprint
+from modelgate.engine.terms import Array
+from modelgate.errors import listed
 from modelgate.policy.model import Period
-from modelgate.table.codes import Codebook, places, sorted_names
-from modelgate.table.demand import Slicing
-from modelgate.table.inputs import Input
-from modelgate.table.spelling import as_class, as_name, binary_class, in_class_order
-
-MOST_SLICES = 2_000_000
-MOST_CLASSES = 100_000
+from modelgate.table.reading import Slicing
+from modelgate.table.spelling import as_name
 
 _PERIODS: dict[Period, str] = {
     "day": "%Y-%m-%d",
@@ -28,26 +23,56 @@ _PERIODS: dict[Period, str] = {
 }
 
 
-def too_many(limit: int, what: str, reads: Sequence[Input], hint: str) -> tuple[int, DataError]:
-    return limit, DataError(
-        f"gives more than {limit:,} {what}", ", ".join(read.name for read in reads), hint=hint
-    )
+class Codebook:
+    """The code of each combination of values that the first pass found. Any other gets `unknown`."""
+
+    def __init__(self, values: pl.DataFrame, codes: Array, unknown: int = 0, dtype: type = np.int32) -> None:
+        self._keys, self._index = values.columns, Index(fingerprint(values.get_columns()))
+        # The index says -1 for an unknown value, which is the last entry.
+        self._codes: Array = np.append(codes, unknown).astype(dtype)
+
+    def __call__(self, frame: pl.DataFrame) -> pl.Series:
+        return pl.Series(self._codes.take(self._index.find(fingerprint([frame[key] for key in self._keys]))))
 
 
-def spell_slices(slicing: Slicing, values: pl.DataFrame) -> pl.DataFrame:
+def places(wanted: pl.DataFrame, known: pl.DataFrame) -> Array:
+    """Where each row of `wanted` is among the distinct rows of `known`, or -1."""
+    return Index(fingerprint(known.get_columns())).find(fingerprint(wanted.get_columns()))
+
+
+def order_of(names: pl.DataFrame) -> pl.Series:
+    plain = _plain(names)
+    return plain.with_row_index("place").sort(plain.columns, nulls_last=True)["place"]
+
+
+def sorted_names(spelled: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    names = distinct(pl.concat(map(_plain, spelled)))
+    names = names.sort(names.columns, nulls_last=True)
+    return pl.DataFrame(dict(zip(spelled[0].columns, names, strict=True)))
+
+
+def _plain(frame: pl.DataFrame) -> pl.DataFrame:
+    """Polars takes a column called "*" or "^a$" for a pattern."""
+    return pl.DataFrame({str(number): column for number, column in enumerate(frame)})
+
+
+def slice_names(slicing: Slicing, values: pl.DataFrame) -> pl.DataFrame:
     """The name of each distinct value's slice, in a column for each slice key."""
 
     def spell(column: pl.Series, period: Period | None) -> pl.Series:
-        if period is None:
-            return as_name(column)
-        return column.cast(pl.Int32).cast(pl.Date).dt.to_string(_PERIODS[period])
+        return column.cast(pl.Int32).cast(pl.Date).dt.to_string(_PERIODS[period]) if period else as_name(column)
 
-    return pl.DataFrame(
-        {
-            str(key): spell(values[read.key], key.period)
-            for key, read in zip(slicing.keys, slicing.inputs, strict=True)
-        }
-    )
+    pairs = zip(slicing.keys, slicing.inputs, strict=True)
+    return pl.DataFrame({str(key): spell(values[read.key], key.period) for key, read in pairs})
+
+
+def number_groups(values: pl.DataFrame) -> tuple[Codebook, int]:
+    """Numbers them as they first occur, which keeps a table in groups sorted. Also says how many."""
+    spelled = pl.DataFrame([own if own.dtype.is_integer() else as_name(own) for own in values])
+    if spelled.equals(values):
+        return Codebook(values, np.arange(values.height)), values.height
+    names = distinct(spelled)
+    return Codebook(values, places(spelled, names)), names.height
 
 
 def case_notes(names: pl.DataFrame) -> list[str]:
@@ -60,51 +85,3 @@ def case_notes(names: pl.DataFrame) -> list[str]:
             shown = listed([f'"{value}"' for value in sorted(twins, key=lambda v: (v.lower(), v))], 4)
             notes.append(f'values of "{column.name}" that differ only in letter case are kept apart: {shown}')
     return notes
-
-
-@dataclass
-class Numbering:
-    """The columns that will be added to each batch, or replaced in it, by their codebooks."""
-
-    books: dict[str, Codebook] = field(default_factory=dict)
-    flags: set[str] = field(default_factory=set)
-    # Columns of numbers that must have the same type as another table's.
-    casts: dict[str, pl.DataType] = field(default_factory=dict)
-
-    def add_slices(self, slicing: Slicing, values: pl.DataFrame, unknown: int = 0) -> pl.DataFrame:
-        """Returns the slices' names, sorted."""
-        spelled = spell_slices(slicing, values)
-        names = sorted_names([spelled])
-        self.books[slicing.key] = Codebook(values, places(spelled, names), unknown)
-        return names
-
-    def add_groups(self, key: str, values: pl.DataFrame) -> int:
-        """Numbers them as they first occur, which keeps a table in groups sorted. Returns how many."""
-        spelled = pl.DataFrame([own if own.dtype.is_integer() else as_name(own) for own in values])
-        if spelled.equals(values):
-            self.books[key] = Codebook(values, np.arange(values.height))
-            return values.height
-        names = distinct(spelled)
-        self.books[key] = Codebook(values, places(spelled, names))
-        return names.height
-
-    def add_classes(self, found: Mapping[Input, pl.Series], scored: Sequence[str]) -> list[str]:
-        """Classes with a score column come first, so that a column's place is its class's number."""
-        spelled = {read: as_class(values).to_frame("class") for read, values in found.items()}
-        seen = {name for names in spelled.values() for name in names.to_series().drop_nulls()}
-        classes = [*scored, *in_class_order(seen - set(scored))]
-        names = pl.DataFrame({"class": classes}, {"class": pl.String})
-        for read, values in found.items():
-            self.books[read.key] = Codebook(values.to_frame(), places(spelled[read], names))
-        return classes
-
-    def add_positive(self, found: Mapping[Input, pl.Series], positive: str) -> None:
-        for read, values in found.items():
-            codes = (binary_class(values) == positive).fill_null(False).cast(pl.Int32)
-            self.books[read.key] = Codebook(values.to_frame(), codes.to_numpy())
-            self.flags.add(read.key)
-
-    def encode(self, frame: pl.DataFrame) -> dict[str, pl.Series]:
-        codes = {key: book.encode(frame) for key, book in self.books.items()}
-        codes |= {key: frame[key].cast(dtype, strict=False) for key, dtype in self.casts.items()}
-        return codes | {key: codes[key].cast(pl.UInt8) for key in self.flags}

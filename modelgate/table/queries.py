@@ -1,74 +1,126 @@
-"""A run, its judgements and its baseline hold different items. This makes whole queries of their rows."""
+"""A run, its judgements and its baseline hold different items. This makes whole queries of their rows.
+
+Every batch here holds whole queries.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 import polars as pl
 
+from modelgate.engine.distinct import Tallies
 from modelgate.engine.reducer import Batches
-from modelgate.table.inputs import BASELINE, LABEL_ROW, MODEL_ROW, ROW, UNJUDGED, WHERE
-from modelgate.table.labels import COPY, Side, filled_from, join_key, join_labels
+from modelgate.errors import BadData, DataError
+from modelgate.table.inputs import BASELINE, LABEL_ROW, ROW, UNJUDGED, Input, has_row
+from modelgate.table.plan import Side, TablePlan
+
+# Gives the rows that the run lacks the labels' own version of these inputs.
+Fill = Callable[[pl.DataFrame, Collection[Input]], pl.DataFrame]
+
+_VARIES = "\x1fvaries"
 
 
-def join_judgements(
-    run: Side, labels: Side, ids: Sequence[str], query: str, may_describe: Callable[[str], bool]
-) -> Batches:
-    """`join_labels`, after which what either table says of a query is on all its rows."""
-    of_run, of_labels = ([field for field in side[1] if may_describe(field.name)] for side in (run, labels))
-    in_both = [field for field in of_run if field.name in labels[0].columns]
-    query_key = join_key(query)
+def arranged(plan: TablePlan, side: Side, rows: Batches, fill: Fill) -> Batches:
+    """What describes a query reaches all its rows, and a filter that drops a result leaves its judgement."""
+    keys = [replace(read, side="" if side is plan.model else BASELINE).key for read in plan.keys]
+    query, where = keys[0], side.where
+    is_kept = (where.col != 0).fill_null(True) if where else pl.lit(True)
 
-    def describe(frame: pl.DataFrame) -> pl.DataFrame:
-        frame = _spread(frame, [field.key for field in of_run], ROW, query_key)
-        frame = _spread(frame, [field.key for field in of_labels], LABEL_ROW, query_key)
-        for field in in_both:
-            # The run says nothing of a query that has no results.
-            copy = frame.select(pl.when(pl.col(ROW).is_null()).then(COPY + field.key)).to_series()
-            frame = frame.with_columns(filled_from(frame[field.key], copy))
-        lacks_labels = of_labels and frame[LABEL_ROW].has_nulls()
-        unjudged = pl.col(LABEL_ROW).is_null().all().over(query_key) if lacks_labels else pl.lit(False)
-        return frame.with_columns(unjudged.alias(UNJUDGED))
+    def described(rows: Batches, reads: Sequence[Input], among: pl.Expr) -> Batches:
+        has = {read.key: pl.all_horizontal(map(has_row, side.rows_of(read))) for read in reads}
+        return rows.map(lambda frame: fill(_spread(frame, has, among, query), reads)) if reads else rows
 
-    return join_labels(run, (labels[0], [*labels[1], *in_both]), ids, query).map(describe)
+    if where:
+        rows, picks_results = _by_result(described(rows, [where], pl.lit(True)), [where], side, pl.lit(True), query)
+        if picks_results:
+            outputs = [read.key for read in side.columns if read.part == "output"]
+            truths = [read.col.is_not_null() for read in side.columns if read.part == "truth"]
+            is_judged = pl.all_horizontal(has_row(LABEL_ROW), *truths)
+            rows = rows.map(lambda frame: _as_unretrieved(frame, where, is_judged, outputs, keys))
+    if side is not plan.model:
+        return rows
 
+    reads = [*_describing(plan), *(read for read in side.columns if read.type == "any" and not read.part)]
+    rows = described(rows, reads, is_kept)
+    # Only a value from the labels is absent because a query has no judgements.
+    may_matter = plan.baseline or any(LABEL_ROW in side.rows_of(read) for read in [*reads, *filter(None, [where])])
+    unjudged = ~has_row(LABEL_ROW).any().over(query) if may_matter else pl.lit(False)
+    rows = rows.map(lambda frame: frame.with_columns(unjudged.alias(UNJUDGED)))
 
-def keep_judgements(frame: pl.DataFrame, ids: Sequence[str], query: str) -> pl.DataFrame:
-    """For a `where` that picks among a query's results: a judged item that it drops was not retrieved."""
-    if frame[WHERE].all(ignore_nulls=False):
-        return frame
-    keys = [join_key(name) for name in ids]
-    # Stacked runs repeat an item.
-    is_dropped = ~pl.col(WHERE).fill_null(True).any().over(keys) & pl.struct(keys).is_first_distinct()
-    frame = frame.with_columns(pl.when(~is_dropped | pl.col(LABEL_ROW).is_null()).then(ROW))
-    return _keep_unretrieved(frame, pl.col(WHERE) & pl.col(ROW).is_not_null(), join_key(query))
-
-
-def _keep_unretrieved(frame: pl.DataFrame, is_result: pl.Expr, query: str) -> pl.DataFrame:
-    """In each query that has a result, whatever `where` says of them."""
-    return frame.with_columns(pl.col(WHERE) | (pl.col(ROW).is_null() & is_result.any().over(query)))
+    filters = [read for read in reads if read.part == "query filter"]
+    rows, of_results = _by_result(rows, filters, side, is_kept, query)
+    _refuse_unfair_filters(plan, of_results)
+    # Such a filter removes no row: the task takes the score from each result that it drops.
+    answered = {r.key: pl.when(r.col.is_not_null() | ~has_row(ROW)).then(pl.lit(1, pl.UInt8)) for r in of_results}
+    return rows.map(lambda frame: frame.with_columns(**answered)) if answered else rows
 
 
-def add_baseline_items(
-    frame: pl.DataFrame, query: str, of_queries: Sequence[str], *, is_stacked: bool
-) -> pl.DataFrame:
+def with_baseline_items(plan: TablePlan, rows: Batches) -> Batches:
     """Make the items that only the baseline retrieved part of their queries."""
-    marks = [key for key in (UNJUDGED, WHERE) if key in frame.columns]
-    frame = _spread(frame, [*of_queries, *marks], MODEL_ROW, query)
-    if is_stacked:
-        # The model is judged on a query that only the baseline answers, too.
-        frame = _keep_unretrieved(frame, pl.col(BASELINE + ROW).is_not_null(), query)
-    return frame.with_columns(pl.col(UNJUDGED).fill_null(True))
+    assert plan.query is not None
+    reads = [*_describing(plan), *filter(None, [plan.model.where])]
+    has = dict.fromkeys([UNJUDGED, *(read.key for read in reads)], has_row(ROW, LABEL_ROW))
+    where, query = plan.model.where, plan.query.key
+    is_kept = (where.col != 0).fill_null(True) if where else pl.lit(True)
+    # A query that keeps a row is kept, though its `where` has dropped other results.
+    among = is_kept | ~(is_kept & has_row(ROW, LABEL_ROW)).any().over(query)
+
+    def complete(frame: pl.DataFrame) -> pl.DataFrame:
+        frame = _spread(frame.with_columns(among.alias(_VARIES)), has, pl.col(_VARIES), query)
+        return frame.with_columns(pl.col(UNJUDGED).fill_null(True))
+
+    return rows.map(complete)
 
 
-def _spread(frame: pl.DataFrame, keys: Sequence[str], row: str, query: str) -> pl.DataFrame:
-    """Give the rows with no `row` number each value on which the rest of their query agrees."""
-    if not frame[row].has_nulls():
-        return frame
+def _describing(plan: TablePlan) -> list[Input]:
+    return list(dict.fromkeys(read for reading in plan.readings.values() for read in reading.describing))
+
+
+def _spread(frame: pl.DataFrame, has: dict[str, pl.Expr], among: pl.Expr, query: str) -> pl.DataFrame:
+    """Give the rows that lack a column's table the value on which the rest of their query agrees."""
+    spread = []
+    for key, is_there in has.items():
+        if not frame.select(is_there.all()).item():
+            known = pl.when(is_there & among).then(pl.col(key)).drop_nulls()
+            agreed = ~is_there & (known.n_unique().over(query) == 1)
+            spread.append(pl.when(agreed).then(known.first().over(query)).otherwise(pl.col(key)).alias(key))
+    return frame.with_columns(spread)
+
+
+def _by_result(
+    rows: Batches, filters: Sequence[Input], side: Side, among: pl.Expr, query: str
+) -> tuple[Batches, list[Input]]:
+    """The filters that pick results. The others are the same throughout every query, and pick queries."""
+    unsure = {read.key + _VARIES: pl.when(among).then(read.col) for read in filters if read not in side.on_outputs}
+    varying = {}
+    if unsure:
+        varies = {key: (answer.min() < answer.max()).over(query) for key, answer in unsure.items()}
+        rows = rows.map(lambda frame: frame.with_columns(**varies), keep="if it fits")
+        (varying,) = rows.answer([Tallies({key: pl.col(key) for key in varies})])
+    return rows, [read for read in filters if read in side.on_outputs or varying[read.key + _VARIES]]
+
+
+def _as_unretrieved(
+    frame: pl.DataFrame, where: Input, is_judged: pl.Expr, outputs: Sequence[str], keys: Sequence[str]
+) -> pl.DataFrame:
+    """A judged item that `where` drops stays as a judgement, once, even if stacked runs repeat it."""
+    is_result = has_row(ROW) & (where.col != 0).fill_null(True)
+    frame = frame.with_columns((is_judged & ~is_result.any().over(keys)).alias(_VARIES))
+    stays = pl.col(_VARIES) & pl.struct(*keys, _VARIES).is_first_distinct()
+    frame = frame.with_columns(stays.alias(_VARIES))
     return frame.with_columns(
-        pl.when(pl.col(row).is_null() & (pl.col(key).drop_nulls().n_unique().over(query) == 1))
-        .then(pl.col(key).drop_nulls().first().over(query))
-        .otherwise(pl.col(key))
-        .alias(key)
-        for key in keys
+        *(pl.when(~pl.col(_VARIES)).then(pl.col(key)).alias(key) for key in (ROW, *outputs)),
+        pl.when(pl.col(_VARIES) | ~has_row(ROW)).then(1).otherwise(where.col).cast(pl.UInt8).alias(where.key),
     )
+
+
+def _refuse_unfair_filters(plan: TablePlan, of_results: Collection[Input]) -> None:
+    for check, reading in plan.readings.items():
+        if reading.scope.where in of_results and reading.baseline and reading.baseline.model.side:
+            problem = (
+                f"`where: {check.where}` picks among the results of a query, "
+                f"and cannot pick among the baseline's for {check.rule.text}"
+            )
+            raise BadData(DataError(problem, hint="Make it the policy's own `where`, which applies to both."))

@@ -4,107 +4,134 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
+from modelgate.engine.view import View
 from modelgate.errors import BadData, DataError
-from modelgate.metrics.definition import FINITE
 from modelgate.policy.model import Check, Columns, Policy
-from modelgate.table.codes import Codebook, places, sorted_names
+from modelgate.readers.source import Source
 from modelgate.table.convert import as_number
-from modelgate.table.dataset import Dataset, survey
-from modelgate.table.demand import Demand
-from modelgate.table.inputs import WHERE, Input
-from modelgate.table.roles import Model
-from modelgate.table.shaping import Shaping
+from modelgate.table.first_pass import FirstPass
+from modelgate.table.inputs import Input
+from modelgate.table.masks import among
+from modelgate.table.numbering import Codebook, places, slice_names, sorted_names
+from modelgate.table.offenders import Offence, Offenders
+from modelgate.table.plan import TablePlan, model_of, plan_for
 from modelgate.table.spelling import as_class
-from modelgate.table.survey import Offences, Requirement
-from modelgate.table.tables import Tables
+from modelgate.table.table import CheckRows, Encoder, Table, build_table
 
 
-def attach_reference(dataset: Dataset, tables: Tables) -> None:
-    """Read it, and number its slices and categories as the data's."""
-    policy, source = dataset.demand.policy, tables.reference
-    assert source is not None
-    shaping = Shaping(source, policy.derive)
-    weight = policy.columns.weight if policy.columns.weight in shaping.columns else None
-    # With no time column, `last` only tells one check's slices from another's.
-    own = Policy((), policy.task, Columns(weight=weight), read=policy.read)
-    model = Model(own, policy.columns, None, shaping.columns, shaping.columns)
-    checks = {
-        c: _on_reference(c, shaping, dataset)
-        for c in dataset.demand.readings
-        if "reference" in c.rule.call.reads
-    }
-    demand = Demand(own)
-    for check in checks.values():
-        demand.add(check, model, None)
-    reference = survey(Tables(shaping, None, None, demand), dataset.now)
+def reference_plan(plan: TablePlan, source: Source) -> tuple[TablePlan, dict[Check, Check]]:
+    """The plan for the drift checks on the reference, and what each check is there."""
+    policy = plan.policy
+    available = {*source.columns, *policy.derive}
+    weight = {"weight": policy.columns["weight"]} if policy.columns.get("weight") in available else {}
+    read = replace(policy.read, types={n: type for n, type in policy.read.types.items() if n in available})
+    own = Policy((), policy.task, Columns(weight), read=read, derive=policy.derive)
+    # The roles stay, so that `psi(column=score)` finds the same column here.
+    model = replace(model_of(own, source), columns=policy.columns)
 
-    for read in demand.inputs:
-        if read.kind == "any":
-            if read not in dataset.demand.optional:
-                problem = "is in only one of the data and this table"
-                raise BadData(DataError(problem, read.name, source=source.name))
-            readers = [c for c, r in demand.readings.items() if (read, FINITE) in r.model.domains]
-            numeric = any("drifting number" in check.rule.call.reads for check in readers)
-            _align(read, (dataset, reference), (tables.model, shaping), needs_numbers=numeric)
-    readings = {check: demand.readings[twin] for check, twin in checks.items()}
-    for check, reading in readings.items():
-        if (slicing := dataset.demand.readings[check].slicing) and reading.slicing:
-            reference.follow_slices(reading.slicing, dataset.slices[slicing])
-    reference.seal()
-    dataset.references = {check: reference.view(twin) for check, twin in checks.items()}
+    def on_reference(check: Check) -> Check:
+        """It is from another time, so neither `last` nor calendar slices apply to it."""
+        can_slice = all(not key.period and key.column in available for key in check.by)
+        return replace(check, last=None, by=check.by if can_slice else ())
+
+    checks = {check: on_reference(check) for check in plan.readings if "reference" in check.rule.call.reads}
+    return plan_for(model, list(dict.fromkeys(checks.values())), plan.now, source), checks
 
 
-def _on_reference(check: Check, shaping: Shaping, dataset: Dataset) -> Check:
-    """The reference is from another time, so neither `last` nor calendar slices apply to it."""
-    if any(key.period or key.column not in shaping.columns for key in check.by):
-        keys = ", ".join(map(str, check.by))
-        dataset.notes.append(f"each slice by {keys} is compared with the whole of {shaping.source.name}")
-        check = replace(check, by=())
-    return check
+def with_reference(data: FirstPass, reference: FirstPass, checks: dict[Check, Check]) -> Table:
+    """The data's table, in which each drift check also sees the reference, with the same slices and categories."""
+    encoders: tuple[dict[str, Encoder], dict[str, Encoder]] = {}, {}
+    categories = {}
+    for check, twin in checks.items():
+        reads = [_drifting(found, own) for found, own in ((data, check), (reference, twin))]
+        if reads[0].name != reads[1].name:
+            problem = "is in only one of the data and this table"
+            raise BadData(DataError(problem, reads[1].name, source=reference.plan.model.data.name))
+        needs_numbers = "drifting number" in check.rule.call.reads
+        categories[check] = _align(reads, (data, reference), encoders, needs_numbers=needs_numbers)
+    table = build_table(data, encoders[0])
+
+    for check, twin in checks.items():
+        rows, reading = table.checks[check], reference.plan.readings[twin]
+        if reading.slicing and rows.reading.slicing and rows.slices is not None:
+            masks, key = reference.masks.of[twin], rows.reading.slicing.key
+            values = reference.values(reading.slicing.inputs, masks.placed)
+            book = Codebook(values, places(slice_names(reading.slicing, values), rows.slices), unknown=-1)
+            encoders[1][f"data {key}"] = book
+            encoders[1][f"in data {key}"] = partial(_in_a_slice, book, among([masks.used]))
+    earlier = build_table(reference, encoders[1])
+
+    views, notes = dict(table.checks), list(table.notes)
+    for check, twin in checks.items():
+        rows = table.checks[check]
+        model = replace(rows.model, reference=_sliced_as(rows, earlier.checks[twin]), categories=categories[check])
+        views[check] = replace(rows, model=model)
+        if twin.by != check.by:
+            keys, name = ", ".join(map(str, check.by)), reference.plan.model.data.name
+            notes.append(f"each slice by {keys} is compared with the whole of {name}")
+    return replace(table, checks=views, notes=tuple(notes))
 
 
-def _text_among_numbers(read: Input, values: pl.Series, shaping: Shaping, hint: str) -> DataError:
-    """With the rows that hold text, which costs a pass."""
-    error = DataError(
-        "holds text where numbers are expected", read.name, hint=hint, source=shaping.source.name
-    )
-    text = values.cast(pl.String)
-    cell = pl.col(read.raw).cast(pl.String)
-    holds = ~cell.is_in(text.filter(as_number(text).is_nan()).implode())
-    clause = Requirement(holds | ~pl.col(WHERE) if shaping.where else holds, error, cell)
-    found: list[DataError] = shaping.batches([read], numbered=True).answer([Offences([clause])])[0]
-    return found[0] if found else error
+def _drifting(found: FirstPass, check: Check) -> Input:
+    (read,) = found.plan.readings[check].model.optional
+    return read
+
+
+def _in_a_slice(book: Codebook, used: pl.Expr, frame: pl.DataFrame) -> pl.Series:
+    return pl.select(frame.select(used).to_series() & (book(frame) >= 0)).to_series()
+
+
+def _sliced_as(data: CheckRows, reference: CheckRows) -> View:
+    """Rows of the reference that are in none of the data's slices are left out."""
+    if not (reference.reading.slicing and data.reading.slicing):
+        return reference.model
+    key, count = data.reading.slicing.key, data.model.selection.slice_count
+    selection = replace(reference.model.selection, keep=f"in data {key}", slice=f"data {key}", slice_count=count)
+    return replace(reference.model, selection=selection)
 
 
 def _align(
-    read: Input, sides: Sequence[Dataset], shapings: Sequence[Shaping], *, needs_numbers: bool
-) -> None:
-    """Give a column the same type, or the same numbers for its categories, in both tables."""
-    values = [side.admitted.distinct[read].to_series() for side in sides]
-    texts = [
-        (v, own) for v, own in zip(values, shapings, strict=True) if v.count() and not v.dtype.is_float()
-    ]
+    reads: Sequence[Input], sides: Sequence[FirstPass], encoders: Sequence[dict[str, Encoder]], *, needs_numbers: bool
+) -> int:
+    """Give a column one type, or one numbering of its categories, in both tables. Returns how many there are."""
+    values = [side.values([read], side.masks.kept).to_series() for read, side in zip(reads, sides, strict=True)]
+    texts = [at for at, column in enumerate(values) if column.count() and not column.dtype.is_float()]
     if not texts:
         # A Float32 0.1 is not the 0.1 of its own export until both have the lower precision.
         dtype = pl.Float32() if any(column.dtype == pl.Float32 for column in values) else pl.Float64()
-        for side, column in zip(sides, values, strict=True):
+        for own, column in zip(encoders, values, strict=True):
             if column.dtype != dtype:
-                side.numbering.casts[read.key] = dtype
-        return
+                own[column.name] = partial(_cast, column.name, dtype)
+        return 0
     if needs_numbers or any(column.count() and column.dtype.is_float() for column in values):
-        as_text = f"read: {{types: {{{read.name}: text}}}}"
+        as_text = f"read: {{types: {{{reads[0].name}: text}}}}"
         hint = (
             "ks_distance needs numbers; psi and js_distance take categories too."
             if needs_numbers
             else f"The other table holds numbers. Mend this one, or take both as categories: {as_text}"
         )
-        raise BadData(*(_text_among_numbers(read, *text, hint) for text in texts))
+        raise BadData(*(_text_among_numbers(reads[at], values[at], sides[at], hint) for at in texts))
     values = [column if column.has_nulls() else column.extend_constant(None, 1) for column in values]
     spelled = [as_class(column).to_frame("category") for column in values]
     names = sorted_names(spelled)
-    for side, column, spelling in zip(sides, values, spelled, strict=True):
-        side.numbering.books[read.key] = Codebook(column.to_frame(), places(spelling, names))
-    sides[0].sizes[read.key] = names.height
+    for own, column, spelling in zip(encoders, values, spelled, strict=True):
+        own[column.name] = Codebook(column.to_frame(), places(spelling, names))
+    return names.height
+
+
+def _cast(key: str, dtype: pl.DataType, frame: pl.DataFrame) -> pl.Series:
+    return frame[key].cast(dtype, strict=False)
+
+
+def _text_among_numbers(read: Input, values: pl.Series, side: FirstPass, hint: str) -> DataError:
+    """With the rows that hold text, which costs a pass."""
+    source, row = side.plan.origin(read)
+    error = DataError("holds text where numbers are expected", read.name, hint=hint, source=source)
+    text, cell = values.cast(pl.String), pl.col(read.raw).cast(pl.String)
+    is_text = cell.is_in(text.filter(as_number(text).is_nan()).implode()) & among([side.masks.kept])
+    (found,) = side.raw.answer([Offenders([Offence(is_text, error, cell, row)])])
+    return next(iter(found.values()), error)

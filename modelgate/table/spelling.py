@@ -7,44 +7,44 @@ from collections.abc import Collection
 
 import polars as pl
 
-from modelgate.readers.numbers import trimmed
+from modelgate.readers.times import as_times
 
 TRUTH_VALUES = {"true": "1", "false": "0"}
 
 
 def as_id(column: pl.Series) -> pl.Series:
-    """Text, or integers, which stand for their digits. Other tools save 7 as 7.0."""
+    """Text, or integers, which stand for their digits. 7.0 is 7, and a time has one spelling."""
     if column.dtype.is_integer():
         return column
     if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if column.dtype.is_decimal():
-        return column.cast(pl.String).str.replace(r"\.0+$", "")
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
     if column.dtype == pl.Datetime:
         column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).dt.cast_time_unit("us")
         return column.cast(pl.String).str.strip_suffix(".000000").str.strip_suffix(" 00:00:00")
-    text = (column.dt.to_string() if column.dtype.is_temporal() else column.cast(pl.String)).str.strip_chars()
+    if column.dtype.is_temporal():
+        return column.dt.to_string()
+    text = column.cast(pl.String).str.strip_chars()
+    # Finding the least text is quicker than looking into each, and a blank, a number or a time sorts early.
+    if str(text.min()) >= ":":
+        return text
+    if text.str.contains(".0", literal=True).any():
+        text = text.str.replace(r"^(-?\d+)\.0+$", "${1}")
+    if text.str.contains(":", literal=True).any():
+        times = as_times(text.str.extract(r"^(\d{4}-\d\d-\d\d[T ]\d\d:.*)"), None)
+        text = as_id(times).zip_with(times.is_not_null(), text).alias(text.name)
     return text.replace("", None) if (text == "").any() else text
-
-
-def tidy(text: pl.Series) -> pl.Series:
-    return _composed(text.str.strip_chars())
-
-
-def _composed(text: pl.Series) -> pl.Series:
-    is_plain = not text.str.contains("[^ -~]").any()
-    return text if is_plain else text.str.normalize("NFC").str.replace_all(r"[^\S\r\n]", " ")
 
 
 def as_name(column: pl.Series) -> pl.Series:
     """One spelling for a slice's value, whatever its spaces and its Unicode composition."""
     text = as_id(column).cast(pl.String)
-    return text if column.dtype.is_numeric() else _composed(text)
+    is_plain = column.dtype.is_numeric() or not text.str.contains("[^ -~]").any()
+    return text if is_plain else text.str.normalize("NFC").str.replace_all(r"[^\S\r\n]", " ")
 
 
 def as_class(column: pl.Series) -> pl.Series:
-    """As `as_name`; and 1.0 is the class 1, and TRUE the class true."""
-    text = as_name(column).str.replace(r"^(-?\d+)\.0+$", "${1}")
+    """As `as_name`; and TRUE is the class true."""
+    text = as_name(column)
     lower = text.str.to_lowercase()
     return lower.zip_with(lower.is_in(list(TRUTH_VALUES)).fill_null(False), text)
 
@@ -59,7 +59,3 @@ def in_class_order(names: Collection[str]) -> list[str]:
 def binary_class(column: pl.Series) -> pl.Series:
     """With two classes, true is 1 and false is 0."""
     return as_class(column).replace(TRUTH_VALUES)
-
-
-def words(column: pl.Series) -> pl.Series:
-    return trimmed(column.cast(pl.String))

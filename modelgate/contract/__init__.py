@@ -1,0 +1,1 @@
+"""The data contract: a pandera schema for the values, and the few clauses that need the whole table."""

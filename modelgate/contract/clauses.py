@@ -1,0 +1,133 @@
+"""What the values must be, as follows from the metrics in use."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+import polars as pl
+
+from modelgate.errors import DataError
+from modelgate.metrics.definition import FINITE, Domain
+from modelgate.policy.model import Check
+from modelgate.table.binding import RowRule
+from modelgate.table.inputs import Input
+from modelgate.table.masks import Mask, Masks, among
+from modelgate.table.offenders import Offence
+from modelgate.table.plan import TablePlan
+from modelgate.table.read import agreement_key
+
+# More than any mix-up of time zones explains.
+FUTURE_SLACK = timedelta(hours=24)
+
+_CLASSES_HINT = (
+    "If the classes have names, say which is positive: `positive: NAME`; or set `task: multiclass`."
+)
+_TIME_HINT = 'Day and month are never guessed. Give the spelling, as in `read: {time_format: "%d/%m/%Y"}`.'
+_FUTURE_HINT = "One such row would make a stalled feed look fresh. Mend it, or set --now."
+
+# A range of numbers, or the values themselves.
+Allowed = Domain | tuple[int, ...] | tuple[str, ...]
+# The checks that ask for something, each with the rows on which it does.
+Askers = Mapping[Check, Mask]
+
+
+@dataclass(frozen=True, eq=False)
+class Clause:
+    """One column of the schema, and what to say of the rows that fail its check."""
+
+    # The user's column, if the values are that column's; else how they are computed.
+    values: Input | pl.Expr
+    allowed: Allowed
+    # Each takes those of the failing rows that its own `rows` names.
+    offences: tuple[Offence, ...]
+    askers: Askers
+
+
+def clauses(plan: TablePlan, masks: Masks) -> list[Clause]:
+    domains: dict[Input, dict[Domain, dict[Check, Mask]]] = defaultdict(lambda: defaultdict(dict))
+    hints: dict[tuple[Input, Domain], str | None] = {}
+    rules: dict[RowRule, dict[Check, Mask]] = defaultdict(dict)
+    for check, reading in plan.readings.items():
+        selected = masks.of[check].selected
+        for read in reading.inputs:
+            # A bad time decides which rows are selected, so it must be good on all of them.
+            rows = selected if read in reading.required and read.type != "time" else masks.kept
+            for domain in reading.required.get(read) or [FINITE]:
+                domains[read][plain := replace(domain, hint=None)][check] = rows
+                hints.setdefault((read, plain), domain.hint)
+        for rule in (rule for binding in reading.bindings for rule in binding.rules):
+            rules[rule][check] = selected
+    if plan.policy.label_delay and plan.readings:
+        domains[Input(plan.policy.columns["time"], "time")][FINITE][next(iter(plan.readings))] = masks.kept
+    return [
+        *(clause for read, own in domains.items() for clause in _of_values(plan, read, own, hints)),
+        *(_of_rule(plan, rule, askers) for rule, askers in rules.items()),
+        *(_of_copy(plan, copy, masks) for truth, copy in plan.copies.items() if truth.part == "truth"),
+    ]
+
+
+def offence(plan: TablePlan, read: Input, rows: pl.Expr, problem: str, hint: str | None = None) -> Offence:
+    source, row = plan.origin(read)
+    return Offence(rows, DataError(problem, read.name, hint=hint, source=source), pl.col(read.raw), row)
+
+
+def _of_values(
+    plan: TablePlan,
+    read: Input,
+    domains: Mapping[Domain, Askers],
+    hints: Mapping[tuple[Input, Domain], str | None],
+) -> Iterator[Clause]:
+    everyone = {check: rows for askers in domains.values() for check, rows in askers.items()}
+    if read.type == "flag":
+        yield Clause(read, (0, 1), (offence(plan, read, among(everyone.values()), "must be 0 or 1", _CLASSES_HINT),), everyone)
+    elif read.type in ("time", "day", "order"):
+        yield _of_times(plan, read, everyone)
+    elif read.type in ("number", "amount", "any"):
+        # Every range leaves out NaN and infinity, so a column that has one on the same rows needs no other.
+        covered = {rows for domain, askers in domains.items() if domain != FINITE for rows in askers.values()}
+        for domain, askers in domains.items():
+            if domain != FINITE or not (None in covered or covered >= set(askers.values())):
+                yield _of_numbers(plan, read, domain, askers, hints[read, domain])
+
+
+def _of_numbers(plan: TablePlan, read: Input, domain: Domain, askers: Askers, hint: str | None) -> Clause:
+    rows, is_finite = among(askers.values()), read.col.is_finite()
+    hint = hint and hint.replace("COLUMN", read.name)
+    offences = (
+        offence(plan, read, rows & ~is_finite, "must be a finite number"),
+        offence(plan, read, rows & is_finite, f"must be {domain}", hint),
+    )
+    return Clause(read, domain, offences, askers)
+
+
+def _of_times(plan: TablePlan, read: Input, askers: Askers) -> Clause:
+    rows, is_finite = among(askers.values()), read.col.is_finite()
+    is_clock = read.name == plan.policy.columns.get("time") and read.type != "order"
+    latest = (plan.now + FUTURE_SLACK).timestamp() / (86400 if read.type == "day" else 1)
+    malformed = "must be a time, such as 2026-01-31 or 2026-01-31T09:30:00Z"
+    future = f"is more than a day after now, {plan.now:%Y-%m-%d %H:%M} UTC"
+    offences = (
+        offence(plan, read, rows & ~is_finite, malformed, _TIME_HINT),
+        offence(plan, read, rows & is_finite, future, _FUTURE_HINT),
+    )
+    return Clause(read, Domain(high=latest if is_clock else math.inf), offences, askers)
+
+
+def _of_rule(plan: TablePlan, rule: RowRule, askers: Askers) -> Clause:
+    values = rule.function(*(read.col for read in rule.inputs))
+    rows = among(askers.values()) & values.is_finite()
+    found = offence(plan, rule.inputs[rule.shown or 0], rows, rule.problem, rule.domain.hint)
+    if rule.shown is None:
+        names = ", ".join(read.name for read in rule.inputs[:3]) + ", …" * (len(rule.inputs) > 3)
+        found = found._replace(error=replace(found.error, column=names), shown=values.round(6))
+    return Clause(values, rule.domain, (found,), askers)
+
+
+def _of_copy(plan: TablePlan, copy: Input, masks: Masks) -> Clause:
+    problem = f"differs from the truth in {plan.model.data.name}"
+    hint = "Both models must be measured on the same rows with the same truth."
+    return Clause(pl.col(agreement_key(copy)), (1,), (offence(plan, copy, among([masks.kept]), problem, hint),), {})

@@ -1,0 +1,157 @@
+"""From a plan to a table that metrics can read, or to every reason why there is none."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import polars as pl
+
+from modelgate.contract.classes import broken_class_clauses
+from modelgate.contract.clauses import Clause, clauses
+from modelgate.contract.missing import emptiness, gap_offences, over_budget
+from modelgate.contract.schema import Breaches
+from modelgate.engine.reducer import Batches, Plan, together
+from modelgate.engine.threads import in_background
+from modelgate.engine.view import Selection, View
+from modelgate.errors import BadData, DataError
+from modelgate.metrics.definition import FINITE, Call, Domain
+from modelgate.policy.model import Check
+from modelgate.readers.source import Source
+from modelgate.table.first_pass import FirstPass, first_pass, masked_rows
+from modelgate.table.inputs import ROW, Input
+from modelgate.table.masks import Gap, Mask, Masks, among
+from modelgate.table.offenders import Offenders, require_unique
+from modelgate.table.plan import TablePlan, model_of, plan_for
+from modelgate.table.reading import Reading
+from modelgate.table.reference import reference_plan, with_reference
+from modelgate.table.table import Table, build_table
+
+_ITEM_HINT = "A query lists each item once. Remove the repeats, or pick one model's rows with `where`."
+
+
+class BrokenContract(BadData):
+    """Says too which checks have a need of their own that the data does not meet, and others may not mind."""
+
+    def __init__(self, errors: Iterable[DataError], unmet: Mapping[Check, DataError]) -> None:
+        # Errors that differ only in their hints are one.
+        super().__init__(*{replace(error, hint=None): error for error in errors}.values())
+        self.unmet = unmet
+
+
+def validate(plan: TablePlan, reference: Source | None = None, carried: Sequence[str] = ()) -> Table:
+    """`reference` is the table that drift is measured from. The columns of row numbers can be `carried`."""
+    found = _checked(plan, carried)
+    if reference is None:
+        return build_table(found, carried=carried)
+    earlier, checks = reference_plan(plan, reference)
+    return with_reference(found, _checked(earlier), checks)
+
+
+def _checked(plan: TablePlan, carried: Sequence[str] = (), *, guarded: bool = True) -> FirstPass:
+    if plan.errors:
+        raise BadData(*plan.errors)
+    if plan.model.data.files:
+        # Python can import pandera while Polars reads.
+        in_background(lambda: import_module("pandera.polars"))
+    masks = Masks(plan)
+    rows = masked_rows(plan, masks, numbered=bool(carried))
+    own, gaps = clauses(plan, masks), gap_offences(plan, masks)
+    guards = together(_guards(plan, masks, rows[0]) if guarded else ())
+    needs: Any = next(guards, [])
+    distinct = list(dict.fromkeys(needs))
+    reducers = [Breaches.of(own), Offenders(list(gaps.values())), *distinct]
+    found, (breaches, gapped, *answers) = first_pass(plan, masks, rows, reducers, carried)
+
+    missing = over_budget(found, {list(gaps)[at]: error for at, error in gapped.items()})
+    errors = [*missing.values(), *breaches.values()]
+    if classes := broken_class_clauses(found):
+        errors += found.raw.answer([Breaches.of(classes)])[0].values()
+    if errors:
+        raise BrokenContract(errors, _unmet(plan, own, breaches, missing))
+    if error := emptiness(found):
+        raise BadData(error)
+    _require_unique(found)
+    if needs and (slips := _finish(guards, [answers[distinct.index(need)] for need in needs], found.raw)):
+        raise BadData(*slips)
+    return found
+
+
+def _unmet(
+    plan: TablePlan, own: Sequence[Clause], breaches: Mapping[int, DataError], missing: Mapping[Gap, DataError]
+) -> dict[Check, DataError]:
+    """No metric can use a truth or an output that is no number, so that is no check's own need."""
+    unmet: dict[Check, DataError] = {}
+    offences = [(clause, offence) for clause in own for offence in clause.offences]
+    for at, error in breaches.items():
+        clause, offence = offences[at]
+        is_range = isinstance(clause.allowed, Domain) and offence is clause.offences[-1]
+        if is_range or (isinstance(clause.values, Input) and not clause.values.part):
+            unmet = dict.fromkeys(clause.askers, error) | unmet
+    for gap, error in missing.items():
+        if isinstance(gap, Input) and not gap.part:
+            unmet = {check: error for check, r in plan.readings.items() if gap in r.required} | unmet
+    return unmet
+
+
+def _require_unique(found: FirstPass) -> None:
+    plan, masks = found.plan, found.masks
+    wanted: dict[tuple[tuple[Input, ...], Mask], tuple[str | None, list[Check]]] = {}
+    if plan.policy.task.query_and_item and plan.keys:
+        wanted[plan.keys, masks.identified] = _ITEM_HINT, []
+    if plan.ids:
+        wanted.setdefault((plan.ids, masks.identified), (None, []))
+    for check, reading in plan.readings.items():
+        for reads, hint in reading.model.unique.items():
+            wanted.setdefault((reads, masks.of[check].used), (hint, []))[1].append(check)
+    for (reads, mask), (hint, checks) in wanted.items():
+        names = {read.key: read.name for read in reads}
+        # Only a repeated fingerprint is worth reading the ids again for.
+        kept = found.kept if found.size(mask) == found.size(masks.kept) else _only(found.kept, mask)
+        if kept.repeated(list(names), 0)[0]:
+            try:
+                rows = found.raw if plan.is_joined else found.raw.numbered(ROW)
+                require_unique(_only(rows, mask), names, ROW, plan.model.data.name, hint)
+            except BadData as bad:
+                raise BrokenContract(bad.errors, dict.fromkeys(checks, bad.errors[0])) from None
+
+
+def _only(rows: Batches, mask: Mask) -> Batches:
+    return rows.map(lambda frame: frame.filter(mask)) if mask else rows
+
+
+def _guards(plan: TablePlan, masks: Masks, rows: Batches) -> Iterator[Plan[DataError | None]]:
+    """Checks that read the same columns of the same rows are guarded once."""
+    distinct = {
+        (tuple(r.model.required), r.scope, r.model.decisions is None, r.check.rule.call["k"]): r
+        for r in plan.readings.values()
+    }
+    for reading in distinct.values():
+        selection = Selection(rows, masks.selected(reading.scope))
+        yield plan.policy.task.guard(reading.model, selection, partial(_read_again, plan, reading))
+
+
+def _finish(guards: Plan[list[DataError | None]], answers: Sequence[Any], rows: Batches) -> list[DataError]:
+    """Runs the guards on from their first answers."""
+    try:
+        while True:
+            needs = guards.send(answers)
+            answers = [need.selection.table.answer([need])[0] for need in needs]
+    except StopIteration as done:
+        return list(dict.fromkeys(filter(None, done.value)))[:1]
+
+
+def _read_again(plan: TablePlan, reading: Reading, roles: Sequence[str]) -> View | None:
+    # Rows that lack one of these roles must not hide the slip on the others.
+    policy, side = replace(plan.policy, max_missing=1.0), plan.model
+    call = Call(replace(reading.check.rule.call.metric, reads=dict.fromkeys(roles, FINITE), arguments=()))
+    rule = replace(reading.check.rule, call=call, reference=None)
+    check = Check(rule, reading.check.location, where=reading.check.where, last=reading.check.last)
+    try:
+        again = plan_for(model_of(policy, side.data, side.labels), [check], plan.now, side.data, side.labels)
+        return build_table(_checked(again, guarded=False)).checks[check].model
+    except BadData:
+        return None

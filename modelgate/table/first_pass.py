@@ -1,0 +1,162 @@
+"""The first pass over a table: it counts the rows of each mask, and lists the values to be numbered."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from modelgate.engine.distinct import Distinct, Tallies
+from modelgate.engine.kernels.hashing import fingerprint
+from modelgate.engine.reducer import Batches, Reducer
+from modelgate.errors import DataError
+from modelgate.readers.part import frame_of
+from modelgate.table.inputs import BASELINE, LABEL_ROW, NUMBERED, ROW, Input, has_row
+from modelgate.table.masks import Mask, Masks, among
+from modelgate.table.plan import TablePlan
+from modelgate.table.read import agreement_key, read_rows
+from modelgate.table.reading import Reading
+
+MOST_SLICES = 2_000_000
+MOST_CLASSES = 100_000
+_LIMITS = {
+    "slice": (MOST_SLICES, "slices", "Slice by a coarser column; `derive` can make one."),
+    "class": (MOST_CLASSES, "classes", "It must hold class names, not scores."),
+    "any": (MOST_SLICES, "categories", "Drift needs categories or numbers, not ids."),
+}
+_LIMITS |= {"day": _LIMITS["slice"], "binary": _LIMITS["class"]}
+_UNANSWERED = "\x1funanswered"
+
+# Some inputs, and the rows among which their distinct values are listed.
+Listing = tuple[tuple[Input, ...], Mask]
+
+
+class RowCounts(NamedTuple):
+    # The rows that no check lacks; those that `where` removed; that some check lacks; that await a label.
+    rows: int
+    filtered: int
+    missing: int
+    pending: int
+
+
+@dataclass(frozen=True)
+class FirstPass:
+    plan: TablePlan
+    masks: Masks
+    # Every row with its raw values, which is read again when it is used; and the rows that `where` keeps.
+    raw: Batches
+    kept: Batches
+    # By mask, and by the names in `_tallies`.
+    counts: Counter[str]
+    distinct: Mapping[Listing, pl.DataFrame]
+
+    @property
+    def row_counts(self) -> RowCounts:
+        counts = self.counts
+        rows = self.size(self.masks.kept) - sum(counts[name] for name in ("missing", "pending", "unretrieved"))
+        return RowCounts(rows, counts["rows"] - self.size(self.masks.kept), counts["missing"], counts["pending"])
+
+    def size(self, mask: Mask) -> int:
+        return self.counts[mask or "rows"]
+
+    def values(self, inputs: Sequence[Input], mask: Mask) -> pl.DataFrame:
+        return self.distinct[tuple(inputs), mask]
+
+
+def masked_rows(plan: TablePlan, masks: Masks, *, numbered: bool = False) -> tuple[Batches, int]:
+    """As `read_rows`, with the masks."""
+    rows, filtered = read_rows(plan, numbered=numbered)
+    columns = dict(masks.columns)
+    if plan.query and masks.missing:
+        columns[_UNANSWERED] = ~has_row(ROW).any().over(plan.query.key)
+    return rows.map(lambda frame: frame.with_columns(**columns)) if columns else rows, filtered
+
+
+def first_pass(
+    plan: TablePlan, masks: Masks, rows: tuple[Batches, int], also: Sequence[Reducer], carried: Sequence[str] = ()
+) -> tuple[FirstPass, list[Any]]:
+    """`rows` are the `masked_rows`. The answers to `also` come from the same pass."""
+    (raw, filtered), kept = rows, masks.kept
+    listings = {listing: _distinct(*listing) for reading in plan.readings.values() for listing in _listings(reading, masks)}
+    inputs = {*plan.ids, *plan.keys, *(read for reading in plan.readings.values() for read in reading.inputs)}
+    spelled = {read for reading in plan.readings.values() for read in reading.model.by_role.values() if read.type == "id"}
+    compacted = {read.key for read in inputs - spelled if read.type in NUMBERED}
+    keys = [*sorted(read.key for read in inputs), *masks.columns, *carried]
+
+    def keep(frame: pl.DataFrame) -> pl.DataFrame:
+        columns = {key: frame[key] for key in keys if key in frame.columns}
+        frame = frame_of(columns, frame.height)
+        frame = frame.filter(kept) if kept else frame
+        return frame.with_columns(_compact(frame[key]) for key in compacted if frame[key].dtype == pl.String)
+
+    is_grouped = any(reading.model.is_grouped for reading in plan.readings.values())
+    reducers = [Tallies(_tallies(plan, masks)), *listings.values(), *also]
+    (counts, *answers), table = raw.first_pass(reducers, keep, keep="if it fits" if is_grouped else "if small")
+    counts["rows"] += filtered
+    distinct = dict(zip(listings, answers, strict=False))
+    return FirstPass(plan, masks, raw, table, counts, distinct), answers[len(listings) :]
+
+
+def _compact(text: pl.Series) -> pl.Series:
+    """Text takes half the memory, or less, as its fingerprints."""
+    return pl.Series(text.name, fingerprint([text]))
+
+
+def class_inputs(reading: Reading) -> list[Input]:
+    return [read for read in reading.required if read.type in ("class", "binary")]
+
+
+def class_rows(read: Input, reading: Reading, masks: Masks) -> Mask:
+    """A true class whose rows are all missing is still there, and undefined."""
+    own = masks.of[reading.check]
+    return own.selected if read.part == "truth" or own.missing is None else own.used
+
+
+def _listings(reading: Reading, masks: Masks) -> Iterator[Listing]:
+    if slicing := reading.slicing:
+        yield slicing.inputs, masks.of[reading.check].placed
+        if reading.scope.last:
+            yield slicing.inputs, masks.of[reading.check].at_any_time
+    for inputs in (*reading.model.groups.values(), *([(reading.cluster,)] if reading.cluster else [])):
+        yield inputs, masks.kept
+    for read in class_inputs(reading):
+        yield from (((read,), mask) for mask in (masks.kept, class_rows(read, reading, masks)))
+    yield from (((read,), masks.kept) for read in reading.model.optional if read.type == "any")
+
+
+def _distinct(inputs: tuple[Input, ...], mask: Mask) -> Distinct:
+    limit = None
+    if inputs[0].type in _LIMITS:
+        most, what, hint = _LIMITS[inputs[0].type]
+        names = ", ".join(read.name for read in inputs)
+        limit = most, DataError(f"gives more than {most:,} {what}", names, hint=hint)
+    keys = list(dict.fromkeys(read.key for read in inputs))
+    return Distinct(keys, pl.col(mask) if mask else None, limit, unless_numbers=inputs[0].type == "any")
+
+
+def _tallies(plan: TablePlan, masks: Masks) -> dict[str, pl.Expr]:
+    readings, kept = plan.readings.values(), among([masks.kept])
+    missing = pl.col(masks.missing) if masks.missing else pl.lit(False)
+    young = masks.young() if any(reading.scope.waits for reading in readings) else None
+    tallies = {key: pl.col(key) for key in masks.columns}
+    if masks.missing:
+        tallies["missing"] = missing
+    if young is not None:
+        tallies |= {"young": kept & young, "pending": kept & young & ~missing}
+    if plan.query:
+        tallies["unretrieved"] = kept & ~has_row(ROW) & ~missing & (True if young is None else ~young)
+    if plan.query and masks.missing:
+        tallies["unanswered"] = missing & pl.col(_UNANSWERED)
+    if plan.is_joined:
+        tallies["predicted"] = has_row(ROW)
+    if plan.query and plan.baseline and plan.model.labels:
+        tallies["judged in baseline"] = has_row(BASELINE + ROW) & has_row(LABEL_ROW)
+    for truth, copy in plan.copies.items():
+        if truth.part == "truth":
+            tallies["confirmed"] = pl.col(agreement_key(copy)) == 1
+    if weight := next((reading.weight for reading in readings), None):
+        tallies |= {"weightless": kept & (weight.col == 0), "weighted": kept & (weight.col > 0)}
+    return tallies

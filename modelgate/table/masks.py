@@ -1,0 +1,205 @@
+"""Which rows each check reads, as Boolean columns. No row is dropped for one check's sake."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from datetime import timedelta
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from modelgate.table.inputs import BASELINE, LABEL_ROW, ROW, UNJUDGED, Input, has_row
+from modelgate.table.plan import TablePlan
+from modelgate.table.reading import Reading, Scope
+
+# The name of a Boolean column with no nulls. None stands for all rows.
+Mask = str | None
+# Why a row is missing: it has no value for an input, or no partner in another table.
+Partner = Literal["no label", "no prediction", "no baseline", "only baseline"]
+Gap = Input | Partner
+
+
+class CheckMasks(NamedTuple):
+    # The rows that its filters select, or have no answer for; and those of them whose slice is known.
+    selected: Mask
+    placed: Mask
+    # Those that its metric is computed on.
+    used: Mask
+    # Those that lack something, and all that it would have used but for that. None if none may be missing.
+    missing: Mask
+    wanted: Mask
+    # The rows that it would use without its own `where` and `last`; and those it would select without `last`.
+    unfiltered: Mask
+    at_any_time: Mask
+
+
+class Masks:
+    """Checks that read the same rows share a mask."""
+
+    def __init__(self, plan: TablePlan) -> None:
+        self._plan, self._policy = plan, plan.policy
+        self._keys: dict[Hashable, Mask] = {}
+        self.columns: dict[str, pl.Expr] = {}
+        self.kept = self.selected(Scope())
+        # For each gap, the rows on which it counts.
+        self.gaps: dict[Gap, set[Mask]] = {gap: {self.kept} for gap in self._table_gaps()}
+        for reading in plan.readings.values():
+            for gap in self._gaps_of(reading):
+                self.gaps.setdefault(gap, set()).add(self.selected(reading.scope))
+        # With no budget, a missing row ends the run, so no mask needs to know of one.
+        self._forgives = bool(self._policy.max_missing)
+        self.missing = self._define("missing", [self._any_missing()]) if self._forgives else None
+        # The rows that surely belong to the table, and have all of an id.
+        known = [read.col.is_not_null() for read in (*plan.ids, *plan.keys)] if self._forgives else []
+        where = [plan.model.where.col == 1] if plan.model.where and (plan.ids or plan.keys) else []
+        self.identified = self._define("identified", [*known, *where])
+        self.of = {check: self._masks_of(reading) for check, reading in plan.readings.items()}
+
+    def selected(self, scope: Scope) -> Mask:
+        return self._define(scope, self._selects(scope))
+
+    def young(self) -> pl.Expr:
+        """Whether a row's label is not due yet."""
+        delay = self._policy.label_delay
+        return self._within(delay).fill_null(False) if delay else pl.lit(False)
+
+    def has_gap(self, gap: Gap) -> pl.Expr:
+        """A row that one table lacks has that one gap, and not one for each of the table's columns."""
+        plan = self._plan
+        if not isinstance(gap, Input):
+            return self._lacks_partner(gap)
+        absent = gap.col.is_null()
+        if gap == plan.model.where and plan.where_waits:
+            absent &= ~self.young()
+        if plan.query and gap.part not in ("truth", "output") and not gap.side:
+            return absent & ~pl.col(UNJUDGED)
+        if not plan.is_joined:
+            return absent
+        rows = [plan.origin(gap)[1]] if plan.query else [gap.side + row for row in plan.side_of(gap).rows_of(gap)]
+        return pl.all_horizontal(absent, *map(has_row, rows))
+
+    def _lacks_partner(self, gap: Partner) -> pl.Expr:
+        plan = self._plan
+        own = has_row(ROW, LABEL_ROW) if plan.model.labels or plan.query else has_row(ROW)
+        # A ranking's `where` can leave a baseline's row as a judgement alone.
+        other = has_row(BASELINE + ROW, BASELINE + LABEL_ROW) if plan.query and not plan.model.labels else has_row(BASELINE + ROW)
+        if gap == "no label":
+            return has_row(ROW) & ~has_row(LABEL_ROW) & ~self.young()
+        if gap == "no prediction":
+            return has_row(LABEL_ROW) & ~has_row(ROW)
+        return has_row(ROW) & ~other if gap == "no baseline" else has_row(BASELINE + ROW) & ~own
+
+    def _table_gaps(self) -> list[Gap]:
+        """These count against `max_missing` whichever checks there are."""
+        plan = self._plan
+        gaps: list[Gap] = [*plan.ids, *plan.keys, *filter(None, [plan.model.where])]
+        if not (plan.query and plan.model.labels):
+            gaps += ["no label", "no prediction"] if plan.model.labels else []
+            gaps += ["no baseline", "only baseline"] if plan.baseline else []
+        return gaps
+
+    def _gaps_of(self, reading: Reading) -> list[Gap]:
+        plan = self._plan
+        gaps: list[Gap] = [*reading.required, *filter(None, [plan.model.where])]
+        # Judgements and two runs need not hold the same items.
+        is_pooled = plan.query and plan.model.labels
+        if plan.model.labels and not is_pooled:
+            own = (read for read in reading.inputs if not read.side)
+            reads_labels = plan.where_waits or any(LABEL_ROW in plan.model.rows_of(read) for read in own)
+            gaps += ["no prediction", "no label"] if reads_labels else ["no prediction"]
+        if plan.baseline and reading.baseline:
+            gaps += [] if is_pooled and reading.model.is_grouped else ["no baseline", "only baseline"]
+            gaps += filter(None, [plan.baseline.where])
+        return gaps
+
+    def _define(self, recipe: Hashable, conditions: Sequence[pl.Expr]) -> Mask:
+        if recipe not in self._keys:
+            key = self._keys[recipe] = f"mask\x1f{len(self._keys)}" if conditions else None
+            if key:
+                self.columns[key] = pl.all_horizontal(conditions).fill_null(False)
+        return self._keys[recipe]
+
+    def _within(self, period: timedelta) -> pl.Expr:
+        time = Input(self._policy.columns["time"], "time")
+        return time.col >= self._plan.now.timestamp() - period.total_seconds()
+
+    def _selects(self, scope: Scope) -> list[pl.Expr]:
+        """A row that a filter has no answer for is selected, so that it is counted as missing."""
+        answers = [where.col == 1 for where in (self._plan.model.where, scope.where) if where]
+        delay = self._policy.label_delay if scope.waits else None
+        if delay:
+            answers.append(~self._within(delay))
+        if scope.last:
+            answers.append(self._within(scope.last + (delay or timedelta())))
+        return [*(answer.fill_null(True) for answer in answers), *([has_row(*scope.tables)] if scope.tables else [])]
+
+    def _any(self, gaps: Iterable[Gap]) -> pl.Expr:
+        return pl.any_horizontal(False, *map(self.has_gap, gaps))
+
+    def _is_unusable(self, reading: Reading) -> pl.Expr:
+        """Whether the metric must do without the row."""
+        keeps_row = {read for binding in reading.bindings for read in binding.keeps_row}
+        gaps = [gap for gap in self._gaps_of(reading) if gap not in keeps_row]
+        # A query with no judgements is not missing for want of what they would say of it, but is of no use.
+        absent = [read.col.is_null() for read in reading.required if read not in keeps_row]
+        unusable = pl.any_horizontal(self._any(gaps), *absent)
+        if self._plan.query and reading.model.is_grouped:
+            # Without one of its results, the others would move up. So the whole query goes.
+            return pl.all_horizontal(unusable, *self._selects(reading.scope)).any().over(self._plan.query.key)
+        return unusable
+
+    def _is_missing(self, reading: Reading) -> pl.Expr:
+        missing = self._any(self._gaps_of(reading))
+        if self._plan.query and reading.model.is_grouped:
+            return missing | (self._is_unusable(reading) & ~pl.col(UNJUDGED))
+        return missing
+
+    def _any_missing(self) -> pl.Expr:
+        distinct = {self._recipe(reading): reading for reading in self._plan.readings.values()}
+        return pl.any_horizontal(
+            pl.all_horizontal(self._any(self._table_gaps()), *self._selects(Scope())),
+            *(pl.all_horizontal(self._is_missing(r), *self._selects(r.scope)) for r in distinct.values()),
+        )
+
+    def _recipe(self, reading: Reading) -> Hashable:
+        return reading.scope, frozenset(self._gaps_of(reading)), reading.model.is_grouped
+
+    def _has_slice(self, reading: Reading) -> list[pl.Expr]:
+        """A null is a slice of its own, unless it is there only because a table lacks the row."""
+        plan, conditions = self._plan, []
+        for read in reading.slicing.inputs if reading.slicing and plan.is_joined else ():
+            rows = plan.model.rows_of(read)
+            if not plan.query:
+                conditions.append(read.col.is_not_null() | pl.all_horizontal(map(has_row, rows)))
+            else:
+                conditions.append(read.col.is_not_null() | ~pl.col(UNJUDGED))
+        return conditions
+
+    def _masks_of(self, reading: Reading) -> CheckMasks:
+        scope, has_slice = reading.scope, self._has_slice(reading)
+        placed = [*self._selects(scope), *has_slice]
+        of_all = reading.check.rule.call.metric.complete_rows and self._forgives
+        recipe = self._recipe(reading), reading.check.by if has_slice else (), of_all
+        # A weight of 0 removes a row, but not from its query or series, which that would change.
+        counts = [(reading.weight.col > 0).fill_null(True)] if reading.weight and not reading.model.is_grouped else []
+        usable = [~self._is_unusable(reading)] if self._forgives or self._plan.query else []
+        missing = wanted = None
+        if self._forgives:
+            is_missing = self._any_missing() if of_all else self._is_missing(reading)
+            usable += [~is_missing] if of_all else []
+            missing = self._define(("missing", recipe), [*placed, is_missing])
+            wanted = self._define(("wanted", recipe), [*placed, is_missing | pl.all_horizontal(*usable, *counts)])
+        used = unfiltered = self._define(("used", recipe), [*placed, *usable, *counts])
+        if scope.where or scope.last:
+            everywhere = scope._replace(where=None, last=None)
+            present = [read.col.is_not_null() for read in reading.model.required]
+            unfiltered = self._define(("unfiltered", recipe), [*self._selects(everywhere), *present])
+        at_any_time = self.selected(scope._replace(last=None)) if reading.slicing else None
+        key = (scope, reading.check.by) if has_slice else scope
+        return CheckMasks(self.selected(scope), self._define(key, placed), used, missing, wanted, unfiltered, at_any_time)
+
+
+def among(masks: Iterable[Mask]) -> pl.Expr:
+    """Whether a row is in any of these masks."""
+    keys = set(masks)
+    return pl.lit(True) if None in keys else pl.any_horizontal(pl.col(key) for key in sorted(filter(None, keys)))

@@ -1,0 +1,78 @@
+"""Counts the rows that are at fault, and keeps the first few as examples for the error."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import polars as pl
+
+from modelgate.engine.reducer import Batches, Reducer
+from modelgate.engine.rows import Batch
+from modelgate.errors import BadData, DataError, Example
+from modelgate.table.inputs import ROW
+
+EXAMPLES = 5
+EXAMPLE_LENGTH = 60
+
+
+class Offence(NamedTuple):
+    # Which rows offend. Null is no offence.
+    rows: pl.Expr
+    # It lacks only its count and examples.
+    error: DataError
+    # What an example quotes, and the column of its row number.
+    shown: pl.Expr
+    row: str = ROW
+
+    def found(self, batch: Batch, rows: pl.Series) -> DataError:
+        first = rows.arg_true().head(EXAMPLES)
+        frame = batch.frame[first]
+        if self.row not in frame.columns:
+            numbers = first.cast(pl.Int64) * 0 if batch.start is None else first.cast(pl.Int64) + batch.start + 1
+            frame = frame.with_columns(numbers.alias(self.row))
+        return replace(self.error, count=int(rows.sum()), examples=_examples(frame, self.shown, self.row))
+
+
+@dataclass(frozen=True, eq=False)
+class Offenders(Reducer):
+    """The error of each offence that some row commits, by its place among `offences`."""
+
+    offences: Sequence[Offence]
+
+    def partial(self, batch: Batch) -> dict[int, DataError]:
+        found = batch.frame.select(offence.rows.alias(str(at)) for at, offence in enumerate(self.offences))
+        return {at: self.offences[at].found(batch, rows) for at, rows in enumerate(found) if rows.any()}
+
+    def merge(self, parts: list[dict[int, DataError]]) -> dict[int, DataError]:
+        merged: dict[int, DataError] = {}
+        for part in parts:
+            for at, error in part.items():
+                earlier = merged.get(at, DataError(""))
+                count, examples = (earlier.count or 0) + (error.count or 0), earlier.examples + error.examples
+                merged[at] = replace(error, count=count, examples=examples[:EXAMPLES])
+        return dict(sorted(merged.items()))
+
+
+def require_unique(
+    table: Batches, names: Mapping[str, str], row: str, source: str, hint: str | None = None
+) -> None:
+    """`names` gives each key column the name that the user knows it by."""
+    keys = list(names)
+    count, first = table.map(lambda frame: frame.select(*keys, row).drop_nulls(keys)).repeated(keys, EXAMPLES)
+    if count:
+        examples = _examples(first, pl.concat_str(keys, separator=", "), row)
+        hint = (
+            hint or "Remove the repeats, pick one model's rows with `where`, or list more columns as the id."
+        )
+        raise BadData(DataError("must be unique", ", ".join(names.values()), count, examples, hint, source))
+
+
+def _examples(frame: pl.DataFrame, shown: pl.Expr, row: str) -> tuple[Example, ...]:
+    values = frame.with_columns(shown.alias("value"))["value"]
+    text = values.dt.to_string() if values.dtype == pl.Duration else values.cast(pl.String)
+    # A CSV's 7 is read as a float, but is not quoted as one.
+    text = text.str.strip_suffix(".0") if values.dtype.is_float() else text
+    pairs = zip(frame[row], text.str.head(EXAMPLE_LENGTH), strict=True)
+    return tuple(Example(number or None, value) for number, value in pairs)

@@ -1,0 +1,175 @@
+"""Carries out a plan: reads the tables, joins them, runs the SQL, and gives each input its type."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from modelgate.engine.distinct import Tallies
+from modelgate.engine.reducer import Batches
+from modelgate.readers.part import frame_of
+from modelgate.readers.source import Source
+from modelgate.readers.table import Field, Kind
+from modelgate.table import queries
+from modelgate.table.columns import DATA, LABELS, Column, Stored, row_key
+from modelgate.table.convert import Converter, agree, as_join_key, field_kind, filled
+from modelgate.table.inputs import BASELINE, LABEL_ROW, ROW, Input, has_row
+from modelgate.table.offenders import require_unique
+from modelgate.table.plan import Side, TablePlan
+from modelgate.table.sql import Program
+
+# The column that tables are joined on when they are matched by row.
+_PLACE = "\x1fplace"
+_STAND_IN = "\x1fstand-in"
+
+
+def agreement_key(copy: Input) -> str:
+    """The column that says whether the baseline's copy of a truth equals the model's."""
+    return f"{copy.key}\x1fagrees"
+
+
+def read_rows(plan: TablePlan, *, numbered: bool = False) -> tuple[Batches, int]:
+    """Each input, raw and converted; and how many rows the policy's `where` has removed on the way."""
+    rows = read_side(plan, plan.model, numbered=numbered)
+    return _paired(plan, rows, read_side(plan, plan.baseline)) if plan.baseline else (rows, 0)
+
+
+def read_inputs(plan: TablePlan, inputs: Sequence[Input]) -> Batches:
+    """The same rows as the model's, with row numbers, and with more inputs that are left raw."""
+    side = plan.model
+    columns = {**side.columns, **{read: side.origins.column(read) for read in inputs}} if plan.query else {read: side.origins.column(read) for read in inputs}
+    own = replace(side, columns=columns, stand_ins=side.stand_ins if plan.query else {})
+    return read_side(replace(plan, model=own), own, numbered=True, raw=inputs)
+
+
+def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Collection[Input] = ()) -> Batches:
+    program, converter = Program(plan.policy.read), Converter(plan.policy.read, plan.class_names)
+    fields: set[tuple[Stored, Kind]] = set()
+
+    def request(read: Input, column: Column) -> str:
+        if isinstance(column, Stored):
+            fields.add((column, kind := field_kind(read, column)))
+            return column.key(kind)
+        return program.add_condition(column) if read.type == "condition" else program.add(column, field_kind(read, column))
+
+    prefix = "" if side is plan.model else BASELINE
+    keys = [replace(read, side=prefix) for read in plan.keys] if side.labels else []
+    own = {read: request(read, column) for read, column in side.columns.items() if read not in keys}
+    stand_ins = {read: request(read, column) for read, column in side.stand_ins.items()}
+    # Whatever SQL makes of a row that its table lacks, that row has no truth, no output and no description.
+    homes = {
+        read: LABEL_ROW if read.part == "truth" else ROW
+        for read in (own if side.labels else ())
+        if not isinstance(side.columns[read], Stored) and (read.part == "truth" or ROW in side.rows_of(read))
+    }
+    self_judged = bool(plan.query and not side.labels)
+
+    def compute(frame: pl.DataFrame) -> pl.DataFrame:
+        frame = program.run(frame)
+        columns = {name: frame[name] for name in (ROW, LABEL_ROW) if name in frame.columns}
+        if self_judged:
+            columns[LABEL_ROW] = frame[ROW]
+        for read in keys:
+            columns[read.raw] = columns[read.key] = frame[read.key]
+        for read, key in own.items():
+            cells = frame[key]
+            if read in homes:
+                cells = pl.select(pl.when(frame[homes[read]].is_not_null()).then(cells)).to_series()
+            columns |= {read.raw: cells, read.key: cells if read in raw else converter.convert(cells, read)}
+        columns |= {read.key + _STAND_IN: converter.convert(frame[key], read) for read, key in stand_ins.items()}
+        return frame_of(columns, frame.height)
+
+    def fill(frame: pl.DataFrame, reads: Collection[Input]) -> pl.DataFrame:
+        absent = frame[ROW].is_null()
+        return frame.with_columns(
+            filled(frame[read.key], frame[read.key + _STAND_IN], absent) for read in reads if read in stand_ins
+        )
+
+    numbered = numbered or plan.is_joined or bool(program.fields)
+    rows = _read(plan, side, keys, fields | program.fields, numbered).map(compute)
+    if plan.query:
+        return queries.arranged(plan, side, rows if side.labels else rows.regrouped(prefix + plan.query.key), fill)
+    return rows.map(lambda frame: fill(frame, stand_ins)) if stand_ins else rows
+
+
+def _read(
+    plan: TablePlan, side: Side, keys: Sequence[Input], fields: Collection[tuple[Stored, Kind]], numbered: bool
+) -> Batches:
+    """The stored columns. A row that only one table has is kept, with no row number for the other."""
+    data = _table(side.data, DATA, fields, keys, by_place=bool(side.labels and not keys), numbered=numbered)
+    if not side.labels:
+        return data
+    labels = _table(side.labels, LABELS, fields, keys, by_place=not keys, numbered=True)
+    if keys:
+        labels = labels.map(lambda frame: frame, keep="if it fits")
+        hint = "Keep one judgement of each item." if plan.query else None
+        require_unique(labels, {read.key: read.name for read in keys}, LABEL_ROW, side.labels.name, hint)
+    return data.join(labels, [read.key for read in keys] or [_PLACE], keys[0].key if plan.query else None)
+
+
+def _table(
+    source: Source,
+    table: str,
+    fields: Collection[tuple[Stored, Kind]],
+    keys: Sequence[Input],
+    *,
+    by_place: bool,
+    numbered: bool,
+) -> Batches:
+    names = {stored.key(kind): Field(stored.name, kind) for stored, kind in fields if stored.table == table}
+    ids, row = {read: Field(read.name, "text") for read in keys}, row_key(table)
+
+    def rename(frame: pl.DataFrame) -> pl.DataFrame:
+        columns = {key: frame[field.key] for key, field in names.items()}
+        columns |= {read.key: as_join_key(frame[field.key], read) for read, field in ids.items()}
+        columns |= {name: frame[row] for name in [row] * numbered + [_PLACE] * by_place}
+        return frame_of(columns, frame.height)
+
+    rows = source.read(sorted({*names.values(), *ids.values()}))
+    return (rows.numbered(row) if numbered else rows).map(rename)
+
+
+def _paired(plan: TablePlan, own: Batches, other: Batches) -> tuple[Batches, int]:
+    """The baseline's rows beside the model's. Both are kept, whether or not they have a partner."""
+    assert plan.baseline is not None
+    keys, copies = plan.keys, plan.copies
+    on = [read.key for read in keys] or [_PLACE]
+    where, other_where, filtered = plan.model.where, plan.baseline.where, 0
+    if where and other_where:
+        # Stacked models share their ids, so each side is filtered before they meet.
+        is_out = where.col == 0
+        filtered = own.answer([Tallies({"out": is_out})])[0]["out"]
+        own = own.map(lambda frame: frame.remove(is_out))
+    # The model's side has every label already.
+    is_kept = has_row(ROW) if plan.model.labels else pl.lit(True)
+    is_kept &= (other_where.col != 0).fill_null(True) if other_where else True
+    own_place = pl.coalesce(ROW, LABEL_ROW) if plan.model.labels else pl.col(ROW)
+
+    def keyed(frame: pl.DataFrame, side: str, place: pl.Expr) -> pl.DataFrame:
+        ids = [as_join_key(frame[side + read.key], None).alias(read.key) for read in keys]
+        return frame.with_columns(ids or [place.alias(_PLACE)])
+
+    def prepare_baseline(frame: pl.DataFrame) -> pl.DataFrame:
+        frame = keyed(frame.filter(is_kept), BASELINE, pl.col(ROW))
+        return frame.rename(lambda name: name if name in on or name.startswith(BASELINE) else BASELINE + name)
+
+    other = other.map(prepare_baseline, keep="if it fits")
+    if keys:
+        names = {read.key: read.name for read in keys}
+        require_unique(other, names, BASELINE + ROW, plan.baseline.data.name)
+    joined = own.map(lambda frame: keyed(frame, "", own_place)).join(other, on, plan.query and plan.query.key)
+    own_rows = (ROW, LABEL_ROW) if plan.model.labels or plan.query else (ROW,)
+    joined = joined.map(lambda frame: _with_copies(frame, copies, own_rows))
+    return queries.with_baseline_items(plan, joined) if plan.query else joined, filtered
+
+
+def _with_copies(frame: pl.DataFrame, copies: Mapping[Input, Input], own_rows: Sequence[str]) -> pl.DataFrame:
+    absent = frame.select(~has_row(*own_rows)).to_series()
+    return frame.with_columns(
+        agree(frame[read.key], frame[copy.key], read).cast(pl.UInt8).alias(agreement_key(copy))
+        if read.part == "truth"
+        else filled(frame[read.key], frame[copy.key], absent)
+        for read, copy in copies.items()
+    )

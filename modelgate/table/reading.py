@@ -1,0 +1,86 @@
+"""What one check reads: its rows, its slices, and each model's columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from typing import NamedTuple
+
+from modelgate.metrics.definition import NON_NEGATIVE, Domain
+from modelgate.policy.model import Check, SliceKey
+from modelgate.table.binding import Binding
+from modelgate.table.inputs import Input
+
+
+class Scope(NamedTuple):
+    """Which rows a check selects, of those that the policy's `where` keeps."""
+
+    where: Input | None = None
+    last: timedelta | None = None
+    # Whether it leaves out the rows that are younger than the `label_delay`.
+    waits: bool = False
+    # After a join: the row numbers of the tables whose rows these are.
+    tables: tuple[str, ...] = ()
+
+
+class Slicing(NamedTuple):
+    keys: tuple[SliceKey, ...]
+    scope: Scope
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return slice_inputs(self.keys)
+
+    @property
+    def key(self) -> str:
+        """The column of each row's slice, by number."""
+        return f"slice\x1f{self}"
+
+
+def slice_inputs(keys: tuple[SliceKey, ...]) -> tuple[Input, ...]:
+    return tuple(Input(key.column, "day" if key.period else "slice") for key in keys)
+
+
+@dataclass(frozen=True)
+class Reading:
+    check: Check
+    model: Binding
+    baseline: Binding | None
+    scope: Scope
+    # The policy's own columns, where this check needs them.
+    weight: Input | None
+    cluster: Input | None
+    time: Input | None
+
+    @property
+    def slicing(self) -> Slicing | None:
+        return Slicing(self.check.by, self.scope) if self.check.by else None
+
+    @property
+    def bindings(self) -> list[Binding]:
+        return [self.model, self.baseline] if self.baseline else [self.model]
+
+    @property
+    def describing(self) -> list[Input]:
+        """The inputs that say which rows count and how much, and that no metric computes with."""
+        own = (self.scope.where, self.weight, self.cluster, self.time)
+        return [*filter(None, own), *slice_inputs(self.check.by)]
+
+    @cached_property
+    def required(self) -> dict[Input, list[Domain]]:
+        """The inputs that must have a value, with the domains that it must lie in."""
+        required: dict[Input, list[Domain]] = {
+            read: [] for read in (self.scope.where, self.cluster, self.time) if read
+        }
+        if self.weight:
+            required[self.weight] = [NON_NEGATIVE]
+        for binding in self.bindings:
+            for read, domains in binding.required.items():
+                required[read] = [*required.get(read, ()), *domains]
+        return required
+
+    @cached_property
+    def inputs(self) -> list[Input]:
+        """With those whose missing values are a slice or a category."""
+        return list(dict.fromkeys([*self.required, *sorted(self.model.optional), *slice_inputs(self.check.by)]))

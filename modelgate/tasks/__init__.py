@@ -1,0 +1,1 @@
+"""Tasks: what each kind of model has in its table, and how metrics read it. Importing them loads no Polars."""
