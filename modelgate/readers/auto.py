@@ -8,6 +8,7 @@ from typing import Literal
 import polars as pl
 
 from modelgate.errors import BadData, DataError
+from modelgate.readers.dates import DATE, readings
 from modelgate.readers.numbers import numeric, trimmed
 from modelgate.readers.part import bad_cells
 
@@ -25,11 +26,9 @@ _DECIDING_VALUES = 1000
 _CODE = r"^[+-]?0[0-9]"
 _LONG = r"^[+-]?[0-9]{16,}$"
 # 31/01/2024, 2024.01.31, 31-Jan-24 or Jan 31, 2024: as text, such dates compare in the wrong order.
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_LOCAL_DATE = (
-    r"(?i)^(?:\d\d?[./-]\d\d?[./-]\d{4}|\d\d?/\d\d?/\d\d|\d{4}[./]\d\d?[./]\d\d?"
-    rf"|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?, \d{{4}})(?:$|[ T,])"
-)
+# A version such as 1.2.10 is no date, and ISO dates are in order as they are.
+_LOCAL_DATE = r"(?i)[0-9]{4}|/|[a-z]{3}"
+_ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 
 
 def choose_type(name: str, batches: Iterable[pl.Series]) -> AutoType:
@@ -43,7 +42,7 @@ def choose_type(name: str, batches: Iterable[pl.Series]) -> AutoType:
         first = values.head(_DECIDING_VALUES)
         if as_boolean(first) is not None:
             return "boolean"
-        if first.str.contains(_LOCAL_DATE).all():
+        if _are_local_dates(first):
             return "date"
         if not numeric(first).all() or values.str.contains(_CODE).any():
             return "text"
@@ -56,6 +55,13 @@ def choose_type(name: str, batches: Iterable[pl.Series]) -> AutoType:
     return "number"
 
 
+def _are_local_dates(values: pl.Series) -> bool:
+    written = values.str.extract(DATE + "(?:$|[ T,])")
+    if written.has_nulls() or written.str.contains(_ISO_DATE).all():
+        return False
+    return written.str.contains(_LOCAL_DATE).all() and all(map(readings, written.unique()))
+
+
 def as_boolean(values: pl.Series) -> pl.Series | None:
     """Trimmed cells as Boolean, if each is true or false."""
     lower = values.str.to_lowercase()
@@ -64,22 +70,6 @@ def as_boolean(values: pl.Series) -> pl.Series | None:
 
 def as_text(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars().replace("", None)
-
-
-def as_iso_dates(source: str, cells: pl.Series, time_format: str | None, before: int) -> pl.Series:
-    """Text that SQL can compare with a literal such as '2024-01-31'."""
-    values = trimmed(cells)
-    times = values.str.to_datetime(time_format, strict=False) if time_format else values.clear(len(values))
-    if (bad := times.is_null() & values.is_not_null()).any():
-        problem = (
-            f"has dates that do not fit {time_format}" if time_format else "has dates that are not ISO dates"
-        )
-        hint = (
-            'Give their form in read.time_format, such as  read: {time_format: "%d/%m/%Y"},'
-            f"  or compare them as text:  read: {{types: {{{cells.name}: text}}}}"
-        )
-        raise bad_cells(source, values, bad, before, problem, hint)
-    return times.dt.to_string("%F %T%.f").str.strip_suffix(" 00:00:00") if time_format else values
 
 
 def check_type(source: str, cells: pl.Series, chosen: AutoType, before: int) -> pl.Series:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
 
-from modelgate.readers import auto
+from modelgate.engine.kernels.hashing import by_value
+from modelgate.readers import auto, dates
 from modelgate.readers.auto import AutoType
 from modelgate.readers.frames import Cells
-from modelgate.readers.numbers import NumberColumn
+from modelgate.readers.numbers import NumberColumn, trimmed
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.part import Part, bad_cells, frame_of
 from modelgate.readers.table import Field
+from modelgate.readers.times import as_times
+
+TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 
 
 class Piece(NamedTuple):
@@ -31,8 +36,16 @@ class _FieldReader:
     """Turns the cells of one part's column into a field."""
 
     def __init__(
-        self, part: Part, position: int, field: Field, chosen: AutoType | None, options: ReadOptions
+        self,
+        part: Part,
+        position: int,
+        field: Field,
+        chosen: AutoType | None,
+        options: ReadOptions,
+        orders: Callable[[str], dates.Orders],
     ) -> None:
+        # A stated format is not mixed with an order that the column itself suggests.
+        self._orders = dict if options.time_format else partial(orders, field.name)
         self._source, self._field, self._chosen = part.name, field, chosen
         self._options = options
         self._numbers: NumberColumn | None = None
@@ -47,6 +60,8 @@ class _FieldReader:
             self.fastest_type = self._numbers.fastest_type
 
     def read(self, cells: pl.Series, before: int) -> pl.Series:
+        if self._field.kind == "time":
+            return self._time(cells, before) if cells.dtype in TEXT_TYPES else cells
         if not self._is_text or cells.dtype == pl.Boolean:
             return cells
         if self._field.kind == "auto":
@@ -58,11 +73,43 @@ class _FieldReader:
             return values if (flags := auto.as_boolean(values)) is None else flags
         return values
 
+    def _time(self, cells: pl.Series, before: int) -> pl.Series:
+        times = by_value(lambda text: as_times(text, self._options.time_format, self._orders), cells)
+        if times.null_count() == cells.null_count():
+            return times
+        text = trimmed(cells.cast(pl.String))
+        if (unread := text.zip_with(times.is_null(), text.clear(len(text)))).count():
+            self._refuse_doubtful(unread, before)
+            return times.dt.to_string("%FT%T%.f").fill_null(text)
+        return times
+
+    def _refuse_doubtful(self, unread: pl.Series, before: int) -> None:
+        doubtful = list(filter(dates.needs_order, dates.dates_in(unread)))
+        doubtful = [one for one in doubtful if not dates.only_reading(one, self._orders)]
+        if doubtful and not self._options.time_format:
+            problem = "has dates in which the order of day, month and year is in doubt"
+            if not all(self._orders().values()):
+                problem = "has dates that put day and month in both orders"
+            hint = 'Give their one spelling in read.time_format, such as  read: {time_format: "%d/%m/%Y"}'
+            bad = unread.str.extract(dates.DATE).is_in(doubtful)
+            raise bad_cells(self._source, unread, bad, before, problem, hint)
+
+    def _iso_text(self, cells: pl.Series, before: int) -> pl.Series:
+        """Text that sorts by time, and is spelled as a stored time would be."""
+        if (times := self._time(cells, before)).dtype != pl.String:
+            return times.dt.to_string("%F %T%.f").str.strip_suffix(" 00:00:00")
+        hint = (
+            'Give their spelling in read.time_format, such as  read: {time_format: "%d/%m/%Y"},'
+            f"  or take them as text:  read: {{types: {{{cells.name}: text}}}}"
+        )
+        bad = as_times(times, None).is_null() & times.is_not_null()
+        raise bad_cells(self._source, times, bad, before, "has cells that cannot be read as dates", hint)
+
     def _auto(self, cells: pl.Series, before: int) -> pl.Series:
         if self._chosen is None or self._chosen == "text":
             return auto.as_text(cells)
         if self._chosen == "date":
-            return auto.as_iso_dates(self._source, cells, self._options.time_format, before)
+            return self._iso_text(cells, before)
         if self._field.name not in self._options.types:
             cells = auto.check_type(self._source, cells, self._chosen, before)
         if self._numbers is None:
@@ -74,7 +121,11 @@ class _FieldReader:
 
 
 def read_fields(
-    piece: Piece, fields: Sequence[Field], chosen: Mapping[str, AutoType], options: ReadOptions
+    piece: Piece,
+    fields: Sequence[Field],
+    chosen: Mapping[str, AutoType],
+    options: ReadOptions,
+    orders: Callable[[str], dates.Orders],
 ) -> Iterator[pl.DataFrame]:
     part = piece.part
     readers: dict[Field, _FieldReader] = {}
@@ -83,7 +134,7 @@ def read_fields(
     for asked in fields:
         auto_type = chosen.get(asked.name) if asked.kind == "auto" else None
         if places := piece.positions.get(asked.name):
-            reader = readers[asked] = _FieldReader(part, places[0], asked, auto_type, options)
+            reader = readers[asked] = _FieldReader(part, places[0], asked, auto_type, options, orders)
             # Text serves when copies are to be compared, or when two fields want different types.
             fastest = reader.fastest_type if len(places) == 1 else pl.String
             for at in places:
@@ -91,7 +142,7 @@ def read_fields(
         else:
             cell = pl.Series(asked.name, [piece.partitions[asked.name]], pl.String)
             folder = Cells(part.name, cell.to_frame(), [asked.name])
-            constants[asked] = _FieldReader(folder, 0, asked, auto_type, options).read(cell, 0)
+            constants[asked] = _FieldReader(folder, 0, asked, auto_type, options, orders).read(cell, 0)
     before = 0
     for frame in part.read(wanted):
         batch = [

@@ -10,10 +10,12 @@ import polars as pl
 
 from modelgate.errors import BadData, DataError
 from modelgate.readers.auto import DTYPES, AutoType, choose_type
-from modelgate.readers.columns import Piece, read_fields
+from modelgate.readers.columns import TEXT_TYPES, Piece, read_fields
+from modelgate.readers.dates import Orders, column_orders, dates_in
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.part import POLARS_ERRORS, reading
 from modelgate.readers.table import BATCH_ROWS, Field
+from modelgate.readers.times import TIME
 
 
 class Combined:
@@ -34,6 +36,7 @@ class Combined:
         self.rows = None if None in counts else sum(filter(None, counts))
         self._pieces, self._options, self._keep = pieces, options, keep
         self._chosen: dict[str, AutoType] = {}
+        self.known_orders: dict[str, Orders] = {}
 
     def batches(self, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
         fields = list(dict.fromkeys(fields))
@@ -43,7 +46,7 @@ class Combined:
             frames = (
                 _cast(frame, types)
                 for piece in self._pieces
-                for frame in read_fields(piece, fields, self._chosen, self._options)
+                for frame in read_fields(piece, fields, self._chosen, self._options, self.orders)
             )
             empty = True
             for batch in _gathered(frames):
@@ -65,6 +68,19 @@ class Combined:
                 self._chosen[name] = self._options.types.get(name) or choose_type(name, self._as_text(name))
         return self._chosen[name]
 
+    def orders(self, name: str) -> Orders:
+        """Where day and month stand in a column's dates. This takes a pass over every part."""
+        if name not in self.known_orders:
+            field = Field(name, "text")
+            self.known_orders[name] = column_orders(
+                written
+                for piece in self._pieces
+                if piece.dtype(name) in (None, *TEXT_TYPES)
+                for frame in read_fields(piece, [field], {}, self._options, self.orders)
+                for written in dates_in(frame.to_series().unique().cast(pl.String))
+            )
+        return self.known_orders[name]
+
     def _require(self, fields: Sequence[Field]) -> None:
         for piece in self._pieces:
             for field in fields:
@@ -77,6 +93,8 @@ class Combined:
         """The type to which every part's column is cast, or None to leave it as it comes."""
         stored = {piece.dtype(field.name) for piece in self._pieces}
         stated = self._options.types.get(field.name) if field.kind == "auto" else None
+        if field.kind == "time" and any(dtype in TEXT_TYPES for dtype in stored):
+            return None
         # In some part, the cells are text.
         if None in stored:
             if field.kind != "auto":
@@ -94,7 +112,7 @@ class Combined:
             frame
             for piece in self._pieces
             if name in piece.positions and piece.dtype(name) is None
-            for frame in read_fields(piece, [Field(name, "text")], {}, self._options)
+            for frame in read_fields(piece, [Field(name, "text")], {}, self._options, self.orders)
         )
         yield from (frame.to_series() for frame in _gathered(frames))
 
@@ -102,7 +120,7 @@ class Combined:
         stored = [dtype for dtype in stored if dtype != pl.Null] or stored
         if len(stored) == 1:
             return stored[0]
-        if any(dtype in (pl.String, pl.Categorical, pl.Enum) for dtype in stored):
+        if any(dtype in TEXT_TYPES for dtype in stored):
             return pl.String()
         if any(dtype.is_float() for dtype in stored) and all(dtype.is_numeric() for dtype in stored):
             return pl.Float64()
@@ -117,7 +135,7 @@ class Combined:
 
 
 def _usual_type(field: Field) -> pl.DataType:
-    return pl.String() if field.kind == "text" else pl.Float64()
+    return {"text": pl.String(), "time": TIME}.get(field.kind, pl.Float64())
 
 
 def _cast(frame: pl.DataFrame, types: dict[Field, pl.DataType | None]) -> pl.DataFrame:

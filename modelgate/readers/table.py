@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 BATCH_ROWS = 1 << 18
 
-Kind = Literal["number", "flag", "text", "auto"]
+Kind = Literal["number", "flag", "text", "time", "auto"]
 
 
 def batch_rows(columns: int) -> int:
@@ -30,6 +30,8 @@ class Field(NamedTuple):
       contract can count and show the offenders.
     - `flag`: 0/1 or true/false. As `number`, or Boolean.
     - `text`: String, with an empty cell as null.
+    - `time`: Datetime("us") in UTC, without a zone; stored text is read this way too. A batch with a
+      cell that is no time holds trimmed text instead, in which the good cells are ISO.
     - `auto`: for SQL, so one type for all batches: `read.types` if given, else what the cells are.
     """
 

@@ -1,17 +1,20 @@
-"""Times, stored or in text. Without a zone they are UTC, and day and month are never guessed."""
+"""Times, stored or in text. A time without a zone is in UTC."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 import polars as pl
 
 from modelgate.errors import BadData, DataError
+from modelgate.readers.dates import Orders, respelled
 from modelgate.readers.numbers import nan_where_lost, trimmed
 
-# A year of two digits could as well be a day.
-ISO_START = r"^\d{4}(-\d\d-\d\d|\d{4}(T|$)|-\d\d$)"
-ISO_FORMATS = [
+TIME = pl.Datetime("us")
+# The year must have four digits, since two could as well be a day.
+_ISO_START = r"^\d{4}(-\d\d-\d\d|\d{4}(T|$)|-\d\d$)"
+_ISO_FORMATS = [
     "%Y-%m-%d",
     "%Y-%m",
     "%Y%m%d",
@@ -28,33 +31,61 @@ ISO_FORMATS = [
 _QUARTERS = {"Q1": "-01", "Q2": "-04", "Q3": "-07", "Q4": "-10"}
 
 
+def as_times(text: pl.Series, time_format: str | None, orders: Callable[[], Orders] = dict) -> pl.Series:
+    """Text as times in UTC, with null where a cell is no time.
+
+    No cell depends on its neighbours. So 31/01/2026 needs `time_format`, or the whole column's `orders`.
+    """
+    cells = trimmed(text.cast(pl.String))
+    times = _parse(cells, time_format) if time_format else cells.clear(len(cells)).cast(TIME)
+    for read in (_iso, _quarter_or_week, lambda rest: _iso(respelled(rest, orders))):
+        if times.null_count() == cells.null_count():
+            break
+        todo = (times.is_null() & cells.is_not_null()).arg_true()
+        times = times.scatter(todo, read(cells.gather(todo)))
+    return times.alias(text.name)
+
+
 def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
-    """Since 1970. Times without a zone are UTC."""
+    """Seconds since 1970, with NaN where a cell is no time."""
     if column.dtype == pl.Date:
         return column.to_physical().cast(pl.Float64) * 86400
     if column.dtype == pl.Datetime:
         return column.dt.epoch("us") / 1e6
-    text = trimmed(_as_text(column))
-    seconds = _parse(text, time_format) if time_format else text.clear(len(text)).cast(pl.Float64)
-    # A stored 20260131 could as well be a count of seconds.
-    todo = (seconds.is_null() & text.str.contains(ISO_START) & (not column.dtype.is_numeric())).arg_true()
-    while len(todo):
-        rest = text.gather(todo).str.to_uppercase().str.replace(r" ?(UTC|Z)$| ([+-][\d:]+)$", "${2}")
-        fits = (iso for iso in ISO_FORMATS if not _parse(rest.head(1), iso).has_nulls())
-        if not (iso := next(fits, None)):
-            break
+    text = trimmed(column.dt.to_string() if column.dtype.is_temporal() else column.cast(pl.String))
+    if not column.dtype.is_numeric():
+        times = as_times(text, time_format)
+    elif time_format:
+        times = _parse(text.str.replace(r"\.0+$", ""), time_format)
+    else:
+        # A stored 20260131 could as well be a count of seconds.
+        times = text.clear(len(text)).cast(TIME)
+    return nan_where_lost(times.dt.epoch("us") / 1e6, text)
+
+
+def as_datetime(column: pl.Series) -> pl.Series | None:
+    """The column in UTC, if it holds only times, stored or in text that begins with an ISO date."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.dt.epoch("us").cast(TIME)
+    if column.dtype != pl.String or not re.match(r"\d{4}-\d\d-\d\d", str(column.drop_nulls().first())):
+        return None
+    times = as_times(column, None)
+    return None if times.has_nulls() and times.null_count() > trimmed(column).null_count() else times
+
+
+def _iso(text: pl.Series) -> pl.Series:
+    """A column may mix spellings, but mostly has one. So the first unread cell picks the next format."""
+    times = text.clear(len(text)).cast(TIME)
+    todo = text.str.contains(_ISO_START).arg_true()
+    rest = text.gather(todo).str.to_uppercase().str.replace(r" ?(UTC|GMT|Z)$| ([+-][\d:]+)$", "${2}")
+    untried = list(_ISO_FORMATS)
+    while untried and len(todo):
+        iso = next((iso for iso in untried if not _parse(rest.head(1), iso).has_nulls()), untried[0])
+        untried.remove(iso)
         parsed = _parse(rest, iso)
-        seconds, todo = seconds.scatter(todo, parsed), todo.filter(parsed.is_null())
-    for iso in ISO_FORMATS if len(todo) else ():
-        seconds = seconds.scatter(todo, seconds.gather(todo).fill_null(_parse(rest, iso)))
-    if seconds.null_count() > text.null_count():
-        seconds = seconds.fill_null(_quarter_or_week(text))
-    return nan_where_lost(seconds, text)
-
-
-def _as_text(column: pl.Series) -> pl.Series:
-    text = column.dt.to_string() if column.dtype.is_temporal() else column.cast(pl.String)
-    return text.str.replace(r"\.0+$", "") if column.dtype.is_numeric() else text
+        times = times.scatter(todo, parsed)
+        todo, rest = todo.filter(parsed.is_null()), rest.filter(parsed.is_null())
+    return times
 
 
 def _quarter_or_week(text: pl.Series) -> pl.Series:
@@ -64,22 +95,10 @@ def _quarter_or_week(text: pl.Series) -> pl.Series:
     return _parse(months, "%Y-%m").fill_null(_parse(weeks, "%G-W%V-%u"))
 
 
-def as_datetime(column: pl.Series) -> pl.Series | None:
-    """In UTC, if it holds only times, stored or in ISO text."""
-    if column.dtype == pl.String:
-        if not re.match(r"\d{4}-\d\d-\d\d", str(column.drop_nulls().first())):
-            return None
-    elif column.dtype not in (pl.Date, pl.Datetime):
-        return None
-    seconds = as_seconds(column, None)
-    return None if seconds.is_nan().any() else (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-
-
 def _parse(text: pl.Series, time_format: str) -> pl.Series:
     try:
-        return (
-            text.str.to_datetime(time_format, time_unit="us", strict=False, cache=False).dt.epoch("us") / 1e6
-        )
+        times = text.str.to_datetime(time_format, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as error:
         problem = f'the time format "{time_format}" cannot be used: {str(error).splitlines()[0]}'
         raise BadData(DataError(problem, hint="Correct read.time_format.")) from None
+    return times.dt.epoch("us").cast(TIME)

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 import pyarrow as pa
+from pyspark.sql.functions import regexp_extract
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from modelgate.engine.rows import gathered
 from modelgate.errors import BadData
 from modelgate.readers.columns import Piece
 from modelgate.readers.combined import Combined
+from modelgate.readers.dates import DATE, Orders, column_orders, needs_order
 from modelgate.readers.memory import Arrays
 from modelgate.readers.names import Names
 from modelgate.readers.options import ReadOptions
@@ -39,6 +41,19 @@ def source_of(data: DataFrame, name: str, expected: Sequence[str], options: Read
         with explained("cannot be read", name):
             return data.count()
 
+    @cache
+    def date_orders(column: str) -> Orders:
+        at = positions[column][0]
+        if options.time_format or data.schema[at].dataType.typeName() != "string":
+            return {}
+        with explained("cannot be read", name):
+            cells = data.toDF(*(f"c{at}" for at in range(len(header))))
+            dates = cells.select(regexp_extract(f"c{at}", DATE, 1).alias("date")).where("date != ''")
+            # A column that begins with ISO dates is spared the pass.
+            if not any(needs_order(row.date) for row in dates.take(1)):
+                return {}
+            return column_orders(row.date for row in dates.distinct().collect())
+
     def read(fields: Sequence[Field]) -> SparkBatches:
         used = sorted({at for field in fields for at in positions[field.name]})
         own = {field.name: [used.index(at) for at in positions[field.name]] for field in fields}
@@ -47,13 +62,17 @@ def source_of(data: DataFrame, name: str, expected: Sequence[str], options: Read
             numbered = data.toDF(*(f"c{at}" for at in range(len(header))))
             chosen = numbered.selectExpr([f"c{at}" for at in used] or ["true"])
             schema = to_arrow_schema(chosen.schema, timezone="UTC")
+        # One batch must not settle the order of day and month, so the driver does it for the whole column.
+        orders = {field.name: date_orders(field.name) for field in fields if field.kind == "time"}
         names = [header[at] for at in used] or [""]
 
         def as_fields(table: pa.Table) -> Iterator[pl.DataFrame]:
             # Times come in the session's zone, and the schema has them in UTC.
             part = Arrays(name, list(zip(names, table.cast(schema).columns, strict=True)))
+            batch = Combined(name, [Piece(part, own)], options)
+            batch.known_orders = orders
             try:
-                yield from Combined(name, [Piece(part, own)], options).batches(fields)
+                yield from batch.batches(fields)
             except BadData as bad:
                 # Its row numbers count from the start of this batch.
                 raise BadData(*(replace(error, examples=()) for error in bad.errors)) from None

@@ -16,7 +16,14 @@ Kind = Literal[
     "number", "amount", "flag", "class", "key", "cluster", "day", "id", "time", "order", "any", "condition"
 ]
 
-_READ_AS: dict[Kind, FieldKind] = {"number": "number", "amount": "flag", "flag": "flag", "any": "auto"}
+_READ_AS: dict[Kind, FieldKind] = {
+    "number": "number",
+    "amount": "flag",
+    "flag": "flag",
+    "any": "auto",
+    "time": "time",
+    "day": "time",
+}
 
 # Bookkeeping names hold a control character, which keeps them apart from users' columns.
 BASELINE = "baseline\x1f"

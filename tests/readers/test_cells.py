@@ -99,19 +99,3 @@ def test_the_type_waits_for_the_first_value(column, monkeypatch):
     monkeypatch.setattr("modelgate.readers.blocks.BLOCK_BYTES", 1)
     monkeypatch.setattr("modelgate.readers.combined.BATCH_ROWS", 1)
     assert [batch.dtypes for batch in batches(column(",", "", "", "EU"), "x:auto")] == [[pl.String]] * 3
-
-
-@pytest.mark.parametrize(
-    ("written", "form", "meant"),
-    [
-        ("01/02/2024", "%d/%m/%Y", "2024-02-01"),
-        ("1.2.2024 13:05", "%d.%m.%Y %H:%M", "2024-02-01 13:05:00"),
-        ("31 Jan 2024", "%d %b %Y", "2024-01-31"),
-    ],
-)
-def test_dates_that_would_compare_wrongly_as_text_need_their_form(column, written, form, meant):
-    path = column(",", written, "")
-    assert "read.time_format" in error(path, "x:auto").hint
-    assert error(path, "x:auto", time_format="%Y-%m-%d").examples == (Example(1, written),)
-    assert cells(path, "x:auto", time_format=form) == [meant, None]
-    assert cells(path, "x:auto", types={"x": "text"}) == cells(path, "x:text") == [written, None]

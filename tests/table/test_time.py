@@ -55,7 +55,7 @@ def test_iso_spellings_may_be_mixed_in_one_column(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["01/02/2026", "13/02/2026", "01-02-2026", "01-02-26", "25-06-14", "2026-02-30", "June 1", "1781514000"],
+    ["01/02/2026", "01-02-2026", "01-02-26", "25-06-14", "2026-02-30", "June 1", "1781514000"],
 )
 def test_other_spellings_are_refused_with_the_way_out(text):
     report = timed({"t": ["2026-06-15", text]}, "staleness <= 1d")
