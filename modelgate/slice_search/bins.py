@@ -151,9 +151,6 @@ def _quoted(name: str) -> str:
 
 
 def is_nameable(name: str) -> bool:
-    # Polars takes these for patterns.
-    if name == "*" or (name.startswith("^") and name.endswith("$")):
-        return False
     try:
         return columns_read(f"{_quoted(name)} is null") == [name]
     except Mistake:
@@ -165,7 +162,7 @@ def _identifier(name: str) -> str:
     probe = "{0} is not null and {0} >= -1 and {0} < '1' and {0} = 1"
     try:
         is_plain = name.isascii() and name.isidentifier()
-        if is_plain and parse_sql(probe.format(name)).meta.eq(parse_sql(probe.format(_quoted(name)))):
+        if is_plain and parse_sql(probe.format(name)) == parse_sql(probe.format(_quoted(name))):
             return name
     except Mistake:
         pass

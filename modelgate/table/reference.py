@@ -26,7 +26,7 @@ def attach_reference(dataset: Dataset, tables: Tables) -> None:
     """Read it, and number its slices and categories as the data's."""
     policy, source = dataset.demand.policy, tables.reference
     assert source is not None
-    shaping = Shaping(source, policy.derive)
+    shaping = Shaping(source, policy.derive, options=policy.read)
     weight = policy.columns.weight if policy.columns.weight in shaping.columns else None
     # With no time column, `last` only tells one check's slices from another's.
     own = Policy((), policy.task, Columns(weight=weight), read=policy.read)

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import polars as pl
 
 from modelgate.engine.reducer import Batches
 from modelgate.policy.sql import columns_read
+from modelgate.readers.options import ReadOptions
 from modelgate.readers.part import frame_of
 from modelgate.readers.source import Source
 from modelgate.readers.table import Field
-from modelgate.table import expressions
+from modelgate.table.columns import DATA, LABELS, Column, Derived, Stored, row_key
 from modelgate.table.inputs import LABEL_ROW, ROW, UNJUDGED, WHERE, Input
 from modelgate.table.labels import join_key, join_labels, only_with
 from modelgate.table.queries import join_judgements, keep_judgements
 from modelgate.table.required import require_columns
+from modelgate.table.sql import Program
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Shaping:
     outputs: Collection[str] = ()
     # For ranking: the column whose rows share what describes the query.
     query: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
 
     @property
     def columns(self) -> list[str]:
@@ -72,32 +75,47 @@ class Shaping:
         plain = [read for read in inputs if read.kind != "condition"]
         in_sql = [name for sql in conditions if sql for name in columns_read(sql)]
         derived, stored = self._trace([*in_sql, *(read.name for read in plain if read.name in self.derive)])
-        fields = {Field(name, "auto") for name in stored}
+        require_columns(
+            self.source, [Field(n, "auto") for n in stored if not self._is_read_from_labels(n)], stored
+        )
+        known: dict[str, Column] = {
+            name: Stored(LABELS, name, self.labels)
+            if self.labels and self._is_read_from_labels(name)
+            else Stored(DATA, name, self.source)
+            for name in stored
+        }
+        made: dict[str, Derived] = {}
+
+        def bound(name: str, sql: str) -> Derived:
+            return Derived(name, sql, {read: made.get(read) or known[read] for read in columns_read(sql)})
+
+        for name in derived:
+            made[name] = bound(name, self.derive[name])
+        program = Program(self.options)
+        keys = {
+            read.raw: program.add(made[read.name], read.field.kind) if read.name in made else read.field.key
+            for read in plain
+        }
+        keys |= {r.raw: program.add_condition(bound(r.name, r.name)) for r in inputs if r.kind == "condition"}
+        keys |= {WHERE: program.add_condition(bound(self.where, self.where))} if self.where else {}
+        fields = {Field(column.name, kind) for column, kind in program.fields}
         fields |= {read.field for read in plain if read.name not in self.derive}
-        steps = {name: self.derive[name] for name in derived}
-        keys = {read.raw: read.name if read.name in self.derive else read.field.key for read in plain}
+        copies = {column.key(kind): Field(column.name, kind).key for column, kind in program.fields}
+        copies |= {row_key(DATA): ROW, row_key(LABELS): LABEL_ROW}
         # A row that the labels lack has no truth, whatever SQL makes of the gap.
-        judged = {name for name in steps if name in self.truths and self.is_from_labels(name)}
-        tests = {read.raw: read.name for read in inputs if read.kind == "condition"}
-        tests |= {WHERE: self.where} if self.where else {}
+        judged = [
+            r.raw for r in plain if r.name in made and r.name in self.truths and self.is_from_labels(r.name)
+        ]
         picks_results = self._picks_results()
         carried = [ROW, LABEL_ROW, UNJUDGED, *(map(join_key, self.ids) if picks_results else ())]
 
         def shape(frame: pl.DataFrame) -> pl.DataFrame:
-            columns = {column.name: column for column in frame.get_columns()}
-            if steps or tests:
-                for_sql = frame_of(
-                    {name: expressions.operand(columns[name]) for name in stored}, frame.height
-                )
-                for name, sql in steps.items():
-                    value = expressions.operand(expressions.evaluate(for_sql, sql))
-                    columns[name] = (only_with(value, frame[LABEL_ROW]) if name in judged else value).alias(
-                        name
-                    )
-                    for_sql = for_sql.with_columns(columns[name])
-            shaped = {raw: columns[key] for raw, key in keys.items()}
-            shaped |= {raw: expressions.condition(for_sql, sql) for raw, sql in tests.items()}
-            shaped |= {name: columns[name] for name in carried if name in columns}
+            frame = program.run(
+                frame.hstack([frame[old].alias(new) for new, old in copies.items() if old in frame])
+            )
+            shaped = {raw: frame[key] for raw, key in keys.items()}
+            shaped |= {raw: only_with(shaped[raw], frame[LABEL_ROW]) for raw in judged}
+            shaped |= {name: frame[name] for name in carried if name in frame}
             return frame_of(shaped, frame.height)
 
         shaped = self._read(sorted(fields), stored, numbered).map(shape)
@@ -112,8 +130,8 @@ class Shaping:
         return not set(self._trace(columns_read(self.where))[1]) <= set(self.labels.columns)
 
     def _read(self, fields: Sequence[Field], in_sql: Sequence[str], numbered: bool) -> Batches:
-        from_labels = [field for field in fields if self._is_read_from_labels(field.name)]
-        own = [field for field in fields if field not in from_labels]
+        from_labels = [f for f in fields if self._is_read_from_labels(f.name)]
+        own = [f for f in fields if f not in from_labels]
         if not self.labels:
             require_columns(self.source, own, in_sql)
             return self.source.read(own).numbered(ROW) if numbered else self.source.read(own)

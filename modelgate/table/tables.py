@@ -89,7 +89,7 @@ def open_model(policy: Policy, given: Given) -> tuple[Shaping, Model]:
     expected = expected_names(policy)
     source = given.opener(given.data, expected, policy.read)
     labels = None if given.labels is None else given.opener(given.labels, expected, policy.read)
-    shaping = Shaping(source, policy.derive, policy.where, labels)
+    shaping = Shaping(source, policy.derive, policy.where, labels, options=policy.read)
     model = Model(
         policy, policy.columns, policy.threshold, [*source.columns, *policy.derive], shaping.columns
     )
@@ -145,6 +145,6 @@ def _open_baseline(
     if given.baseline is None:
         return replace(shaping, where=own.where), replace(baseline, side=BASELINE)
     source = given.opener(given.baseline, expected_names(policy), policy.read)
-    other = Shaping(source, policy.derive, ids=shaping.ids)
+    other = Shaping(source, policy.derive, ids=shaping.ids, options=policy.read)
     where = own.where or (policy.where if policy.where and other.can_compute(policy.where) else None)
     return replace(other, where=where), replace(baseline, available=other.columns, side=BASELINE)
