@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from decimal import Decimal
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
@@ -93,21 +94,25 @@ _VALUES = (TokenType.NUMBER, TokenType.STRING, TokenType.IDENTIFIER, TokenType.R
 # Postgres' parser knows these operators by other tokens.
 _RESPELLED = {"~": TokenType.RLIKE, "xor": TokenType.HASH, "->": TokenType.DOT, "->>": TokenType.DOT}
 _NO_COMMENTS = "Comments, semicolons and escapes are not supported. Put odd column names in double quotes."
+# Each is a word, a character, or two tokens joined by "~".
 _REFUSED = _by_word({
     _NO_COMMENTS: "; # \\ $",
     "Use straight quotes: 'text' and \"column\".": "“ ” ‘ ’ „",
     "SQL's operators are written >=, <=, <> and -.": "=> =< ≥ ≤ ≠ −",
     "A subquery is not allowed: SQL here sees one row at a time and opens no file. Put a column of that "
     "name in double quotes.": "select",
-    "A window (OVER) is not allowed: SQL here sees one row at a time.": ")over",
+    "A window (OVER) is not allowed: SQL here sees one row at a time.": ")~over",
     "The clock and random numbers are not allowed, since a verdict must be repeatable. For recent rows, give "
-    'the check "last".': "now( random( current_date current_time current_timestamp localtime localtimestamp",
-    "* is not allowed: name the columns.": "(* ,* .*",
+    'the check "last".': "now~( random~( current_date current_time current_timestamp localtime "
+    "localtimestamp",
+    "* is not allowed: name the columns.": "(~* ,~* .~*",
 })  # fmt: skip
 
 
 def parse(text: str) -> tuple[Node, ...]:
     try:
+        # Polars takes only text that is valid Unicode.
+        text.encode()
         tokens = _tokens(text)
         _screen(text, tokens)
         _mark_names(tokens)
@@ -121,11 +126,13 @@ def parse(text: str) -> tuple[Node, ...]:
             nodes += [] if node.name == "()" else [node._replace(arguments=len(arguments))]
             pending += arguments
         return tuple(reversed(nodes))
-    except ParseError:
+    except Mistake:
+        raise
+    except (ParseError, ValueError, ArithmeticError, RecursionError) as error:
         advice = "check its operators, and put column names with spaces in double quotes"
-    except RecursionError:
-        advice = "it is nested too deeply, so derive it in steps"
-    raise Mistake(f"{quoted(text)} is not one SQL expression: {advice}.")
+        if isinstance(error.__cause__ or error, RecursionError):
+            advice = "it is nested too deeply, so derive it in steps"
+        raise Mistake(f"{quoted(text)} is not one SQL expression: {advice}.") from None
 
 
 def _tokens(text: str) -> list[Token]:
@@ -158,11 +165,11 @@ def _words(tokens: list[Token]) -> list[str]:
 
 
 def _screen(text: str, tokens: list[Token]) -> None:
+    """Names the likely slips, for which the parser would only say that it failed."""
     words, depth = _words(tokens), 0
     for before, word in pairwise(words):
-        for found in (word, before + word, *word):
-            if found in _REFUSED and (found != before + word or not found.isalnum()):
-                raise Mistake(_REFUSED[found])
+        if refused := _REFUSED.keys() & {word, f"{before}~{word}", *word}:
+            raise Mistake(_REFUSED[min(refused)])
         if (depth := depth + (word == "(") - (word == ")")) < 0:
             break
     if depth:
@@ -178,10 +185,10 @@ def _mark_names(tokens: list[Token]) -> None:
         before, word, after = words[at - 1 : at + 2]
         if not is_value_due:
             token.token_type = _RESPELLED.get(word, token.token_type)
-            is_symbol = not word[0].isalpha() and token.token_type not in _VALUES
+            is_symbol = not word[:1].isalpha() and token.token_type not in _VALUES
             is_value_due = word in _INFIX or (is_symbol and word not in ("::", "!"))
         elif word == "," or (word == ")" and before != "("):
-            raise ParseError(word)
+            raise ParseError("An argument is left out.")
         elif before in (".", "->", "->>") and token.token_type != TokenType.NUMBER:
             token.token_type, is_value_due = TokenType.IDENTIFIER, False
         elif word in ("null", "true", "false") or (word, after) == ("distinct", "from"):
@@ -190,18 +197,17 @@ def _mark_names(tokens: list[Token]) -> None:
             is_value_due = token.token_type not in _VALUES
         elif _opens_value(words[at - 2], before, word, after):
             continue
-        elif after != "(":
-            token.token_type, is_value_due = TokenType.IDENTIFIER, False
-        elif word in FUNCTIONS and word not in _OWN_SYNTAX:
+        elif after == "(":
             # Under its own name, sqlglot would reorder or fill in the arguments as some database does.
-            token.token_type, token.text = TokenType.VAR, f"_{word}"
-        elif word not in _OWN_SYNTAX:
-            raise _unknown(word)
+            token.token_type, token.text = TokenType.VAR, f"_{_function(word)}"
+        else:
+            token.token_type, is_value_due = TokenType.IDENTIFIER, False
 
 
 def _opens_value(earlier: str, before: str, word: str, after: str) -> bool:
     return (
         word in ("not", "case")
+        or (word in _OWN_SYNTAX and after == "(")
         or (before, word) == ("case", "when")
         or (word, after) == ("array", "[")
         or (word in ("date", "time", "timestamp", "interval") and (after == "'" or after.isdigit()))
@@ -209,11 +215,13 @@ def _opens_value(earlier: str, before: str, word: str, after: str) -> bool:
     )
 
 
-def _unknown(function: str) -> Mistake:
-    return Mistake(
-        f"{quoted(function)} is not a row-wise function. SQL here sees one row at a time, so it has no "
-        f"aggregates.{did_you_mean(function, [*FUNCTIONS, *_OWN_SYNTAX])}"
-    )
+def _function(name: str) -> str:
+    if name not in FUNCTIONS:
+        raise Mistake(
+            f"{quoted(name)} is not a row-wise function. SQL here sees one row at a time, so it has no "
+            f"aggregates.{did_you_mean(name, [*FUNCTIONS, *_OWN_SYNTAX])}"
+        )
+    return name
 
 
 def _node(tree: exp.Expr | None) -> tuple[Node, list[Any]]:  # noqa: C901
@@ -225,8 +233,8 @@ def _node(tree: exp.Expr | None) -> tuple[Node, list[Any]]:  # noqa: C901
             return Node("column", value=".".join(names)), []
         case exp.Dot(expression=exp.Identifier()):
             return Node("field"), [tree.this, exp.Literal.string(tree.expression.name)]
-        case exp.Anonymous():
-            return _call(tree.name[1:] if isinstance(tree.this, str) else f'"{tree.name}"', tree.expressions)
+        case exp.Anonymous(this=str()):
+            return _call(tree.name[1:], tree.expressions)
         case exp.Is(expression=exp.Null()):
             return Node("is null"), [tree.this]
         case exp.Is(expression=exp.Boolean()):
@@ -265,15 +273,11 @@ def _node(tree: exp.Expr | None) -> tuple[Node, list[Any]]:  # noqa: C901
 
 def _literal(tree: exp.Expr) -> bool | int | float | str | None:
     if isinstance(tree, exp.Null | exp.Boolean) or tree.is_string:
-        if any("\ud800" <= character <= "\udfff" for character in tree.name):
-            raise ParseError("This is not Unicode.")
-        return None if isinstance(tree, exp.Null) else tree.args["this"]
-    sign, digits = (-1, tree.this.name) if isinstance(tree, exp.Neg) else (1, tree.name)
-    if not digits[-1].isdigit() and not digits[:-1].isdigit() or digits[-1] in "eE":  # noqa: RUF021
-        raise ParseError("This is not a number.")
-    if not math.isfinite(float(digits)):
-        raise Mistake(f"{quoted(digits)} is too large a number.")
-    return sign * (int(digits) if digits.isdigit() and len(digits) <= 38 else float(digits))
+        return tree.args.get("this")
+    digits = f"-{tree.this.name}" if isinstance(tree, exp.Neg) else tree.name
+    # A number is whole however it is written, as 1e18 is.
+    is_whole = abs(float(digits)) < 1e38 and Decimal(digits) == int(Decimal(digits))
+    return int(Decimal(digits)) if is_whole else float(digits)
 
 
 def _path(tree: exp.Expr) -> list[str]:
@@ -284,9 +288,7 @@ def _path(tree: exp.Expr) -> list[str]:
 
 
 def _call(name: str, given: list[Any]) -> tuple[Node, list[Any]]:
-    if name not in FUNCTIONS:
-        raise _unknown(name.strip('"'))
-    takes, arguments = FUNCTIONS[name].split(), list(filter(None, given))
+    takes, arguments = FUNCTIONS[_function(name)].split(), list(filter(None, given))
     least = sum(not kind.endswith("?") for kind in takes)
     most = math.inf if "*" in FUNCTIONS[name] else len(takes)
     if not least <= len(arguments) <= most:
@@ -324,7 +326,7 @@ def _type(written: exp.DataType) -> tuple[str, int | None]:
 def _interval(text: str) -> Iterator[str]:
     """Turns 1 day 2 hours into 1d2h, as Polars writes it."""
     parts = ["".join(run) for word in text.replace(",", " ").split() for _, run in groupby(word, str.isdigit)]
-    if not parts or len(parts) % 2 or not all(map(str.isdigit, parts[::2])):
+    if not parts or len(parts) % 2 or not all(map(str.isdigit, parts[::2])) or "." in text:
         raise Mistake(
             f"{quoted(text)} is not an interval. Write whole numbers and units, as in '1 day 2 hours'."
         )

@@ -1,10 +1,10 @@
-"""SQL on text files, whose column types are only inferred."""
+"""SQL on text files, whose cells have no type until SQL uses them."""
 
 import polars as pl
 import pytest
 
 import modelgate
-from tests.helpers import each, gate
+from tests.helpers import by_slice, complaint, each, gate, offences, write
 
 
 def share(tmp_path, text, condition):
@@ -21,8 +21,25 @@ def share(tmp_path, text, condition):
         ("z,x\n007,1\n7,1\n", "z = '7'", 1 / 2),
         ("month,x\n09,1\n10,1\n", "month = 9", 1 / 2),
         ("a,b\n100,020\n008,020\n100,99\n", "a > b", 2 / 3),
-        ("a,b\n007,7\n7,07\n08,08\n", "a = b", 1 / 3),
-        ("a,b\nx,y\nz,y\n", "a < b", 1 / 2),
+        ("g,x\n09,1\n150,1\n", "(g) > 100", 1 / 2),
+        ("a,b\n007,8\n3,[invalid]\n08,08\n", "a = b", 1 / 3),
+        ("a,b\n2026-01-01T10:00+02:00,2026-01-01 09:00\n2026-01-03,2026-01-02\n", "a < b", 1 / 2),
+        ("a,b\n2026-01-01,2026-01-05\n2026-01-03,2026-01-04\n", "b - a > interval '2 days'", 1 / 2),
+        ("d,x\n31.01.2026,1\n02.01.2026,1\n", "d > '2026-01-15'", 1 / 2),
+        ("z,x\n10.0,1\n7.0,1\n", "z = '10'", 1 / 2),
+        ("v,x\n1.10,1\n1.1,1\n", "v = '1.1'", 1 / 2),
+        ("v,x\n1.10,1\n1.1,1\n", "concat('v', coalesce(v, 0)) = 'v1.10'", 1 / 2),
+        ("v,x\n1.10,1\n1.1,1\n", "v = 1.1", 1),
+        ("k,x\n1234567890123456789,1\n1234567890123456788,1\n", "k = 1234567890123456789", 1 / 2),
+        ("k,x\n1234567890123456789,1\n1234567890123456788,1\n", "k % 2 = 1", 1 / 2),
+        ("a,b\n1234567890123456789,1234567890123456788\n1,1\n", "a = b", 1 / 2),
+        ("a,x\nNA,1\n2,1\n", "a is null and coalesce(a, 5) = 5", 1 / 2),
+        ("a,x\nNA,1\nZA,1\n", "a is null", 0),
+        ("ms,x\n9,1\ntimeout,1\n", "case when ms = 'timeout' then 1000 else ms end > 10", 1 / 2),
+        ("ms,x\n9,1\n?,1\n", "coalesce(nullif(ms, '?'), 0) > 1", 1 / 2),
+        ("ms,x\n9,1\n?,1\n", "try_cast(ms as double) is null", 1 / 2),
+        ("a;b\n0,5;1\n1,5;1\n", "a > b", 1 / 2),
+        ("h,x\nTrue,1\n,1\n", "concat(coalesce(h, false)) = 'true'", 1 / 2),
         ("h,x\nTrue,1\nTrue,1\nFalse,1\n", "h = 'True'", 2 / 3),
         ("h,x\nTRUE,1\nTRUE,1\nFALSE,1\n", "h <> 'TRUE'", 1 / 3),
     ],
@@ -33,7 +50,71 @@ def test_a_column_is_what_the_sql_takes_it_for(tmp_path, text, condition, expect
 
 def test_numbers_with_a_stray_word_are_not_compared_as_text(tmp_path):
     (error,) = share(tmp_path, "ms,budget\n1000,900\n1200,900\ntimeout,n/a\n", "ms > budget")["data_errors"]
-    assert (error["column"], error["examples"][0]["value"]) == ("ms", "timeout")
+    assert (error["column"], error["examples"][0]["value"]) == ("ms, budget", "timeout and n/a")
+
+
+@pytest.mark.parametrize("condition", ["ms > 1", "coalesce(ms, x) > 1", "cast(ms as int) = 1", "-ms < 0"])
+def test_a_word_that_is_used_as_a_number_is_shown(tmp_path, condition):
+    (error,) = share(tmp_path, "ms,x\n5,1\nslow,1\nNA,1\nslow,1\n", condition)["data_errors"]
+    assert (error["count"], error["examples"][0]["value"]) == (2, "slow")
+    assert error["column"].startswith("ms")
+    assert error["source"].endswith("p.csv")
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "a = b",
+        "a <> b",
+        "a in (b, 'x')",
+        "nullif(a, b) is null",
+        "case a when b then true else false end",
+        "a is distinct from b",
+        "coalesce(a, '') = coalesce(b, '')",
+    ],
+)
+@pytest.mark.parametrize("cells", ["1.10,1.1", "007,7", '"1,000",1000', "2026-01-01,2026-01-01T00:00"])
+def test_cells_that_are_equal_only_as_numbers_or_times_are_refused(tmp_path, condition, cells):
+    assert "read.types" in complaint(share(tmp_path, f"a,b\n{cells}\nx,x\n", condition))
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("text", [1 / 3, 2 / 3]), ("number", [2 / 3, 1 / 3])])
+def test_a_declared_type_settles_it(tmp_path, kind, expected):
+    data = write(tmp_path / "p.csv", "a,b", "1.10,1.1", "2,2", "1234567890123456789,1234567890123456788")
+    checks = 'share(where="a = b") >= 0', 'share(where="a > b") >= 0'
+    assert each(gate(data, *checks, read={"types": {"a": kind, "b": kind}}), "value") == expected
+
+
+def test_a_stored_string_is_text():
+    data = {"gold": ["1.10", "18", "3", "4"], "answer": ["1.1", "18", "[invalid]", ""]}
+    assert each(gate(pl.DataFrame(data), 'share(where="gold = answer") >= 0'), "value") == [0.25]
+
+
+def test_a_slice_made_of_text_keeps_the_spelling_of_its_cells(tmp_path):
+    data = write(tmp_path / "p.csv", "ver,x", "1.1,1", "1.10,1", "1.1,1")
+    report = gate(data, {"check": "rows >= 1", "by": "v"}, derive={"v": "concat('v', ver)"})
+    assert by_slice(report) == {"v1.1": 2, "v1.10": 1}
+
+
+def test_cells_that_pass_through_a_choice_are_read_as_their_role_reads_them(tmp_path):
+    data = write(tmp_path / "p.csv", "target;a;b", "1;0,5;9", "1;NA;2,5")
+    assert each(gate(data, "mae <= 9", derive={"prediction": "coalesce(a, b)"}), "value") == [1]
+
+
+def test_a_renamed_column_hands_a_bad_cell_to_the_contract(tmp_path):
+    data = write(tmp_path / "p.csv", "target,a,keep", "1,2,true", "1,oops,false")
+    assert offences(gate(data, "mae <= 9", derive={"prediction": "a"})) == {"prediction": [2]}
+    assert each(gate(data, "mae <= 9", derive={"prediction": "a"}, where="keep"), "value") == [1]
+
+
+def test_brackets_do_not_make_a_product_wrap():
+    data = pl.DataFrame({"a": [4_000_000_000] * 2, "b": [0, 1]})
+    assert each(gate(data, 'share(where="(a - b) * (a - b) > 100") >= 0'), "value") == [1]
+
+
+def test_nesting_costs_no_more_than_its_length():
+    nested = "greatest(" * 18 + "x" + "".join(f", {bar})" for bar in range(18))
+    assert each(gate({"x": [1, 50]}, f'share(where="{nested} > 20") >= 0'), "value") == [0.5]
 
 
 def test_a_type_for_a_column_that_is_not_there_is_refused():

@@ -25,7 +25,13 @@ _TYPES_HINT = "Say what they are in read.types, such as  read: {types: {NAME: te
 
 
 def way_to_compare(a: Operand, b: Operand, *, is_ordered: bool) -> str:
-    """A type to convert both to, or the name of a rule in `compare`. If only one is a literal, it is `b`."""
+    """A type to convert both to, or one of these ways. If only one of them is a literal, it is `b`.
+
+    - cells: as text, refusing two spellings of one number or time.
+    - name: as text, in which 2.0 is 2.
+    - number or time, time or text: the first of these that both values of a row are.
+    - text unless time: as text, refusing times, since the literal is not a full ISO time.
+    """
     types = {a.type, b.type}
     if b.literals and b.type == "text" and a.type != "null":
         return _way_with_text(a, b.literals[0], is_ordered)
@@ -34,7 +40,7 @@ def way_to_compare(a: Operand, b: Operand, *, is_ordered: bool) -> str:
     if types == {"text"} and is_ordered:
         return "time or text"
     if types == {"text", "number"} and not is_ordered and (a if a.type == "number" else b).is_untyped:
-        return "text"
+        return "name"
     return "text" if types == {"null"} else first_of(types)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache, partial
 
 import polars as pl
@@ -14,17 +13,13 @@ from modelgate.policy.sql_syntax import FUNCTIONS, Node
 from modelgate.table.columns import Column, Derived, Stored
 from modelgate.table.sql import functions, numbers
 from modelgate.table.sql.comparisons import TESTS, compare, is_in, way_to_compare
-from modelgate.table.sql.numbers import apply
 from modelgate.table.sql.operands import Operand, Operands, first_of, origins_of, require_read
 from modelgate.table.sql.steps import Context, Slot
 
-_LOGIC = {
-    "and": operator.and_,
-    "or": operator.or_,
-    "&": operator.and_,
-    "|": operator.or_,
-    "xor": operator.xor,
-}
+_BITWISE = {"&": operator.and_, "|": operator.or_, "xor": operator.xor}
+_LOGIC = {"and": operator.and_, "or": operator.or_, **_BITWISE}
+# Operators that are missing here, such as || and LIKE, take two texts.
+_TAKES = {**FUNCTIONS, "field": "struct literal"}
 
 
 class Compiler(Operands):
@@ -134,8 +129,10 @@ class Compiler(Operands):
 
     def _arithmetic(self, name: str, given: Sequence[Operand]) -> Operand:
         types = [operand.type for operand in given]
-        if name in "+-*/" and {"time", "duration", "months"}.intersection(types):
+        if name in ("+", "-") and {"time", "duration", "months"}.intersection(types):
             return self._with_times(name, *given)
+        if name in ("*", "/", "abs", "negate") and "duration" in types:
+            return self._with_durations(name, given)
 
         @cache
         def result() -> Operand:
@@ -151,64 +148,50 @@ class Compiler(Operands):
         )
 
     def _with_times(self, name: str, a: Operand, b: Operand) -> Operand:
-        if name in "+*" and (a.type == "months" or (a.type == "duration") == (name == "+")):
+        """Adds or subtracts. Text is taken for a time."""
+        if name == "+" and a.type in ("duration", "months"):
             a, b = b, a
-        computed = partial(self.computed, of=[a, b])
-        if b.type == "months" and name in "+-":
+        if b.type == "months":
             by = name.strip("+") + b.literals[0]
-            return computed(lambda time: time.dt.offset_by(by), self.need(a, "time"))
-        if name in "+-":
-            left = "duration" if a.type == "duration" else "time"
-            right = "duration" if "duration" in (a.type, b.type) or name == "+" else "time"
-            return computed(numbers.EXACT[name][0], self.need(a, left), self.need(b, right))
-        micros = functions.CASTS["duration", "number"]
-        inputs = [
-            self.computed(micros, self.need(side, "duration"))
-            if side is a or side.type == "duration"
-            else side
-            for side in (a, b)
-        ]
-        if name == "*" and b.type == "duration":
-            raise self.context.cannot("two durations are multiplied")
+            return self.computed(lambda time: time.dt.offset_by(by), self.need(a, "time"), of=[a])
+        left = "duration" if a.type == "duration" else "time"
+        right = "duration" if "duration" in (a.type, b.type) or name == "+" else "time"
+        return self.computed(numbers.EXACT[name][0], self.need(a, left), self.need(b, right), of=[a, b])
+
+    def _with_durations(self, name: str, given: Sequence[Operand]) -> Operand:
+        """Scales a duration, or divides one by another, by way of microseconds."""
+        durations = [given[0], *(a for a in given[1:] if a.type == "duration")]
+        if name == "*":
+            durations = [a for a in given if a.type == "duration"][:1]
+        micros = partial(self.computed, functions.CASTS["duration", "number"])
+        inputs = [micros(self.need(a, "duration"), of=[a]) if a in durations else a for a in given]
+        if name == "*" and given[0].type == given[1].type:
+            self.refuse("duration", "number")
         number = self._arithmetic(name, inputs)
-        if b.type == "duration":
+        if len(durations) == 2:
             return number
-        return computed(
-            lambda n: numbers.floats(n).cast(pl.Int64).cast(pl.Duration("us")), number.read("number")
-        )
+        return self.computed(functions.CASTS["number", "duration"], number.read("number"), of=given)
 
     def _interval(self, length: str) -> Operand:
         if any(unit in length for unit in ("y", "q", "mo")):
             # Months have no fixed length, so they can only be added to a time.
-            return replace(
-                self.literal(length), type="months", read=self.typed(Slot(None, pl.Series([b""]))).read
-            )
+            return Operand("months", partial(self.refuse, "calendar interval"), literals=[length])
         start = pl.Series([0]).cast(functions.DTYPES["time"])
         return self.computed(lambda: start.dt.offset_by(length) - start)
 
     def _function(self, name: str, given: list[Operand]) -> Operand:
         computed = partial(self.computed, of=given)
-        if name in _LOGIC:
-            bits = [self.step(numbers.wholes, self.need(side, "number")) for side in given]
-            return computed(_LOGIC[name], *bits)
-        if name == "field":
-            key = given[1].literals[0]
+        if name in _BITWISE:
             return computed(
-                lambda record: apply(lambda r: r.struct.field(key), record), self.need(given[0], "struct")
-            )
-        if name == "array":
-            items = [self.need(item, first_of({item.type for item in given})) for item in given]
-            return computed(
-                lambda *items: apply(lambda *e: pl.concat_list(e), *map(numbers.floats, items)), *items
+                _BITWISE[name], *(self.step(numbers.wholes, self.need(a, "number")) for a in given)
             )
         if name == "array_contains":
             items = self.need(given[0], "list")
-            inner = functions.type_of(items.sample.dtype.inner)  # type: ignore[attr-defined]
-            return computed(
-                functions.contains, items, self.need(given[1], given[1].type if inner == "null" else inner)
-            )
-        # The operators that come this far take two texts.
-        takes = FUNCTIONS.get(name, "text text").replace("?", "").replace("*", "").split()
+            inner = functions.type_of(items.sample.list.first().dtype)
+            item = self.need(given[1], given[1].type if inner == "null" else inner)
+            return computed(functions.contains, items, item)
+        takes = [kind.rstrip("?*") for kind in _TAKES.get(name, "text text").split()]
+        takes = [first_of({a.type for a in given})] if name == "array" else takes
         takes += takes[-1:] * len(given)
         literals = {at: a.literals[0] for at, a in enumerate(given) if takes[at] == "literal"}
         inputs = [self._argument(a, "text" if at in literals else takes[at]) for at, a in enumerate(given)]

@@ -35,20 +35,20 @@ def type_of(dtype: pl.DataType) -> str:
     if dtype.is_numeric() or dtype == numbers.PAIR:
         return "number"
     similar = {pl.Categorical: pl.String, pl.Enum: pl.String, pl.Date: pl.Datetime, pl.Array: pl.List}
-    base = similar.get(dtype.base_type(), dtype.base_type())  # type: ignore[arg-type]
+    base = similar.get(dtype.base_type(), dtype.base_type())
     return next((name for name, usual in DTYPES.items() if usual.base_type() == base), base.__name__.lower())
 
 
 def standard(column: pl.Series) -> pl.Series:
     """The column in the dtype that SQL uses for its type. Times are in UTC."""
     match name := type_of(column.dtype):
-        case "number":
+        case "number" if column.dtype != numbers.PAIR:
             return numbers.from_stored(column)
         case "time":
             return column.dt.epoch("us").cast(TIME)
         case "list":
             return column.arr.to_list() if column.dtype == pl.Array else column
-    return column.cast(DTYPES.get(name, column.dtype))
+    return column.cast(DTYPES[name]) if name in ("text", "duration") else column
 
 
 # The conversions that SQL makes unasked. Each gives null for a value that does not fit.
@@ -69,6 +69,7 @@ CASTS: dict[tuple[str, str], Operation] = {
     ("number", "boolean"): lambda number: numbers.floats(number) != 0,
     ("number", "time"): lambda number: numbers.floats(number).cast(pl.Int64).cast(TIME),
     ("number", "date"): lambda number: numbers.floats(number).cast(pl.Int32).cast(pl.Date),
+    ("number", "duration"): lambda number: numbers.floats(number).cast(pl.Int64).cast(DTYPES["duration"]),
     ("duration", "number"): lambda duration: duration.dt.total_microseconds(),
     ("time", "time of day"): lambda time: time.dt.time(),
 }
@@ -166,6 +167,8 @@ FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "string_to_array": lambda text, separator: text.str.split(separator),
     "array_get": _item,
     "array_length": lambda items: items.list.len(),
+    "array": lambda *items: pl.concat_list(items),
+    "field": lambda record, name: record.struct.field(name),
 }
 
 

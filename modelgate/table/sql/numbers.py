@@ -17,7 +17,7 @@ import polars as pl
 Operation = Callable[..., pl.Series]
 
 PAIR = pl.Struct({"nearest float": pl.Float64, "whole number": pl.Int128})
-_LARGEST = 1e38
+_EXACT_IN_FLOATS, _LARGEST = 2.0**53, 1e38
 
 
 def apply(build: Callable[..., pl.Expr], *values: Any) -> pl.Series:
@@ -39,43 +39,42 @@ def floats(number: pl.Series) -> pl.Series:
 
 
 def wholes(number: pl.Series) -> pl.Series:
-    """Null where the number has a fraction, or is too large."""
-    if number.dtype == PAIR:
-        return number.struct[1]
-    return apply(lambda x: pl.when(x == x.floor()).then(x.cast(pl.Int128, strict=False)), floats(number))
+    """Null where the number has a fraction, or is a float that may have lost digits."""
+    return number.struct[1] if number.dtype == PAIR else _small_wholes(number).cast(pl.Int128)
+
+
+def _small_wholes(number: pl.Series) -> pl.Series:
+    near = floats(number)
+    is_whole = (near == near.floor()) & (near.abs() < _EXACT_IN_FLOATS)
+    digits = near.cast(pl.Int64, strict=False)
+    return digits if is_whole.all() else digits.set(~is_whole.fill_null(True), None)
 
 
 def _is_large(number: pl.Series) -> bool:
     ends: list[Any] = [] if number.dtype == PAIR else [number.min(), number.max()]
-    return number.dtype == PAIR or any(abs(end or 0) >= 2**53 for end in ends)
+    return number.dtype == PAIR or any(abs(end or 0) >= _EXACT_IN_FLOATS for end in ends)
 
 
 def _paired(near: pl.Series, whole: pl.Series) -> pl.Series:
     near = whole.cast(pl.Float64).fill_null(near)
-    if not _is_large(near):
-        return near
-    parts = near.alias("nearest float"), whole.fill_null(wholes(near)).alias("whole number")
-    return apply(lambda x, pair: pl.when(x.is_not_null()).then(pair), near, pl.DataFrame(parts).to_struct())
+    return _pairs(near, whole.fill_null(wholes(near))) if _is_large(whole) else near
+
+
+def _pairs(near: pl.Series, whole: pl.Series) -> pl.Series:
+    pairs = pl.DataFrame([near.alias("nearest float"), whole.alias("whole number")]).to_struct()
+    return apply(lambda x, pair: pl.when(x.is_not_null()).then(pair), near, pairs)
 
 
 def alike(numbers: Sequence[pl.Series]) -> list[pl.Series]:
     """The same numbers, all of one dtype."""
-    if all(number.dtype != PAIR for number in numbers):
-        return list(map(floats, numbers))
-    names = [field.name for field in PAIR.fields]
-
-    def pair(near: pl.Expr, whole: pl.Expr) -> pl.Expr:
-        return pl.when(near.is_not_null()).then(pl.struct(near.alias(names[0]), whole.alias(names[1])))
-
-    return [apply(pair, floats(number), wholes(number)) for number in numbers]
+    any_pairs = any(number.dtype == PAIR for number in numbers)
+    return [_pairs(floats(number), wholes(number)) if any_pairs else floats(number) for number in numbers]
 
 
 def from_stored(column: pl.Series) -> pl.Series:
     """NaN becomes null, because Polars has it above every number."""
     if column.dtype.is_decimal():
         return from_text(column.cast(pl.String))
-    if column.dtype == PAIR:
-        return column
     if column.dtype.is_float():
         column = column if column.dtype == pl.Float32 else column.cast(pl.Float64)
         return column.fill_nan(None) if math.isnan(column.sum()) else column
@@ -85,7 +84,7 @@ def from_stored(column: pl.Series) -> pl.Series:
 
 def from_text(text: pl.Series, parsed: pl.Series | None = None) -> pl.Series:
     """Null where a cell is no number. A reader may have `parsed` the text already, with its decimal mark."""
-    near = from_stored((text if parsed is None else parsed).cast(pl.Float64, strict=False))
+    near = from_stored(floats(text if parsed is None else parsed).cast(pl.Float64, strict=False))
     if not _is_large(near):
         return near
     digits = text.str.replace_all(r"[.,]0+\s*$|[^0-9-]", "").cast(pl.Int128, strict=False)
@@ -96,7 +95,8 @@ def from_text(text: pl.Series, parsed: pl.Series | None = None) -> pl.Series:
 
 def as_text(number: pl.Series) -> pl.Series:
     """A whole number has no decimal point."""
-    digits = wholes(number).cast(pl.String)
+    # Int64 is spelled far more quickly than Int128.
+    digits = (wholes(number) if number.dtype == PAIR else _small_wholes(number)).cast(pl.String)
     return digits.fill_null(floats(number).cast(pl.String)) if digits.has_nulls() else digits
 
 
@@ -156,7 +156,7 @@ EXACT: dict[str, tuple[Operation, Callable[..., pl.Expr]]] = {
 def calculate(name: str, *numbers: pl.Series) -> pl.Series:
     on_floats, on_wholes = EXACT[name]
     near = from_stored(on_floats(*map(floats, numbers)))
-    if not any(map(_is_large, (near, *numbers))):
+    if not _is_large(near) and all(number.dtype != PAIR for number in numbers):
         return near
 
     def exactly(x: pl.Expr, *arguments: pl.Expr) -> pl.Expr:

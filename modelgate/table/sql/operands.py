@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any
+from itertools import chain
+from typing import Any, NoReturn
 
 import polars as pl
 
@@ -105,10 +106,13 @@ class Operands:
             if (own, wanted) == ("text", "time"):
                 return self.step(partial(as_times, time_format=self._options.time_format), slot)
             if (own, wanted) not in CONVERSIONS:
-                raise self.context.cannot(f"a {own} value is used as a {wanted} value")
+                self.refuse(own, wanted)
             return self.step(CONVERSIONS[own, wanted], slot)
 
         return Operand(own, read, origins, written=(lambda: slot) if own == "text" else None)
+
+    def refuse(self, own: str, wanted: str) -> NoReturn:
+        raise self.context.cannot(f"a {own} value is used as a {wanted} value")
 
     def literal(self, *values: Any) -> Operand:
         is_number = type(values[0]) in (int, float)
@@ -117,16 +121,26 @@ class Operands:
 
     def stored(self, column: Stored) -> Operand:
         origins = (Origin(column.name, column.table, column.source.name),)
-        dtype = self.dtype(column)
+        declared, dtype = self._options.types.get(column.name), column.source.dtype(column.name)
+        if declared == "text":
+            dtype = pl.String()
         if dtype is not None and type_of(dtype) != "text":
-            return self.typed(self.step(standard, self.field(column, "auto", dtype)), origins)
-        guess = "text" if dtype is not None else column.source.guess(column.name)
-        written = partial(self.field, column, "text" if dtype is None else "auto")
+            return self.typed(
+                self.step(standard, self.field(column, "number" if declared else "auto", dtype)), origins
+            )
+        cells = self._cells(column, origins, is_untyped=dtype is None)
+        return self.typed(self.need(cells, "number"), origins) if declared == "number" else cells
+
+    def _cells(self, column: Stored, origins: tuple[Origin, ...], *, is_untyped: bool) -> Operand:
+        guess = column.source.guess(column.name) if is_untyped else "text"
+        written = partial(
+            self.field, column, "auto" if self._options.types.get(column.name) == "text" else "text"
+        )
 
         @cache
         def as_written() -> Operand:
             # NA is missing among numbers, and may be Namibia among words.
-            clean = _as_string if dtype is not None else as_text if guess == "text" else trimmed
+            clean = _as_string if not is_untyped else as_text if guess == "text" else trimmed
             return self.typed(self.step(lambda cells: tidy(clean(cells)), written()))
 
         @cache
@@ -135,38 +149,38 @@ class Operands:
                 return self.step(_read_times, self.field(column, "time", TIME))
             if wanted == "number" and guess == "boolean":
                 return self.typed(read("boolean")).read(wanted)
-            if wanted == "number" and dtype is None:
+            if wanted == "number" and is_untyped:
                 return self.step(numbers.from_text, written(), self.field(column, "number", pl.Float64))
             return as_written().read(wanted)
 
-        return Operand(_LOOKS.get(guess, guess), read, origins, dtype is None, written)
-
-    def dtype(self, column: Stored) -> pl.DataType | None:
-        """The declared type, or else the stored one."""
-        if declared := self._options.types.get(column.name):
-            return pl.String() if declared == "text" else pl.Float64()
-        return column.source.dtype(column.name)
+        return Operand(_LOOKS.get(guess, guess), read, origins, is_untyped, written)
 
     def choice(self, tests: Sequence[Slot], branches: Sequence[Operand]) -> Operand:
         """The branch of the first test that holds, or else the last. Cells pass through it unread."""
-        present = [branch for branch in branches if branch.type != "null"]
-        types = {branch.type for branch in present}
-        stated = {branch.type for branch in present if not branch.is_untyped}
+        types = {branch.type for branch in branches}
+        stated = {b.type for b in branches if not b.is_untyped and not (b.literals and b.type == "text")}
+        is_untyped = stated <= {"null"} and any(branch.is_untyped for branch in branches)
         own = first_of(types)
-        # Text stands for a time if it is beside one, but numbers beside text are spelled.
-        if own in ("number", "boolean") and "text" in (stated or types):
+        # Numbers beside text are spelled, unless that text is only cells.
+        if own in ("number", "boolean") and any(
+            b.type == "text" and (is_untyped or not b.is_untyped) for b in branches
+        ):
             own = "text"
 
-        @cache
-        def read(wanted: str) -> Slot:
-            slots = [branch.read(wanted) for branch in branches]
-            return self.step(
-                choose, *(s for pair in zip(tests, slots, strict=False) for s in pair), slots[-1]
-            )
+        def chosen(wanted: str, among: Sequence[Operand]) -> Slot:
+            slots = [branch.read(wanted) for branch in among]
+            return self.step(choose, *chain(*zip(tests, slots, strict=False)), slots[-1])
 
-        if len(types) <= 1 and not any(branch.written for branch in branches):
+        read = cache(partial(chosen, among=branches))
+        if not any(branch.written for branch in branches):
             return self.typed(read(own), origins_of(branches))
-        return Operand(own, read, origins_of(branches), not stated, partial(read, "text"))
+        texts = [branch if branch.written else self.literal(None) for branch in branches]
+        written = cache(partial(chosen, "text", texts))
+        choice = Operand(own, read, origins_of(branches), is_untyped, written)
+        # Beside a true or false of SQL's own, the cell True has to be spelled as that is.
+        if "boolean" in types and own != "text" and not is_untyped:
+            return self.typed(self.need(choice, own), choice.origins)
+        return choice
 
     def trimmed(self, operand: Operand) -> Operand:
         """A derived column's text is trimmed, as a stored column's is."""
@@ -186,7 +200,7 @@ def _read_times(column: pl.Series) -> pl.Series:
 
 
 def require_read(wanted: str, values: pl.Series, written: pl.Series) -> pl.Series:
-    if values.null_count() > written.null_count():
+    if values.has_nulls() and (values.is_null() & written.is_not_null()).any():
         text = trimmed(_as_string(written))
         if (is_lost := values.is_null() & text.is_not_null()).any():
             what = "true or false" if wanted == "boolean" else f"a {wanted}"

@@ -71,7 +71,7 @@ class Program:
             wanted = "text"
         elif kind == "time" and operand.is_untyped:
             wanted = "time"
-        elif kind in ("number", "flag") and operand.is_untyped and wanted != "boolean":
+        elif kind == "number" and operand.is_untyped and wanted != "boolean":
             wanted = "number"
         slot = self._compiler.need(operand, wanted)
         return self._compiler.step(numbers.floats, slot) if wanted == "number" else slot
