@@ -1,4 +1,4 @@
-"""One type for a column of text cells that SQL reads, chosen from its first values."""
+"""One type for a column that no role or SQL gives one, chosen from its first values."""
 
 from __future__ import annotations
 
@@ -22,11 +22,12 @@ DTYPES: dict[AutoType, pl.DataType] = {
 }
 BOOLEANS = ("true", "false")
 _DECIDING_VALUES = 1000
-# Leading zeros mark a code; and Float64 would merge long ids.
+# A leading zero marks a code, such as a postcode.
 _CODE = r"^[+-]?0[0-9]"
+# As floats, two ids of this length could become equal.
 _LONG = r"^[+-]?[0-9]{16,}$"
 # 31/01/2024, 2024.01.31, 31-Jan-24 or Jan 31, 2024: as text, such dates compare in the wrong order.
-# A version such as 1.2.10 is no date, and ISO dates are in order as they are.
+# A version such as 1.2.10 is no date. ISO dates stay text, as they need no respelling.
 _LOCAL_DATE = r"(?i)[0-9]{4}|/|[a-z]{3}"
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 
@@ -35,24 +36,34 @@ def choose_type(name: str, batches: Iterable[pl.Series]) -> AutoType:
     """The type of the first batch that has a value."""
     any_na = False
     for cells in batches:
-        values = trimmed(cells).drop_nulls()
-        if values.is_empty():
-            any_na |= (cells.str.strip_chars() == "NA").any()
-            continue
-        first = values.head(_DECIDING_VALUES)
-        if as_boolean(first) is not None:
-            return "boolean"
-        if _are_local_dates(first):
-            return "date"
-        if not numeric(first).all() or values.str.contains(_CODE).any():
-            return "text"
-        if not values.str.contains(_LONG).any() or values.str.contains("[.,]").any():
-            return "number"
-        return "text" if values.cast(pl.Int64, strict=False).has_nulls() else "integer"
+        if not (values := trimmed(cells).drop_nulls()).is_empty():
+            return _type_of(values)
+        any_na |= (cells.str.strip_chars() == "NA").any()
     if any_na:
         hint = f"Say which in read.types:  read: {{types: {{{name}: number}}}}  or  {{{name}: text}}"
         raise BadData(DataError("holds only NA, which may be a missing number or text", name, hint=hint))
     return "number"
+
+
+def _type_of(values: pl.Series) -> AutoType:
+    first = values.head(_DECIDING_VALUES)
+    if as_boolean(first) is not None:
+        return "boolean"
+    if _are_local_dates(first):
+        return "date"
+    if not numeric(first).all() or values.str.contains(_CODE).any():
+        return "text"
+    if not values.str.contains(_LONG).any() or values.str.contains("[.,]").any():
+        return "number"
+    return "text" if values.cast(pl.Int64, strict=False).has_nulls() else "integer"
+
+
+def of_stored(dtype: pl.DataType) -> AutoType:
+    if dtype.is_numeric() or dtype == pl.Null:
+        return "integer" if dtype.is_integer() else "number"
+    if dtype in (pl.Date, pl.Datetime):
+        return "date"
+    return "boolean" if dtype == pl.Boolean else "text"
 
 
 def _are_local_dates(values: pl.Series) -> bool:

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 import polars as pl
 
+from modelgate.engine.rows import gathered
 from modelgate.errors import BadData, DataError
-from modelgate.readers.auto import DTYPES, AutoType, choose_type
-from modelgate.readers.columns import TEXT_TYPES, Piece, read_fields
-from modelgate.readers.dates import Orders, column_orders, dates_in
+from modelgate.readers import auto, dates
+from modelgate.readers.fields import Piece, Request
 from modelgate.readers.options import ReadOptions
-from modelgate.readers.part import POLARS_ERRORS, reading
+from modelgate.readers.part import POLARS_ERRORS, TEXT_TYPES, reading
 from modelgate.readers.table import BATCH_ROWS, Field
 from modelgate.readers.times import TIME
 
 
 class Combined:
+    """Whatever is wrong with the table is raised as BadData."""
+
     def __init__(
         self,
         name: str,
@@ -27,146 +31,106 @@ class Combined:
         files: Sequence[Path] = (),
         keep: object = None,
     ) -> None:
-        """`keep` lives as long as the table does: its temporary files."""
+        """`keep` owns the table's temporary files, which must live as long as it does."""
         self.name, self.files = name, files
         self.columns = list(
             dict.fromkeys(name for piece in pieces for name in (*piece.positions, *piece.partitions))
         )
         counts = [piece.part.count() for piece in pieces]
         self.rows = None if None in counts else sum(filter(None, counts))
+        self.date_orders: dict[str, dates.Orders] = {}
         self._pieces, self._options, self._keep = pieces, options, keep
-        self._chosen: dict[str, AutoType] = {}
-        self.known_orders: dict[str, Orders] = {}
+        self._guesses: dict[str, auto.AutoType] = dict(options.types)
 
     def batches(self, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
-        fields = list(dict.fromkeys(fields))
+        """Every data row once, in order. A table without rows gives one empty batch."""
         with reading(self.name):
-            self._require(fields)
-            types = {field: self._type(field) for field in fields}
-            frames = (
-                _cast(frame, types)
-                for piece in self._pieces
-                for frame in read_fields(piece, fields, self._chosen, self._options, self.orders)
-            )
-            empty = True
-            for batch in _gathered(frames):
+            requests, empty = list(map(self._request, dict.fromkeys(fields))), True
+            for batch in self._read(requests):
                 empty = False
                 yield batch
             if empty:
-                yield pl.DataFrame(
-                    schema={field.key: dtype or _usual_type(field) for field, dtype in types.items()}
-                )
+                yield pl.DataFrame(schema={request.field.key: _type_given(request) for request in requests})
 
     def dtype(self, name: str) -> pl.DataType | None:
-        stored = [piece.dtype(name) for piece in self._pieces]
-        return None if None in stored else self._common(name, list({*filter(None, stored)}))
-
-    def guess(self, name: str) -> AutoType:
-        if name not in self._chosen:
-            with reading(self.name):
-                self._require([Field(name, "text")])
-                self._chosen[name] = self._options.types.get(name) or choose_type(name, self._as_text(name))
-        return self._chosen[name]
-
-    def orders(self, name: str) -> Orders:
-        """Where day and month stand in a column's dates. This takes a pass over every part."""
-        if name not in self.known_orders:
-            field = Field(name, "text")
-            self.known_orders[name] = column_orders(
-                written
-                for piece in self._pieces
-                if piece.dtype(name) in (None, *TEXT_TYPES)
-                for frame in read_fields(piece, [field], {}, self._options, self.orders)
-                for written in dates_in(frame.to_series().unique().cast(pl.String))
-            )
-        return self.known_orders[name]
-
-    def _require(self, fields: Sequence[Field]) -> None:
+        """See `Source.dtype`."""
         for piece in self._pieces:
-            for field in fields:
-                if field.name not in piece.positions and field.name not in piece.partitions:
-                    hint = "Every part of a table needs the columns that the policy reads."
-                    problem = "is in other parts of the table, but not in this one"
-                    raise BadData(DataError(problem, field.name, hint=hint, source=piece.part.name))
-
-    def _type(self, field: Field) -> pl.DataType | None:
-        """The type to which every part's column is cast, or None to leave it as it comes."""
-        stored = {piece.dtype(field.name) for piece in self._pieces}
-        stated = self._options.types.get(field.name) if field.kind == "auto" else None
-        if field.kind == "time" and any(dtype in TEXT_TYPES for dtype in stored):
-            return None
-        # In some part, the cells are text.
-        if None in stored:
-            if field.kind != "auto":
-                return pl.String() if field.kind == "text" else None
-            stored.add(DTYPES[self.guess(field.name)])
-        if stated:
-            return DTYPES[stated]
-        return self._common(field.name, [dtype for dtype in stored if dtype is not None])
-
-    def _as_text(self, name: str) -> Iterator[pl.Series]:
-        """The column's cells in the parts that do not store a type. Folder names are all seen at once."""
-        in_folders = [piece.partitions[name] for piece in self._pieces if name not in piece.positions]
-        yield pl.Series(in_folders, dtype=pl.String)
-        frames = (
-            frame
-            for piece in self._pieces
-            if name in piece.positions and piece.dtype(name) is None
-            for frame in read_fields(piece, [Field(name, "text")], {}, self._options, self.orders)
-        )
-        yield from (frame.to_series() for frame in _gathered(frames))
-
-    def _common(self, name: str, stored: list[pl.DataType]) -> pl.DataType:
-        stored = [dtype for dtype in stored if dtype != pl.Null] or stored
-        if len(stored) == 1:
-            return stored[0]
-        if any(dtype in TEXT_TYPES for dtype in stored):
-            return pl.String()
-        if any(dtype.is_float() for dtype in stored) and all(dtype.is_numeric() for dtype in stored):
-            return pl.Float64()
-        # Polars would make a date a number.
-        if len({dtype.is_temporal() for dtype in stored}) == 1:
-            with suppress(*POLARS_ERRORS):
-                empty = [pl.DataFrame(schema={name: dtype}) for dtype in stored]
-                return pl.concat(empty, how="vertical_relaxed").dtypes[0]
-        listed = ", ".join(sorted(map(str, stored)))
+            if name not in piece.positions and name not in piece.partitions:
+                hint = "Every part of a table needs the columns that the policy reads."
+                problem = "is in other parts of the table, but not in this one"
+                raise BadData(DataError(problem, name, hint=hint, source=piece.part.name))
+        stored = {piece.dtype(name) for piece in self._pieces}
+        if len(stored := stored - {pl.Null()} or stored) == 1:
+            return stored.pop()
+        others = [dtype for dtype in stored if dtype is not None and dtype not in TEXT_TYPES]
+        if len(others) == len(stored):
+            if (common := _common_type(others)) is not None:
+                return common
+        elif not any(dtype.is_nested() for dtype in others):
+            return None if others or None in stored else pl.String()
+        listed = ", ".join(sorted(str(dtype or "text") for dtype in stored))
         problem = f"has types that do not go together in different parts: {listed}"
         raise BadData(DataError(problem, name, source=self.name))
 
+    def guess(self, name: str) -> auto.AutoType:
+        """See `Source.guess`."""
+        dtype = self.dtype(name)
+        if name not in self._guesses:
+            with reading(self.name):
+                self._guesses[name] = (
+                    auto.of_stored(dtype) if dtype else auto.choose_type(name, self._text(name))
+                )
+        return self._guesses[name]
 
-def _usual_type(field: Field) -> pl.DataType:
-    return {"text": pl.String(), "time": TIME}.get(field.kind, pl.Float64())
+    def _orders(self, name: str) -> dates.Orders:
+        if name not in self.date_orders:
+            written = (date for cells in self._text(name) for date in dates.dates_in(cells))
+            self.date_orders[name] = dates.column_orders(written)
+        return self.date_orders[name]
+
+    def _request(self, field: Field) -> Request:
+        dtype, guess = self.dtype(field.name), None
+        if field.kind == "auto" and (dtype is None or field.name in self._options.types):
+            guess = self.guess(field.name)
+            # `read.types` overrules a stored type too.
+            dtype = dtype and auto.DTYPES[guess]
+        return Request(field, dtype, guess, partial(self._orders, field.name))
+
+    def _read(self, requests: Sequence[Request]) -> Iterator[pl.DataFrame]:
+        return _joined(frame for piece in self._pieces for frame in piece.read(requests, self._options))
+
+    def _text(self, name: str) -> Iterator[pl.Series]:
+        """A pass over one column's cells. The folders' names come first, so that all are seen together."""
+        in_folders = [piece.partitions[name] for piece in self._pieces if name not in piece.positions]
+        yield pl.Series(in_folders, dtype=pl.String)
+        if len(in_folders) < len(self._pieces):
+            yield from (frame.to_series() for frame in self._read([Request(Field(name, "text"))]))
 
 
-def _cast(frame: pl.DataFrame, types: dict[Field, pl.DataType | None]) -> pl.DataFrame:
-    for at, dtype in enumerate(types.values()):
-        if dtype is not None and (column := frame.to_series(at)).dtype != dtype:
-            # By way of its digits, a Float32 0.7 still meets a threshold of 0.7 among Float64 parts.
-            digits = column.cast(pl.String) if column.dtype == pl.Float32 else column
-            frame.replace_column(at, digits.cast(dtype))
-    return frame
+def _common_type(stored: list[pl.DataType]) -> pl.DataType | None:
+    if any(dtype.is_float() for dtype in stored) and all(dtype.is_numeric() for dtype in stored):
+        return pl.Float64()
+    # Polars would turn a date into a number if another part held numbers.
+    if len({dtype.is_temporal() for dtype in stored}) == 1:
+        with suppress(*POLARS_ERRORS):
+            empty = [pl.DataFrame(schema={"": dtype}) for dtype in sorted(stored, key=str)]
+            return pl.concat(empty, how="vertical_relaxed").dtypes[0]
+    return None
 
 
-def _gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Join small neighbours, since the contract costs the same for a small batch as for a large one."""
-    held: list[pl.DataFrame] = []
-    rows = 0
-    for frame in frames:
-        if not frame.height:
-            continue
-        if held and (frame.dtypes != held[0].dtypes or rows + frame.height > BATCH_ROWS):
-            yield _joined(held, rows)
-            held, rows = [], 0
-        held.append(frame)
-        rows += frame.height
-        if rows >= BATCH_ROWS // 2:
-            yield _joined(held, rows)
-            held, rows = [], 0
-    if held:
-        yield _joined(held, rows)
+def _type_given(request: Request) -> pl.DataType:
+    """The type of a field whose cells are all good."""
+    field, dtype, guess, _ = request
+    if field.kind == "time" and dtype in (None, *TEXT_TYPES):
+        return TIME
+    return dtype or auto.DTYPES[guess or ("text" if field.kind == "text" else "number")]
 
 
-def _joined(frames: list[pl.DataFrame], rows: int) -> pl.DataFrame:
-    if len(frames) == 1:
-        return frames[0]
-    return pl.concat(frames, rechunk=True) if frames[0].width else pl.DataFrame(height=rows)
+def _joined(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Joins small neighbours, since the contract costs the same for a small batch as for a large one."""
+    for dtypes, alike in groupby(filter(len, frames), lambda frame: frame.dtypes):
+        for run in gathered(alike, BATCH_ROWS // 2):
+            if len(run) == 1:
+                yield run[0]
+            else:
+                yield pl.concat(run, rechunk=True) if dtypes else pl.DataFrame(height=sum(map(len, run)))

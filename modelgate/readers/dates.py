@@ -26,7 +26,7 @@ _CLOCK = r"(?:,? +(?:at )?|T)([0-9]{1,2})(:[0-9:.]+)\s?([AP]M)?\s?(UTC|GMT|Z|[+-
 
 def dates_in(text: pl.Series) -> list[str]:
     """The distinct dates that the cells begin with."""
-    return text.str.extract(DATE).drop_nulls().unique(maintain_order=True).to_list()
+    return text.unique().str.extract(DATE).drop_nulls().unique().to_list()
 
 
 @lru_cache(1 << 16)
@@ -66,7 +66,7 @@ def column_orders(dates: Iterable[str]) -> Orders:
     return orders
 
 
-def only_reading(written: str, orders: Callable[[], Orders] = dict) -> date | None:
+def _only_reading(written: str, orders: Callable[[], Orders]) -> date | None:
     """The day, unless it is in doubt. The column's `orders` take a pass, so they are asked for last."""
     own = readings(written)
     possible = orders().get(_layout(written), ()) if needs_order(written) else own
@@ -74,12 +74,18 @@ def only_reading(written: str, orders: Callable[[], Orders] = dict) -> date | No
     return days.pop() if len(days) == 1 else None
 
 
+def in_doubt(text: pl.Series, orders: Callable[[], Orders]) -> pl.Series:
+    """Which cells hold a valid date whose day the column does not settle."""
+    doubtful = [one for one in dates_in(text) if readings(one) and not _only_reading(one, orders)]
+    return text.str.extract(DATE).is_in(doubtful)
+
+
 def respelled(text: pl.Series, orders: Callable[[], Orders]) -> pl.Series:
     """The cells as ISO text, or null where a cell is no date or its day is in doubt."""
     groups = text.str.extract_groups(f"{DATE}(?:{_CLOCK})?$").struct.unnest()
     written, hours, minutes, half, zone = groups.get_columns()
     known = written.drop_nulls().unique()
-    days = pl.Series([only_reading(one, orders) for one in known], dtype=pl.Date).cast(pl.String)
+    days = pl.Series([_only_reading(one, orders) for one in known], dtype=pl.Date).cast(pl.String)
     hour = pl.lit(hours).cast(pl.Int16)
     is_pm = pl.lit(half).str.to_uppercase() == "PM"
     # An hour such as 13 AM becomes 99, which is then refused.

@@ -2,29 +2,64 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import reduce
+from itertools import islice, pairwise
 from operator import and_
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from modelgate.engine.threads import with_results
-from modelgate.readers.blocks import Block, line_at, utf8_blocks, with_line_feeds
-from modelgate.readers.header import is_total, totals_row
-from modelgate.readers.layout import Layout
-from modelgate.readers.part import Part, Wanted, refusal
+from modelgate.readers.blocks import Block, blocks, decoded, line_at, utf8_blocks, with_line_feeds
+from modelgate.readers.names import (
+    HEADER_SEARCH_ROWS,
+    SAMPLE_ROWS,
+    HeaderScore,
+    Names,
+    header_score,
+    is_total,
+    refuse_rows_above,
+    totals_row,
+)
+from modelgate.readers.options import ReadOptions
+from modelgate.readers.part import EMPTY, Part, Wanted, refusal
 from modelgate.readers.records import MalformedRecord, UnclosedQuote, is_blank, records
 from modelgate.readers.regular import RegularBlocks
 
 _LONGEST_RECORD = 1 << 25
+_SEPARATORS = ",;\t| "
+_BLANK = _SEPARATORS + "\n"
+_HEAD_BYTES = 1 << 14
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")
+# Excel takes a first line such as sep=; as the separator.
+_DECLARED = re.compile(r'"?sep=([^\w"\r\n])', re.IGNORECASE)
 
 
 class Delimited(Part):
-    def __init__(self, path: Path, name: str, layout: Layout, decimal: str | None) -> None:
-        self.name, self.header, self.sample = name, layout.header, layout.sample
-        self.separator, self.decimal = layout.separator, decimal
-        self._path, self._start = path, layout.start
+    def __init__(self, path: Path, name: str, names: Names, options: ReadOptions) -> None:
+        """Finds the separator, the header, and where the rows begin."""
+        self.name, self.decimal, self._path = name, options.decimal, path
+        as_saved, stated = _first_lines(path, name), options.separator
+        lines = [line.rstrip("\r\n").lstrip("\ufeff") + "\n" for line in as_saved]
+        if declared := lines and _DECLARED.match(lines[0]):
+            lines[0], stated = "\n", stated or declared[1]
+        if not any(line.strip(_BLANK) for line in lines):
+            raise refusal(name, EMPTY)
+        first, self.separator, _ = _find_header(lines, stated, names)
+        if not (header := _fields("".join(lines[first:]), self.separator)):
+            raise refusal(name, f"has an unclosed or stray quote in its header, on line {first + 1}")
+        end = first + 1 + "".join(header).count("\n")
+        rows = _rows("".join(lines[end:]), self.separator)
+        self.header = ["", *header] if _has_row_names(header, rows, lines[end:]) else header
+        titles = [row for line in lines[:first] if not is_blank(row := _fields(line, self.separator))]
+        if titles and rows:
+            refuse_rows_above(name, titles[-1], rows[0])
+        self.sample = [row for row in rows if len(row) == len(self.header)]
+        self._start = len("".join(as_saved[:end]).encode())
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
         # Each frame is held back for the next, so that a totals row is named before the contract sees it.
@@ -98,9 +133,86 @@ class Delimited(Part):
         return [fields[0].lstrip("\ufeff"), *fields[1:]] == list(self.header)
 
     def _may_hold_header(self, frame: pl.DataFrame) -> bool:
-        """A heading would not have parsed as a number. The first one may hide behind a byte-order mark."""
+        """Only a frame of text can. The first column is skipped, as it may begin with a byte-order mark."""
         if any(dtype != pl.String for dtype in frame.dtypes):
             return False
         named = (column for column in frame if column.name != "0")
         same = [column.eq_missing(self.header[int(column.name)] or None) for column in named]
         return bool(same) and reduce(and_, same).any()
+
+
+class _Candidate(NamedTuple):
+    """A line that may be the header, if this is the separator."""
+
+    line: int
+    separator: str
+    score: HeaderScore
+
+
+def _first_lines(path: Path, source: str) -> list[str]:
+    lines: list[str] = []
+    for block in blocks(path, 0, _HEAD_BYTES):
+        text = decoded(block, path, source)
+        ended = text if text.endswith(("\r", "\n")) else text + "\n"
+        lines += [match[0] for match in islice(_LINE.finditer(ended), HEADER_SEARCH_ROWS)]
+        if len(lines) >= HEADER_SEARCH_ROWS:
+            break
+    return lines
+
+
+def _find_header(lines: list[str], stated: str | None, names: Names) -> _Candidate:
+    """The line and separator that yield the most names, or else those that look most like a header."""
+    # A heading may be wrapped over several lines.
+    texts = {
+        at: "".join(lines[at:]) if line.count('"') % 2 else line
+        for at, line in enumerate(lines)
+        if line.strip(_BLANK)
+    }
+    usual = "".join(mark for mark in _SEPARATORS if mark == "," or any(mark in line for line in lines))
+    if with_names := {at: text for at, text in texts.items() if names.may_be_in(text)}:
+        # A policy states one separator for all its files, and the labels may have been saved with another.
+        for separators in filter(None, (stated, usual)):
+            if (found := _best(with_names, separators, names)).score.expected_names:
+                return found
+    return _best(texts, stated or usual, names)
+
+
+def _best(texts: dict[int, str], separators: str, names: Names) -> _Candidate:
+    candidates = []
+    for separator in separators:
+        rows = [_fields(text, separator) or _unquoted(text, separator) for text in texts.values()]
+        for line, (cells, below) in zip(texts, pairwise([*rows, []]), strict=True):
+            candidates.append(_Candidate(line, separator, header_score(cells, below, names)))
+    # Titles are full of spaces, so a space loses a tie with any other separator.
+    return max(candidates, key=lambda one: (one.score, one.separator != " ", -one.line))
+
+
+def _fields(text: str, separator: str) -> list[str]:
+    """The first record, or nothing if it is malformed."""
+    with suppress(MalformedRecord):
+        return next(records(text, separator))[1]
+    return []
+
+
+def _unquoted(text: str, separator: str) -> list[str]:
+    """A header with a stray quote is still the header, so that the error can name it."""
+    return text.partition("\n")[0].replace('"', "").split(separator)
+
+
+def _rows(text: str, separator: str) -> list[list[str]]:
+    rows = []
+    with suppress(MalformedRecord):
+        for _, fields in islice(records(text, separator), SAMPLE_ROWS):
+            if not is_blank(fields):
+                rows.append(fields)
+    return rows
+
+
+def _has_row_names(header: list[str], rows: list[list[str]], lines: list[str]) -> bool:
+    """R's write.table starts each row with a quoted name or its number, under no heading."""
+    if not rows or any(len(row) != len(header) + 1 for row in rows):
+        return False
+    quoted = all(line.startswith('"') for line in lines if line.strip())
+    unique = len({row[0] for row in rows}) == len(rows)
+    counted = len(rows) > 2 and all(row[0] == str(number) for number, row in enumerate(rows, 1))
+    return (quoted and unique) or counted

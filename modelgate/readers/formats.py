@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 
 import polars as pl
 
-from modelgate.readers.frames import Frame, Scan
+from modelgate.readers.frames import Columns, Scan
 from modelgate.readers.names import Names
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.parquet import Parquet
@@ -26,8 +26,8 @@ _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _END_OF_ARROW_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
-class Opener:
-    """Opens the files of one table."""
+class FileFormats:
+    """Opens each file of one table with the reader of its format."""
 
     def __init__(self, names: Names, options: ReadOptions) -> None:
         self.names, self.options, self.scratch = names, options, Scratch()
@@ -56,7 +56,7 @@ class Opener:
             if not (stream := path.read_bytes()).endswith(_END_OF_ARROW_STREAM):
                 raise refusal(name, DAMAGED.format("Arrow"))
             with reading(name, DAMAGED.format("Arrow")):
-                return Frame(name, pl.read_ipc_stream(stream))
+                return Columns.of(name, pl.read_ipc_stream(stream))
         if head.startswith(b"ARROW1\0") or suffix in ARROW_SUFFIXES:
             scan = pl.scan_ipc(path, glob=False, hive_partitioning=False)
             return Scan(name, scan, DAMAGED.format("Arrow"), countable=True)
@@ -73,16 +73,14 @@ class Opener:
         if suffix in (".json", ".jsonl", ".ndjson") or start.startswith((b'{"', b'[{"')):
             from modelgate.readers.json_file import open_json
 
-            return open_json(path, name, self.scratch)
+            return open_json(path, name, suffix, self.scratch)
         if kind := self._trec_kind(path, suffix):
             from modelgate.readers.trec import Trec
 
             return Trec(path, name, kind)
         from modelgate.readers.delimited import Delimited
-        from modelgate.readers.layout import find_layout
 
-        layout = find_layout(path, name, self.names, self.options.separator)
-        return Delimited(path, name, layout, self.options.decimal)
+        return Delimited(path, name, self.names, self.options)
 
     def _trec_kind(self, path: Path, suffix: str) -> str | None:
         if suffix in _TREC_LINES:

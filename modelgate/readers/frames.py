@@ -1,8 +1,10 @@
-"""Sources with types of their own: Polars frames, and the scans of Parquet and Arrow files."""
+"""Parts that Polars holds already, as columns in memory or as a lazy scan."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
+from typing import Self
 
 import polars as pl
 
@@ -12,27 +14,32 @@ from modelgate.readers.part import Part, Wanted, frame_of, reading
 from modelgate.readers.table import batch_rows
 
 
-class Frame(Part):
-    """A frame in memory, handed over in slices that share its buffers."""
+class Columns(Part):
+    """A table in memory, handed over in slices that share its buffers."""
 
-    def __init__(self, name: str, frame: pl.DataFrame) -> None:
-        self.name, self.header, self._rows = name, frame.columns, frame.height
-        self._frame = frame
+    def __init__(
+        self, name: str, header: Sequence[str], rows: int, column: Callable[[int], pl.Series]
+    ) -> None:
+        """`column` gives the column at a position. It is called only for those that are needed."""
+        self.name, self.header, self._rows, self._column = name, header, rows, cache(column)
+
+    @classmethod
+    def of(cls, name: str, frame: pl.DataFrame) -> Self:
+        return cls(name, frame.columns, frame.height, frame.to_series)
+
+    def count(self) -> int:
+        return self._rows
 
     def dtype(self, position: int) -> pl.DataType | None:
-        return self._frame.to_series(position).dtype
+        return self._column(position).dtype
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
-        columns = [self._frame.to_series(at).alias(str(at)) for at in wanted]
-        yield from frame_of(columns, self._frame.height).iter_slices(batch_rows(len(wanted)))
+        columns = [self._column(at).alias(str(at)) for at in wanted]
+        yield from frame_of(columns, self._rows).iter_slices(batch_rows(len(wanted)))
 
 
-class Cells(Frame):
-    """A frame of text, from a sheet, a JSON document or the names of folders."""
-
-    def __init__(self, name: str, frame: pl.DataFrame, header: Sequence[str]) -> None:
-        super().__init__(name, frame)
-        self.header = header
+class Cells(Columns):
+    """Text that has no type yet, from a sheet or from the names of folders."""
 
     def dtype(self, position: int) -> None:
         return None
@@ -50,9 +57,10 @@ class Scan(Part):
         countable: bool = False,
         as_text: Collection[str] = (),
     ) -> None:
-        """Its rows are `countable` without reading them. The columns `as_text` have no type yet."""
+        """`countable` says that counting the rows is cheap. The columns `as_text` have no type yet."""
         self.name, self._frame, self._problem = name, frame, problem
         self._countable, self._as_text = countable, as_text
+        self._rows: int | None = None
         with reading(name, problem):
             self.schema = frame.collect_schema()
         self.header = self.schema.names()

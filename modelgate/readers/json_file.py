@@ -1,10 +1,12 @@
-"""A JSON file, in whichever shape holds a table."""
+"""JSON Lines, and JSON in whichever layout holds a table. Each key's type comes from the whole file."""
 
 from __future__ import annotations
 
+import json
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -12,32 +14,161 @@ from typing import Any
 
 import polars as pl
 
+from modelgate.engine.threads import with_results
 from modelgate.errors import BadData
-from modelgate.readers.blocks import Block, blocks, decoded
-from modelgate.readers.frames import Cells
-from modelgate.readers.json_lines import JsonLines
-from modelgate.readers.json_values import SHAPES_HINT, parse, text_column
-from modelgate.readers.part import Part, refusal
+from modelgate.readers.blocks import Block, blocks, decoded, line_at, utf8_blocks
+from modelgate.readers.frames import Columns
+from modelgate.readers.json_types import SPACE, JsonType
+from modelgate.readers.part import READ_ERRORS, Part, Wanted, frame_of, refusal
 from modelgate.readers.unpack import CHUNK_BYTES, Scratch, first_bytes
 
+_LAYOUTS_HINT = "Write a list of objects, an object of columns, or one object a line."
 _LIST_OF_OBJECTS = re.compile(rb"(?:%s)?\s*\[(?=\s*\{)" % BOM_UTF8)
 _BETWEEN_OBJECTS = re.compile(rb"\}[ \t]*,[ \t]*\{")
+_SAMPLE_BYTES = 1 << 13
 
 
-def open_json(path: Path, name: str, scratch: Scratch) -> Part:
+def open_json(path: Path, name: str, suffix: str, scratch: Scratch) -> Part:
     if opening := _LIST_OF_OBJECTS.match(first_bytes(path)):
         # A bad line means a cut inside a value, or a broken file. Parsing it whole tells which.
         with suppress(BadData):
             if copy := _one_object_a_line(path, opening.end(), scratch):
-                return JsonLines(copy, name)
-    elif _is_json_lines(path, name):
-        return JsonLines(path, name)
+                return _Lines(copy, name)
+    elif _is_json_lines(path, name, suffix):
+        return _Lines(path, name)
     text = decoded(Block(0, path.read_bytes()), path, name).removeprefix("\ufeff")
-    header, columns = _columns(parse(text, name), name)
-    return Cells(name, pl.DataFrame([text_column(at, values) for at, values in enumerate(columns)]), header)
+    return _Document(name, *_columns(_parse(text, name), name))
 
 
-def _is_json_lines(path: Path, name: str) -> bool:
+class _Json(Part):
+    types: Sequence[JsonType]
+
+    def dtype(self, position: int) -> pl.DataType | None:
+        return None if self.types[position].is_mixed else self.types[position].dtype
+
+    def is_untyped(self, position: int, path: Sequence[str]) -> bool:
+        found = self.types[position]
+        for key in path:
+            found = found.fields.get(key) or JsonType()
+        return found.is_mixed
+
+
+class _Document(_Json, Columns):
+    """A file that had to be parsed whole."""
+
+    def __init__(self, name: str, header: list[str], columns: list[list[Any]]) -> None:
+        types = self.types = [JsonType(values, depth=1) for values in columns]
+        super().__init__(
+            name, header, len(columns[0]) if columns else 0, lambda at: types[at].column(columns[at])
+        )
+
+
+class _Lines(_Json):
+    def __init__(self, path: Path, name: str) -> None:
+        """Every line is checked here, since any of them may bring a new key or another type."""
+        self.name, self._path = name, path
+        rows = JsonType()
+        for block, lines in with_results(_telling_lines, self._blocks()):
+            rows.add(self._records(block, lines))
+        self.header, self.types = list(rows.fields), list(rows.fields.values())
+
+    def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
+        # A frame needs a column to have a height, even one that no line has.
+        schema = {self.header[at]: self.types[at].dtype for at in wanted} or {"": pl.String()}
+
+        def parse(block: Block) -> pl.DataFrame | None:
+            # Polars refuses NaN and Infinity, which leaves the block to Python.
+            with suppress(*READ_ERRORS):
+                frame = pl.read_ndjson(block.lines, schema=schema)
+                return frame.rename(dict(zip(schema, map(str, wanted), strict=False)))
+            return None
+
+        for block, frame in with_results(parse, self._blocks()):
+            if frame is None:
+                records = self._records(block, block.lines.splitlines())
+                values = {at: [record.get(self.header[at]) for record in records] for at in wanted}
+                columns = {str(at): self.types[at].column(values[at]) for at in wanted}
+                frame = frame_of(columns, len(records))
+            yield frame
+
+    def _blocks(self) -> Iterator[Block]:
+        for offset, lines in utf8_blocks(self._path, 0, self.name):
+            yield Block(offset, lines.removeprefix(BOM_UTF8))
+
+    def _records(self, block: Block, lines: list[bytes]) -> list[dict[str, Any]]:
+        """Parses some of the block's lines."""
+        records = []
+        for line in filter(bytes.strip, lines):
+            if (record := _record(line)) is None:
+                number = line_at(self._path, block.offset) + block.lines.splitlines().index(line)
+                _parse(line.decode(), self.name, number)  # This raises if the syntax is at fault.
+                raise refusal(self.name, f"line {number} is not a JSON object", _LAYOUTS_HINT)
+            records.append(record)
+        return records
+
+
+def _telling_lines(block: Block) -> list[bytes]:
+    """The lines that show all of a block's keys and types: its first few, and those that are unlike them.
+
+    Matching the rest with a pattern is several times faster than parsing them.
+    """
+    end = block.lines.find(b"\n", _SAMPLE_BYTES) + 1 or len(block.lines)
+    first = block.lines[:end].splitlines()
+    # The fullest objects go first, since they show the order of keys that others leave out.
+    sample = JsonType(sorted(filter(None, map(_record, first)), key=len, reverse=True))
+    with suppress(UnicodeError, *READ_ERRORS):
+        line, text = SPACE + sample.object_pattern() + SPACE, pl.Series([block.lines]).cast(pl.String)
+        if text.str.contains(rf"\A(?:{line}(?:\n|\z))+\z").item():
+            return first
+        lines = text.str.split("\n").explode()
+        unlike = lines.filter(~lines.str.contains(rf"\A{line}\z"))
+        return first + "\n".join(unlike.to_list()).encode().splitlines()
+    return block.lines.splitlines()
+
+
+class _RepeatedKey(ValueError):
+    """Parsers differ on which of its values counts."""
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise _RepeatedKey(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return found
+
+
+# Python writes NaN for a missing value, and Infinity, though neither is JSON.
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object, parse_constant=lambda word: None if word == "NaN" else float(word)
+)
+
+
+def _record(line: bytes) -> dict[str, Any] | None:
+    try:
+        record = _DECODER.decode(line.decode())
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None
+
+
+def _parse(text: str, source: str, line: int | None = None) -> Any:
+    """A whole file, or the one `line` of it."""
+    try:
+        return _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        place = f"line {line or error.lineno}, character {error.colno}"
+        ends_early = not text[error.pos :].strip() or "Unterminated" in error.msg
+        hint = "Was the file cut short?" if ends_early else None
+        raise refusal(source, f"is not valid JSON at {place}: {error.msg}", hint) from None
+    except _RepeatedKey as key:
+        problem = f"has the key {json.dumps(str(key))} twice in one object" + (
+            f", on line {line}" if line else ""
+        )
+        raise refusal(source, problem, "Rename or delete one of them.") from None
+    except (ValueError, RecursionError):
+        raise refusal(source, "has a value that is too long or too deeply nested", _LAYOUTS_HINT) from None
+
+
+def _is_json_lines(path: Path, name: str, suffix: str) -> bool:
     lines = (
         line.strip()
         for block in blocks(path, 0, 1 << 12)
@@ -45,19 +176,23 @@ def _is_json_lines(path: Path, name: str) -> bool:
     )
     if not (first := list(islice(filter(None, lines), 2))):
         raise refusal(name, "is empty: it has no rows")
-    return len(first) == 2 and first[0].startswith(b"{") and first[0].endswith(b"}")
+    # One line alone may as well be an object of columns, so then the file's name decides.
+    is_object = first[0].startswith(b"{") and first[0].endswith(b"}")
+    return is_object and (len(first) == 2 or suffix in (".jsonl", ".ndjson"))
 
 
 def _one_object_a_line(path: Path, start: int, scratch: Scratch) -> Path | None:
-    """A list's objects as JSON Lines, which need not be held whole. None if the list is not closed."""
+    """A list's objects as JSON Lines, or None if the list is not closed.
+
+    Polars can only read a list whole, which takes several times the file's size in memory.
+    """
     rest = b""
     with path.open("rb") as file, (copy := scratch.new()).open("wb") as out:
         file.seek(start)
         while chunk := file.read(CHUNK_BYTES):
             # Like a line end, a tab is allowed between values and not inside a string.
-            objects, brace, after = (rest + chunk.replace(b"\n", b"\t").replace(b"\r", b"\t")).rpartition(
-                b"}"
-            )
+            one_line = rest + chunk.replace(b"\n", b"\t").replace(b"\r", b"\t")
+            objects, brace, after = one_line.rpartition(b"}")
             # Programs space every gap alike, and replacing that one spelling is five times faster than `sub`.
             gap = _BETWEEN_OBJECTS.search(objects)
             out.write(objects.replace(gap[0], b"}\n{") if gap else objects)
@@ -67,7 +202,7 @@ def _one_object_a_line(path: Path, start: int, scratch: Scratch) -> Path | None:
 
 
 def _columns(document: Any, source: str) -> tuple[list[str], list[list[Any]]]:
-    """The names and values of the columns, in the shapes that Polars, pandas and R write."""
+    """The names and values of the columns, in the layouts that Polars, pandas and R write."""
     match document:
         case {"columns": list(header), "data": list(rows)} if _all(rows, list):
             if all(len(row) == len(header) for row in rows):
@@ -89,7 +224,7 @@ def _columns(document: Any, source: str) -> tuple[list[str], list[list[Any]]]:
             return list(document), [first, *others]
         case dict() if not any(isinstance(value, list) and _all(value, dict) for value in document.values()):
             return _columns([document], source)
-    raise refusal(source, "is JSON, but not a table", SHAPES_HINT)
+    raise refusal(source, "is JSON, but not a table", _LAYOUTS_HINT)
 
 
 def _all(values: Iterable[object], kind: type) -> bool:

@@ -1,4 +1,4 @@
-"""Matching the names in a header with the names that a policy uses."""
+"""A table's header: matching its names with a policy's, and telling it from titles and totals."""
 
 from __future__ import annotations
 
@@ -6,10 +6,18 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from modelgate.readers.numbers import is_number
+from modelgate.readers.part import refusal
+
+HEADER_SEARCH_ROWS = 60
+SAMPLE_ROWS = 50
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 
 def folded(name: str) -> str:
-    """A name without what a reader cannot see in it, or would not mind: spacing, case, composition."""
+    """A name without its invisible characters, extra spaces, letter case and Unicode composition."""
     visible = name.replace("\ufeff", "").replace("\u200b", "")
     return " ".join(unicodedata.normalize("NFC", visible).casefold().split())
 
@@ -35,6 +43,14 @@ class Names:
             for cell in set(map(folded, cells))
         )
 
+    def below(self, parent: str) -> list[str]:
+        """What follows `parent` and a dot, in the names that begin so."""
+        start = folded(parent) + "."
+        return [key.removeprefix(start) for key in self._expected.values() if key.startswith(start)]
+
+    def absent_from(self, header: Sequence[str]) -> Names:
+        return Names([name for name in self._expected if not Names([name]).count(header)])
+
     def positions(self, header: Sequence[str]) -> dict[str, list[int]]:
         """Where each name stands, under its expected spelling. A name may stand in several places."""
         trimmed = [name.strip() for name in header]
@@ -48,3 +64,39 @@ class Names:
                 found.setdefault(spelling, []).append(position)
         found.pop("", None)
         return found
+
+
+class HeaderScore(NamedTuple):
+    """How much a row looks like the header. The first row with the highest score is taken."""
+
+    expected_names: int = 0
+    several_cells: bool = False
+    like_names: bool = False
+
+
+def header_score(cells: Sequence[str], below: Sequence[str], names: Names) -> HeaderScore:
+    """`below` is the next row that is not blank."""
+    filled = [cell for cell in cells if cell.strip()]
+    if matches := names.count(filled):
+        return HeaderScore(matches, len(filled) > 1, True)
+    fits = len(cells) == len(below) and 2 * len(filled) >= len(cells)
+    return HeaderScore(0, len(filled) > 1, fits and not any(map(is_number, filled)))
+
+
+def refuse_rows_above(source: str, above: Sequence[str], below: Sequence[str]) -> None:
+    """Titles above the header are skipped, so make sure that the nearest one is not a row of data."""
+    numbers = [is_number(cell) for cell in below]
+    if len(below) > 1 and any(numbers) and numbers == [is_number(cell) for cell in above]:
+        raise refusal(
+            source, "has rows of data above its header", "Put the header first, and keep one table a file."
+        )
+
+
+def is_total(cells: Sequence[str]) -> bool:
+    """Whether a table's last row adds up the others."""
+    return bool(_TOTAL.fullmatch(cells[0].strip()))
+
+
+def totals_row(source: str, row: int) -> Exception:
+    problem = f'row {row}, the last, is a totals row: it begins with "Total"'
+    return refusal(source, problem, "Delete that row, which would count as one more prediction.")

@@ -34,6 +34,7 @@ def trimmed(cells: pl.Series) -> pl.Series:
 
 
 def nan_where_lost(converted: pl.Series, original: pl.Series) -> pl.Series:
+    """NaN marks a cell that could not be converted, while null still marks a missing one."""
     if converted.null_count() == original.null_count():
         return converted
     return converted.fill_null(math.nan).set(original.is_null(), None)
@@ -104,7 +105,7 @@ class NumberColumn:
     def _bare(self, cells: pl.Series) -> pl.Series | None:
         """The cells as numbers, if each is digits with at most the known decimal mark."""
         if self._mark == ",":
-            # A point is spoilt, so that it cannot pass for the decimal mark.
+            # Points become "?", so that a cell such as 1.234 fails the cast and gets a closer look.
             cells = cells.str.replace_all(".", "?", literal=True).str.replace_all(",", ".", literal=True)
         whole_only = self._mark is None and self._part.separator != ","
         return _all_cast(cells, pl.Int64 if whole_only else pl.Float64)
@@ -136,7 +137,7 @@ class NumberColumn:
         part, proven = self._part, None
         all_pointed, any_pointed = True, False
         for frame in part.read({self._position: pl.String}):
-            cells = _with_ascii_minus(trimmed(frame[str(self._position)])).drop_nulls()
+            cells = _with_ascii_minus(trimmed(frame[str(self._position)].cast(pl.String))).drop_nulls()
             cells = cells.filter(numeric(cells))
             pointed = cells.str.contains(r"^[^.,]*\.[^.,]*$")
             if part.separator == "," and pointed.any():

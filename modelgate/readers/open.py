@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from modelgate.errors import BadData, PolicyError
-from modelgate.readers.columns import Piece
 from modelgate.readers.combined import Combined
-from modelgate.readers.formats import Opener
+from modelgate.readers.fields import Piece
+from modelgate.readers.formats import FileFormats
 from modelgate.readers.locate import Found, locate, partitions
 from modelgate.readers.names import Names
 from modelgate.readers.options import Query, ReadOptions
-from modelgate.readers.parquet import as_scans
+from modelgate.readers.parquet import as_scans, open_delta
 from modelgate.readers.part import EMPTY, Part, reading, refusal
 from modelgate.readers.secrets import url_without_secrets
 
@@ -26,23 +26,23 @@ _STDIN = "standard input"
 
 def open_table(source: object, expected: Sequence[str], options: ReadOptions) -> Combined:
     """Open a source. The `expected` names, which may be absent or patterns, show where its header is."""
-    name, opener = describe(source), Opener(Names(expected), options)
+    name, formats = describe(source), FileFormats(Names(expected), options)
     if (paths := _paths(source)) is None:
-        found = [Found(name, _open_query_or_frame(source, name, opener))]
+        found = [Found(name, _open_query_or_frame(source, name, formats))]
     else:
         seen: set[object] = set()
         with reading(name):
-            found = [one for path in paths for one in _open_path(path, opener, seen)]
+            found = [one for path in paths for one in _open_path(path, formats, seen)]
     # Folders such as day=1 give columns to a table's parts, but not to a file that was named by itself.
     lone_file = len(found) == 1 and Path(found[0].name) == Path(name)
     parts = as_scans([one.part for one in found if one.part])
-    pieces = [_piece(part, {} if lone_file else partitions(part.name), opener.names) for part in parts]
+    pieces = [Piece.of(part, formats.names, {} if lone_file else partitions(part.name)) for part in parts]
     # Spark writes an empty part-00000 for a partition without rows. Any other empty file is a failed export.
     lost = [one.name for one in found if not one.part and not Path(one.name).name.startswith("part-")]
     if lost or not pieces:
         raise refusal(lost[0] if lost else name, EMPTY)
     files = [file for one in found for file in one.files]
-    return Combined(name, pieces, options, files, keep=opener.scratch)
+    return Combined(name, pieces, options, files, keep=formats.scratch)
 
 
 def describe(source: object) -> str:
@@ -99,11 +99,11 @@ def _identities(paths: list[str]) -> set[object]:
     return found
 
 
-def _open_query_or_frame(source: object, name: str, opener: Opener) -> Part:
+def _open_query_or_frame(source: object, name: str, formats: FileFormats) -> Part:
     if isinstance(source, Query):
         from modelgate.readers.database import run_query
 
-        return run_query(source, name, opener.scratch)
+        return run_query(source, name, formats.scratch)
     if isinstance(source, list | tuple) and not source:
         raise PolicyError("no data: the list of paths is empty")
     from modelgate.readers.memory import open_in_memory
@@ -111,21 +111,22 @@ def _open_query_or_frame(source: object, name: str, opener: Opener) -> Part:
     return open_in_memory(source, name)
 
 
-def _open_path(given: str, opener: Opener, seen: set[object]) -> Iterator[Found]:
+def _open_path(given: str, formats: FileFormats, seen: set[object]) -> Iterator[Found]:
     """The parts that a path stands for, less those already `seen`."""
     if given == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise refusal(_STDIN, "has no table piped into it")
-        yield Found(_STDIN, opener.open(opener.scratch.copy(sys.stdin.buffer), _STDIN))
+        yield Found(_STDIN, formats.open(formats.scratch.copy(sys.stdin.buffer), _STDIN))
         return
     if _URL.match(given):
         from modelgate.readers.remote import open_url
 
-        yield from open_url(given, _printable(given), opener, seen)
+        yield from open_url(given, _printable(given), formats, seen)
         return
     for file in locate(given):
         name = _printable(str(file))
-        # A link to a neighbour is a second name. Equal parts that link into a cache, as DVC's do, all count.
+        # A link to a file in the same folder is read once. Links into a cache, as DVC makes, are all read,
+        # since two parts with equal contents share one file there.
         identity, folder = file.resolve(), file.parent.resolve()
         if file != Path(given) and not identity.is_relative_to(folder):
             identity = folder / file.name
@@ -133,15 +134,7 @@ def _open_path(given: str, opener: Opener, seen: set[object]) -> Iterator[Found]
             continue
         seen.add(identity)
         if file.is_dir():
-            from modelgate.readers.delta import open_delta
-
             part, files = open_delta(file, name)
             yield Found(name, part, list(map(Path, files)))
         else:
-            yield Found(name, opener.open(file, name), [file] if file.is_file() else [])
-
-
-def _piece(part: Part, in_folders: Mapping[str, str | None], names: Names) -> Piece:
-    values = list(in_folders.values())
-    by_name = {name: values[places[0]] for name, places in names.positions(list(in_folders)).items()}
-    return Piece(part, names.positions(part.header), by_name)
+            yield Found(name, formats.open(file, name), [file] if file.is_file() else [])

@@ -1,17 +1,19 @@
-"""Parquet files. Neighbours with one schema become one scan, which spares a query for each."""
+"""Parquet files, and Delta tables, whose log says which of their Parquet files count."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 
 import polars as pl
 
 from modelgate.readers.frames import Scan
 from modelgate.readers.locate import partitions
-from modelgate.readers.part import DAMAGED, Part
+from modelgate.readers.part import DAMAGED, Part, reading, require
 
 _PATH = "\x1fpath"
+_NOT_DELTA = "cannot be read as a Delta table"
 
 
 class Parquet(Scan):
@@ -21,6 +23,7 @@ class Parquet(Scan):
 
 
 def as_scans(parts: Sequence[Part]) -> Iterator[Part]:
+    """Neighbouring files with one schema become one scan, which spares a query for each."""
     for _, run in groupby(parts, _likeness):
         files = list(run)
         yield _as_one([file for file in files if isinstance(file, Parquet)]) if files[1:] else files[0]
@@ -47,3 +50,11 @@ def _as_one(files: list[Parquet]) -> Part:
     return Scan(
         name, frame.drop(_PATH, strict=False), DAMAGED.format("Parquet"), countable=True, as_text=keys
     )
+
+
+def open_delta(location: Path | str, name: str) -> tuple[Part, list[str]]:
+    """The newest version, which every pass then reads, and the files that make it up."""
+    deltalake = require("deltalake", "delta", name)
+    with reading(name, _NOT_DELTA, Exception):
+        table = deltalake.DeltaTable(location.resolve().as_uri() if isinstance(location, Path) else location)
+        return Scan(name, pl.scan_delta(table), _NOT_DELTA), sorted(table.file_uris())

@@ -15,6 +15,7 @@ from modelgate.readers.secrets import without_secrets
 
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 READ_ERRORS = (OSError, *POLARS_ERRORS)
+TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 EMPTY = "is empty: it has no header and no rows"
 DAMAGED = "is a damaged or truncated {} file"
 ENCODING_HINT = (
@@ -29,8 +30,6 @@ Wanted = Mapping[int, type[pl.DataType]]
 class Part(ABC):
     name: str
     header: Sequence[str]
-    # For a subclass to set, if it knows.
-    _rows: int | None = None
     # The first rows, where the cells are text.
     sample: Sequence[Sequence[str]] = ()
     # Where commas do not separate fields, 1.234 may be a thousand and more.
@@ -40,15 +39,19 @@ class Part(ABC):
 
     def count(self) -> int | None:
         """How many rows, if that is known without reading them."""
-        return self._rows
+        return None
 
     def dtype(self, position: int) -> pl.DataType | None:
         """A column's stored type, or None where the cells are text that has yet to be interpreted."""
         return None
 
+    def is_untyped(self, position: int, path: Sequence[str]) -> bool:
+        """Whether a field inside a column is such text too. `path` holds the keys that lead to it."""
+        return False
+
     @abstractmethod
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
-        """Every data row, in columns named by position. An empty text cell is null."""
+        """Every data row, in columns named by position. An empty cell of a text file is null."""
 
 
 def frame_of(columns: list[pl.Series] | dict[str, pl.Series], rows: int) -> pl.DataFrame:

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import polars as pl
-from polars.io._expand_paths import _expand_paths  # Polars has no public way to list a bucket.
 
-from modelgate.readers.formats import ARROW_SUFFIXES, PARQUET_SUFFIXES, Opener, format_suffix
+# The one public way to list a bucket, `scan_external_reader`, would not use Polars' credential providers.
+from polars.io._expand_paths import _expand_paths
+
+from modelgate.readers.formats import ARROW_SUFFIXES, PARQUET_SUFFIXES, FileFormats, format_suffix
 from modelgate.readers.frames import Scan
 from modelgate.readers.locate import DELTA_LOG, WILDCARD, Found, delta_parts, in_order, is_marker
-from modelgate.readers.parquet import Parquet
+from modelgate.readers.parquet import Parquet, open_delta
 from modelgate.readers.part import READ_ERRORS, Part, reading, refusal
 from modelgate.readers.unpack import copy_lines
 
@@ -19,10 +21,10 @@ _BUCKETS = ("s3", "s3a", "gs", "gcs", "az", "azure", "adl", "abfs", "abfss", "hf
 _SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def open_url(url: str, name: str, opener: Opener, seen: set[object]) -> Iterator[Found]:
+def open_url(url: str, name: str, formats: FileFormats, seen: set[object]) -> Iterator[Found]:
     scheme = url.partition(":")[0].lower()
     if scheme in ("http", "https"):
-        yield Found(name, _open_object(url, name, opener))
+        yield Found(name, _open_object(url, name, formats))
         return
     if scheme not in _BUCKETS:
         hint = "A database goes in the policy:  data: {uri: ${PREDICTIONS_DB}, query: SELECT ...}"
@@ -34,8 +36,6 @@ def open_url(url: str, name: str, opener: Opener, seen: set[object]) -> Iterator
     with reading(name):
         root, objects = _list(url)
     if any(key.startswith(f"{root}/{DELTA_LOG}/") for key in objects) and root == url.rstrip("/"):
-        from modelgate.readers.delta import open_delta
-
         if root not in seen:
             seen.add(root)
             yield Found(name, open_delta(root, name)[0])
@@ -49,7 +49,7 @@ def open_url(url: str, name: str, opener: Opener, seen: set[object]) -> Iterator
         if key not in seen:
             seen.add(key)
             label = name if key == url else key
-            yield Found(label, _open_object(key, label, opener))
+            yield Found(label, _open_object(key, label, formats))
 
 
 def _below(root: str, key: str) -> list[str]:
@@ -71,7 +71,7 @@ def _list(url: str) -> tuple[str, list[str]]:
     try:
         objects = _matches(f"{root}/**/*")
     except READ_ERRORS:
-        # One who may read an object may yet be barred from listing its bucket.
+        # A user may be allowed to read an object but not to list its bucket.
         if root != url or not format_suffix(url):
             raise
     return root, objects or ([url] if root == url else [])
@@ -97,15 +97,15 @@ def _refuse_delta_parts(name: str, root: str, objects: list[str]) -> None:
         raise delta_parts(name, logs[0].partition(f"/{DELTA_LOG}/")[0])
 
 
-def _open_object(url: str, name: str, opener: Opener) -> Part | None:
+def _open_object(url: str, name: str, formats: FileFormats) -> Part | None:
     suffix = format_suffix(name)
     if suffix in PARQUET_SUFFIXES:
         return Parquet(name, url)
     if suffix in ARROW_SUFFIXES:
         return Scan(name, pl.scan_ipc(url, glob=False, hive_partitioning=False))
     hint = "From a URL, Parquet, Arrow, Delta and UTF-8 text can be read. Download any other file first."
-    if suffix in _SHEET_SUFFIXES or not opener.options.is_utf8:
+    if suffix in _SHEET_SUFFIXES or not formats.options.is_utf8:
         raise refusal(name, "cannot be read where it is", hint)
     with reading(name):
-        copy = copy_lines(pl.scan_lines(url, glob=False), opener.scratch)
-    return opener.open(copy, name)
+        copy = copy_lines(pl.scan_lines(url, glob=False), formats.scratch)
+    return formats.open(copy, name)

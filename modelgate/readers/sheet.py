@@ -14,16 +14,17 @@ import fastexcel
 import polars as pl
 
 from modelgate.readers.frames import Cells
-from modelgate.readers.header import (
+from modelgate.readers.names import (
     HEADER_SEARCH_ROWS,
     SAMPLE_ROWS,
     HeaderScore,
+    Names,
+    folded,
     header_score,
     is_total,
     refuse_rows_above,
     totals_row,
 )
-from modelgate.readers.names import Names, folded
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.part import EMPTY, Part, reading, refusal
 
@@ -53,7 +54,7 @@ def open_sheet(path: Path, name: str, names: Names, options: ReadOptions) -> Par
         if (blank := cells.select(_is_blank()).to_series()).any():
             cells = cells.filter(~blank | pl.col(_ROW).is_in(_rows_with_errors(path, sheet.title)))
     cells = cells.drop(_ROW)
-    part = Cells(name, _without_midnights(cells), header)
+    part = Cells(name, header, cells.height, _without_midnights(cells).to_series)
     part.sample, part.decimal = _texts(cells.head(SAMPLE_ROWS)), options.decimal
     if part.sample:
         if sheet.header_at:
@@ -106,7 +107,7 @@ def _exact(book: fastexcel.ExcelReader, sheet: _Sheet, decimal: str | None) -> p
     def load(dtype: fastexcel.DType) -> pl.DataFrame:
         return book.load_sheet(sheet.title, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
-    # Only a cell that is no text has a truth value.
+    # Read as Boolean, a cell is null if it is text, which tells the stored numbers apart.
     stored_as_number = load("boolean") if decimal == "," else None
     columns = []
     for text, value in zip(sheet.cells, load("float"), strict=True):

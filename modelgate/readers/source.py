@@ -12,6 +12,7 @@ from modelgate.engine.local import LocalBatches
 from modelgate.engine.reducer import Batches
 from modelgate.errors import DataError, did_you_mean, listed
 from modelgate.readers.auto import AutoType
+from modelgate.readers.names import folded
 from modelgate.readers.open import open_table
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.table import Field
@@ -22,9 +23,10 @@ class Source(NamedTuple):
     columns: Sequence[str]
     files: Sequence[Path]
     read: Callable[[Sequence[Field]], Batches]
-    # A column's stored type; or None if, in some part, its cells are text that has no type of its own.
+    # A column's stored type. It is None where the cells are text that has no type of its own: in a text
+    # file, a sheet or a folder's name, and where JSON values or parts mix text with other types.
     dtype: Callable[[str], pl.DataType | None]
-    # What such a column holds, going by `read.types` or else by its first values. It reads those.
+    # What a column holds, going by `read.types`, by its stored type, or else by reading its first values.
     guess: Callable[[str], AutoType]
     # Whether its rows have an order, by which they can be numbered.
     ordered: bool = True
@@ -46,5 +48,13 @@ def open_local(given: object, expected: Sequence[str], options: ReadOptions) -> 
 
 
 def no_such_column(name: str, columns: Collection[str], source: str, advice: str = "") -> DataError:
-    hint = f"Its columns are: {listed(columns)}.{did_you_mean(name, columns)}{advice}"
+    parent = name
+    inside: list[str] = []
+    while "." in parent and not inside:
+        parent = parent.rpartition(".")[0]
+        inside = [column for column in columns if folded(column).startswith(folded(parent) + ".")]
+    known = (
+        f"The fields of {parent} are: {listed(inside)}." if inside else f"Its columns are: {listed(columns)}."
+    )
+    hint = f"{known}{did_you_mean(name, inside or columns)}{advice}"
     return DataError("is not in the table", name, hint=hint, source=source)

@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 import pyarrow as pa
-from pyspark.sql.functions import regexp_extract
 from pyspark.sql.pandas.types import to_arrow_schema
 
+from modelgate.engine.distinct import Distinct
 from modelgate.engine.rows import gathered
 from modelgate.errors import BadData
-from modelgate.readers.columns import Piece
 from modelgate.readers.combined import Combined
-from modelgate.readers.dates import DATE, Orders, column_orders, needs_order
-from modelgate.readers.memory import Arrays
+from modelgate.readers.dates import Orders, column_orders, dates_in, needs_order
+from modelgate.readers.fields import Piece
+from modelgate.readers.memory import open_arrays
 from modelgate.readers.names import Names
 from modelgate.readers.options import ReadOptions
+from modelgate.readers.part import Part, Wanted
 from modelgate.readers.source import Source
 from modelgate.readers.table import Field
 from modelgate.spark.batches import SparkBatches
@@ -31,10 +32,13 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 
+_FIRST_ROWS = 1000
+
+
 def source_of(data: DataFrame, name: str, expected: Sequence[str], options: ReadOptions) -> Source:
-    with explained("cannot be read", name):
-        header = data.columns
-    positions, kept = Names(expected).positions(header), Cache()
+    table = _Table(data, name, expected, options)
+    local = Combined(name, [Piece.of(table, Names(expected), {})], options)
+    kept = Cache()
 
     @cache
     def rows() -> int:
@@ -43,48 +47,72 @@ def source_of(data: DataFrame, name: str, expected: Sequence[str], options: Read
 
     @cache
     def date_orders(column: str) -> Orders:
-        at = positions[column][0]
-        if options.time_format or data.schema[at].dataType.typeName() != "string":
+        """One batch must not settle the order of day and month, so a job does it for the whole column."""
+        if options.time_format or local.dtype(column) != pl.String:
             return {}
+        text = table.frames([Field(column, "text")], {})
         with explained("cannot be read", name):
-            cells = data.toDF(*(f"c{at}" for at in range(len(header))))
-            dates = cells.select(regexp_extract(f"c{at}", DATE, 1).alias("date")).where("date != ''")
-            # A column that begins with ISO dates is spared the pass.
-            if not any(needs_order(row.date) for row in dates.take(1)):
-                return {}
-            return column_orders(row.date for row in dates.distinct().collect())
+            first = next(iter(text.read(text.data.limit(_FIRST_ROWS).toArrow().to_batches())), text.empty)
+        # A column that begins with ISO times is spared the job.
+        if first.to_series().count() and not any(map(needs_order, dates_in(first.to_series()))):
+            return {}
+        dates = text.map(
+            lambda frame: pl.DataFrame({"date": dates_in(frame.to_series())}, {"date": pl.String})
+        )
+        (found,) = SparkBatches(dates, rows, kept).answer([Distinct(["date"])])
+        return column_orders(found["date"])
 
     def read(fields: Sequence[Field]) -> SparkBatches:
-        used = sorted({at for field in fields for at in positions[field.name]})
-        own = {field.name: [used.index(at) for at in positions[field.name]] for field in fields}
-        with explained("cannot be read", name):
-            # Spark would parse a name, and ignore its case. A batch needs one column to have a height.
-            numbered = data.toDF(*(f"c{at}" for at in range(len(header))))
-            chosen = numbered.selectExpr([f"c{at}" for at in used] or ["true"])
-            schema = to_arrow_schema(chosen.schema, timezone="UTC")
-        # One batch must not settle the order of day and month, so the driver does it for the whole column.
         orders = {field.name: date_orders(field.name) for field in fields if field.kind == "time"}
-        names = [header[at] for at in used] or [""]
+        return SparkBatches(table.frames(fields, orders), rows, kept)
+
+    return Source(name, local.columns, (), read, local.dtype, local.guess, False, kept.release)
+
+
+class _Table(Part):
+    """A DataFrame as the driver sees it: names and types. Only executors read its rows."""
+
+    def __init__(self, data: DataFrame, name: str, expected: Sequence[str], options: ReadOptions) -> None:
+        self.name, self._expected, self._options = name, expected, options
+        with explained("cannot be read", name):
+            self.header = data.columns
+            # Spark would parse a name, and ignore its case.
+            self._data = data.toDF(*(f"c{at}" for at in range(len(self.header))))
+
+    def dtype(self, position: int) -> pl.DataType | None:
+        with explained("cannot be read", self.name):
+            schema = to_arrow_schema(self._data.select(f"c{position}").schema, timezone="UTC")
+        return open_arrays(self.name, [("", schema.empty_table()[0])]).dtype(0)
+
+    def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
+        raise NotImplementedError
+
+    def frames(self, fields: Sequence[Field], orders: dict[str, Orders]) -> Frames:
+        name, options, asked = self.name, self._options, [field.name for field in fields]
+        own, names = Names(asked), Names([*self._expected, *asked])
+        used = {
+            at: column for at, column in enumerate(self.header) if own.count([column]) or own.below(column)
+        }
+        with explained("cannot be read", name):
+            # A batch needs one column to have a height.
+            chosen = self._data.selectExpr([f"c{at}" for at in used] or ["true"])
+            schema = to_arrow_schema(chosen.schema, timezone="UTC")
 
         def as_fields(table: pa.Table) -> Iterator[pl.DataFrame]:
             # Times come in the session's zone, and the schema has them in UTC.
-            part = Arrays(name, list(zip(names, table.cast(schema).columns, strict=True)))
-            batch = Combined(name, [Piece(part, own)], options)
-            batch.known_orders = orders
+            part = open_arrays(
+                name, list(zip(used.values() or [""], table.cast(schema).columns, strict=True))
+            )
+            batch = Combined(name, [Piece.of(part, names, {})], options)
+            batch.date_orders = orders
             try:
                 yield from batch.batches(fields)
             except BadData as bad:
-                # Its row numbers count from the start of this batch.
+                # Its row numbers would count from the start of this batch.
                 raise BadData(*(replace(error, examples=()) for error in bad.errors)) from None
 
         def frames(incoming: Incoming) -> Iterator[pl.DataFrame]:
             for run in gathered(incoming, FRAME_ROWS):
                 yield from as_fields(pa.Table.from_batches(run).combine_chunks())
 
-        return SparkBatches(Frames(chosen, frames, next(as_fields(schema.empty_table()))), rows, kept)
-
-    def dtype(column: str) -> pl.DataType:
-        return read([Field(column, "text")]).schema.dtypes()[0]
-
-    # Spark's columns all have types, so there is nothing to guess.
-    return Source(name, list(positions), (), read, dtype, lambda _: "text", False, kept.release)
+        return Frames(chosen, frames, next(as_fields(schema.empty_table())))

@@ -163,9 +163,9 @@ def test_a_json_flag_of_another_type_than_the_first_is_kept(save_records, writte
 
 
 @pytest.mark.usefixtures("any_block_size")
-def test_a_json_number_is_spelled_one_way_even_beside_nan(save_records):
-    path = save_records([{"x": 1e-7, "y": 0}, {"x": 1e-7, "y": float("nan")}])
-    assert cells(path, "x:text") == ["0.0000001"] * 2
+def test_a_json_number_among_text_is_spelled_one_way_even_beside_nan(save_records):
+    path = save_records([{"x": 1e-7, "y": 0}, {"x": 1e-7, "y": float("nan")}, {"x": "a"}])
+    assert cells(path, "x:text") == ["0.0000001", "0.0000001", "a"]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 from modelgate.errors import PolicyError
-from modelgate.readers.series import as_series
+from modelgate.readers.memory import as_series
 from tests.readers.tables import COLUMNS, ROWS, batches, cells, error, rows, table
 
 
