@@ -5,6 +5,8 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
+from operator import and_, or_
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
@@ -115,10 +117,8 @@ class _PerRow:
 
         return pl.DataFrame(schema=dict.fromkeys(self._inputs(call), pl.Float64))
 
-    def _minding_nan(self, call: Call) -> pl.Expr:
-        from modelgate.metrics.parts import minding_nan
-
-        return minding_nan(self._expression(call), self._blank(call))
+    def _guarded(self, call: Call) -> pl.Expr:
+        return _null_where_nan_decides(self._expression(call), self._blank(call))
 
     def reads(self, call: Call) -> Mapping[str, Domain]:
         return dict.fromkeys(self._inputs(call).values(), FINITE)
@@ -131,7 +131,7 @@ class _PerRow:
             schema = blank.schema
             row_wise = bool(schema) and expression.meta.is_row_separable(schema=schema)
             row_wise = row_wise and expression.meta.is_length_preserving(schema=schema)
-            (kind,) = blank.select(self._minding_nan(call) if row_wise else expression).dtypes
+            (kind,) = blank.select(self._guarded(call) if row_wise else expression).dtypes
         except Exception as error:  # The function is the user's, so this is no bug of ours.
             return f"{call.metric.name} must return a Polars expression of its columns, but: {error}"
         if row_wise and (kind.is_numeric() or kind == pl.Boolean):
@@ -141,7 +141,7 @@ class _PerRow:
     def measure(self, view: View, call: Call) -> Plan[Estimate]:
         import polars as pl
 
-        read, expression = self._inputs(call), self._minding_nan(call)
+        read, expression = self._inputs(call), self._guarded(call)
         limits = RATE if self._blank(call).select(expression).dtypes == [pl.Boolean] else call.metric.limits
         term = apply(_evaluator(expression, list(read)), *(view[key] for key in read.values()))
         strays = ask(count_rows(view.selection, apply(_is_outside, term, *limits)))
@@ -161,3 +161,42 @@ def _evaluator(expression: pl.Expr, names: list[str]) -> Callable[..., Array]:
 
 def _is_outside(values: Array, low: float, high: float) -> Array:
     return ~(np.isfinite(values) & (values >= low) & (values <= high))
+
+
+def _null_where_nan_decides(expression: pl.Expr, blank: pl.DataFrame) -> pl.Expr:
+    """Polars puts NaN above every number, so that 0/0 > 1 would count as true."""
+    import polars as pl
+
+    decides = _nan_decides(expression, blank)
+    return expression if decides is None else pl.when(~decides).then(expression)
+
+
+def _nan_decides(expression: pl.Expr, blank: pl.DataFrame) -> pl.Expr | None:
+    """The rows whose value depends on a comparison with NaN; None if there can be no such row."""
+    import polars as pl
+
+    def type_of(part: pl.Expr) -> pl.DataType:
+        return blank.lazy().select(part).collect_schema().dtypes()[0]
+
+    operands = expression.meta.pop()[::-1] if expression.meta.root_names() else []
+    inner = [_nan_decides(operand, blank) for operand in operands]
+    causes = [rows for rows in inner if rows is not None]
+    tests = (pl.Expr.is_nan, pl.Expr.is_not_nan, pl.Expr.is_finite, pl.Expr.is_infinite, pl.Expr.is_null)
+    if type_of(expression) == pl.Boolean and not any(
+        expression.meta.eq(t(o)) for t in tests for o in operands
+    ):
+        computed = (o for o in operands if not o.meta.is_column() and type_of(o).is_float())
+        causes += [operand.is_nan().fill_null(False) for operand in computed]
+    if not causes:
+        return None
+
+    # A branch that is not taken does not count, nor does one side of | or & if the other settles it.
+    flags = [pl.lit(False) if rows is None else rows for rows in inner]
+    if len(operands) == 3 and expression.meta.eq(
+        pl.when(operands[2]).then(operands[0]).otherwise(operands[1])
+    ):
+        return flags[2] | pl.when(operands[2]).then(flags[0]).otherwise(flags[1])
+    for join in (partial(reduce, or_), partial(reduce, and_), pl.any_horizontal, pl.all_horizontal):
+        if len(operands) > 1 and expression.meta.eq(join(operands)):
+            return join([pl.when(~flag).then(o) for flag, o in zip(flags, operands, strict=True)]).is_null()
+    return pl.any_horizontal(causes)

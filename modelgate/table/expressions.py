@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 import polars as pl
 
 from modelgate.errors import BadData, DataError, Example
-from modelgate.metrics.parts import parts_of, type_of, with_parts
 from modelgate.policy.sql import columns_read, parse_sql
 from modelgate.table.convert import as_number
 from modelgate.table.spelling import as_id, tidy
@@ -127,3 +128,31 @@ def _stepwise(frame: pl.DataFrame, expression: pl.Expr) -> tuple[pl.DataFrame, p
 
 def _spelled(part: pl.Expr, frame: pl.DataFrame) -> pl.Expr:
     return part.cast(pl.String).str.strip_suffix(".0") if type_of(part, frame).is_float() else part
+
+
+def parts_of(expression: pl.Expr) -> list[pl.Expr]:
+    """Its operands. A constant has none worth looking at."""
+    return expression.meta.pop()[::-1] if expression.meta.root_names() else []
+
+
+def with_parts(expression: pl.Expr, parts: Sequence[pl.Expr]) -> pl.Expr:
+    """With other operands. Polars can replace them only in its serialised form."""
+    pairs = list(zip(parts_of(expression), parts, strict=True))
+    if all(old.meta.eq(new) for old, new in pairs):
+        return expression
+    swaps = {_as_text(old): _as_text(new) for old, new in pairs}
+    # One operand may occur inside another, so all are taken out, longest first, before any is put back.
+    text, olds = _as_text(expression), sorted(swaps, key=len, reverse=True)
+    for place, old in enumerate(olds):
+        text = text.replace(old, f"\0{place}\1")
+    for place, old in enumerate(olds):
+        text = text.replace(f"\0{place}\1", swaps[old])
+    return pl.Expr.deserialize(io.StringIO(text), format="json")
+
+
+def _as_text(expression: pl.Expr) -> str:
+    return expression.meta.serialize(format="json")
+
+
+def type_of(expression: pl.Expr, frame: pl.DataFrame) -> pl.DataType:
+    return frame.lazy().select(expression).collect_schema().dtypes()[0]

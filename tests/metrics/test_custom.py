@@ -112,6 +112,12 @@ SOME_ZEROS = {"target": [0, 2, 4], "prediction": [0, 2.5, 3]}
         lambda ratio: ratio.is_between(0.9, 2),
         lambda ratio: (ratio.abs() >= 0.9).cast(pl.Float64) * 2,
         lambda ratio: np.sqrt(ratio) >= 0.9,
+        lambda ratio: pl.when(ratio >= 0.9).then(1).otherwise(0),
+        lambda ratio: pl.when(ratio.is_nan()).then(ratio >= 0.9).otherwise(False),
+        lambda ratio: pl.when(ratio.is_finite()).then(False).otherwise(ratio >= 0.9),
+        lambda ratio: (ratio >= 0.9) | ratio.is_finite(),
+        lambda ratio: (ratio >= 0.9) & ratio.is_nan(),
+        lambda ratio: (ratio >= 0.9).fill_null(True),
     ],
 )
 def test_a_comparison_with_nan_is_undefined(compare):
@@ -127,6 +133,10 @@ def test_a_comparison_with_nan_is_undefined(compare):
         lambda ratio, target: ~ratio.is_finite() | (ratio >= 0.9),
         lambda ratio, target: (target == 0) | (ratio >= 0.9),
         lambda ratio, target: pl.when(target > 0).then(ratio >= 0.9).otherwise(True),
+        lambda ratio, target: pl.when(target == 0).then(True).when(ratio >= 0.9).then(True).otherwise(False),
+        lambda ratio, target: pl.when(target > 0, ratio < 0.9).then(False).otherwise(True),
+        lambda ratio, target: ~((target != 0) & (ratio < 0.9)),
+        lambda ratio, target: (ratio >= 0.9) | (target < 0) | (target == 0),
     ],
 )
 def test_it_can_say_what_nan_means_and_is_then_a_rate(compare):
