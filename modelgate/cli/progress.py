@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from modelgate.engine.progress import watch
-
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -22,13 +20,16 @@ def progress_bar() -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
+    from modelgate.engine.local import watcher
+
     bar = _Bar()
+    token = watcher.set(bar.show)
     # The cursor must come back even if the process is stopped inside a native call.
     atexit.register(bar.close)
     try:
-        with watch(bar.show):
-            yield
+        yield
     finally:
+        watcher.reset(token)
         bar.close()
         atexit.unregister(bar.close)
 

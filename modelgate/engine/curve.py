@@ -1,4 +1,4 @@
-"""Ordered scores, as a curve that comes in pieces: cache-sized here, a partition each on Spark."""
+"""Rows ordered by score, as a curve. It comes in pieces that fit the cache, or on Spark a partition."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from modelgate.engine.counts import Counts
+from modelgate.engine.kernels.counting import dot
 from modelgate.engine.reducer import Plan
-from modelgate.engine.sums import dot
 from modelgate.engine.terms import Array, Term, is_constant, lookup
 from modelgate.engine.view import Selection
 
@@ -34,9 +34,9 @@ class Ordered:
 class Steps:
     """A run of thresholds, by slice and then from the highest score down.
 
-    There is a step at each score that a positive has, and one more, with no positive, may close a
-    slice or a piece. Each row is in one of a step's three cells, whose weights are `positive`, `tied`
-    (negatives at this score) and `between` (negatives above it, and below the previous step).
+    There is a step at each score that a positive has. A slice or a piece may end with one more step,
+    for the negatives below its last positive. Each row is in one of a step's three cells, whose weights
+    are `positive`, `tied` (negatives at this score) and `between` (negatives since the previous step).
     """
 
     # Tells this piece from the others of its curve.
@@ -91,9 +91,16 @@ class Steps:
 StepTerms = Callable[[Steps], Sequence[Array]]
 
 
+def curve_keys(slices: Any, scores: Array) -> Array:
+    """Keys that sort by slice and then by falling score. NumPy sorts complex numbers by both parts."""
+    keys = np.empty(len(scores), dtype=complex)
+    keys.real, keys.imag = slices, -scores
+    return keys
+
+
 class Curve(Protocol):
     def map(self, function: Callable[[Steps], T]) -> list[T]:
-        """The function of each piece, in order. There is at least one, and none is empty."""
+        """Applies the function to each piece, in order. There is at least one, and none is empty."""
 
     def by_row(self, cells: StepTerms) -> Term:
         """Gives each row the value of its cell, from one array for each of a step's three cells."""
@@ -125,7 +132,7 @@ class Folded(NamedTuple):
     """`totals` has a row for each term and a column for each slice."""
 
     totals: Array
-    # For each piece, what the pieces after it hold of its last slice.
+    # For each piece: the totals of its last slice over all later pieces.
     later: dict[Hashable, Array]
 
 
@@ -155,9 +162,9 @@ class Ranked(NamedTuple):
 
 
 def rank(selection: Selection, pairs: Sequence[tuple[Term, Term]], *, follow: bool = False) -> Plan[Ranked]:
+    """Counts the classes in one pass, which sizes the buffers for the sort in the next."""
     tallies = yield [Counts(selection, (positive,), (2,)) for positive, _ in pairs]
-    dense = [[tally.dense(sums) for sums in (tally.rows, tally.weight, tally.squares)] for tally in tallies]
-    rows, weight, squares = np.sum(dense, axis=0)
+    rows, weight, squares = sum(tally.tables() for tally in tallies)
     positive, score = pairs[0]
     if not rows.any() or (len(pairs) == 1 and is_constant(score)):
         return Ranked(FlatCurve(positive, weight, squares), rows, weight, squares)

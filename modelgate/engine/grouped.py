@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from modelgate.engine.kernels.sorting import PIECE, descending
+from modelgate.engine.kernels.sorting import PIECE, Runs
 from modelgate.engine.memory import require_frame
 from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch
@@ -27,7 +26,7 @@ T = TypeVar("T")
 
 class Groups(Protocol):
     def map(self, function: Callable[[Members], T]) -> list[T]:
-        """The function of each piece, in order. A piece holds whole groups."""
+        """Applies the function to each piece, in order. A piece holds whole groups."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Grouped(Reducer):
         import polars as pl
 
         rows = batch.rows(self.selection)
-        # Most tables come in the order of their keys already, and stay in it.
+        # The key leads, so that a table which is already in the order of its keys needs no sort.
         group = rows.array(self.key)
         group = group if rows.slice_count == 1 else group * np.int64(rows.slice_count) + rows.slice
         terms = (*self.columns, ("weight", self.selection.weight), ("cluster", self.selection.cluster))
@@ -77,58 +76,6 @@ def _whole_groups(frame: pl.DataFrame) -> list[pl.DataFrame]:
     return [frame[start:stop] for start, stop in pairwise(cuts)] or [frame]
 
 
-class Runs:
-    """Rows in groups, one group after another."""
-
-    def __init__(self, keys: Array) -> None:
-        self.starts = np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
-        self.keys = keys[self.starts]
-        self.lengths = np.diff(self.starts, append=len(keys))
-
-    @cached_property
-    def group(self) -> Array:
-        """Each row's group, from 0 within this piece."""
-        return np.repeat(np.arange(len(self.starts)), self.lengths)
-
-    @cached_property
-    def place(self) -> Array:
-        """Each row's place in its group, from 0."""
-        return np.arange(len(self.group)) - self.starts.take(self.group)
-
-    def neighbours(self, test: np.ufunc, values: Array) -> Array:
-        """For each row, whether the next is in its group, and `test` holds of their values."""
-        holds = np.zeros(len(values), dtype=bool)
-        test(values[:-1], values[1:], out=holds[:-1])
-        holds[self.starts[1:] - 1] = False
-        return holds
-
-    def sum(self, values: Array) -> Array:
-        return np.add.reduceat(values, self.starts, dtype=float)
-
-    def count(self, flags: Array) -> Array:
-        return self.lengths if flags.all() else self.sum(flags)
-
-    def by_descending(self, values: Array) -> Array:
-        """The permutation that sorts each group, NaN last. Ties come in any order."""
-        values, rows = np.fmax(values, -np.inf), np.arange(len(values))
-        if not self.neighbours(np.less, values).any():
-            return rows
-        # Group, value and place in one integer sort far quicker, but cost the value its last bits.
-        longest, group_shift = int(self.lengths.max()), 63 - len(self.starts).bit_length()
-        start = np.repeat(self.starts, self.lengths)
-        keys = descending(values, group_shift - longest.bit_length())
-        keys <<= longest.bit_length()
-        keys += rows - start
-        if longest * len(self.starts) == len(values):
-            keys.reshape(-1, longest).sort()
-        else:
-            keys += self.group << group_shift
-            keys.sort()
-        order: Array = (keys & ((1 << longest.bit_length()) - 1)) + start
-        is_wrong = self.neighbours(np.less, values.take(order)).any()
-        return np.lexsort((-values, self.group)) if is_wrong else order
-
-
 class Members(Runs):
     """The rows of some whole groups, with their columns."""
 
@@ -141,7 +88,7 @@ class Members(Runs):
         return self.frame[name].to_numpy()
 
     def once(self, derive: Callable[[Members], T]) -> T:
-        """What several metrics share, such as the ranking itself."""
+        """Computes `derive(self)` only once, for the metrics that share it, such as a ranking."""
         if derive not in self._derived:
             self._derived[derive] = derive(self)
         return self._derived[derive]  # type: ignore[no-any-return]
@@ -151,5 +98,5 @@ class _Pieces(NamedTuple):
     pieces: list[Members]
 
     def map(self, function: Callable[[Members], T]) -> list[T]:
-        # On a copy, so that the arrays which it caches for every row are let go.
+        # The function gets a copy, so that the per-row arrays which Runs caches are freed afterwards.
         return list(in_parallel(lambda members: function(copy(members)), self.pieces))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -11,13 +12,11 @@ import polars as pl
 
 from modelgate.engine.cache import BatchCache
 from modelgate.engine.curve import Ordered
-from modelgate.engine.joins import full_join
 from modelgate.engine.kernels import sorted_values
-from modelgate.engine.kernels.hashing import Index, fingerprint
+from modelgate.engine.kernels.hashing import Index, find_rows, fingerprint
 from modelgate.engine.kernels.sorted_rows import RowSorter
-from modelgate.engine.kernels.sorting import sort_all
+from modelgate.engine.kernels.sorting import repeated_values
 from modelgate.engine.memory import require_frame, require_memory
-from modelgate.engine.progress import advance
 from modelgate.engine.reducer import Batches, Keep, Need, Reducer, Step, merge_all
 from modelgate.engine.rows import Batch, gathered
 from modelgate.engine.terms import Array
@@ -27,6 +26,9 @@ from modelgate.errors import BadData, DataError
 # NumPy is quickest on arrays that stay in the cache; Polars and pandera on far larger ones.
 CHUNK_ROWS = 1 << 18
 FRAME_ROWS = 1 << 20
+
+# Whoever shows progress sets this. It gets the rows read in this pass, and the table's rows if known.
+watcher: ContextVar[Callable[[int, int | None], None] | None] = ContextVar("watcher", default=None)
 
 
 class LocalBatches:
@@ -38,9 +40,9 @@ class LocalBatches:
         held: bool = False,
         steps: Sequence[Step] = (),
     ) -> None:
-        """`read` gives at least one frame, and `rows` in all. `held` says that they are in memory."""
+        """`read` yields at least one frame. `rows` is their total, and `held` means they are in memory."""
         self._read, self._source_rows, self._held, self._steps = read, rows, held, steps
-        # Known after a full pass, since a step may drop rows.
+        # A step may drop rows, so then their number is known only after a full pass.
         self._rows = None if steps else rows
         self._cache: BatchCache | None = None
 
@@ -53,9 +55,10 @@ class LocalBatches:
         for frame in self._read():
             done += frame.height
             yield frame
-            advance(done, self._source_rows)
+            if show := watcher.get():
+                show(done, self._source_rows)
         if self._source_rows not in (None, done):
-            raise changed()
+            raise data_changed()
         self._source_rows = done
 
     def _apply_steps(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -70,23 +73,23 @@ class LocalBatches:
             if cache:
                 cache.offer(frame, frame.height)
             if self._rows is not None and start + frame.height > self._rows:
-                raise changed()
+                raise data_changed()
             if frame.height <= size:
                 yield Batch(frame, start)
             else:
                 yield from (Batch(frame.slice(at, end - at), start + at) for at, end in _spans(frame, size))
             start += frame.height
         if self._rows not in (None, start):
-            raise changed()
+            raise data_changed()
         self._rows = start
         if cache and (frames := cache.frames):
             self._read, self._source_rows, self._held, self._steps = lambda: frames, start, True, ()
 
     def answer(self, needs: Sequence[Need | Reducer]) -> list[Any]:
-        # A sorter's buffers do not count as used until they are filled, so all are weighed at once.
+        # The system counts a buffer as used only once it is filled, so all sorters are checked together.
         require_memory(sum(self._memory(n) for n in needs if isinstance(n, Ordered)), "ordering the scores")
         reducers = [self._reducer(need) for need in needs]
-        # A part costs its width however few its rows, so wide parts are made from more rows.
+        # A partial state with many cells is costly however few rows it covers, so it gets larger batches.
         rows = min(8 * max(reducer.width for reducer in reducers), 2 * FRAME_ROWS)
         batches = self._batches(CHUNK_ROWS) if rows <= CHUNK_ROWS else self._larger_batches(rows)
         return _finish(reducers, in_parallel(lambda batch: [r.partial(batch) for r in reducers], batches))
@@ -109,7 +112,7 @@ class LocalBatches:
         return sorted_values.ValueSorter(need) if sorted_values.suits(need) else RowSorter(need, self._rows)
 
     def map(self, step: Step, *, keep: Keep = "no") -> LocalBatches:
-        # Steps run as one, unless this table is itself waiting to be kept.
+        # Steps are chained, except that a table which is to be cached must see its own batches go by.
         if self._cache:
             mapped = LocalBatches(lambda: (b.frame for b in self._batches()), held=self._held, steps=[step])
         else:
@@ -165,33 +168,47 @@ class LocalBatches:
     def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
         """Sorts fingerprints, then confirms the few candidates: far quicker than a hash table of the ids."""
 
-        def prints(batch: Batch) -> Array:
+        def prints_of(batch: Batch) -> Array:
             return fingerprint([batch.frame[name] for name in columns])
 
         rows = sum(batch.frame.height for batch in self._batches()) if self._rows is None else self._rows
         require_memory(9 * rows, "checking that ids are unique")
-        ordered = np.empty(rows, dtype=np.int64)
+        prints = np.empty(rows, dtype=np.int64)
 
         def fill(batch: Batch) -> None:
-            ordered[batch.start :][: batch.frame.height] = prints(batch)
+            prints[batch.start :][: batch.frame.height] = prints_of(batch)
 
         list(in_parallel(fill, self._batches(CHUNK_ROWS)))
-        # Ids often come in order, and the first few show it if they do not.
-        if not all((own[1:] >= own[:-1]).all() for own in (ordered[:100], ordered)):
-            sort_all([ordered])
-        twice = ordered[1:][ordered[1:] == ordered[:-1]]
+        twice = repeated_values(prints)
         if not len(twice):
             return 0, pl.DataFrame()
-        index = Index(np.unique(twice))
+        index = Index(twice)
         candidates = pl.concat(
-            in_parallel(lambda batch: batch.frame.filter(index.find(prints(batch)) >= 0), self._batches())
+            in_parallel(lambda batch: batch.frame.filter(index.find(prints_of(batch)) >= 0), self._batches())
         )
         repeats = candidates.filter(~pl.struct(columns).is_first_distinct())
         return repeats.height, repeats.head(examples)
 
 
+def full_join(left: pl.DataFrame, right: pl.DataFrame, on: Sequence[str]) -> pl.DataFrame:
+    """The rows of `left` in order, then those of `right` that found no partner.
+
+    The keys of `right` must be unique. A null key matches nothing.
+    """
+    as_text = [pl.col(key).cast(pl.String) for key in on if left.schema[key] != right.schema[key]]
+    left, right = left.with_columns(as_text), right.with_columns(as_text)
+    wanted, known = (pl.DataFrame([side[key] for key in on]) for side in (left, right))
+    if wanted.equals(known):
+        return left.hstack(right.drop(on))
+    places = find_rows(wanted, known)
+    unmatched = np.ones(right.height, dtype=bool)
+    unmatched[places.drop_nulls().to_numpy()] = False
+    joined = left.hstack(list(in_parallel(lambda column: column.rechunk().gather(places), right.drop(on))))
+    return pl.concat([joined, right.filter(unmatched)], how="diagonal") if unmatched.any() else joined
+
+
 def _spans(frame: pl.DataFrame, size: int) -> Iterator[tuple[int, int]]:
-    """Stretches of at most `size` rows. One that lies within a chunk reaches NumPy without a copy."""
+    """Spans of at most `size` rows. They follow Polars' chunks, so that NumPy gets them without a copy."""
     chunks = frame.to_series().chunk_lengths() if frame.width else []
     ends = accumulate(chunks) if chunks and frame.height / len(chunks) > size / 2 else [frame.height]
     for first, last in pairwise([0, *ends]):
@@ -203,6 +220,6 @@ def _finish(reducers: Sequence[Reducer], partials: Iterable[Sequence[Any]]) -> l
     return [reducer.finish(state) for reducer, state in zip(reducers, states, strict=True)]
 
 
-def changed() -> BadData:
+def data_changed() -> BadData:
     hint = "Run the gate after the table has been written in full."
     return BadData(DataError("the data changed while it was being read", hint=hint))

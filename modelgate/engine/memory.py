@@ -21,7 +21,7 @@ WORKING_ROOM = 128 << 20
 MOST_FRAME_ROWS = 2**31 - 1
 HINT = "Use a larger machine, or run on Spark: --engine spark"
 
-# By controller, which version 2 leaves blank: the files of the limit and the usage, and the page cache.
+# For cgroups v2 ("") and v1 ("memory"): the files with the limit and the usage, and the page cache's keys.
 _CGROUPS = {
     "": ("memory.max", "memory.current", ("active_file", "inactive_file")),
     "memory": (
@@ -34,7 +34,7 @@ _RLIMITS = {"Max address space": "VmSize:", "Max data size": "VmData:"}
 
 
 def require_memory(size: float, purpose: str) -> None:
-    """Call it before the allocation, with all that is about to be allocated."""
+    """Refuse unless `size` more bytes fit. Call it once for all that is about to be allocated."""
     free = free_memory() if size > NEGLIGIBLE else None
     if free is not None and (size := size + WORKING_ROOM) > free:
         problem = f"{purpose} needs about {size / 1e6:,.0f} MB of memory, and {free / 1e6:,.0f} MB is free"
@@ -42,14 +42,14 @@ def require_memory(size: float, purpose: str) -> None:
 
 
 def is_worth_dropping(size: float, before: float = 0) -> bool:
-    """Whether memory is so short that what is kept only for speed, and has just grown, should go."""
+    """Whether memory is too short to keep a cache that has just grown from `before` to `size` bytes."""
     # Asking takes half a millisecond, which is too much for every batch.
     free = free_memory() if size // NEGLIGIBLE > before // NEGLIGIBLE else None
     return free is not None and free < size + WORKING_ROOM
 
 
 def require_frame(frames: Sequence[pl.DataFrame], purpose: str, *, bytes_a_row: int) -> None:
-    """Before frames become one, whose use takes a copy and so many more bytes a row."""
+    """Refuse to combine these frames unless there is room for a copy, and `bytes_a_row` more."""
     rows = sum(frame.height for frame in frames)
     if rows > MOST_FRAME_ROWS:
         problem = f"{purpose} takes at most {MOST_FRAME_ROWS:,} rows on one machine"
@@ -59,7 +59,7 @@ def require_frame(frames: Sequence[pl.DataFrame], purpose: str, *, bytes_a_row: 
 
 @contextmanager
 def within_memory() -> Iterator[None]:
-    """An allocation that the system turns down ends as the same refusal."""
+    """Turns a MemoryError into a refusal like that of `require_memory`."""
     try:
         yield
     except MemoryError:
@@ -67,7 +67,7 @@ def within_memory() -> Iterator[None]:
 
 
 def free_memory(root: Path = Path("/")) -> int | None:
-    """The least that the machine, the container and `ulimit` leave. None, except on Linux."""
+    """The bytes that the machine, the container and `ulimit` all leave free. Only Linux tells."""
     rooms = [*_cgroup_rooms(root), *_rlimit_rooms(root / "proc/self")]
     if (available := _number(root / "proc/meminfo", "MemAvailable:")) is not None:
         rooms.append(available * 1024)
@@ -77,12 +77,12 @@ def free_memory(root: Path = Path("/")) -> int | None:
 def _cgroup_rooms(root: Path) -> Iterator[int]:
     for controller, path in re.findall(r"(?m)^\d+:(|memory):/(.*)$", _text(root / "proc/self/cgroup")):
         limit_file, usage_file, cache = _CGROUPS[controller]
-        # A group above may have the limit. In a container, the top of the mount is the group itself.
+        # The limit may be set on a parent group. In a container, the group is the top of the mount.
         for group in (path, *PurePosixPath(path).parents):
             folder = root / "sys/fs/cgroup" / controller / group
             limit, usage = _number(folder / limit_file), _number(folder / usage_file)
             if limit is not None and usage is not None:
-                # The kernel drops cached files before it kills.
+                # Cached files count as free, since the kernel drops them before it kills a process.
                 yield limit - usage + sum(_number(folder / "memory.stat", key) or 0 for key in cache)
 
 

@@ -24,21 +24,24 @@ class Reducer(ABC):
 
     @property
     def width(self) -> int:
-        """About how many numbers a part holds. Wide parts are worth computing from larger batches."""
+        """About how many numbers a state holds. Wide states are worth computing from larger batches."""
         return 1
 
     @abstractmethod
-    def partial(self, batch: Batch) -> Any: ...
+    def partial(self, batch: Batch) -> Any:
+        """The state for one batch."""
 
     @abstractmethod
-    def merge(self, parts: list[Any]) -> Any: ...
+    def merge(self, parts: list[Any]) -> Any:
+        """One state from one or more."""
 
     def finish(self, state: Any) -> Any:
+        """The answer, from a state that `merge` returned."""
         return state
 
 
 class Need(Protocol):
-    """A hashable request: a Reducer, or one of the two that need a shuffle, Ordered and Grouped."""
+    """A hashable request for a summary: a Reducer, a curve (Ordered) or whole groups (Grouped)."""
 
     @property
     def selection(self) -> Selection: ...
@@ -129,6 +132,7 @@ class Engine:
             answers = [self._known[need] for need in needs]
 
     def _compute(self, needs: list[Need]) -> None:
+        # Needs with the same rows come together, so that a batch selects those rows once.
         needs.sort(key=lambda need: (need.selection.keep or "", need.selection.slice or ""))
         for table in dict.fromkeys(need.selection.table for need in needs):
             own = [need for need in needs if need.selection.table is table]
@@ -136,7 +140,7 @@ class Engine:
 
 
 def merge_all(reducers: Sequence[Reducer], partials: Iterable[Sequence[Any]]) -> list[Any]:
-    """Merge a stream of partial states as a tree, which holds few at once and touches each rarely."""
+    """Merge partial states as a tree, so that few are held at once and each is merged only a few times."""
 
     def merged(group: Sequence[Sequence[Any]]) -> list[Any]:
         parts = zip(reducers, zip(*group, strict=True), strict=True)
@@ -149,4 +153,6 @@ def merge_all(reducers: Sequence[Reducer], partials: Iterable[Sequence[Any]]) ->
         while full % FAN_IN == 0:
             stack[-FAN_IN:] = [merged(stack[-FAN_IN:])]
             full //= FAN_IN
+    if count == 1:
+        return [reducer.merge([state]) for reducer, state in zip(reducers, stack[0], strict=True)]
     return list(stack[0]) if len(stack) == 1 else merged(stack)

@@ -21,7 +21,7 @@ T = TypeVar("T", bound=Sized)
 
 
 def gathered(parts: Iterable[T], rows: int) -> Iterator[list[T]]:
-    """Runs of small parts that add up to at least so many rows, but for the last."""
+    """Gathers small parts into lists of at least so many rows. The last list may have fewer."""
     run: list[T] = []
     held = 0
     for part in parts:

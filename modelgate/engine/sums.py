@@ -8,28 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from modelgate.engine.counts import Sparse, merge_tallies, tally
-from modelgate.engine.reducer import Plan, Reducer, ask, both
+from modelgate.engine.kernels.counting import Sparse, add_up, dot, merge_tallies, tally
+from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch, Rows
 from modelgate.engine.terms import Array, Cell, Term
 from modelgate.engine.view import Selection
-
-_BLOCK = 4096
-
-
-def dot(left: Array, right: Array) -> Any:
-    """In blocks that are too short for BLAS to start threads, which would fight ours."""
-    whole = len(left) - len(left) % _BLOCK
-    blocks = np.vecdot(left[:whole].reshape(-1, _BLOCK), right[:whole].reshape(-1, _BLOCK))
-    return blocks.sum() + left[whole:] @ right[whole:]
-
-
-def _add_up(cell: Any, cells: int, values: Array | None, rows: int) -> Array:
-    if cells > 1:
-        return np.bincount(np.broadcast_to(cell, rows), values, cells).astype(float, copy=False)
-    if values is None:
-        return np.array([float(rows)])
-    return np.array([np.count_nonzero(values) if values.dtype == bool else values.sum()], dtype=float)
 
 
 def _weighted(rows: Rows, weight: Term | None, term: Term | None) -> Array | None:
@@ -39,7 +22,7 @@ def _weighted(rows: Rows, weight: Term | None, term: Term | None) -> Array | Non
 
 @dataclass(frozen=True)
 class Sum(Reducer):
-    """The weighted sum of a term; of the weights alone without one."""
+    """The weighted sum of a term. With no term, it is the sum of the weights."""
 
     selection: Selection
     term: Term | None = None
@@ -50,7 +33,7 @@ class Sum(Reducer):
 
     def partial(self, batch: Batch) -> Array:
         rows = batch.rows(self.selection)
-        return _add_up(rows.slice, self.width, _weighted(rows, self.selection.weight, self.term), rows.count)
+        return add_up(rows.slice, self.width, _weighted(rows, self.selection.weight, self.term), rows.count)
 
     def merge(self, parts: list[Array]) -> Array:
         return reduce(np.add, parts)
@@ -63,7 +46,7 @@ def count_rows(selection: Selection, where: Term | None = None) -> Sum:
 
 @dataclass(frozen=True)
 class Extremes(Reducer):
-    """The lowest and the highest value of a term, NaN aside; +inf and −inf in an empty slice."""
+    """The lowest and the highest value of a term, ignoring NaN. An empty slice has +inf and −inf."""
 
     selection: Selection
     term: Term
@@ -90,7 +73,7 @@ class Extremes(Reducer):
 
 
 class Powers(NamedTuple):
-    """Sums over independent units of each unit's total u. The axes are the slice and the group."""
+    """By slice and group: how many units (rows or clusters) there are, and power sums of their totals."""
 
     units: Array
     total: Array
@@ -131,38 +114,16 @@ class Moments(Reducer):
 
     def finish(self, state: Any) -> Powers:
         if self.selection.cluster is not None:
-            units, (totals,) = self.merge([state])
+            units, (totals,) = state
             state = self._powers(units // self.selection.cluster_count, totals)
         return Powers(*state.reshape(len(Powers._fields), -1, self.groups))
 
     def _powers(self, cell: Any, values: Array) -> Array:
         squares = values * values
         if self.width == 1:
-            sums = (
-                len(values),
-                values.sum(),
-                dot(values, values),
-                dot(squares, values),
-                dot(squares, abs(values)),
-            )
-            return np.array(sums, dtype=float)
+            higher = dot(values, values), dot(squares, values), dot(squares, abs(values))
+            return np.array([len(values), values.sum(), *higher], dtype=float)
         cubes = squares * values
         cell = np.asarray(cell, dtype=np.intp)
         powers = (None, values, squares, cubes, abs(cubes))
-        return np.stack([_add_up(cell, self.width, power, len(values)) for power in powers])
-
-
-def heft(
-    selection: Selection, where: Term | None = None, group: Term | None = None, groups: int = 1
-) -> Plan[Array]:
-    """The weight of a typical unit, ΣW²/ΣW, by slice and group: what one more unit would add."""
-    if selection.weight is None and selection.cluster is None:
-        return np.ones((selection.slice_count, groups))
-    (powers,) = yield [Moments(selection, where, group, groups)]
-    return np.nan_to_num(powers.squares / powers.total)  # type: ignore[no-any-return]
-
-
-def unit_share(selection: Selection) -> Plan[Array]:
-    """One unit's share of each slice's weight: 1/n without weights or clusters."""
-    typical, total = yield from both(heft(selection), ask(Sum(selection)))
-    return typical[:, 0] / total  # type: ignore[no-any-return]
+        return np.stack([add_up(cell, self.width, power, len(values)) for power in powers])

@@ -69,7 +69,7 @@ class Cell(Term):
 
 @dataclass(frozen=True)
 class Lookup(Term):
-    # Bytes, because they compare by value and remember their hash.
+    # The array is held as bytes, so that equal tables make equal, hashable terms.
     table: bytes
     dtype: str
     cell: Cell

@@ -31,7 +31,7 @@ def thread_count() -> int:
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One for the process, since each new thread would hold memory of its own."""
+    """One pool for each process id: threads hold memory of their own, and do not survive a fork."""
     from concurrent.futures import ThreadPoolExecutor
 
     # Once glibc has seen a large block freed, it reuses smaller ones instead of mapping fresh pages.
@@ -41,7 +41,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 def in_background(work: Callable[[], object]) -> None:
-    """Get a head start on work that will be asked for again, which is when any error shows."""
+    """Start work early. Errors are dropped, since the caller does the work again when it needs it."""
     _pool(os.getpid()).submit(work)
 
 
@@ -51,9 +51,9 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     quiet = np.errstate(all="ignore")(function)
     stream = iter(items)
     first = list(islice(stream, 2))
-    # A worker that waited for other workers could wait for ever.
+    # A worker does nested work itself, since waiting for other workers could deadlock.
     alone = len(first) < 2 or current_thread().name.startswith(_NAME)
-    # Through an iterator, which lets go of the first items once it has passed them.
+    # Unlike the list itself, its iterator frees the first items once they have been read.
     stream = chain(iter(first), stream)
     del first
     if alone:

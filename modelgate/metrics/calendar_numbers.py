@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from modelgate.engine.grouped import Runs
+from modelgate.engine.kernels.sorting import Runs
 from modelgate.engine.terms import Array
 
 DAY = 86400

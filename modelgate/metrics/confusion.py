@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from modelgate.engine.reducer import Plan, both
-from modelgate.engine.sums import heft
 from modelgate.engine.terms import Array, Term, Total, lookup
 from modelgate.engine.view import View
 from modelgate.inference.estimate import Estimate, Influence, Reason
-from modelgate.inference.units import heavy_row
+from modelgate.inference.units import heavy_weight, typical_weight
 from modelgate.metrics.cells import Cells, binary_cells, confusion
 from modelgate.metrics.classes import absence_note, average, fill_note, hidden_variance, is_binary, worst_rate
 from modelgate.metrics.definition import Call
@@ -55,9 +54,9 @@ class ConfusionMeasure:
             return Total([lookup(table, own["label"], own["decision"]) for own in views])
 
         reach = np.array([np.maximum(s * by_cell[::2], s * by_cell[1::2]).T for s in (-1, 1)]).clip(0)
-        class_heft = heavy_row(*(cells[::2] + cells[1::2] for cells in (rows, weight, squares))).T
+        heavy = heavy_weight(*(cells[::2] + cells[1::2] for cells in (rows, weight, squares))).T
         counted = self._in_denominator(views[0], call) if self.is_rate and len(views) == 1 else None
-        down, up = yield from _steps(views[0], reach * len(views), class_heft, counted)
+        down, up = yield from _steps(views[0], reach * len(views), heavy, counted)
         variance = (lambda: (by_cell**2 * squares).sum(axis=0)) if len(views) == 1 else None
         influence = Influence(view.selection, gradient, down, up, call.metric.limits, "count", variance)
         return self._estimate(*self._fraction(weight, call), influence)
@@ -74,8 +73,8 @@ class ConfusionMeasure:
         averaged = found.occurs & rival.occurs
         pooled = Expansion.of(self._pooled(call, averaged), found)
         reach = pooled.reach()
-        class_heft = heavy_row(*(cells[2] + cells[3] for cells in (found.rows, found.weight, found.squares)))
-        down, up = yield from _steps(view, reach, class_heft, None)
+        heavy = heavy_weight(*(cells[2] + cells[3] for cells in (found.rows, found.weight, found.squares)))
+        down, up = yield from _steps(view, reach, heavy, None)
         influence = Influence(
             view.selection,
             lambda: pooled.gradient(view["label"], view["decision"]),
@@ -86,7 +85,7 @@ class ConfusionMeasure:
             pooled.variance,
         )
         if call["average"] != "micro":
-            hidden = hidden_variance(np.nan_to_num(reach.sum(axis=0) * class_heft), axis=1)
+            hidden = hidden_variance(np.nan_to_num(reach.sum(axis=0) * heavy), axis=1)
             influence = replace(influence, hidden=hidden, bias=pooled.bias())
         estimate = self._estimate(*pooled.fraction, influence)
         if call["average"] != "macro":
@@ -111,14 +110,15 @@ class ConfusionMeasure:
         return Pooled(terms, lambda total, size: (total, size))
 
 
-def _steps(view: View, reach: Array, class_heft: Array, counted: Term | None) -> Plan[Array]:
+def _steps(view: View, reach: Array, heavy: Array, counted: Term | None) -> Plan[Array]:
     """How far one more unit could move the value. `reach` is per weight: by side, slice and true class."""
-    class_heft = np.where(np.isnan(class_heft), np.fmax.reduce(class_heft, axis=1, keepdims=True), class_heft)
-    one_row: Array = (reach * class_heft).max(axis=2)
+    heavy = np.where(np.isnan(heavy), np.fmax.reduce(heavy, axis=1, keepdims=True), heavy)
+    one_row: Array = (reach * heavy).max(axis=2)
     if view.selection.cluster is None:
         return one_row
     whole, by_class = yield from both(
-        heft(view.selection, counted), heft(view.selection, counted, view["label"], reach.shape[2])
+        typical_weight(view.selection, counted),
+        typical_weight(view.selection, counted, view["label"], reach.shape[2]),
     )
     one_cluster = reach.max(axis=2) * whole[:, 0]
     if counted is None:

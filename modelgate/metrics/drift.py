@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from modelgate.engine.counts import Counts
-from modelgate.engine.curve import Steps, fold
+from modelgate.engine.curve import Steps, curve_keys, fold
+from modelgate.engine.kernels.counting import bin_between
 from modelgate.engine.reducer import Plan, both, together
 from modelgate.engine.terms import Array, apply
 from modelgate.engine.view import View
@@ -36,13 +37,8 @@ def _edges(reference: View) -> Plan[tuple[float, ...]]:
     return tuple(np.union1d(edges, np.nextafter(edges[repeats > 1], -np.inf)).tolist())
 
 
-def _bin(values: Array, edges: Sequence[float]) -> Array:
-    """0 is for missing values."""
-    return sum((values > edge for edge in edges), start=(values == values).view(np.uint8))
-
-
 def _shares(view: View, edges: tuple[float, ...] | None) -> Plan[Array]:
-    key = view["column"] if edges is None else apply(_bin, view["column"], edges)
+    key = view["column"] if edges is None else apply(bin_between, view["column"], edges)
     (tally,) = yield [Counts(view.selection, (key,), (view.categories if edges is None else len(edges) + 2,))]
     weight: Array = tally.dense(tally.weight)
     weight /= weight.sum(axis=1, keepdims=True)
@@ -109,17 +105,13 @@ def ks_distance(view: View, call: Call) -> Plan[Estimate]:
     )
     now_total, before_total = now.weight.sum(axis=1), before.weight.sum(axis=1)
 
-    def place(slices: Any, t: Steps) -> Any:
-        """Complex numbers sort by slice and then by falling value."""
-        return slices - 1j * t.score().clip(-np.finfo(float).max, np.finfo(float).max)
-
     view.reference.selection.table.require_room(int(before.rows.sum()), "the reference of ks_distance")
-    pieces = before.curve.map(lambda t: (place(t.slice, t), t.tp / t.of(before_total)))
+    pieces = before.curve.map(lambda t: (curve_keys(t.slice, t.score()), t.tp / t.of(before_total)))
     places, shares = (np.concatenate(part) for part in zip(([-1], [0.0]), *pieces, strict=True))
 
     def apart(t: Steps) -> Sequence[Array]:
         """The distributions are farthest apart at one of today's values, or just above one."""
-        own = place(t.slice if len(before_total) > 1 else 0, t)
+        own = curve_keys(t.slice if len(before_total) > 1 else 0, t.score())
         found = []
         at_or_above, above = places.searchsorted(own, "right") - 1, places.searchsorted(own, "left") - 1
         for index, weight in ((at_or_above, t.tp), (above, t.tp - t.positive)):

@@ -29,12 +29,12 @@ ROUNDING = 1e-12
 
 def _recall(s: Scores, t: Steps, tail: float | None) -> tuple[Array, Array]:
     rate = t.tp / t.of(s.positives)
-    return (rate, rate) if tail is None else rate_interval(rate, t.of(s.positive_heft / s.positives), tail)
+    return (rate, rate) if tail is None else rate_interval(rate, t.of(s.heavy_positive / s.positives), tail)
 
 
 def _specificity(s: Scores, t: Steps, tail: float | None) -> tuple[Array, Array]:
     rate = 1 - t.fp / t.of(s.negatives)
-    return (rate, rate) if tail is None else rate_interval(rate, t.of(s.negative_heft / s.negatives), tail)
+    return (rate, rate) if tail is None else rate_interval(rate, t.of(s.heavy_negative / s.negatives), tail)
 
 
 def _precision(s: Scores, t: Steps, tail: float | None) -> tuple[Array, Array]:
@@ -42,7 +42,7 @@ def _precision(s: Scores, t: Steps, tail: float | None) -> tuple[Array, Array]:
     rate = t.tp / chosen
     if tail is None:
         return rate, rate
-    down, up = rate * t.of(s.negative_heft) / chosen, (1 - rate) * t.of(s.positive_heft) / chosen
+    down, up = rate * t.of(s.heavy_negative) / chosen, (1 - rate) * t.of(s.heavy_positive) / chosen
     variance = rate * (1 - rate) * (down + up)
     return score_interval(rate, variance, (down, up), (0, 1), normal_quantile(tail))
 
@@ -61,7 +61,7 @@ def _best(goal: Rate, constraint: Rate, least: Callable[[Call], float]) -> Measu
         def ends(tail: float) -> tuple[Array, Array]:
             low, high = s.fold(lambda t: reached(t, tail), np.maximum)
             # A threshold above every positive finds none here, but might find some.
-            return low, np.maximum(high, rate_interval(0.0, s.positive_heft / s.positives, tail)[1])
+            return low, np.maximum(high, rate_interval(0.0, s.heavy_positive / s.positives, tail)[1])
 
         value = s.fold(reached, np.maximum)[0]
         threshold = np.where(value > 0, s.fold(where_best, np.maximum)[0], np.nan)
@@ -85,9 +85,9 @@ def lift(view: View, call: Call) -> Plan[Estimate]:
         return s.fold(found) / s.positives
 
     def ends(tail: float) -> tuple[Array, Array]:
-        unit = np.maximum(s.positive_heft, s.negative_heft) / total
+        unit = np.maximum(s.heavy_positive, s.heavy_negative) / total
         narrow, wide = recall_in_top(rate_interval(top, unit, tail))
-        low, high = rate_interval(recall, s.positive_heft / s.positives, tail)
+        low, high = rate_interval(recall, s.heavy_positive / s.positives, tail)
         # The noise of the cut and that of the recall add as if independent, which overstates them.
         down, up = np.hypot(recall - narrow, recall - low), np.hypot(wide - recall, high - recall)
         return (recall - down).clip(0) / top, np.maximum((recall + up).clip(0, 1), recall) / top

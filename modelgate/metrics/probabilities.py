@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.kernels.counting import equal_width_bin
 from modelgate.engine.reducer import Plan, ask, both
-from modelgate.engine.sums import Extremes, Moments, Sum, heft
+from modelgate.engine.sums import Extremes, Moments, Sum
 from modelgate.engine.terms import Apply, Array, Column, Term, Total, apply, lookup
 from modelgate.engine.view import Selection, View
 from modelgate.inference.estimate import Estimate
-from modelgate.inference.units import heavy_share
+from modelgate.inference.units import heavy_share, typical_weight
 from modelgate.metrics.classes import is_binary, over_classes, true_class_score
 from modelgate.metrics.definition import (
     CLASSIFIERS,
@@ -89,7 +90,7 @@ def ece(view: View, call: Call) -> Plan[Estimate]:
 
 def _ece(selection: Selection, outcome: Term, score: Term, bins: int) -> Plan[Estimate]:
     stored = _as_stored(score)
-    miss, group = apply(_miss, outcome, stored), apply(_bin, stored, bins)
+    miss, group = apply(_miss, outcome, stored), apply(equal_width_bin, stored, bins)
     powers, total = yield from both(ask(Moments(selection, miss, group, bins)), ask(Sum(selection)))
     # Once each bin's sign is known, the error is a plain mean.
     signed = apply(np.multiply, miss, lookup(np.where(powers.total < 0, -1.0, 1.0), group))
@@ -109,20 +110,11 @@ def _miss(outcome: Array, score: Any) -> Any:
     return np.subtract(outcome, score, dtype=float)
 
 
-def _bin(score: Any, bins: int) -> Any:
-    """The edges are in the score's own precision, so that a Float32 0.1 lies on one."""
-    edges = (np.arange(bins + 1) / bins).astype(score.dtype)
-    edges[0] = -1
-    # The nearest edge is quicker to compute than to search for. A bin includes its upper edge.
-    nearest = np.rint(score * bins).astype(np.intp)
-    return nearest - (score <= edges.take(nearest, mode="clip"))
-
-
 def calibration_ratio(view: View, call: Call) -> Plan[Estimate]:
     selection, label = view.selection, view["label"]
     estimate, (typical, positives) = yield from both(
         ratio(selection, view["score"], label, why="there are no positive rows"),
-        both(heft(selection, label), ask(Sum(selection, label))),
+        both(typical_weight(selection, label), ask(Sum(selection, label))),
     )
     # A few positives too many, by luck, hide a ratio that is far too high.
     return estimate.stepping_up(2 * estimate.value * typical[:, 0] / positives)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelgate.engine.grouped import Members, Runs
+from modelgate.engine.grouped import Members
+from modelgate.engine.kernels.sorting import Runs
 from modelgate.engine.reducer import Plan
 from modelgate.engine.terms import Array
 from modelgate.engine.view import View

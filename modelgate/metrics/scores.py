@@ -12,12 +12,12 @@ import numpy as np
 from modelgate.engine.counts import Counts
 from modelgate.engine.curve import Curve, Steps, StepTerms, combine, fold, rank
 from modelgate.engine.reducer import Plan
-from modelgate.engine.sums import Moments, heft
+from modelgate.engine.sums import Moments
 from modelgate.engine.terms import Array, Term, apply, lookup
 from modelgate.engine.view import Selection, View
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Doubt, Estimate, Influence, Reason, rescaled
-from modelgate.inference.units import heavy_row
+from modelgate.inference.units import heavy_weight, typical_weight
 from modelgate.metrics.classes import average, is_binary, over_classes, true_class_score
 from modelgate.metrics.definition import CLASSIFIERS, FINITE, RATE, Argument, Call, Domain, Metric
 from modelgate.metrics.means import Measure, proportion
@@ -30,8 +30,8 @@ class Scores(NamedTuple):
     curve: Curve
     negatives: Array
     positives: Array
-    negative_heft: Array
-    positive_heft: Array
+    heavy_negative: Array
+    heavy_positive: Array
     positive_rows: Array
     selection: Selection
     # Whether a row is in the curve more than once.
@@ -67,12 +67,12 @@ def scores(view: View, *, follow: bool = False) -> Plan[Scores]:
     ranked = yield from rank(
         view.selection, pairs, follow=follow and (view.paired or clustered or len(pairs) > 1)
     )
-    typical = heavy_row(ranked.rows, ranked.weight, ranked.squares)
+    typical = heavy_weight(ranked.rows, ranked.weight, ranked.squares)
     if clustered:
         sides = (pairs[0][0], 2) if len(pairs) == 1 else (None, 1)
-        typical = np.maximum(typical, (yield from heft(view.selection, None, *sides)))
-    (negatives, positives), (negative_heft, positive_heft) = ranked.weight.T, typical.T
-    sizes = (negatives, positives, negative_heft, positive_heft, ranked.rows[:, 1])
+        typical = np.maximum(typical, (yield from typical_weight(view.selection, None, *sides)))
+    (negatives, positives), (heavy_negative, heavy_positive) = ranked.weight.T, typical.T
+    sizes = (negatives, positives, heavy_negative, heavy_positive, ranked.rows[:, 1])
     return Scores(ranked.curve, *sizes, view.selection, len(pairs) > 1)
 
 
@@ -89,7 +89,7 @@ def binary_auc(view: View, call: Call) -> Plan[Estimate]:
         tied -= half
         return (t.of((1 - value) * s.negatives) - t.fp + t.tied / 2) * scale, tied, tied - half
 
-    share = np.maximum(s.positive_heft / s.positives, s.negative_heft / s.negatives)
+    share = np.maximum(s.heavy_positive / s.positives, s.heavy_negative / s.negatives)
     strata = view["label"] if is_binary(view) else None
     return s.estimate(value, influence=s.influence(cells, value * share, (1 - value) * share, strata))
 
@@ -148,13 +148,15 @@ def binary_average_precision(view: View, call: Call) -> Plan[Estimate]:
         return positive, negative, negative
 
     # One negative above everything can do no more than its own class's weight allows.
-    down = np.maximum(value * s.positive_heft, drops * np.minimum(s.negative_heft, s.positives)) / s.positives
-    up = (1 - value + pulls - drops) * s.positive_heft / s.positives
+    down = (
+        np.maximum(value * s.heavy_positive, drops * np.minimum(s.heavy_negative, s.positives)) / s.positives
+    )
+    up = (1 - value + pulls - drops) * s.heavy_positive / s.positives
     few = Doubt(s.positive_rows < 5, "average precision on fewer than 5 positives proves nothing")
     influence = s.influence(cells, down, up)
     if view.exclusive and call["average"] in ("macro", "weighted"):
         # Each positive counts in its own precision. Averaging shrinks the noise, but not this.
-        influence = replace(influence, bias=((pulls - drops) * s.positive_heft / s.positives, 0.0))
+        influence = replace(influence, bias=((pulls - drops) * s.heavy_positive / s.positives, 0.0))
     return s.estimate(value, influence=influence, doubts=(few,))
 
 
@@ -167,7 +169,7 @@ def average_precision(view: View, call: Call) -> Plan[Estimate]:
 def ks(view: View, call: Call) -> Plan[Estimate]:
     s = yield from scores(view)
     value = s.fold(lambda t: [t.tp / t.of(s.positives) - t.fp / t.of(s.negatives)], np.maximum)[0].clip(0)
-    share = s.positive_heft / s.positives + s.negative_heft / s.negatives
+    share = s.heavy_positive / s.positives + s.heavy_negative / s.negatives
     return s.estimate(value, ends=lambda tail: distribution_band(value, share, tail))
 
 

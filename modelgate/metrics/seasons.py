@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from modelgate.engine.grouped import Runs
+from modelgate.engine.kernels.sorting import Runs
 from modelgate.engine.terms import Array
 from modelgate.metrics.calendar_numbers import DAY, evenly
 

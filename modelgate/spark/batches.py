@@ -13,8 +13,7 @@ import polars as pl
 from modelgate.engine.curve import Ordered
 from modelgate.engine.distinct import Distinct, Tallies
 from modelgate.engine.grouped import Grouped, Members
-from modelgate.engine.joins import full_join
-from modelgate.engine.local import LocalBatches, changed
+from modelgate.engine.local import LocalBatches, data_changed, full_join
 from modelgate.engine.reducer import Batches, Keep, Need, Reducer, Step
 from modelgate.engine.rows import Batch, gathered
 from modelgate.engine.view import Selection
@@ -69,7 +68,7 @@ class SparkBatches:
     def _reduce(self, reducers: Sequence[Reducer]) -> list[Any]:
         counts, *answers = self._frames.reduce([_ROWS, *reducers])
         if self._rows not in (None, counts["rows"]):
-            raise changed()
+            raise data_changed()
         self._rows = counts["rows"]
         return answers
 

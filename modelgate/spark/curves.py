@@ -10,16 +10,16 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from modelgate.engine.curve import Ordered, Steps, StepTerms
+from modelgate.engine.curve import Ordered, Steps, StepTerms, curve_keys
 from modelgate.engine.kernels.sorted_rows import RowSorter
-from modelgate.engine.local import changed
+from modelgate.engine.local import data_changed
 from modelgate.engine.rows import Batch, Rows, gathered
 from modelgate.engine.terms import Array, Column, Term
 from modelgate.engine.view import Selection
 from modelgate.spark import parcels
 from modelgate.spark.frames import FRAME_ROWS, Frames, addressed, partitions_for, stacked
 from modelgate.spark.parcels import Cache, Incoming, Kind, Parcel
-from modelgate.spark.ranges import RangeOf, Ranges, Sample, places, weighing
+from modelgate.spark.ranges import RangeOf, Ranges, Sample, weighing
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class SparkCurve:
         keys, wanted = [term.key for term in terms], [term.cells for term in terms]
 
         def entry(steps: Steps) -> tuple[Array, Array]:
-            return places(steps.slice, steps.score()), np.array([cells(steps) for cells in wanted])
+            return curve_keys(steps.slice, steps.score()), np.array([cells(steps) for cells in wanted])
 
         def entries(incoming: Incoming) -> Iterator[Parcel]:
             return (parcel._replace(content=entry(parcel.content)) for parcel in parcels.opened(incoming))
@@ -110,7 +110,7 @@ def _scatter(need: Ordered, ranges: Ranges, frames: Iterable[pl.DataFrame]) -> I
 def _sort(need: Ordered, ranges: Ranges, incoming: Incoming) -> Iterator[Parcel]:
     own, frames = parcels.own_partition(), list(parcels.contents(incoming))
     if sum(map(len, frames)) != ranges.rows[own : own + 1].sum():
-        raise changed()
+        raise data_changed()
     if not frames:
         return
     batch, given = Batch(stacked(frames)), need.selection
@@ -160,7 +160,7 @@ def _look_up(
         steps, values = (np.concatenate(part, axis=-1) for part in zip(*entries, strict=True))
         for frame in map(stacked, gathered((parcel.content for parcel in arrived), FRAME_ROWS)):
             rows = Batch(frame).rows(selection)
-            own = places(rows.slice, rows.array(pair[1]))
+            own = curve_keys(rows.slice, rows.array(pair[1]))
             step = np.searchsorted(steps, own)
             cell = np.where(rows[pair[0]], 0, np.where(steps[step] == own, 1, 2))
             yield frame.with_columns(

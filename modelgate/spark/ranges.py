@@ -6,24 +6,16 @@ The cuts come from a sample, and are then fixed. They decide where work is done,
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from modelgate.engine.counts import Counts, Tally
-from modelgate.engine.curve import Ordered, Steps
+from modelgate.engine.curve import Ordered, Steps, curve_keys
 from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch, Rows
 from modelgate.engine.terms import Array, Term
 
 SAMPLES_A_RANGE = 64
-
-
-def places(slices: Any, scores: Array) -> Array:
-    """Complex numbers, which sort as a curve runs: by slice, and then by falling score."""
-    found = np.empty(len(scores), dtype=complex)
-    found.real, found.imag = slices, -scores
-    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +40,7 @@ class Sample(Reducer):
         size = int(np.ceil(rows.count * SAMPLES_A_RANGE * self.ranges / self.need.sizes.sum()))
         chosen = np.random.default_rng(0).choice(rows.count, min(size, rows.count), replace=False)
         slices = np.broadcast_to(rows.slice, rows.count)[chosen]
-        return self.merge([places(slices, rows.array(score)[chosen]) for _, score in self.need.pairs])
+        return self.merge([curve_keys(slices, rows.array(score)[chosen]) for _, score in self.need.pairs])
 
     def merge(self, parts: list[Array]) -> Array:
         return np.concatenate(parts)
@@ -56,7 +48,7 @@ class Sample(Reducer):
     def finish(self, state: Array) -> Cuts:
         values, counts = np.unique(state, return_counts=True)
         heavy = values[(counts >= len(state) / self.ranges / 2) & np.isfinite(values)]
-        just_below = places(heavy.real, np.nextafter(-heavy.imag, -np.inf))
+        just_below = curve_keys(heavy.real, np.nextafter(-heavy.imag, -np.inf))
         even = np.sort(state)[np.arange(1, self.ranges) * len(state) // self.ranges]
         at = np.unique(np.concatenate([even, heavy, just_below]))
         return Cuts(at, np.searchsorted(at, heavy, "right"))
@@ -71,7 +63,7 @@ class RangeOf(Term):
         scores = rows.array(self.score)
         if rows.slice_count == 1:
             return np.searchsorted(self.cuts.at.imag, -scores, "right")
-        return np.searchsorted(self.cuts.at, places(rows.slice, scores), "right")
+        return np.searchsorted(self.cuts.at, curve_keys(rows.slice, scores), "right")
 
 
 def weighing(need: Ordered, cuts: Cuts) -> list[Counts]:

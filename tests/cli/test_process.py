@@ -7,10 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from modelgate.cli import progress
-from modelgate.engine.progress import advance
+from modelgate.engine.local import LocalBatches
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
 CHECK = ["check", "p.csv", "-p", "good.yaml"]
@@ -96,6 +97,7 @@ def test_progress_shows_only_for_a_long_run_at_a_terminal(monkeypatch, is_termin
     monkeypatch.setattr(sys, "stderr", stream)
     monkeypatch.setattr(progress, "PATIENCE_SECONDS", patience)
     with progress.progress_bar():
-        for done in (1000, 2000, 1500):
-            advance(done, 2000)
+        table = LocalBatches.of([pl.DataFrame({"a": range(rows)}) for rows in (1000, 500)])
+        for _ in range(2):
+            table.collect("a test")
     assert ("pass 2" in stream.getvalue() and "1,500 rows" in stream.getvalue()) == shown

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from modelgate.engine import joins
+from modelgate.engine.kernels import hashing
 from modelgate.engine.kernels.hashing import Index, by_value, distinct, fingerprint
+from modelgate.engine.local import full_join
 
 RANDOM = np.random.default_rng(0)
 NUMBERS = {
@@ -49,8 +50,8 @@ def test_a_function_of_repeated_values_gives_every_row_its_own():
 @pytest.mark.parametrize("collide", [False, True])
 def test_a_join_is_exact_even_if_fingerprints_collide(collide, monkeypatch):
     if collide:
-        monkeypatch.setattr(joins, "fingerprint", lambda columns: np.zeros(len(columns[0]), dtype=np.int64))
+        monkeypatch.setattr(hashing, "fingerprint", lambda columns: np.zeros(len(columns[0]), dtype=np.int64))
     left = pl.DataFrame({"id": ["c", "a", None, "x"], "score": [1, 2, 3, 4]})
     right = pl.DataFrame({"id": ["a", "b", "c"], "label": [10, 20, 30]})
     expected = [("c", 1, 30), ("a", 2, 10), (None, 3, None), ("x", 4, None), ("b", None, 20)]
-    assert joins.full_join(left, right, ["id"]).rows() == expected
+    assert full_join(left, right, ["id"]).rows() == expected

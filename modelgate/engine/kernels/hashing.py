@@ -8,11 +8,14 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
+from modelgate.engine.kernels.sorting import PIECE
 from modelgate.engine.terms import Array
+from modelgate.engine.threads import in_parallel
 
-# Odd, and 2⁶⁴ over the golden ratio, so that multiplying by it spreads neighbours apart and loses nothing.
+# 2⁶⁴ over the golden ratio. Multiplying by it spreads close numbers apart, and never makes two equal.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SAMPLE = 4096
+_PLACE = "\x1fplace"
 _MISSING = -0x5BD1E9955BD1E995
 
 
@@ -38,7 +41,7 @@ def _fingerprint(column: pl.Series) -> Array:
 
 
 def _span(prints: Array, most: int) -> range | None:
-    """Their range, if it is so small that an array over it can stand in for a hash table."""
+    """The range of the fingerprints, if it is small enough for an array to replace a hash table."""
     if not len(prints) or abs(int(prints[-1]) - int(prints[0])) >= most:
         return None
     low, high = int(prints.min()), int(prints.max())
@@ -55,7 +58,7 @@ def _run_starts(prints: Array) -> Array | None:
 
 
 def distinct(keys: pl.DataFrame) -> pl.DataFrame:
-    """Each row that differs from all before it."""
+    """The distinct rows, in the order in which they first occur."""
     firsts = _firsts(fingerprint(keys.get_columns()))
     return pl.DataFrame({column.name: column.gather(firsts) for column in keys})
 
@@ -68,7 +71,7 @@ def _firsts(prints: Array) -> Array:
     if span is None:
         return pl.Series(prints).arg_unique().to_numpy()
     first = np.full(len(span), len(prints), dtype=np.uint32)
-    # Backwards, since the last write stays.
+    # The last write to a slot wins, so writing backwards leaves the first place in it.
     first[prints[::-1] - span.start] = np.arange(len(prints) - 1, -1, -1, dtype=np.uint32)
     is_first = np.zeros(len(prints) + 1, dtype=bool)
     is_first[first] = True
@@ -89,13 +92,13 @@ def by_value(function: Callable[[pl.Series], pl.Series], column: pl.Series) -> p
 
 
 class Index:
-    """Finds fingerprints among distinct known ones. A join would build its table anew for each batch."""
+    """A hash table of distinct fingerprints. It is built once, where a join would build one per batch."""
 
     def __init__(self, known: Array) -> None:
         self._known, self._span = known, _span(known, max(4 * len(known), 1 << 16))
         places = np.arange(len(known), dtype=np.int32)
         if self._span is not None:
-            # A slot at each end is for all other values.
+            # The slot at each end stays empty, and answers for all values outside the range.
             self._table = np.full(len(self._span) + 2, -1, dtype=np.int32)
             self._table[known - (self._span.start - 1)] = places
             return
@@ -109,7 +112,7 @@ class Index:
             places, slots = places[beaten], self._next(slots[beaten])
 
     def find(self, wanted: Array) -> Array:
-        """Each one's place among the known, or -1."""
+        """Each fingerprint's place among the known ones, or -1."""
         if self._span is not None:
             return self._table.take(wanted - (self._span.start - 1), mode="clip")
         if not len(self._known):
@@ -139,3 +142,27 @@ class Index:
     def _is_taken_by_another(self, places: Array, wanted: Array) -> Array:
         taken: Array = (self._known.take(places) != wanted) & (places >= 0)
         return taken
+
+
+def find_rows(wanted: pl.DataFrame, known: pl.DataFrame) -> pl.Series:
+    """Where each row of `wanted` is in `known`, or null. Polars' join takes four times as long on text."""
+    if wanted.height and not any(column.has_nulls() for column in known):
+        places = _by_fingerprint(wanted, known.rechunk())
+        if places is not None:
+            return places
+    numbered = known.with_row_index(_PLACE)
+    return wanted.join(numbered, on=wanted.columns, how="left", maintain_order="left")[_PLACE]
+
+
+def _by_fingerprint(wanted: pl.DataFrame, known: pl.DataFrame) -> pl.Series | None:
+    """Returns None if two different keys turn out to share a fingerprint."""
+    index = Index(fingerprint(known.get_columns()))
+    is_exact = known.width == 1 and is_own_fingerprint(known.dtypes[0])
+
+    def find(part: pl.DataFrame) -> tuple[Array, bool]:
+        places = index.find(fingerprint(part.get_columns()))
+        return places, is_exact or known[places[places >= 0]].equals(part.filter(places >= 0))
+
+    parts, confirmed = zip(*in_parallel(find, wanted.iter_slices(2 * PIECE)), strict=True)
+    places = pl.Series(np.concatenate(parts))
+    return places.set(places < 0, None).cast(pl.UInt32) if all(confirmed) else None

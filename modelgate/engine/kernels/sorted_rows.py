@@ -81,7 +81,7 @@ class RowSorter(Reducer):
         return (keys & ((1 << self._score_shift) - 1)) >> 1
 
     def _repair(self, keys: Array) -> Array:
-        """Put rows whose packed scores tie in their true order. Says which rows tie with the next."""
+        """Put rows whose packed scores tie in their true order, and return which rows tie with the next."""
         same = np.append((keys[1:] ^ keys[:-1]) < (1 << self._score_shift), False)
         suspects = np.flatnonzero(same | np.roll(same, 1))
         scores = self._scores.take(self._row(keys[suspects]))
@@ -140,7 +140,8 @@ def _running(weights: Array, starts: Array) -> Array:
     if len(starts) == 1:
         return np.cumsum(weights)
     lengths = np.diff(starts, append=len(weights))
-    # A light slice after a heavy one would round to nothing. Scaling by powers of two loses no digit.
+    # In one running sum, a light slice after a heavy one would be lost to rounding. So each slice is
+    # scaled to a total of about 1, by a power of two, which loses no digit.
     scale = np.repeat(np.ldexp(1.0, np.frexp(np.add.reduceat(weights, starts))[1]), lengths)
     sums = np.cumsum(weights / scale)
     sums -= np.repeat(np.append(0.0, sums[starts[1:] - 1]), lengths)
@@ -148,7 +149,7 @@ def _running(weights: Array, starts: Array) -> Array:
 
 
 def _continue_from(above: Array, steps: Steps) -> None:
-    """Add what earlier pieces hold of a piece's first slice, and record the same for the next piece."""
+    """Add the weight that a piece's first slice has in earlier pieces, and update it for the next."""
     first = slice(0, steps.starts[1] if len(steps.starts) > 1 else None)
     steps.fp[first] += above[steps.slices[0], 0]
     steps.tp[first] += above[steps.slices[0], 1]

@@ -54,7 +54,7 @@ def _scores(keys: Array, minus: bool) -> Array:
 
 
 class ValueSorter(Reducer):
-    """Each slice has a stretch of one buffer, which scores below 0 fill from its end."""
+    """Each slice has a stretch of one buffer. Scores below 0 fill it from the end, others from the start."""
 
     @staticmethod
     def memory(need: Ordered) -> float:
@@ -107,10 +107,8 @@ class ValueSorter(Reducer):
         pieces = list(in_parallel(lambda job: _piece(*job), _cut(stretches)))
         for earlier, piece in pairwise(pieces):
             if earlier.slice == piece.slice:
-                piece.before = (
-                    earlier.before[0] + int(earlier.tp[-1]),
-                    earlier.before[1] + int(earlier.fp[-1]),
-                )
+                positives, negatives = earlier.before
+                piece.before = positives + int(earlier.tp[-1]), negatives + int(earlier.fp[-1])
         return ValueCurve(pieces)
 
 
@@ -123,12 +121,12 @@ def _cut(stretches: list[Array]) -> Iterator[tuple[int, bool, Array]]:
 
 @dataclass
 class _Piece:
-    """Kept as small integers: the floats of Steps would take more memory than the scores do."""
+    """Steps, stored as small integers, since as floats they would take more memory than the scores."""
 
     slice: int
     minus: bool
     keys: Array
-    # From 0, the piece's positives and negatives at or above each step. `tp` is a range if it can be.
+    # A 0, then the piece's positives and negatives at or above each step. With no ties, `tp` is a range.
     tp: Array | range
     fp: Array
     # The negatives that tie with each step, if any do.
@@ -151,9 +149,8 @@ class _Piece:
             between -= tied
 
         def score() -> Array:
-            return _scores(
-                self.keys.take((tp[1:] + fp[1:] - (sum(self.before) + 1)).astype(np.intp)), self.minus
-            )
+            last_rows = (tp[1:] + fp[1:] - (sum(self.before) + 1)).astype(np.intp)
+            return _scores(self.keys.take(last_rows), self.minus)
 
         cells, first = (positive, tied, between), np.zeros(1, dtype=np.intp)
         return Steps(index, first + self.slice, first, *cells, cells, tp[1:], fp[1:], score)
