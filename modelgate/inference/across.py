@@ -86,7 +86,7 @@ def _summary(
 
 
 def _corrected(tail: float, count: int) -> float:
-    """Among many pairs, some differ by chance."""
+    """Bonferroni's correction, since among many pairs of slices some differ by chance."""
     return tail / (count * (count - 1))
 
 
@@ -116,7 +116,7 @@ def _over_pairs(
 
 
 def _contenders(span: Span) -> Array:
-    """The slices that can be in the extreme pair: each is extreme at some fraction of its interval."""
+    """The slices worth pairing: those that are lowest or highest at some fraction of their intervals."""
     if len(span.value) <= ALL_PAIRS:
         return np.arange(len(span.value))
     reaches = [span.value + part * side for part in np.linspace(0, 1, 17) for side in (-span.down, span.up)]

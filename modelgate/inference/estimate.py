@@ -17,24 +17,26 @@ Ends = Callable[[float], tuple[Array, Array]]
 
 
 class Reason(NamedTuple):
-    """Something that is true of some slices."""
+    """Why the value is undefined in some slices."""
 
     slices: Array
     text: str
 
 
 class Doubt(NamedTuple):
-    """Slices whose interval cannot prove a pass, and perhaps not a failure either."""
+    """Slices whose interval cannot prove a pass. Unless `may_fail`, it cannot prove a failure either."""
 
     slices: Array
     text: str
     may_fail: bool = False
-    # The rows at which the doubt ends, if that is known.
+    # How many rows would remove the doubt, if that is known.
     rows: Any = 0
 
 
 @dataclass(frozen=True)
 class Influence:
+    """How single rows move a metric, from which its interval is built."""
+
     selection: Selection
     # ∂metric/∂weight for each row. Built on demand, as it can cost a pass.
     gradient: Callable[[], Term]
@@ -42,8 +44,8 @@ class Influence:
     step_down: Any
     step_up: Any
     limits: tuple[Any, Any]
-    # A `count` moves in jumps, a `bounded` mean may, and a statistic of `ranks` does not.
-    # An `unbounded` loss takes its steps from the skew of its rows.
+    # A `count` takes only discrete values, a `bounded` mean may do so, and a statistic of `ranks` is
+    # smooth. For an `unbounded` loss, the steps are estimated from the skew of the rows.
     kind: Literal["count", "bounded", "ranks", "unbounded"]
     # Σ(weight × gradient)², where that is known without a pass over the rows.
     variance: Callable[[], Array] | None = None
@@ -51,7 +53,7 @@ class Influence:
     strata: Term | None = None
     # How far noise alone may have raised the value, and lowered it.
     bias: tuple[Any, Any] = (0.0, 0.0)
-    # Variance that the rows cannot show: a class of one row never differs from its own mean.
+    # Variance to add to what the rows show. A class of one row, for example, shows none.
     hidden: Any = 0.0
 
 
@@ -84,7 +86,7 @@ class Estimate:
         return replace(self, doubts=(*self.doubts, doubt))
 
     def stepping_up(self, step: Array) -> Estimate:
-        """One more unit might raise an unbounded value by this much, however tame the rows look."""
+        """Allows that one more unit might raise the value by `step`, even if no row seen so far would."""
         assert self.influence is not None
         return replace(self, influence=replace(self.influence, step_up=step))
 
@@ -102,8 +104,8 @@ def rescaled(estimate: Estimate, factor: float, offset: float) -> Estimate:
 def square_root(square: Estimate) -> Estimate:
     assert square.influence is not None
     value = np.sqrt(square.value)
-    slope = np.where(value > 0, 0.5 / value, 0.0)
-    influence = replace(linear([(slope, square.influence)]), limits=(0.0, math.inf))
+    derivative = np.where(value > 0, 0.5 / value, 0.0)
+    influence = replace(linear([(derivative, square.influence)]), limits=(0.0, math.inf))
     return replace(square, value=value, influence=influence, square=square)
 
 

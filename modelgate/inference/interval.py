@@ -1,4 +1,4 @@
-"""The one interval: a score interval whose variance may grow as the candidate moves from the estimate.
+"""Score intervals, for any metric that gives its influence. The variance may grow away from the value.
 
 Each end lies a distance d from the value, where d² = q²(1 − d/D)(V + b·d). V is the variance, D the
 distance to the metric's limit, and b the step of one more extreme unit. For a rate this is Wilson's.
@@ -19,7 +19,8 @@ from modelgate.inference.estimate import Doubt, Ends, Estimate, Influence
 
 # Fewer clusters, or fewer rows of an unbounded loss, say too little about their own spread.
 FEWEST_UNITS = 20
-# The part of a jump that widens both ends. Without it, one lucky row would prove a small rate.
+# A continuity correction: the share of one unit's step that is added to both ends of the interval.
+# Without it, one lucky row would prove a small rate.
 JUMPS = {"count": 0.5, "bounded": 0.25, "ranks": 0.0, "unbounded": 0.0}
 
 
@@ -38,12 +39,12 @@ class Interval:
         return self.estimate.value
 
     def at(self, tail: float) -> tuple[Array, Array]:
-        """The ends; for an exact value, the value."""
+        """The ends that each miss with probability `tail`. An exact value is both of its own ends."""
         return (self.value, self.value) if self.ends is None else self.ends(tail)
 
 
 def with_interval(estimate: Estimate, *, by_stratum: bool = False) -> Plan[Interval]:
-    """`by_stratum` keeps the powers of each stratum apart, for a test."""
+    """`by_stratum` keeps the power sums of each stratum apart, as `p_value` needs them."""
     if estimate.square is not None:
         return _rooted(estimate, (yield from with_interval(estimate.square)))
     influence = estimate.influence
@@ -72,8 +73,8 @@ def with_interval(estimate: Estimate, *, by_stratum: bool = False) -> Plan[Inter
 def _around(
     estimate: Estimate, influence: Influence, variance: Array, freedom: Array | None = None
 ) -> Interval:
-    """With degrees of `freedom` the quantile is Student's."""
-    # A cluster's count is a mean of its rows.
+    """Uses Student's t if degrees of `freedom` are given, and otherwise the normal distribution."""
+    # With clusters, a rate is a mean of the clusters' shares, which are less discrete than single rows.
     jump = JUMPS["bounded" if influence.kind == "count" and freedom is not None else influence.kind]
     variance = variance + influence.hidden
 
@@ -95,9 +96,9 @@ def _rooted(estimate: Estimate, square: Interval) -> Interval:
 
 
 def _with_skew(influence: Influence, powers: Powers) -> Influence:
-    """With no limit to go by, an extreme unit is three times the typical one on that side.
+    """Sets the steps of an unbounded loss: an extreme unit is three times a typical one on that side.
 
-    It is more where a few units make up the whole variance, since the next one may be larger still.
+    The factor grows if a few units make up most of the variance, since the next may be larger still.
     """
     size = 3 * (1 + 2 * (powers.absolute_cubes / powers.squares) ** 2 / powers.squares)
     below, above = (
@@ -134,7 +135,7 @@ def _distance(variance: Any, step: Any, room: Any, q: Any) -> Any:
 
 
 def rate_interval(rate: Any, share: Any, tail: float) -> tuple[Array, Array]:
-    """For a rate in which one unit has this `share` of the weight: 1/n without weights or clusters."""
+    """The interval of a rate. One unit has this `share` of the weight: 1/n for plain rows."""
     rate = np.clip(rate, 0, 1)
     steps = (rate * share, (1 - rate) * share)
     return score_interval(rate, rate * steps[1], steps, (0, 1), normal_quantile(tail))

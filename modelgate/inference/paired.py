@@ -23,15 +23,14 @@ def difference(model: Estimate, reference: Estimate, factor: Array) -> Plan[Inte
 
 
 def unpaired_difference(model: Interval, reference: Interval, factor: Array) -> Interval:
-    """From the two intervals alone. On shared rows, where errors go together, this is too wide."""
+    """The difference from the two intervals alone. On shared rows, it is wider than the paired one."""
     value = model.value - factor * reference.value
 
     def ends(tail: float) -> tuple[Array, Array]:
         low, high = (end - model.value for end in model.at(tail))
         first, second = (-factor * (end - reference.value) for end in reference.at(tail))
-        return value - np.hypot(low, np.minimum(first, second)), value + np.hypot(
-            high, np.maximum(first, second)
-        )
+        down, up = np.hypot(low, np.minimum(first, second)), np.hypot(high, np.maximum(first, second))
+        return value - down, value + up
 
     estimate = Estimate(value, doubts=(*model.estimate.doubts, *reference.estimate.doubts))
     return Interval(estimate, None if model.ends is None else ends)

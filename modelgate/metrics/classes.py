@@ -23,7 +23,7 @@ def is_binary(view: View) -> bool:
 
 
 def over_classes(binary: Measure, overall: Measure | None = None) -> Measure:
-    """Lifts a binary measure. `overall` serves a rule that names neither an average nor a class."""
+    """Extends a binary measure to many classes. `overall` is for a rule with no average and no class."""
 
     def measure(view: View, call: Call) -> Plan[Estimate]:
         if is_binary(view):
@@ -81,7 +81,7 @@ def _mean_influence(view: View, call: Call, estimates: Sequence[Estimate], share
 
 
 def hidden_variance(spans: Array, axis: int) -> Any:
-    """Each class's spread is measured about its own mean, which loses up to one row's: (span / 2)²."""
+    """Variance measured about each class's own mean is too low by up to one row's, (span / 2)²."""
     return np.square(spans / 2).sum(axis=axis)
 
 

@@ -172,7 +172,7 @@ def _null_where_nan_decides(expression: pl.Expr, blank: pl.DataFrame) -> pl.Expr
 
 
 def _nan_decides(expression: pl.Expr, blank: pl.DataFrame) -> pl.Expr | None:
-    """The rows whose value depends on a comparison with NaN; None if there can be no such row."""
+    """True on rows whose value depends on a comparison with NaN. None if there can be no such row."""
     import polars as pl
 
     def type_of(part: pl.Expr) -> pl.DataType:
@@ -182,9 +182,8 @@ def _nan_decides(expression: pl.Expr, blank: pl.DataFrame) -> pl.Expr | None:
     inner = [_nan_decides(operand, blank) for operand in operands]
     causes = [rows for rows in inner if rows is not None]
     tests = (pl.Expr.is_nan, pl.Expr.is_not_nan, pl.Expr.is_finite, pl.Expr.is_infinite, pl.Expr.is_null)
-    if type_of(expression) == pl.Boolean and not any(
-        expression.meta.eq(t(o)) for t in tests for o in operands
-    ):
+    asks_about_nan = len(operands) == 1 and any(expression.meta.eq(test(*operands)) for test in tests)
+    if type_of(expression) == pl.Boolean and not asks_about_nan:
         computed = (o for o in operands if not o.meta.is_column() and type_of(o).is_float())
         causes += [operand.is_nan().fill_null(False) for operand in computed]
     if not causes:
@@ -192,10 +191,10 @@ def _nan_decides(expression: pl.Expr, blank: pl.DataFrame) -> pl.Expr | None:
 
     # A branch that is not taken does not count, nor does one side of | or & if the other settles it.
     flags = [pl.lit(False) if rows is None else rows for rows in inner]
-    if len(operands) == 3 and expression.meta.eq(
-        pl.when(operands[2]).then(operands[0]).otherwise(operands[1])
-    ):
-        return flags[2] | pl.when(operands[2]).then(flags[0]).otherwise(flags[1])
+    if len(operands) == 3:
+        then, otherwise, condition = operands
+        if expression.meta.eq(pl.when(condition).then(then).otherwise(otherwise)):
+            return flags[2] | pl.when(condition).then(flags[0]).otherwise(flags[1])
     for join in (partial(reduce, or_), partial(reduce, and_), pl.any_horizontal, pl.all_horizontal):
         if len(operands) > 1 and expression.meta.eq(join(operands)):
             return join([pl.when(~flag).then(o) for flag, o in zip(flags, operands, strict=True)]).is_null()

@@ -12,9 +12,9 @@ from modelgate.engine.reducer import Plan
 from modelgate.engine.terms import Array, apply
 from modelgate.engine.view import View
 from modelgate.inference.estimate import Estimate, rescaled
-from modelgate.metrics.cells import Cells, binary_cells
 from modelgate.metrics.classes import is_binary
-from modelgate.metrics.confusion import ConfusionMeasure
+from modelgate.metrics.confusion import ConfusionMeasure, Pooled, Quotient
+from modelgate.metrics.confusion_matrix import Cells, binary_cells
 from modelgate.metrics.definition import (
     CLASSIFIERS,
     FINITE,
@@ -29,7 +29,6 @@ from modelgate.metrics.definition import (
 )
 from modelgate.metrics.means import NO_ROWS, Measure, mean, proportion
 from modelgate.metrics.naive import constant_classifiers
-from modelgate.metrics.slopes import Fraction, Pooled
 
 THRESHOLD = Argument("threshold")
 NO_POSITIVES, NO_NEGATIVES = "there are no positive rows", "there are no negative rows"
@@ -76,7 +75,7 @@ def error_rate(view: View, call: Call) -> Plan[Estimate]:
     return rescaled((yield from accuracy(view, call)), -1.0, 1.0)
 
 
-def _fbeta(c: Cells, beta: float) -> Fraction:
+def _fbeta(c: Cells, beta: float) -> Quotient:
     return (1 + beta**2) * c.tp, (1 + beta**2) * c.tp + beta**2 * c.fn + c.fp
 
 
@@ -86,13 +85,13 @@ def _recalls(c: Cells) -> Sequence[Any]:
 
 
 def _agreement(c: Cells) -> Sequence[Any]:
-    """Terms whose sums give MCC and kappa, with no subtraction that could hide an empty class."""
+    """Terms whose sums give MCC and kappa. The denominators are sums of products, so a 0 is exact."""
     actual, chosen = c.tp + c.fn, c.tp + c.fp
     return c.tp * c.tn - c.fp * c.fn, actual * (c.fp + c.tn), chosen * (c.fn + c.tn), actual * (c.fn + c.tn)
 
 
-def _from_agreement(fraction: Callable[..., Fraction], why: str) -> ConfusionMeasure:
-    def binary(c: Cells) -> Fraction:
+def _from_agreement(fraction: Callable[..., Quotient], why: str) -> ConfusionMeasure:
+    def binary(c: Cells) -> Quotient:
         return fraction(*(a + b for a, b in zip(_agreement(c), _agreement(Cells(*c[::-1])), strict=True)))
 
     return ConfusionMeasure(binary, why, is_rate=False, pooled=Pooled(_agreement, fraction))

@@ -46,7 +46,7 @@ def _shares(view: View, edges: tuple[float, ...] | None) -> Plan[Array]:
 
 
 def _binned(squared: Callable[[Array, Array], Array], per_psi: float, *, root: bool) -> Measure:
-    """`squared` gives each bin's part of a squared distance, which is about `per_psi` × PSI when small."""
+    """`squared` gives each bin's part of a squared distance. A small one is about `per_psi` × PSI."""
 
     def measure(view: View, call: Call) -> Plan[Estimate]:
         assert view.reference is not None
@@ -80,7 +80,7 @@ def _binned(squared: Callable[[Array, Array], Array], per_psi: float, *, root: b
 def _rare_bins(
     squared: Callable[[Array, Array], Array], own: Array, other: Array, unit: Array, tail: float
 ) -> Any:
-    """What bins that the other table all but lacks could add. They weigh most, and are sampled least."""
+    """How much the distance could grow through bins that are nearly empty in the other table."""
     seen = (own * (own > 20 * other)).sum(axis=1)
     possible = (seen + normal_quantile(tail) * np.sqrt(seen * unit) - math.log(tail) * unit).clip(0, 1)
     return (squared(possible, 0 * seen) - squared(seen, 0 * seen)).clip(0)

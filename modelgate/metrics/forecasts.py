@@ -13,8 +13,7 @@ from modelgate.engine.view import View
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics import naive
 from modelgate.metrics.definition import FINITE, LOSS, RATE, Argument, Call, Domain
-from modelgate.metrics.groups import mean_over_groups, with_counts
-from modelgate.metrics.means import mean_of, share_of
+from modelgate.metrics.means import mean_of, mean_over_groups, share_of, with_counts
 from modelgate.metrics.regression import absolute_error, regression
 from modelgate.metrics.seasons import is_gapless, season_before
 
@@ -25,7 +24,7 @@ def mase(view: View, call: Call) -> Plan[Estimate]:
     def scaled_error(series: Members) -> dict[str, Array]:
         scale, pairs = _seasonal_change(series, season)
         error = series.sum(absolute_error(series["target"], series["prediction"])) / series.lengths
-        # Times that keep to no step leave a pair or two by chance, which could give any scale.
+        # With irregular times, only a pair or two of rows are a season apart, which gives no usable scale.
         has_scale = (scale > 0) & (10 * pairs >= series.lengths - season)
         return {
             "value": np.where(has_scale, error / scale, np.nan),

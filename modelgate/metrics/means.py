@@ -1,25 +1,30 @@
-"""Estimates that are one sum over another: means, ratios and proportions."""
+"""Estimates that are one sum over another: means, ratios and proportions, of rows or of groups."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from modelgate.engine.counts import Counts
+from modelgate.engine.grouped import Grouped, Members
 from modelgate.engine.reducer import Plan, ask, both
 from modelgate.engine.sums import Sum
-from modelgate.engine.terms import Term, apply, lookup
+from modelgate.engine.terms import Array, Column, Stored, Term, apply, lookup
 from modelgate.engine.view import Selection, View
 from modelgate.inference.estimate import Estimate, Influence, Reason
 from modelgate.inference.units import heavy_share
 from modelgate.metrics.definition import LOSS, RATE, Call
 
+if TYPE_CHECKING:
+    import polars as pl
+
 Measure = Callable[[View, Call], Plan[Estimate]]
 NO_ROWS = "there are no rows"
+_PLURALS = {"query": "queries", "series": "series"}
 
 
 def ratio(
@@ -65,14 +70,15 @@ def proportion(selection: Selection, flag: Term) -> Plan[Estimate]:
     weight, squares = tally.dense(tally.weight), tally.dense(tally.squares)
     total = weight.sum(axis=1)
     value = weight[:, 1] / total
-    slopes = (np.arange(2) - value[:, None]) / total[:, None]
+    gradients = (np.arange(2) - value[:, None]) / total[:, None]
 
     def variance() -> Any:
-        return (slopes**2 * squares).sum(axis=1)
+        return (gradients**2 * squares).sum(axis=1)
 
     steps = (value * share, (1 - value) * share)
     return Estimate(
-        value, influence=Influence(selection, lambda: lookup(slopes, flag), *steps, RATE, "count", variance)
+        value,
+        influence=Influence(selection, lambda: lookup(gradients, flag), *steps, RATE, "count", variance),
     )
 
 
@@ -88,3 +94,63 @@ def mean_of(loss: Callable[..., Any]) -> Measure:
 
 def share_of(condition: Callable[..., Any]) -> Measure:
     return lambda view, call: proportion(view.selection, per_row(condition, view, call))
+
+
+def groups_of(view: View, key: str, roles: Sequence[str]) -> Grouped:
+    return Grouped(view.selection, view[key], tuple((role, view[role]) for role in roles))
+
+
+def mean_over_groups(
+    view: View,
+    key: str,
+    roles: Sequence[str],
+    statistic: Callable[[Members], Mapping[str, Array]],
+    limits: tuple[float, float],
+) -> Plan[tuple[Estimate, pl.DataFrame]]:
+    """The mean of a value that each query or series has. The group is the unit of the interval.
+
+    `statistic` gives each group's "value" and whether it "counts". These and any other columns that it
+    gives are returned too, as a frame.
+    """
+    import polars as pl
+
+    from modelgate.engine.local import LocalBatches
+
+    selection = view.selection
+
+    def describe(members: Members) -> pl.DataFrame:
+        columns = {"group": members.keys, "slice": members.keys % selection.slice_count, **statistic(members)}
+        if selection.weight is not None:
+            columns["weight"] = members.sum(members["weight"]) / members.lengths
+        if selection.cluster is not None:
+            columns["cluster"] = np.minimum.reduceat(members["cluster"], members.starts)
+            columns["split"] = np.maximum.reduceat(members["cluster"], members.starts) != columns["cluster"]
+        return pl.DataFrame(columns)
+
+    groups = yield from ask(groups_of(view, key, roles))
+    # Sorted, so that two models' groups line up.
+    each = pl.concat(groups.map(describe)).sort("group")
+    counted = each.filter("counts")
+    weightless = 0 if selection.weight is None else (counted["weight"] == 0).sum()
+    split = 0 if selection.cluster is None else counted["split"].sum()
+    if weightless:
+        counted = counted.filter(pl.col("weight") > 0)
+
+    own = Selection(LocalBatches.of([counted]), slice="slice", slice_count=selection.slice_count)
+    if selection.weight is not None:
+        own = replace(own, weight=Column("weight"))
+    if selection.cluster is not None and not split:
+        own = replace(own, cluster=Column("cluster"), cluster_count=selection.cluster_count)
+    estimate = yield from mean(own, Stored(counted["value"].to_numpy()), limits)
+    plural = _PLURALS[key]
+    counts = {
+        f"{plural} whose weights are all 0 count for nothing": weightless,
+        f"means over {plural} ignore `cluster`, since some {plural} lie in several clusters": split,
+    }
+    return with_counts(estimate, counts), each
+
+
+def with_counts(estimate: Estimate, counts: Mapping[str, Any]) -> Estimate:
+    """Adds the note "text: count" for each count that is not 0."""
+    notes = (f"{text}: {count:,}" for text, count in counts.items() if count)
+    return replace(estimate, notes=(*estimate.notes, *notes))

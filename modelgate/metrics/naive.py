@@ -19,7 +19,7 @@ from modelgate.metrics.quantiles import quantiles
 
 # Each output's value by slice, and with many classes also by class.
 Constants = Mapping[str, Array]
-# How many sizes of label set are tried: every size up to 20 labels.
+# How many sizes of label set are tried. With up to 20 labels, that covers every size.
 MOST_TRIES = 64
 # A set of labels and its slice must fit in one integer.
 MOST_LABELS_IN_A_SET = 40
@@ -42,11 +42,9 @@ def naive_view(view: View, call: Call) -> Plan[View]:
 
 def with_constants(view: View, constants: Constants) -> View:
     inputs = {role: lookup(values) for role, values in constants.items() if values.ndim == 1}
+    by_class = {role: values for role, values in constants.items() if values.ndim == 2}
     classes = {
-        name: {
-            **own,
-            **{role: lookup(values[:, i]) for role, values in constants.items() if values.ndim == 2},
-        }
+        name: {**own, **{role: lookup(values[:, i]) for role, values in by_class.items()}}
         for i, (name, own) in enumerate(view.classes.items())
     }
     if view.exclusive:
@@ -78,6 +76,7 @@ def constant_classifiers(view: View, call: Call) -> Plan[list[Constants]]:
 
 
 def _winners(view: View, call: Call, rates: Array) -> list[Array]:
+    """The classes that are worth trying as the constant decision, each as an array over slices."""
     if view.focus is not None:
         own = list(view.classes).index(view.focus)
         return [np.full(len(rates), number % len(view.classes)) for number in (own, own + 1)]
@@ -86,13 +85,15 @@ def _winners(view: View, call: Call, rates: Array) -> list[Array]:
 
 
 def _label_sets(view: View, call: Call, rates: Array) -> Plan[list[Array]]:
-    """Between no label and all of them."""
+    """Sets of labels that a naive model could decide for every row, besides none and all."""
     labels = view.each_class("label")
     if call["average"] == "micro":
+        # The candidates are the k commonest labels, for several k.
         place = (-rates).argsort(axis=1).argsort(axis=1)
         return [place < count for count in np.unique(np.geomspace(1, len(labels), MOST_TRIES).round())]
     if call["average"] is not None or len(labels) > MOST_LABELS_IN_A_SET:
         return [rates > 0.5]
+    # When every label of a row must be right, the best constant is the commonest whole set.
     (tally,) = yield [Counts(view.selection, tuple(labels), (2,) * len(labels))]
     number, *flags = tally.index
     by_weight = np.argsort(-tally.weight, kind="stable")
@@ -131,7 +132,7 @@ def target_quantile(view: View, call: Call) -> Plan[list[Constants]]:
 
 
 def target_relative_median(view: View, call: Call) -> Plan[list[Constants]]:
-    """What minimises the error as a share of the target."""
+    """The median weighted by 1 / |target|, which is the constant with the least relative error."""
     weight = apply(_per_size, view.selection.weight or 1.0, view["target"])
     return target_quantile(replace(view, selection=replace(view.selection, weight=weight)), call)
 

@@ -1,7 +1,7 @@
 """Operating points: the best that any threshold does under a constraint.
 
-The threshold is chosen on the same rows, so each end of the interval chooses its own: the lower end
-is the best that is proven, at a threshold that is proven to meet the constraint.
+The threshold is chosen on the rows that are measured, which flatters it. So each end of the interval
+chooses its own: the lower end uses only thresholds whose whole interval meets the constraint.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from modelgate.metrics.definition import FRACTION, LOSS, Argument, Call, Domain,
 from modelgate.metrics.means import Measure
 from modelgate.metrics.scores import Scores, ordering, scores
 
-# A rate at each step, with None for a tail; else the ends of its interval.
+# Gives the ends of a rate's interval at each step. If the tail is None, both ends are the rate itself.
 Rate = Callable[[Scores, Steps, float | None], tuple[Array, Array]]
 ROUNDING = 1e-12
 
@@ -60,7 +60,7 @@ def _best(goal: Rate, constraint: Rate, least: Callable[[Call], float]) -> Measu
 
         def ends(tail: float) -> tuple[Array, Array]:
             low, high = s.fold(lambda t: reached(t, tail), np.maximum)
-            # A threshold above every positive finds none here, but might find some.
+            # A threshold above every positive finds none in this sample, but might find some in another.
             return low, np.maximum(high, rate_interval(0.0, s.heavy_positive / s.positives, tail)[1])
 
         value = s.fold(reached, np.maximum)[0]

@@ -1,4 +1,4 @@
-"""Metrics that take scores at their word, as probabilities."""
+"""Metrics that read scores as probabilities."""
 
 from __future__ import annotations
 
@@ -33,15 +33,15 @@ from modelgate.metrics.naive import constant_classifiers
 EPSILON = float(np.finfo(float).eps)
 
 
-def _surprise(probability: Array) -> Array:
+def _log_loss(probability: Array) -> Array:
     loss = np.clip(probability, EPSILON, 1 - EPSILON)
     np.log(loss, out=loss)
     np.negative(loss, out=loss)
     return loss
 
 
-def _binary_surprise(label: Array, score: Array) -> Array:
-    return _surprise(abs(score - ~label))
+def _binary_log_loss(label: Array, score: Array) -> Array:
+    return _log_loss(abs(score - ~label))
 
 
 def _squared_miss(label: Array, score: Array) -> Any:
@@ -49,7 +49,7 @@ def _squared_miss(label: Array, score: Array) -> Any:
 
 
 def _per_label(loss: Any, view: View) -> Term:
-    """The loss of the binary problem in focus; without one, its mean over the labels."""
+    """The loss for the class in focus, or else its mean over all labels."""
     if is_binary(view):
         return apply(loss, view["label"], view["score"])
     losses = [apply(loss, own["label"], own["score"]) for own in view.classes.values()]
@@ -58,19 +58,19 @@ def _per_label(loss: Any, view: View) -> Term:
 
 def log_loss(view: View, call: Call) -> Plan[Estimate]:
     exclusive = view.exclusive and not is_binary(view)
-    term = apply(_surprise, true_class_score(view)) if exclusive else _per_label(_binary_surprise, view)
+    term = apply(_log_loss, true_class_score(view)) if exclusive else _per_label(_binary_log_loss, view)
     estimate, (share, worst) = yield from both(
-        mean(view.selection, term), both(heavy_share(view.selection), _worst_surprise(view))
+        mean(view.selection, term), both(heavy_share(view.selection), _worst_log_loss(view))
     )
-    # A sample with no confident mistake says little about the first one.
+    # The sample may hold no confident mistake, so the interval leaves room for one.
     return estimate.stepping_up(np.maximum(3, 2 / 3 * worst) * share)
 
 
-def _worst_surprise(view: View) -> Plan[Array]:
+def _worst_log_loss(view: View) -> Plan[Array]:
     """What the most confident score would cost if it were wrong."""
     scores = [view["score"]] if is_binary(view) else view.each_class("score")
     lowest, highest = np.array((yield [Extremes(view.selection, score) for score in scores])).swapaxes(0, 1)
-    return _surprise(np.minimum(lowest, 1 - highest).min(axis=0))
+    return _log_loss(np.minimum(lowest, 1 - highest).min(axis=0))
 
 
 def brier(view: View, call: Call) -> Plan[Estimate]:
@@ -101,6 +101,7 @@ def _ece(selection: Selection, outcome: Term, score: Term, bins: int) -> Plan[Es
 
 
 def _as_stored(score: Any) -> Any:
+    """The same term without widening Float32, which would move a score off the edge of its bin."""
     if isinstance(score, Apply):
         return apply(score.function, *map(_as_stored, score.arguments))
     return replace(score, as_stored=True) if isinstance(score, Column) else score
@@ -116,7 +117,7 @@ def calibration_ratio(view: View, call: Call) -> Plan[Estimate]:
         ratio(selection, view["score"], label, why="there are no positive rows"),
         both(typical_weight(selection, label), ask(Sum(selection, label))),
     )
-    # A few positives too many, by luck, hide a ratio that is far too high.
+    # If the sample has a few more positives than usual, they hide a ratio that is far too high.
     return estimate.stepping_up(2 * estimate.value * typical[:, 0] / positives)
 
 

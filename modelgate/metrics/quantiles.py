@@ -54,7 +54,7 @@ def quantiles(selection: Selection, term: Term) -> Plan[Quantiles]:
 
 def _first_reaching(steps: Steps, wanted: Array) -> Any:
     """The highest value with at least the wanted weight at or above it; −inf if it is in a later piece."""
-    # Complex numbers sort by their real part and then their imaginary one: by slice, then by weight.
+    # Complex numbers sort by their real part and then their imaginary one, so by slice and then weight.
     index = np.searchsorted(steps.slice + 1j * steps.tp, steps.slices + 1j * wanted[:, steps.slices])
     inside = index < np.append(steps.starts[1:], len(steps.tp))
     return np.where(inside, steps.score().take(index, mode="clip"), -np.inf)
@@ -68,7 +68,7 @@ def quantile(selection: Selection, term: Term, level: float, limits: tuple[float
     variance = spread * share
     if selection.weight is not None or selection.cluster is not None:
         seen = spread * (yield from _effective_share(selection, apply(np.greater, term, lookup(value))))
-        # A cluster's rows are seldom all alike. Allow for a few clusters that are, and were not sampled.
+        # The rows of a cluster seldom all lie on one side. This allows for a few unsampled clusters that do.
         likely = variance if selection.cluster is None else np.fmin(variance, seen + 4 * share**2)
         variance = np.fmax(likely, seen)
 
@@ -82,6 +82,6 @@ def quantile(selection: Selection, term: Term, level: float, limits: tuple[float
 
 
 def _effective_share(selection: Selection, flag: Term) -> Plan[Any]:
-    """1/n, for the n plain rows on which the rate of `flag` would be as noisy. NaN if it never varies."""
+    """1 over the effective sample size for the rate of `flag`, or NaN if the flag never varies."""
     rate = yield from with_interval((yield from proportion(selection, flag)))
     return rate.variance / (rate.value * (1 - rate.value))

@@ -14,10 +14,10 @@ from modelgate.engine.terms import Array
 from modelgate.engine.view import View
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics.definition import FINITE, RATE, Argument, Call, Domain, Metric
-from modelgate.metrics.groups import groups_of, mean_over_groups, with_counts
+from modelgate.metrics.means import groups_of, mean_over_groups, with_counts
 
 ROLES = ("item", "score", "label")
-# Deeper than any rank, but not as deep as an item that was not retrieved.
+# The k of a rule that gives none. It is finite, since an item that was not retrieved has an infinite rank.
 UNCUT = 1e18
 
 
@@ -28,7 +28,7 @@ class Hits(NamedTuple):
     # From 1; infinite for an item that was not retrieved.
     rank: Array
     gain: Array
-    # Which of its query's relevant items it is, from 1; and the gain there in the ideal ranking.
+    # Its place among its query's relevant items, from 1, and the gain at that place in the ideal ranking.
     number: Array
     ideal_gain: Array
     # By query.
@@ -57,7 +57,7 @@ def _ranked(members: Members) -> Array:
     order = members.by_descending(members["score"])
     with_next = members.neighbours(np.equal, members["score"].take(order))
     if with_next.any():
-        # It imports Polars, which `lint` must not.
+        # Imported here because it loads Polars, which `modelgate lint` does not need.
         from modelgate.engine.kernels.hashing import by_value
 
         with_previous = np.roll(with_next, 1)
@@ -70,7 +70,7 @@ def _ranked(members: Members) -> Array:
 
 
 def is_all_ties(views: Iterable[View]) -> Plan[bool]:
-    """Whether no query's scores differ, though the order of some query's results matters."""
+    """Whether scores tie within every query, although some query has results of different relevance."""
 
     def differences(members: Members) -> tuple[bool, bool]:
         def within_a_query(values: Array) -> bool:

@@ -31,8 +31,8 @@ from modelgate.metrics.definition import (
 from modelgate.metrics.means import Measure, mean_of, per_row, ratio, share_of
 from modelgate.metrics.quantiles import quantile
 
-# No interval can see a tail that the sample missed, and squares are mostly tail.
-FEWEST_ROWS_FOR_SQUARES = 1000
+# A few rare, large errors make up most of a squared error, and a small sample may hold none of them.
+FEWEST_ROWS = 1000
 
 CLIPPABLE = replace(
     NON_NEGATIVE, hint='If production clips them, do the same here: derive: {COLUMN: "greatest(COLUMN, 0)"}'
@@ -89,12 +89,12 @@ def _deviance_reads(power: float) -> dict[str, Domain]:
 
 
 def heavy_tailed(measure: Measure) -> Measure:
+    """Keeps a small sample from proving a pass."""
+
     def careful(view: View, call: Call) -> Plan[Estimate]:
         estimate, rows = yield from both(measure(view, call), ask(count_rows(view.selection)))
-        text = (
-            f"fewer than {FEWEST_ROWS_FOR_SQUARES:,} rows prove no pass, as they can miss a rare large error"
-        )
-        return estimate.doubting(Doubt(rows < FEWEST_ROWS_FOR_SQUARES, text, True, FEWEST_ROWS_FOR_SQUARES))
+        text = f"fewer than {FEWEST_ROWS:,} rows prove no pass, as they can miss a rare large error"
+        return estimate.doubting(Doubt(rows < FEWEST_ROWS, text, may_fail=True, rows=FEWEST_ROWS))
 
     return careful
 
@@ -118,16 +118,15 @@ def explained(*, forgive_bias: bool) -> Measure:
 
         unexplained = spread(residual, totals[1]) if forgive_bias else per_row(squared_error, view, call)
         share = yield from ratio(selection, unexplained, spread(target, totals[0]))
-        return rescaled(replace(share, undefined=()), -1.0, 1.0).unless(
-            lowest == highest, "the target is constant"
-        )
+        estimate = rescaled(replace(share, undefined=()), -1.0, 1.0)
+        return estimate.unless(lowest == highest, "the target is constant")
 
     return heavy_tailed(measure)
 
 
 def mape(view: View, call: Call) -> Plan[Estimate]:
     estimate, share = yield from both(mean_of(relative_error)(view, call), heavy_share(view.selection))
-    # One target that collapses costs 200% or more, and a sample may hold none.
+    # One target near 0 gives an error of 200% or more, and the sample may hold no such row.
     return estimate.stepping_up(2 * share)
 
 

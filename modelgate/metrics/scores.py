@@ -48,7 +48,7 @@ class Scores(NamedTuple):
         return Estimate(value, undefined, **rest)
 
     def influence(self, cells: StepTerms, down: Array, up: Array, strata: Term | None = None) -> Influence:
-        """From the gradient in each of a step's three cells."""
+        """`cells` gives the gradient of a row in each of a step's three cells."""
 
         def summed() -> Any:
             return combine(self.curve, lambda t: [t.sum_squares(cells(t))], len(down), np.add).totals[0]
@@ -60,13 +60,12 @@ class Scores(NamedTuple):
 
 
 def scores(view: View, *, follow: bool = False) -> Plan[Scores]:
-    """Of the binary problem in focus; without one, of every class's pooled."""
+    """The ordered scores of the class in focus, or else those of all classes pooled."""
     problems: list[Any] = [view] if is_binary(view) else list(view.classes.values())
     pairs = [(problem["label"], problem["score"]) for problem in problems]
     clustered = view.selection.cluster is not None
-    ranked = yield from rank(
-        view.selection, pairs, follow=follow and (view.paired or clustered or len(pairs) > 1)
-    )
+    follow = follow and (view.paired or clustered or len(pairs) > 1)
+    ranked = yield from rank(view.selection, pairs, follow=follow)
     typical = heavy_weight(ranked.rows, ranked.weight, ranked.squares)
     if clustered:
         sides = (pairs[0][0], 2) if len(pairs) == 1 else (None, 1)
@@ -109,7 +108,7 @@ def _one_against_one(view: View, call: Call) -> Plan[Estimate]:
     estimate = yield from average(binary_auc, replace(view, selection=balanced), call)
     assert estimate.influence is not None
     raw = estimate.influence.gradient()
-    # One more row of a class lightens the others of that class.
+    # Each class keeps its total weight, so one more row takes weight from the others of its class.
     (powers,) = yield [Moments(replace(balanced, cluster=None, cluster_count=0), raw, label, classes)]
     gradient = apply(np.multiply, apply(np.subtract, raw, lookup(powers.total, label)), balance)
     return replace(
@@ -147,7 +146,7 @@ def binary_average_precision(view: View, call: Call) -> Plan[Estimate]:
         positive = (precision - t.of(value) + t.sum_below(pull, later_pulls)) * scale + negative
         return positive, negative, negative
 
-    # One negative above everything can do no more than its own class's weight allows.
+    # The value falls most with one more positive at the very bottom, or one more negative at the very top.
     down = (
         np.maximum(value * s.heavy_positive, drops * np.minimum(s.heavy_negative, s.positives)) / s.positives
     )
@@ -155,7 +154,7 @@ def binary_average_precision(view: View, call: Call) -> Plan[Estimate]:
     few = Doubt(s.positive_rows < 5, "average precision on fewer than 5 positives proves nothing")
     influence = s.influence(cells, down, up)
     if view.exclusive and call["average"] in ("macro", "weighted"):
-        # Each positive counts in its own precision. Averaging shrinks the noise, but not this.
+        # Each positive counts towards its own precision. Averaging over classes does not shrink that bias.
         influence = replace(influence, bias=((pulls - drops) * s.heavy_positive / s.positives, 0.0))
     return s.estimate(value, influence=influence, doubts=(few,))
 
@@ -174,7 +173,7 @@ def ks(view: View, call: Call) -> Plan[Estimate]:
 
 
 def distribution_band(distance: Array, share: Array, tail: float) -> tuple[Array, Array]:
-    """For the largest distance between two distribution functions.
+    """The interval of the largest distance between two distribution functions.
 
     Noise at any threshold can raise it, so the lower end is Dvoretzky, Kiefer and Wolfowitz's, which
     holds at all of them at once. Only noise at the best threshold can lower it.

@@ -8,14 +8,17 @@ import numpy as np
 
 from modelgate.engine.kernels.sorting import Runs
 from modelgate.engine.terms import Array
-from modelgate.metrics.calendar_numbers import DAY, evenly
 
+DAY = 86400
 WEEK = 7 * DAY
-# Months, and days on which the clocks change, are never this many times as long as the shortest.
+FIRST_YEAR, LAST_YEAR = 1900, 2199
+# Quarters (20264), months (202612) and weeks (202652): the year's multiplier, and the periods in a year.
+PERIODS = ((10, 4), (100, 12), (100, 52))
+# Waits that differ by less than this factor are the same step. Months vary in length, for one.
 UNEVEN = 1.5
 # These seasons mean whole weeks, even in a series with no weekends.
 WEEKS_IN_DAYS = (7, 14, 28, 364)
-# The steps that a wait of less than one counts for, so that no pair of rows spans it.
+# A wait shorter than a step counts as this odd fraction of one, so that no rows are paired across it.
 OFF_STEP = 2.0**-16
 
 
@@ -28,7 +31,7 @@ def is_gapless(series: Runs, time: Array) -> bool:
 
 def season_before(series: Runs, time: Array, season: int) -> Array:
     """For each row, the row one season earlier, or -1. `time` ascends within each series."""
-    time, is_first = evenly(series, time), series.place == 0
+    time, is_first = _on_even_scale(series, time), series.place == 0
     waits = np.where(is_first, np.inf, np.diff(time, prepend=0))
     step = _step(series, waits)
     # A series with times too close to tell apart has no step. Its rows share a position, and find none.
@@ -43,7 +46,7 @@ def season_before(series: Runs, time: Array, season: int) -> Array:
 
 
 def _step(series: Runs, waits: Array) -> Array:
-    """For each row, its series' usual time from one row to the next, where none is absent."""
+    """For each row, the usual time between two rows of its series when no row is absent."""
     is_single = waits < UNEVEN * np.minimum.reduceat(waits, series.starts)[series.group]
     is_rare = 4 * series.sum(is_single) < series.lengths - 1
     if is_rare.any():
@@ -57,9 +60,9 @@ def _step(series: Runs, waits: Array) -> Array:
 
 
 def _weekend_days(series: Runs, time: Array, step: Array) -> Array:
-    """How many lie just before each row of a daily series that has none. They are not absent rows."""
+    """The weekend days just before each row, in daily series that skip weekends. They are not gaps."""
     is_daily = abs(step - DAY) < DAY / 24
-    # To the nearest midnight, which gives a local midnight its own date.
+    # Rounding to the nearest midnight in UTC gives a local midnight the right date.
     days = np.where(is_daily, np.rint(time / DAY), 0).astype(np.int64)
     # 1970 began on a Thursday.
     week, weekday = np.divmod(days + 3, 7)
@@ -68,7 +71,11 @@ def _weekend_days(series: Runs, time: Array, step: Array) -> Array:
 
 
 def _lag(series: Runs, position: Array, step: Array, season: int) -> Array:
-    """A season in steps. A shop that shuts on Sundays never has six days in a row: its six are a week."""
+    """How many steps back the last season is.
+
+    That is `season`, unless the series never has so many steps in a row. For a shop that shuts on
+    Sundays, a season of six rows is a week, which is seven steps.
+    """
     span = np.where(series.place >= season, position - np.roll(position, season), np.nan)
 
     def ever_spans(steps: Array | int) -> Array:
@@ -76,7 +83,50 @@ def _lag(series: Runs, position: Array, step: Array, season: int) -> Array:
 
     candidates: list[Any] = [season, np.rint(DAY / step), np.rint(WEEK / step)]
     if season == 5:
-        # A working week, where the days are only numbered.
+        # Five rows may be a working week, even if the times are day numbers and not dates.
         candidates.append(7)
     lag: Array = np.select([ever_spans(steps) for steps in candidates], candidates, season)
     return lag
+
+
+def _on_even_scale(series: Runs, time: Array) -> Array:
+    """Reads numbers that spell a date as seconds, and quarters, months or weeks as a count.
+
+    As numbers, 20260131 and 20260201 are 70 apart, which would look like absent rows.
+    """
+    first = time[series.starts]
+
+    def may_spell(unit: int) -> bool:
+        return bool(_has_year(first, unit).any())
+
+    readings = [_dates(time)] if may_spell(10_000) else []
+    readings += [_periods(time, unit, in_year) for unit, in_year in PERIODS if may_spell(unit)]
+    # Times since 1970 are also counted in milliseconds and in microseconds.
+    even: Array = time / np.select([first > 1e14, first > 1e11], [1e6, 1e3], 1)[series.group]
+    for fits, reading in reversed(readings):
+        even = np.where((series.sum(~fits) == 0)[series.group], reading, even)
+    return even
+
+
+def _has_year(time: Array, unit: int) -> Array:
+    return np.asarray((time >= FIRST_YEAR * unit) & (time < (LAST_YEAR + 1) * unit) & (time % 1 == 0))
+
+
+def _dates(time: Array) -> tuple[Array, Array]:
+    """Which numbers spell a date, and those dates as seconds since 1970."""
+    fits = _has_year(time, 10_000)
+    digits = np.where(fits, time, 0).astype(np.int64)
+    year, month, day = digits // 10_000, digits // 100 % 100, digits % 100
+    start = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    date = start.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
+    fits &= (month >= 1) & (month <= 12) & (date.astype("datetime64[M]") == start)
+    return fits, date.astype(float) * DAY
+
+
+def _periods(time: Array, unit: int, in_year: int) -> tuple[Array, Array]:
+    """Which numbers spell such a period, and a running count of periods. Weeks may be 0 or 53."""
+    year, period = np.divmod(time, unit)
+    spare = in_year == 52
+    fits = _has_year(time, unit) & (period >= 1 - spare) & (period <= in_year + spare)
+    waits = np.diff(np.where(fits, year * in_year + period, 0), prepend=0)
+    return fits, np.cumsum(np.maximum(waits, 1))

@@ -23,8 +23,8 @@ class Cells(NamedTuple):
     tp: Any
 
 
-class Confusion(NamedTuple):
-    """Each class against the rest. The arrays are by cell, slice and class."""
+class ClassCells(NamedTuple):
+    """The four cells of each class against the rest. The arrays are by cell, slice and class."""
 
     rows: Array
     weight: Array
@@ -37,22 +37,22 @@ class Confusion(NamedTuple):
         return np.asarray(self.rows[1:].any(axis=0))
 
 
-class ConfusionCounts(Counts):
-    """Its own need, so that the metrics of a thousand classes share the work."""
+class _ClassCounts(Counts):
+    """Works out the cells as part of the need, so that the engine does it once for all metrics."""
 
-    def finish(self, state: Sparse) -> Confusion:  # type: ignore[override]
-        return _confusion(super().finish(state))
+    def finish(self, state: Sparse) -> ClassCells:  # type: ignore[override]
+        return _from_tally(super().finish(state))
 
 
-def _confusion(tally: Tally) -> Confusion:
+def _from_tally(tally: Tally) -> ClassCells:
     rows = _one_against_rest(tally, tally.rows)
     if tally.weight is tally.rows:
-        return Confusion(rows, rows, rows, tally)
-    # True negatives come from a subtraction, which must not leave dust in an empty cell.
+        return ClassCells(rows, rows, rows, tally)
+    # True negatives come from a subtraction, whose rounding error must not make an empty cell non-zero.
     weight, squares = (
         _one_against_rest(tally, v).clip(0) * (rows > 0) for v in (tally.weight, tally.squares)
     )
-    return Confusion(rows, weight, squares, tally)
+    return ClassCells(rows, weight, squares, tally)
 
 
 def _one_against_rest(tally: Tally, values: Array) -> Array:
@@ -70,24 +70,24 @@ def _one_against_rest(tally: Tally, values: Array) -> Array:
     return np.array([(tp + fn).sum(axis=1, keepdims=True) - tp - fn - fp, fp, fn, tp], dtype=float)
 
 
-def confusion(view: View) -> Plan[Confusion]:
+def class_cells(view: View) -> Plan[ClassCells]:
     inputs, classes = (view.inputs, len(view.classes)) if view.exclusive else (view, 2)
     keys = (inputs["label"], inputs["decision"])
     if is_constant(keys[1]):
         # A naive model's matrix follows from the labels' counts, which are often known already.
         labels: Tally = yield from ask(Counts(view.selection, keys[:1], (classes,)))
         decisions = keys[1].array().astype(np.intp)[labels.index[0]]
-        return _confusion(replace(labels, shape=(*labels.shape, classes), index=(*labels.index, decisions)))
-    found: Confusion = yield from ask(ConfusionCounts(view.selection, keys, (classes, classes)))
+        return _from_tally(replace(labels, shape=(*labels.shape, classes), index=(*labels.index, decisions)))
+    found: ClassCells = yield from ask(_ClassCounts(view.selection, keys, (classes, classes)))
     return found
 
 
 def binary_cells(view: View) -> Plan[tuple[Array, ...]]:
-    """Rows, weights and squared weights, by cell and slice: of the class in focus, or else of all added."""
+    """Rows, weights and squared weights by cell and slice, for the class in focus or summed over all."""
     if view.multilabel and view.focus is None:
         each = yield from together(binary_cells(replace(view, focus=name)) for name in view.classes)
         return tuple(np.sum(each, axis=0))
-    found = yield from confusion(view)
+    found = yield from class_cells(view)
     sums = (found.rows, found.weight, found.squares)
     if not is_binary(view):
         return tuple(each.sum(axis=2) for each in sums)
