@@ -18,11 +18,10 @@ from modelgate.engine.reducer import Batches, Keep, Need, Reducer, Step
 from modelgate.engine.rows import Batch, gathered
 from modelgate.engine.view import Selection
 from modelgate.errors import DataError, PolicyError
-from modelgate.spark import parcels
+from modelgate.spark import messages
 from modelgate.spark.curves import ByRow, curves
-from modelgate.spark.failures import explained
 from modelgate.spark.frames import FRAME_ROWS, Frames, hashed, merged, partials, partitions_for, stacked
-from modelgate.spark.parcels import Cache, Incoming, Kind, Parcel
+from modelgate.spark.messages import Cache, Incoming, Message, MessageType, explained
 from modelgate.table.labels import join_key
 
 T = TypeVar("T")
@@ -93,19 +92,21 @@ class SparkBatches:
     def first_pass(self, reducers: Sequence[Reducer], then: Step, *, keep: Keep) -> tuple[list[Any], Batches]:
         reducers = [_ROWS, *map(_limited, reducers)]
 
-        def visit(frames: Iterable[pl.DataFrame]) -> Iterator[Parcel]:
+        def visit(frames: Iterable[pl.DataFrame]) -> Iterator[Message]:
             summaries = []
             for frame in frames:
                 summaries.append(partials(reducers, frame))
-                yield Parcel(Kind.ROWS, then(frame))
+                yield Message(MessageType.ROWS, then(frame))
             yield from merged(reducers, summaries)
 
         kept = self._cache.keep(self._frames.transform(visit))
-        summaries = parcels.only(kept, Kind.SUMMARY)
+        summaries = messages.only(kept, MessageType.SUMMARY)
         with explained("Spark failed"):
             partitions = summaries.count()
         counts, *answers = replace(self._frames, partitions=partitions).finish(reducers, summaries)
-        table = Frames(parcels.only(kept, Kind.ROWS), parcels.contents, then(self._frames.empty), partitions)
+        table = Frames(
+            messages.only(kept, MessageType.ROWS), messages.contents, then(self._frames.empty), partitions
+        )
         return answers, SparkBatches(table, lambda: counts["rows"], self._cache)
 
     def numbered(self, column: str) -> Batches:
@@ -126,10 +127,10 @@ class SparkBatches:
             return hashed(frame.select(whole or on).cast(pl.String), partitions)
 
         left, right = self._frames, other._frames
-        both = left.scatter(address).union(right.scatter(address, Kind.OTHER_ROWS))
-        empty = {Kind.ROWS: left.empty, Kind.OTHER_ROWS: right.empty}
+        both = left.scatter(address).union(right.scatter(address, MessageType.OTHER_ROWS))
+        empty = {MessageType.ROWS: left.empty, MessageType.OTHER_ROWS: right.empty}
         read = partial(_join_partition, empty, on)
-        joined = Frames(parcels.shuffle(both, partitions), read, next(read([])), partitions)
+        joined = Frames(messages.shuffle(both, partitions), read, next(read([])), partitions)
         return SparkBatches(joined, lambda: rows, self._cache)
 
     def regrouped(self, key: str) -> Batches:
@@ -137,9 +138,9 @@ class SparkBatches:
         scattered = self._frames.scatter(lambda frame: hashed(frame.select(key), partitions))
 
         def read(incoming: Incoming) -> Iterator[pl.DataFrame]:
-            yield stacked(list(parcels.contents(incoming)) or [empty])
+            yield stacked(list(messages.contents(incoming)) or [empty])
 
-        frames = Frames(parcels.shuffle(scattered, partitions), read, empty, partitions)
+        frames = Frames(messages.shuffle(scattered, partitions), read, empty, partitions)
         return SparkBatches(frames, self._most_rows, self._cache)
 
     def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
@@ -147,11 +148,11 @@ class SparkBatches:
         table = self._frames if examples else self._frames.map(lambda frame: frame.select(columns))
         scattered = table.scatter(lambda frame: hashed(frame.select(columns), partitions))
 
-        def find(incoming: Incoming) -> Iterator[Parcel]:
-            if frames := [stacked(run) for run in gathered(parcels.contents(incoming), FRAME_ROWS)]:
-                yield Parcel(Kind.SUMMARY, LocalBatches.of(frames).repeated(columns, examples))
+        def find(incoming: Incoming) -> Iterator[Message]:
+            if frames := [stacked(run) for run in gathered(messages.contents(incoming), FRAME_ROWS)]:
+                yield Message(MessageType.SUMMARY, LocalBatches.of(frames).repeated(columns, examples))
 
-        found = parcels.collect(parcels.transform(parcels.shuffle(scattered, partitions), find))
+        found = messages.collect(messages.transform(messages.shuffle(scattered, partitions), find))
         firsts = [first for count, first in found if count] or [pl.DataFrame()]
         return sum(count for count, _ in found), stacked(firsts).head(examples)
 
@@ -184,11 +185,11 @@ def _by_row(recipe: Any) -> Iterator[ByRow]:
 
 
 def _join_partition(
-    empty: dict[Kind, pl.DataFrame], on: Sequence[str], incoming: Incoming
+    empty: dict[MessageType, pl.DataFrame], on: Sequence[str], incoming: Incoming
 ) -> Iterator[pl.DataFrame]:
-    arrived = groupby(parcels.opened(incoming), lambda parcel: parcel.kind)
-    sides = empty | {kind: stacked(parcel.content for parcel in own) for kind, own in arrived}
-    yield full_join(sides[Kind.ROWS], sides[Kind.OTHER_ROWS], on)
+    arrived = groupby(messages.opened(incoming), lambda message: message.kind)
+    sides = empty | {kind: stacked(message.content for message in own) for kind, own in arrived}
+    yield full_join(sides[MessageType.ROWS], sides[MessageType.OTHER_ROWS], on)
 
 
 class _Groups:
@@ -197,14 +198,14 @@ class _Groups:
     def __init__(self, table: Frames, need: Grouped, partitions: int, cache: Cache) -> None:
         members = table.map(lambda frame: need.partial(Batch(frame)))
         scattered = members.scatter(lambda frame: hashed(frame.select("group"), partitions))
-        self._need, self._rows = need, cache.keep(parcels.shuffle(scattered, partitions))
+        self._need, self._rows = need, cache.keep(messages.shuffle(scattered, partitions))
         self._empty = members.empty
 
     def map(self, function: Callable[[Members], T]) -> list[T]:
         need, empty = self._need, self._empty
 
-        def describe(incoming: Incoming) -> Iterator[Parcel]:
-            rows = need.merge(list(parcels.contents(incoming)) or [empty])
-            return (Parcel(Kind.SUMMARY, result) for result in need.finish(rows).map(function))
+        def describe(incoming: Incoming) -> Iterator[Message]:
+            rows = need.merge(list(messages.contents(incoming)) or [empty])
+            return (Message(MessageType.SUMMARY, result) for result in need.finish(rows).map(function))
 
-        return parcels.collect(parcels.transform(self._rows, describe))
+        return messages.collect(messages.transform(self._rows, describe))

@@ -21,9 +21,8 @@ from modelgate.readers.options import ReadOptions
 from modelgate.readers.source import Source
 from modelgate.readers.table import Field
 from modelgate.spark.batches import SparkBatches
-from modelgate.spark.failures import explained
 from modelgate.spark.frames import FRAME_ROWS, Frames
-from modelgate.spark.parcels import Cache, Incoming
+from modelgate.spark.messages import Cache, Incoming, explained
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -16,10 +16,10 @@ from modelgate.engine.local import data_changed
 from modelgate.engine.rows import Batch, Rows, gathered
 from modelgate.engine.terms import Array, Column, Term
 from modelgate.engine.view import Selection
-from modelgate.spark import parcels
+from modelgate.spark import messages
 from modelgate.spark.frames import FRAME_ROWS, Frames, addressed, partitions_for, stacked
-from modelgate.spark.parcels import Cache, Incoming, Kind, Parcel
-from modelgate.spark.ranges import RangeOf, Ranges, Sample, weighing
+from modelgate.spark.messages import Cache, Incoming, Message, MessageType
+from modelgate.spark.ranges import RangeOf, Ranges, ScoreSample, weighing
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ T = TypeVar("T")
 def curves(table: Frames, needs: Sequence[Ordered], cache: Cache) -> dict[Ordered, SparkCurve]:
     """Two passes serve them all: one finds the cuts, and one weighs the ranges."""
     ranges = {need: Ranges.single(need) for need in needs}
-    if samples := [Sample(need, n) for need in needs if (n := partitions_for(need.sizes.sum())) > 1]:
+    if samples := [ScoreSample(need, n) for need in needs if (n := partitions_for(need.sizes.sum())) > 1]:
         cuts = {sample.need: found for sample, found in zip(samples, table.reduce(samples), strict=True)}
         tallies = iter(table.reduce([counts for each in cuts.items() for counts in weighing(*each)]))
         ranges |= {need: Ranges.weighed(cuts[need], [next(tallies) for _ in need.pairs]) for need in cuts}
@@ -38,8 +38,8 @@ class SparkCurve:
     def __init__(self, table: Frames, need: Ordered, ranges: Ranges, cache: Cache) -> None:
         self.need, self._ranges = need, ranges
         self._partitions = max(len(ranges.number), 1)
-        arrived = parcels.shuffle(table.transform(partial(_scatter, need, ranges)), self._partitions)
-        self._pieces = cache.keep(parcels.transform(arrived, partial(_sort, need, ranges)))
+        arrived = messages.shuffle(table.transform(partial(_scatter, need, ranges)), self._partitions)
+        self._pieces = cache.keep(messages.transform(arrived, partial(_sort, need, ranges)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A metric's functions close over their curve, but do not use it on an executor."""
@@ -49,10 +49,13 @@ class SparkCurve:
         def results(pieces: Iterable[Steps]) -> list[tuple[Any, T]]:
             return [(steps.index, function(steps)) for steps in pieces]
 
-        mapped = parcels.transform(
-            self._pieces, lambda incoming: [Parcel(Kind.SUMMARY, results(parcels.contents(incoming)))]
+        mapped = messages.transform(
+            self._pieces,
+            lambda incoming: [Message(MessageType.SUMMARY, results(messages.contents(incoming)))],
         )
-        found = dict(pair for part in (results(self._ranges.ties), *parcels.collect(mapped)) for pair in part)
+        found = dict(
+            pair for part in (results(self._ranges.ties), *messages.collect(mapped)) for pair in part
+        )
         return [found[index] for index in sorted(found)]
 
     def by_row(self, cells: StepTerms) -> Term:
@@ -66,20 +69,20 @@ class SparkCurve:
         def entry(steps: Steps) -> tuple[Array, Array]:
             return curve_keys(steps.slice, steps.score()), np.array([cells(steps) for cells in wanted])
 
-        def entries(incoming: Incoming) -> Iterator[Parcel]:
-            return (parcel._replace(content=entry(parcel.content)) for parcel in parcels.opened(incoming))
+        def entries(incoming: Incoming) -> Iterator[Message]:
+            return (message._replace(content=entry(message.content)) for message in messages.opened(incoming))
 
         def address(score: Term, frame: pl.DataFrame) -> Array:
             # Every partition knows the ties, so their rows can go to any.
             own = ranges.partition[Batch(frame).rows(selection)[RangeOf(ranges.cuts, score)]]
-            return np.where(own < 0, parcels.own_partition() % partitions, own)
+            return np.where(own < 0, messages.own_partition() % partitions, own)
 
         ties = [entry(steps) for steps in ranges.ties]
         table = table.map(lambda frame: frame.with_columns(**dict.fromkeys(keys, 0.0)))
         for pair in self.need.pairs:
-            both = table.scatter(partial(address, pair[1])).union(parcels.transform(self._pieces, entries))
+            both = table.scatter(partial(address, pair[1])).union(messages.transform(self._pieces, entries))
             read = partial(_look_up, selection, pair, keys, ties)
-            table = Frames(parcels.shuffle(both, partitions), read, table.empty, partitions)
+            table = Frames(messages.shuffle(both, partitions), read, table.empty, partitions)
         return table
 
 
@@ -96,7 +99,7 @@ class ByRow(Term):
         return rows.column(self.key)
 
 
-def _scatter(need: Ordered, ranges: Ranges, frames: Iterable[pl.DataFrame]) -> Iterator[Parcel]:
+def _scatter(need: Ordered, ranges: Ranges, frames: Iterable[pl.DataFrame]) -> Iterator[Message]:
     for frame in frames:
         rows = Batch(frame).rows(need.selection)
         shared = {} if need.selection.slice is None else {"slice": rows.series(need.selection.slice)}
@@ -107,8 +110,8 @@ def _scatter(need: Ordered, ranges: Ranges, frames: Iterable[pl.DataFrame]) -> I
             yield from addressed(own, ranges.partition[rows[RangeOf(ranges.cuts, score)]])
 
 
-def _sort(need: Ordered, ranges: Ranges, incoming: Incoming) -> Iterator[Parcel]:
-    own, frames = parcels.own_partition(), list(parcels.contents(incoming))
+def _sort(need: Ordered, ranges: Ranges, incoming: Incoming) -> Iterator[Message]:
+    own, frames = messages.own_partition(), list(messages.contents(incoming))
     if sum(map(len, frames)) != ranges.rows[own : own + 1].sum():
         raise data_changed()
     if not frames:
@@ -125,7 +128,7 @@ def _sort(need: Ordered, ranges: Ranges, incoming: Incoming) -> Iterator[Parcel]
     before = np.zeros(sizes.shape)
     before[ranges.first_slice[own]] = ranges.before[own]
     pieces = sorter.finish(None, before).map(lambda steps: steps)
-    yield Parcel(Kind.SUMMARY, _as_one(ranges.number[own], pieces), own)
+    yield Message(MessageType.SUMMARY, _as_one(ranges.number[own], pieces), own)
 
 
 def _as_one(index: int, pieces: Sequence[Steps]) -> Steps:
@@ -152,13 +155,13 @@ def _look_up(
 ) -> Iterator[pl.DataFrame]:
     """A row is in the first step at or below it."""
     entries = list(ties)
-    for kind, arrived in groupby(parcels.opened(incoming), lambda parcel: parcel.kind):
-        if kind == Kind.SUMMARY:
-            entries += [parcel.content for parcel in arrived]
+    for kind, arrived in groupby(messages.opened(incoming), lambda message: message.kind):
+        if kind == MessageType.SUMMARY:
+            entries += [message.content for message in arrived]
             continue
         entries.sort(key=lambda entry: (entry[0][0].real, entry[0][0].imag))
         steps, values = (np.concatenate(part, axis=-1) for part in zip(*entries, strict=True))
-        for frame in map(stacked, gathered((parcel.content for parcel in arrived), FRAME_ROWS)):
+        for frame in map(stacked, gathered((message.content for message in arrived), FRAME_ROWS)):
             rows = Batch(frame).rows(selection)
             own = curve_keys(rows.slice, rows.array(pair[1]))
             step = np.searchsorted(steps, own)

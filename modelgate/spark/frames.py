@@ -13,8 +13,8 @@ import polars as pl
 from modelgate.engine.reducer import Reducer, Step, merge_all
 from modelgate.engine.rows import Batch
 from modelgate.engine.terms import Array
-from modelgate.spark import parcels
-from modelgate.spark.parcels import Incoming, Kind, Parcel
+from modelgate.spark import messages
+from modelgate.spark.messages import Incoming, Message, MessageType
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -41,12 +41,14 @@ class Frames:
         read = self.read
         return replace(self, read=lambda incoming: map(step, read(incoming)), empty=step(self.empty))
 
-    def transform(self, work: Callable[[Iterable[pl.DataFrame]], Iterable[Parcel]]) -> DataFrame:
+    def transform(self, work: Callable[[Iterable[pl.DataFrame]], Iterable[Message]]) -> DataFrame:
         read = self.read
-        return parcels.transform(self.data, lambda incoming: work(read(incoming)))
+        return messages.transform(self.data, lambda incoming: work(read(incoming)))
 
-    def scatter(self, address: Callable[[pl.DataFrame], Array], kind: Kind = Kind.ROWS) -> DataFrame:
-        """The rows, in parcels for a shuffle."""
+    def scatter(
+        self, address: Callable[[pl.DataFrame], Array], kind: MessageType = MessageType.ROWS
+    ) -> DataFrame:
+        """The rows, in messages for a shuffle."""
         return self.transform(lambda frames: (p for f in frames for p in addressed(f, address(f), kind)))
 
     def reduce(self, reducers: Sequence[Reducer]) -> list[Any]:
@@ -58,10 +60,10 @@ class Frames:
         count = self.partitions
         while count > FAN_IN:
             count = -(-count // FAN_IN)
-            summaries = parcels.transform(
-                parcels.shuffle(summaries, count), lambda own: merged(reducers, parcels.contents(own))
+            summaries = messages.transform(
+                messages.shuffle(summaries, count), lambda own: merged(reducers, messages.contents(own))
             )
-        found = parcels.collect(summaries) or [partials(reducers, self.empty)]
+        found = messages.collect(summaries) or [partials(reducers, self.empty)]
         return [r.finish(state) for r, state in zip(reducers, merge_all(reducers, found), strict=True)]
 
 
@@ -70,22 +72,24 @@ def partials(reducers: Sequence[Reducer], frame: pl.DataFrame) -> list[Any]:
     return [reducer.partial(batch) for reducer in reducers]
 
 
-def merged(reducers: Sequence[Reducer], found: Iterable[Sequence[Any]]) -> Iterator[Parcel]:
+def merged(reducers: Sequence[Reducer], found: Iterable[Sequence[Any]]) -> Iterator[Message]:
     stream = iter(found)
     if (first := next(stream, None)) is not None:
         states = merge_all(reducers, chain([first], stream))
-        yield Parcel(Kind.SUMMARY, states, parcels.own_partition() // FAN_IN)
+        yield Message(MessageType.SUMMARY, states, messages.own_partition() // FAN_IN)
 
 
 def partitions_for(rows: float) -> int:
     return int(max(1, min(-(-rows // PARTITION_ROWS), PLENTY), -(-rows // MOST_PARTITION_ROWS)))
 
 
-def addressed(frame: pl.DataFrame, addresses: Array, kind: Kind = Kind.ROWS) -> Iterator[Parcel]:
-    """A parcel for each address. Rows whose address is negative go nowhere."""
+def addressed(
+    frame: pl.DataFrame, addresses: Array, kind: MessageType = MessageType.ROWS
+) -> Iterator[Message]:
+    """A message for each address. Rows whose address is negative go nowhere."""
     column = "\x1faddress"
     parts = frame.with_columns(pl.Series(column, addresses)).partition_by(column, as_dict=True)
-    return (Parcel(kind, part.drop(column), to) for (to,), part in parts.items() if to >= 0)
+    return (Message(kind, part.drop(column), to) for (to,), part in parts.items() if to >= 0)
 
 
 def hashed(keys: pl.DataFrame, partitions: int) -> Array:

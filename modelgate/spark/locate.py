@@ -16,7 +16,7 @@ from modelgate.readers.formats import PARQUET_SUFFIXES, format_suffix
 from modelgate.readers.locate import DELTA_LOG, delta_parts
 from modelgate.readers.open import describe
 from modelgate.readers.part import refusal
-from modelgate.spark.failures import explained
+from modelgate.spark.messages import explained
 
 _TABLE_NAME = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`))*")
 _INSIDE_A_TABLE = re.compile(r"(.+)/[^/]*(?:[=*?{\[][^/]*|\.parquet)")

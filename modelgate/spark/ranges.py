@@ -31,7 +31,7 @@ NO_CUTS = Cuts(np.empty(0, dtype=complex), np.empty(0, dtype=np.intp))
 
 
 @dataclass(frozen=True, eq=False)
-class Sample(Reducer):
+class ScoreSample(Reducer):
     need: Ordered
     ranges: int
 

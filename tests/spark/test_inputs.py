@@ -119,7 +119,7 @@ def test_what_spark_cannot_do_is_refused_by_name(spark, tmp_path, monkeypatch):
 
 
 def test_executors_must_have_the_drivers_versions(spark, monkeypatch):
-    monkeypatch.setattr("modelgate.spark.parcels._versions", lambda: "modelgate 0 with Polars 0")
+    monkeypatch.setattr("modelgate.spark.messages._versions", lambda: "modelgate 0 with Polars 0")
     with pytest.raises(modelgate.PolicyError, match="The driver has modelgate 0"):
         modelgate.check(spark.range(1, numPartitions=1), ROWS)
 

@@ -1,6 +1,6 @@
 """Everything that is asked of Spark: to run Python on partitions, and to move and keep what it yields.
 
-Spark sees only parcels, which are rows of an address, a kind and pickled content. The content is a whole
+Spark sees only messages, which are rows of an address, a kind and pickled content. The content is a whole
 frame or summary, so columns keep their Polars names and types, and the JVM never handles a single row.
 """
 
@@ -10,6 +10,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 from functools import cache
 from importlib.metadata import version
@@ -17,20 +18,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from zipimport import zipimporter
 
 import pyarrow as pa
+from py4j.protocol import Py4JError
 from pyspark import TaskContext, cloudpickle
+from pyspark.errors import PySparkException
 
-from modelgate.errors import BadData, PolicyError
-from modelgate.spark.failures import INSTALL_HINT, explained
+from modelgate.errors import BadData, DataError, PolicyError
+from modelgate.readers.secrets import without_secrets
 from modelgate.version import __version__
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+INSTALL_HINT = 'Install the same modelgate and Polars on every executor, from a clone: pip install ".[spark]"'
 _SCHEMA = pa.schema({"address": pa.int32(), "kind": pa.int32(), "content": pa.binary()})
 
 
-class Kind(IntEnum):
-    """After a shuffle, a partition gets its parcels in this order."""
+class MessageType(IntEnum):
+    """After a shuffle, a partition gets its messages in this order."""
 
     ERROR = 0
     SUMMARY = 1
@@ -38,20 +42,20 @@ class Kind(IntEnum):
     OTHER_ROWS = 3
 
 
-class Parcel(NamedTuple):
-    kind: Kind
+class Message(NamedTuple):
+    kind: MessageType
     content: Any
     # The partition that a shuffle takes it to.
     address: int = 0
 
 
-# What a partition holds: a user's rows, or parcels.
+# What a partition holds: a user's rows, or messages.
 Incoming = Iterable[pa.RecordBatch]
-Work = Callable[[Incoming], Iterable[Parcel]]
+Work = Callable[[Incoming], Iterable[Message]]
 
 
 def transform(data: DataFrame, work: Work) -> DataFrame:
-    """The parcels that `work` makes of each partition. Nothing runs until they are collected."""
+    """The messages that `work` makes of each partition. Nothing runs until they are collected."""
     job, versions = cloudpickle.dumps(work), _versions()  # type: ignore[no-untyped-call]
     return data.mapInArrow(
         lambda incoming: _run(job, versions, incoming), "address int, kind int, content binary"
@@ -75,7 +79,7 @@ def _run(job: bytes, versions: str, incoming: Incoming) -> Iterator[pa.RecordBat
             yield from map(_packed, pickle.loads(job)(incoming))
     except (BadData, PolicyError) as error:
         # Raised, it would be retried, and reach the driver as the text of a traceback.
-        yield _packed(Parcel(Kind.ERROR, error))
+        yield _packed(Message(MessageType.ERROR, error))
     _forget_archives()
 
 
@@ -96,39 +100,39 @@ def own_partition() -> int:
     return _task().partitionId()
 
 
-def _packed(parcel: Parcel) -> pa.RecordBatch:
-    columns = [[parcel.address], [int(parcel.kind)], [pickle.dumps(parcel.content, 5)]]
+def _packed(message: Message) -> pa.RecordBatch:
+    columns = [[message.address], [int(message.kind)], [pickle.dumps(message.content, 5)]]
     return pa.record_batch(columns, schema=_SCHEMA)
 
 
-def _unpacked(address: int, kind: int, content: Any) -> Parcel:
-    if kind == Kind.ERROR:
+def _unpacked(address: int, kind: int, content: Any) -> Message:
+    if kind == MessageType.ERROR:
         raise pickle.loads(content)
-    return Parcel(Kind(kind), pickle.loads(content), address)
+    return Message(MessageType(kind), pickle.loads(content), address)
 
 
-def opened(incoming: Incoming) -> Iterator[Parcel]:
+def opened(incoming: Incoming) -> Iterator[Message]:
     for batch in incoming:
         for address, kind, content in zip(*batch.columns, strict=True):
             yield _unpacked(address.as_py(), kind.as_py(), content.as_buffer())
 
 
 def contents(incoming: Incoming) -> Iterator[Any]:
-    return (parcel.content for parcel in opened(incoming))
+    return (message.content for message in opened(incoming))
 
 
-def only(parcels: DataFrame, kind: Kind) -> DataFrame:
-    return parcels.where(f"kind in ({Kind.ERROR}, {kind})")
+def only(messages: DataFrame, kind: MessageType) -> DataFrame:
+    return messages.where(f"kind in ({MessageType.ERROR}, {kind})")
 
 
-def shuffle(parcels: DataFrame, partitions: int) -> DataFrame:
+def shuffle(messages: DataFrame, partitions: int) -> DataFrame:
     """An address depends on the content alone, so a partition that is lost comes back the same."""
-    return parcels.repartitionById(partitions, "address").sortWithinPartitions("kind")
+    return messages.repartitionById(partitions, "address").sortWithinPartitions("kind")
 
 
-def collect(parcels: DataFrame) -> list[Any]:
+def collect(messages: DataFrame) -> list[Any]:
     with explained("Spark failed"):
-        rows = parcels.collect()
+        rows = messages.collect()
     return [_unpacked(*row).content for row in rows]
 
 
@@ -138,12 +142,30 @@ class Cache:
     def __init__(self) -> None:
         self._kept: list[DataFrame] = []
 
-    def keep(self, parcels: DataFrame) -> DataFrame:
+    def keep(self, messages: DataFrame) -> DataFrame:
         with explained("Spark failed"):
-            self._kept.append(parcels.persist())
-        return parcels
+            self._kept.append(messages.persist())
+        return messages
 
     def release(self) -> None:
         with explained("Spark failed"):
             while self._kept:
                 self._kept.pop().unpersist()
+
+
+@contextmanager
+def explained(problem: str, source: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except (PySparkException, Py4JError) as error:
+        if "No module named 'modelgate" in str(error):
+            raise PolicyError(f"Spark's executors cannot import modelgate. {INSTALL_HINT}") from None
+        cause = without_secrets(_cause(str(error)))[:400]
+        raise BadData(DataError(f"{problem}: {cause}", source=source)) from error
+
+
+def _cause(message: str) -> str:
+    """Python's tracebacks end with their cause; Java's begin with it, after a line from Py4J."""
+    lines = message.rpartition("Traceback (most recent call last):")[2].strip("\n").splitlines()
+    unindented = (line for line in lines if line[:1].strip() and not line.startswith("An error occurred"))
+    return next(unindented, "no reason was given").removeprefix(": ")
