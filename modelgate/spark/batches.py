@@ -36,12 +36,12 @@ _ROWS = Tallies({})
 
 class SparkBatches:
     def __init__(self, frames: Frames, most_rows: Callable[[], int], cache: Cache) -> None:
-        """`most_rows` sizes the shuffles, and may cost a job."""
+        """`most_rows` gives an upper bound on the rows, to size shuffles. Calling it may run a Spark job."""
         self._frames, self._most_rows, self._cache = frames, most_rows, cache
         self._rows: int | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Reducers name their table, but do not use it on an executor."""
+        """Pickles as a placeholder. Reducers refer to their table, but never use it on an executor."""
         return object, ()
 
     @property
@@ -51,7 +51,7 @@ class SparkBatches:
     def answer(self, needs: Sequence[Need | Reducer]) -> list[Any]:
         ordered = [need for need in needs if isinstance(need, Ordered)]
         found: dict[Any, Any] = dict(curves(self._frames, ordered, self._cache))
-        # Reducers share a pass, unless they read their rows' places on a curve.
+        # Reducers share one pass. Those that read a value from a curve for each row get one per selection.
         passes: dict[Selection | None, list[Reducer]] = {}
         for need in needs:
             if isinstance(need, Grouped):
@@ -135,24 +135,22 @@ class SparkBatches:
 
     def regrouped(self, key: str) -> Batches:
         partitions, empty = partitions_for(self._most_rows()), self._frames.empty
-        scattered = self._frames.scatter(lambda frame: hashed(frame.select(key), partitions))
 
         def read(incoming: Incoming) -> Iterator[pl.DataFrame]:
             yield stacked(list(messages.contents(incoming)) or [empty])
 
-        frames = Frames(messages.shuffle(scattered, partitions), read, empty, partitions)
+        frames = Frames(self._frames.shuffled_by([key], partitions), read, empty, partitions)
         return SparkBatches(frames, self._most_rows, self._cache)
 
     def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
         partitions = partitions_for(self._most_rows())
         table = self._frames if examples else self._frames.map(lambda frame: frame.select(columns))
-        scattered = table.scatter(lambda frame: hashed(frame.select(columns), partitions))
 
         def find(incoming: Incoming) -> Iterator[Message]:
             if frames := [stacked(run) for run in gathered(messages.contents(incoming), FRAME_ROWS)]:
                 yield Message(MessageType.SUMMARY, LocalBatches.of(frames).repeated(columns, examples))
 
-        found = messages.collect(messages.transform(messages.shuffle(scattered, partitions), find))
+        found = messages.collect(messages.transform(table.shuffled_by(columns, partitions), find))
         firsts = [first for count, first in found if count] or [pl.DataFrame()]
         return sum(count for count, _ in found), stacked(firsts).head(examples)
 
@@ -165,7 +163,7 @@ class SparkBatches:
 
 
 def _limited(reducer: Reducer) -> Reducer:
-    """Clusters, queries and series are numbered on the driver, and have no limit of their own."""
+    """Puts a limit on distinct clusters, queries and series, since the driver has to hold them all."""
     if not isinstance(reducer, Distinct) or reducer.limit:
         return reducer
     names = ", ".join(key.rpartition("\x1f")[2] for key in reducer.keys)
@@ -175,7 +173,7 @@ def _limited(reducer: Reducer) -> Reducer:
 
 
 def _by_row(recipe: Any) -> Iterator[ByRow]:
-    """Finds them in reducers and terms, which are dataclasses. One that is missed fails as no column."""
+    """The ByRow terms inside reducers and terms. One that is missed fails later, as a missing column."""
     if isinstance(recipe, ByRow):
         yield recipe
     elif isinstance(recipe, list | tuple):
@@ -197,8 +195,7 @@ class _Groups:
 
     def __init__(self, table: Frames, need: Grouped, partitions: int, cache: Cache) -> None:
         members = table.map(lambda frame: need.partial(Batch(frame)))
-        scattered = members.scatter(lambda frame: hashed(frame.select("group"), partitions))
-        self._need, self._rows = need, cache.keep(messages.shuffle(scattered, partitions))
+        self._need, self._rows = need, cache.keep(members.shuffled_by(["group"], partitions))
         self._empty = members.empty
 
     def map(self, function: Callable[[Members], T]) -> list[T]:

@@ -19,17 +19,17 @@ from modelgate.engine.view import Selection
 from modelgate.spark import messages
 from modelgate.spark.frames import FRAME_ROWS, Frames, addressed, partitions_for, stacked
 from modelgate.spark.messages import Cache, Incoming, Message, MessageType
-from modelgate.spark.ranges import RangeOf, Ranges, ScoreSample, weighing
+from modelgate.spark.ranges import RangeOf, Ranges, ScoreSample, range_counts
 
 T = TypeVar("T")
 
 
 def curves(table: Frames, needs: Sequence[Ordered], cache: Cache) -> dict[Ordered, SparkCurve]:
-    """Two passes serve them all: one finds the cuts, and one weighs the ranges."""
+    """All the curves share two passes: one finds the cuts, and one counts what lies between them."""
     ranges = {need: Ranges.single(need) for need in needs}
     if samples := [ScoreSample(need, n) for need in needs if (n := partitions_for(need.sizes.sum())) > 1]:
         cuts = {sample.need: found for sample, found in zip(samples, table.reduce(samples), strict=True)}
-        tallies = iter(table.reduce([counts for each in cuts.items() for counts in weighing(*each)]))
+        tallies = iter(table.reduce([counts for each in cuts.items() for counts in range_counts(*each)]))
         ranges |= {need: Ranges.weighed(cuts[need], [next(tallies) for _ in need.pairs]) for need in cuts}
     return {need: SparkCurve(table, need, ranges[need], cache) for need in needs}
 
@@ -42,7 +42,7 @@ class SparkCurve:
         self._pieces = cache.keep(messages.transform(arrived, partial(_sort, need, ranges)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A metric's functions close over their curve, but do not use it on an executor."""
+        """Pickles as a placeholder. A metric's functions refer to the curve, but not on an executor."""
         return object, ()
 
     def map(self, function: Callable[[Steps], T]) -> list[T]:
@@ -132,7 +132,7 @@ def _sort(need: Ordered, ranges: Ranges, incoming: Incoming) -> Iterator[Message
 
 
 def _as_one(index: int, pieces: Sequence[Steps]) -> Steps:
-    """The driver hears from each piece, so a partition has only one."""
+    """Joins a partition's pieces, since each piece sends results of its own to the driver."""
 
     def joined(part: Callable[[Steps], Any]) -> Any:
         return np.concatenate([part(steps) for steps in pieces], axis=-1)
@@ -153,7 +153,7 @@ def _look_up(
     ties: Sequence[tuple[Array, Array]],
     incoming: Incoming,
 ) -> Iterator[pl.DataFrame]:
-    """A row is in the first step at or below it."""
+    """Adds to each row the values of its step, which is the first one at or below its score."""
     entries = list(ties)
     for kind, arrived in groupby(messages.opened(incoming), lambda message: message.kind):
         if kind == MessageType.SUMMARY:

@@ -51,6 +51,12 @@ class Frames:
         """The rows, in messages for a shuffle."""
         return self.transform(lambda frames: (p for f in frames for p in addressed(f, address(f), kind)))
 
+    def shuffled_by(self, keys: Sequence[str], partitions: int) -> DataFrame:
+        """Messages in which all rows with the same keys are in one partition."""
+        return messages.shuffle(
+            self.scatter(lambda frame: hashed(frame.select(keys), partitions)), partitions
+        )
+
     def reduce(self, reducers: Sequence[Reducer]) -> list[Any]:
         summaries = self.transform(lambda frames: merged(reducers, (partials(reducers, f) for f in frames)))
         return self.finish(reducers, summaries)
@@ -73,6 +79,7 @@ def partials(reducers: Sequence[Reducer], frame: pl.DataFrame) -> list[Any]:
 
 
 def merged(reducers: Sequence[Reducer], found: Iterable[Sequence[Any]]) -> Iterator[Message]:
+    """A partition's one summary, addressed to the next level of the tree. An empty partition has none."""
     stream = iter(found)
     if (first := next(stream, None)) is not None:
         states = merge_all(reducers, chain([first], stream))

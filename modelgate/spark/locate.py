@@ -1,4 +1,4 @@
-"""From whatever the user passed to a Spark DataFrame."""
+"""Turns a DataFrame, a table name or paths into a Spark DataFrame."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
-"""Everything that is asked of Spark: to run Python on partitions, and to move and keep what it yields.
+"""Every request to Spark: running Python on partitions, and moving and keeping what that yields.
 
-Spark sees only messages, which are rows of an address, a kind and pickled content. The content is a whole
+Spark sees only messages, which are rows of an address, a type and pickled content. The content is a whole
 frame or summary, so columns keep their Polars names and types, and the JVM never handles a single row.
 """
 
@@ -78,13 +78,13 @@ def _run(job: bytes, versions: str, incoming: Incoming) -> Iterator[pa.RecordBat
         with np.errstate(all="ignore"):
             yield from map(_packed, pickle.loads(job)(incoming))
     except (BadData, PolicyError) as error:
-        # Raised, it would be retried, and reach the driver as the text of a traceback.
+        # If this were raised, Spark would retry the task, and the driver would get only a traceback.
         yield _packed(Message(MessageType.ERROR, error))
     _forget_archives()
 
 
 def _forget_archives() -> None:
-    """Before each task, PySpark has every cached zip importer read its archive anew, for 0.2 s in all."""
+    """Saves 0.2 s a task: before each one, PySpark makes every cached zip importer reread its archive."""
     for path, importer in list(sys.path_importer_cache.items()):
         if isinstance(importer, zipimporter):
             del sys.path_importer_cache[path]
@@ -137,7 +137,7 @@ def collect(messages: DataFrame) -> list[Any]:
 
 
 class Cache:
-    """What a run has persisted."""
+    """The DataFrames that a run has persisted, so that it can release them at its end."""
 
     def __init__(self) -> None:
         self._kept: list[DataFrame] = []
@@ -155,6 +155,7 @@ class Cache:
 
 @contextmanager
 def explained(problem: str, source: str | None = None) -> Iterator[None]:
+    """Turns Spark's pages of stack traces into an error that gives their cause."""
     try:
         yield
     except (PySparkException, Py4JError) as error:

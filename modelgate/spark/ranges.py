@@ -66,8 +66,8 @@ class RangeOf(Term):
         return np.searchsorted(self.cuts.at, curve_keys(rows.slice, scores), "right")
 
 
-def weighing(need: Ordered, cuts: Cuts) -> list[Counts]:
-    """What `Ranges` must be told of each pair."""
+def range_counts(need: Ordered, cuts: Cuts) -> list[Counts]:
+    """The counts by range and class that `Ranges.weighed` needs, one for each (positive, score) pair."""
     shape = (len(cuts.at) + 1, 2)
     return [Counts(need.selection, (RangeOf(cuts, score), positive), shape) for positive, score in need.pairs]
 
@@ -82,7 +82,7 @@ class Ranges:
     rows: Array
     first_slice: Array
     before: Array
-    # The one step of each tie.
+    # For each range that holds one score alone: its single step.
     ties: list[Steps]
 
     @classmethod
