@@ -13,7 +13,7 @@ from modelgate.gate.naming import measure_name
 from modelgate.integrations.names import check_title, identifiers
 from modelgate.policy.load import PolicySource, load_policy
 from modelgate.report import wording
-from modelgate.report.findings import account
+from modelgate.report.findings import summary_lines
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 
@@ -71,7 +71,9 @@ def _check_result(name: str, outcome: Outcome) -> dg.AssetCheckResult:
         del fields["value"]
     fields |= {"status": outcome.status, "slice": wording.slice_text(shown.slice) or None}
     metadata = {field: value for field, value in fields.items() if value is not None}
-    return _result(name, outcome.status == "pass", outcome.blocks, "\n".join(account(outcome)), metadata)
+    return _result(
+        name, outcome.status == "pass", outcome.blocks, "\n".join(summary_lines(outcome)), metadata
+    )
 
 
 def _verdict_result(name: str, report: Report) -> dg.AssetCheckResult:

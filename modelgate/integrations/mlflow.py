@@ -53,7 +53,7 @@ def _metrics(report: Report) -> Iterator[tuple[str, float]]:
 
 def _check_metrics(key: str, outcome: Outcome) -> Iterator[tuple[str, float]]:
     results = outcome.led_by_overall(outcome.worst(MOST_SLICES))
-    # In the slices' own order, so that names that had to be numbered do not swap with the ranking.
+    # Sorted by name, so that slices whose keys collide get the same numbers in every run.
     results.sort(key=lambda result: wording.slice_text(result.slice))
     names = identifiers(wording.slice_text(result.slice) for result in results)
     for own, result in zip(names, results, strict=True):

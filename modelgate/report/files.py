@@ -6,7 +6,7 @@ from pathlib import Path
 
 def write_atomically(path: str | os.PathLike[str], text: str) -> None:
     """Write UTF-8, creating parent folders. After any failure the old file, if any, is as it was."""
-    # Resolved, so that a link stays a link and its target gets the text.
+    # Links are followed, so that a link stays a link and its target gets the text.
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
     target.parent.mkdir(parents=True, exist_ok=True)

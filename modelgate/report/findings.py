@@ -6,14 +6,14 @@ from math import isclose
 from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.report.numbers import Notation, about, counted, notation_for
-from modelgate.report.wording import printable, slice_tally, slice_text, standing
+from modelgate.report.wording import printable, slice_counts, slice_text, standing
 
 if TYPE_CHECKING:
     from modelgate.report.outcome import Outcome, Result
 
 
 class Finding(NamedTuple):
-    """A result in words. Any text but `standing` may be empty."""
+    """A result in words. Every text except `standing` may be empty."""
 
     result: Result
     standing: str
@@ -34,14 +34,14 @@ def findings(outcome: Outcome, limit: int = 5) -> list[Finding]:
 
 
 def findings_around(outcome: Outcome, results: list[Result], set_aside: int) -> list[Finding]:
-    """The overall result, then `results`, then up to `set_aside` each of the waived and the skipped."""
+    """The overall result, then `results`, then up to `set_aside` waived and as many skipped results."""
     results = results + outcome.worst(set_aside, "waived") + outcome.worst(set_aside, "skipped")
     return [_finding(outcome, result) for result in outcome.led_by_overall(results)]
 
 
-def account(outcome: Outcome, limit: int = 5) -> list[str]:
+def summary_lines(outcome: Outcome, limit: int = 5) -> list[str]:
     """Plain lines for a message. The first one sums the check up."""
-    tally = [] if outcome.overall else [slice_tally(outcome)]
+    tally = [] if outcome.overall else [slice_counts(outcome)]
     return [*tally, *(str(found) or found.standing for found in findings(outcome, limit))]
 
 
@@ -63,7 +63,7 @@ def _notation(outcome: Outcome, result: Result) -> Notation:
     number = notation_for(size, whole=exact, seconds=outcome.unit == "seconds")
     shown = [result.value, result.low, result.high]
     if result.reference is not None and result.bar is not None:
-        # Such a bar is printed rounded too, so a number that equals it does at any length.
+        # A bar from a reference is rounded in print too, so a number that equals it needs no extra digits.
         shown = [each for each in shown if each is not None and not isclose(each, result.bar, rel_tol=1e-12)]
     return number.agreeing(shown, (result.bar, outcome.upper_bar))
 
@@ -97,12 +97,12 @@ def _context_remarks(outcome: Outcome, result: Result, number: Notation) -> list
     if result.reference is not None:
         said.append(", ".join(_comparison(outcome, result, result.reference, number)))
     if result.threshold is not None:
-        # In full, because people copy it into production.
+        # The threshold is not rounded, because people copy it into production.
         said.append(f"at threshold {result.threshold!r}")
     if result.slice and result.status in ("fail", "inconclusive"):
         said.append(counted(result.rows, "row"))
     if not result.slice and outcome.slices is not None:
-        said.append(slice_tally(outcome))
+        said.append(slice_counts(outcome))
     return said
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from modelgate.report import wording
-from modelgate.report.findings import account
+from modelgate.report.findings import summary_lines
 
 if TYPE_CHECKING:
     from modelgate.errors import Location
@@ -24,7 +24,7 @@ def render_annotations(report: Report) -> list[str]:
         if not outcome.holds:
             level = "error" if outcome.blocks else "warning"
             title = wording.title(outcome, signs=False)
-            commands.append(annotation(level, title, account(outcome), outcome.location))
+            commands.append(annotation(level, title, summary_lines(outcome), outcome.location))
     return commands
 
 

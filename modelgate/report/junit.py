@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from modelgate.report import wording
-from modelgate.report.findings import account
+from modelgate.report.findings import summary_lines
 
 if TYPE_CHECKING:
     from modelgate.report.model import Report
@@ -41,7 +41,7 @@ def render_junit(report: Report) -> str:
 
 
 def _add_outcome(case: Element, outcome: Outcome) -> None:
-    lines = account(outcome, 50)
+    lines = summary_lines(outcome, 50)
     if outcome.blocks:
         _add_fault(case, "failure", outcome.status, lines)
         return

@@ -6,8 +6,8 @@ import re
 from typing import TYPE_CHECKING
 
 from modelgate.report import wording
-from modelgate.report.budget import fit, fit_checks
 from modelgate.report.findings import findings
+from modelgate.report.truncation import truncate, truncate_checks
 
 if TYPE_CHECKING:
     from modelgate.errors import DataError
@@ -28,14 +28,14 @@ _HEAD = "| | Check | Value | Interval | Details |\n|---|---|--:|---|---|\n"
 
 
 def render_markdown(report: Report) -> str:
-    table, more_checks = fit_checks(wording.worst_first(report), _rows, 36_000, slices=10)
+    table, more_checks = truncate_checks(wording.worst_first(report), _rows, 36_000, slices=10)
     blocks = [
         f"### {_MARKS[report.verdict]} {report.verdict.upper()}: {wording.headline(report)}",
         ", ".join([_code(wording.subject(report)), *map(_text, wording.facts(report))]),
-        *fit(report.data_errors, _error, 20_000, "problem"),
+        *truncate(report.data_errors, _error, 20_000, "problem"),
         table and _HEAD + table,
         more_checks,
-        *fit(report.notes, lambda note: f"- Note: {_text(wording.printable(note))}\n", 5_000, "note"),
+        *truncate(report.notes, lambda note: f"- Note: {_text(wording.printable(note))}\n", 5_000, "note"),
     ]
     return "\n\n".join(block.rstrip() for block in blocks if block) + "\n"
 
@@ -46,7 +46,7 @@ def _rows(outcome: Outcome, limit: int) -> str:
     if outcome.name:
         title = f"{_text(wording.printable(outcome.name, 200))}: {title}"
     if not outcome.overall:
-        rows.append((_MARKS[wording.standing(outcome)], title, "", "", wording.slice_tally(outcome)))
+        rows.append((_MARKS[wording.standing(outcome)], title, "", "", wording.slice_counts(outcome)))
     for found in findings(outcome, limit):
         mark, label = _MARKS[found.standing], title
         if found.slice:
@@ -70,11 +70,11 @@ def _code(text: str) -> str:
 
 
 def _code_in_table(text: str) -> str:
-    """A | ends a cell, even inside code."""
+    """Escapes |, which would end the table's cell even inside code."""
     return _code(text).replace("|", r"\|")
 
 
 def _text(text: str) -> str:
-    """Forges find mentions, references, emoji and links after unescaping, so a word joiner breaks those."""
+    """GitHub finds mentions, emoji and links even in escaped text, so an invisible joiner breaks them up."""
     escaped = re.sub(r"[\\`*_\[\]<>&|~$]", r"\\\g<0>", text)
     return re.sub(r"(?i)([@#!:]|www|\bGH)(?=[^\s])", r"\1&#8288;", escaped)

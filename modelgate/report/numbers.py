@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-# A unit of time, its seconds, and how many of it a duration must reach to be given in it.
+# Each unit of time, its length in seconds, and the smallest count for which it is used.
 _TIME_UNITS = (("d", 86_400, 3), ("h", 3600, 1), ("m", 60, 2))
 _MOST_DIGITS = 15
 
@@ -40,7 +40,7 @@ class Notation(NamedTuple):
         return f"{number:z,.{self.decimals}f}"
 
     def agreeing(self, numbers: Iterable[float | None], bars: Iterable[float | None]) -> "Notation":
-        """With enough digits to keep each number on its side of each bar, be the bar rounded or not."""
+        """Adds digits until each printed number is on its true side of each bar, exact or printed."""
         known = [bar for bar in bars if bar is not None]
         pairs = [(number, bar) for number in numbers if number is not None for bar in known]
         notation = self

@@ -33,7 +33,7 @@ _GAUGES = {
 }
 
 # A gauge, its labels and its value.
-Sample = tuple[str, str, float | None]
+_GaugeValue = tuple[str, str, float | None]
 
 
 def render_prometheus(report: Report) -> str:
@@ -48,7 +48,7 @@ def render_prometheus(report: Report) -> str:
     )
 
 
-def _samples(report: Report) -> Iterator[Sample]:
+def _samples(report: Report) -> Iterator[_GaugeValue]:
     gate = _labels(gate=wording.printable(report.gate or report.policy or "default"))
     yield "passed", gate, int(report.passed)
     for verdict in EXIT_CODES:
@@ -67,7 +67,7 @@ def _samples(report: Report) -> Iterator[Sample]:
         )
 
 
-def _check_samples(outcome: Outcome, check: str) -> Iterator[Sample]:
+def _check_samples(outcome: Outcome, check: str) -> Iterator[_GaugeValue]:
     yield "check_holds", check, int(outcome.holds)
     yield "check_upper_bar", check, outcome.upper_bar
     for status in STATUSES:
@@ -82,7 +82,7 @@ def _check_samples(outcome: Outcome, check: str) -> Iterator[Sample]:
                 yield f"check_{field}", labels, getattr(result, field)
 
 
-def _labels(*spelt: str, **more: str) -> str:
-    """Labels that are `spelt` already, followed by `more`."""
+def _labels(*formatted: str, **more: str) -> str:
+    """Appends `more` to labels that are formatted already."""
     escaped = {key: value.replace("\\", r"\\").replace('"', r"\"") for key, value in more.items()}
-    return ",".join([*spelt, *(f'{key}="{value}"' for key, value in escaped.items())])
+    return ",".join([*formatted, *(f'{key}="{value}"' for key, value in escaped.items())])

@@ -101,7 +101,7 @@ class _Row(NamedTuple):
 def _rows(outcome: Outcome) -> Iterator[_Row]:
     title = wording.title(outcome)
     if not outcome.overall:
-        yield _Row("", wording.standing(outcome), title, "", "", wording.slice_tally(outcome))
+        yield _Row("", wording.standing(outcome), title, "", "", wording.slice_counts(outcome))
     for found in findings(outcome):
         indent, label = ("  ", found.slice) if found.slice else ("", title)
         yield _Row(indent, found.standing, label, found.value, found.interval, found.remarks)

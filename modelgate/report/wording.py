@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from modelgate.report.model import Report
     from modelgate.report.outcome import Outcome, Status
 
-# A status, or `warning` for a check that does not hold and does not block.
+# The mark for each standing: a status, or `warning` for a check that does not hold but does not block.
 MARKS = {
     "fail": "✗",
     "undefined": "✗",
@@ -24,7 +24,7 @@ MARKS = {
     "pass": "✓",
     "skipped": "-",
 }
-# Each status as a tally words it, worst first.
+# The word for each status in a count such as "2 failed", from the worst to the best.
 _PAST: dict[Status, str] = {
     "fail": "failed",
     "undefined": "undefined",
@@ -36,7 +36,7 @@ _PAST: dict[Status, str] = {
 
 
 def printable(text: str, limit: int = 1000) -> str:
-    """On one line and of bounded length, with control and invisible characters spelt out."""
+    """The text on one line of at most `limit` characters, with control and invisible ones spelt out."""
     text = _clipped(text, limit)
     if text.isprintable():
         return text
@@ -48,7 +48,7 @@ def _clipped(text: str, limit: int) -> str:
 
 
 def distinct(names: Iterable[str]) -> list[str]:
-    """With a number after each repeat, for formats whose readers take a name as an identity."""
+    """Adds a number to each repeated name, for tools that tell items apart by name."""
     taken: dict[str, int] = {}
     for name in names:
         unique = name
@@ -66,7 +66,7 @@ def standing(outcome: Outcome, status: Status | None = None) -> str:
 
 
 def worst_first(report: Report) -> list[Outcome]:
-    """Blocking checks, then warnings, then the rest; alike ones stay in the policy's order."""
+    """Blocking checks, then warnings, then the rest; ties stay in the policy's order."""
     order = list(_PAST)
     return sorted(report.outcomes, key=lambda o: (not o.blocks, o.holds, order.index(o.status)))
 
@@ -84,7 +84,7 @@ def headline(report: Report) -> str:
     return f"{said}, {counted(warnings, 'warning')}" if warnings else said
 
 
-def slice_tally(outcome: Outcome) -> str:
+def slice_counts(outcome: Outcome) -> str:
     """Such as "3 of 12 slices failed, 2 skipped"; nothing for the whole table."""
     if outcome.slices is None:
         return ""
@@ -119,7 +119,7 @@ def facts(report: Report) -> list[str]:
 
 
 def rule_text(outcome: Outcome, *, signs: bool = True) -> str:
-    """The rule, its slicing and its scope. An operator inside an argument never becomes a sign."""
+    """The rule, its slicing and its scope. With `signs`, the rule's own operator is written as ≥ or ≤."""
     rule = outcome.rule
     if signs and outcome.operator:
         metric, operator, bar = rule.rpartition(f" {outcome.operator} ")

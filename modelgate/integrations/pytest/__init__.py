@@ -57,7 +57,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     return GateFile.from_parent(parent, path=file_path)
 
 
-# Later than every deselection, and earlier than xdist's and the terminal's reading of the items.
+# This runs after any deselection, and before xdist and the terminal read the items.
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session: pytest.Session) -> None:
     if _GATES in session.config.stash:

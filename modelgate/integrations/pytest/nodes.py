@@ -75,7 +75,7 @@ class GateTest(pytest.Item):
             pytest.fail(self.shown["text"], pytrace=False)
 
     def annotate_gate_report(self, report: pytest.TestReport) -> None:
-        """Attributes of a report, unlike those of a test, reach the xdist controller."""
+        """Records the standing on the report, since only reports reach the xdist controller."""
         if report.passed and self.shown["standing"] != "pass":
             report.outcome = "skipped"
             report.longrepr = (str(self.path), self.line, self.shown["summary"])
@@ -98,12 +98,12 @@ class CheckTest(GateTest):
     def line(self) -> int:
         policy = self.gate.policy
         location = policy.checks[self.index].location
-        # An inherited check's line is one of another file.
+        # An inherited check has no line in this file.
         return (location.source == policy.path and location.line) or 1
 
 
 class ClosingTest(GateTest):
-    """Stands for each check with no test in this run: those deselected, and the one that the gate adds."""
+    """Fails if a check with no test in this run blocks: a deselected one, or one that the gate adds."""
 
     tested: frozenset[int] = frozenset()
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import modelgate
 from modelgate.errors import PolicyError
 from modelgate.report import wording
-from modelgate.report.findings import account
+from modelgate.report.findings import summary_lines
 from modelgate.report.text import outcome_lines
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Shown(TypedDict):
 
 
 class Results(TypedDict):
-    # Why nothing was checked; or empty.
+    # Why nothing was checked, or empty if the gate ran.
     error: str
     checks: list[Shown]
     remarks: str
@@ -53,11 +53,11 @@ def _shown(outcome: Outcome) -> Shown:
     if outcome.location:
         lines.append(f"  at {wording.printable(str(outcome.location))}")
     standing = "blocks" if outcome.blocks else wording.standing(outcome)
-    return Shown(standing=standing, summary=account(outcome)[0], text="\n".join(lines))
+    return Shown(standing=standing, summary=summary_lines(outcome)[0], text="\n".join(lines))
 
 
 def _remarks(report: Report) -> str:
-    """What neither failed a test nor plainly passed."""
+    """Warnings, waivers, skipped slices and notes, which no failing test would show."""
     unusual = [o for o in report.outcomes if not o.blocks and o.counts["pass"] < o.table.height]
     lines = [line for outcome in unusual for line in outcome_lines(outcome)]
     lines += [f"note: {wording.printable(note)}" for note in report.notes]

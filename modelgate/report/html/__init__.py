@@ -6,11 +6,11 @@ from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from modelgate.report import wording
-from modelgate.report.budget import Fitted, fit, fit_checks
 from modelgate.report.charts import Charts
 from modelgate.report.html import checks
 from modelgate.report.html.figures import figures
 from modelgate.report.html.markup import Html, tag
+from modelgate.report.truncation import Truncated, truncate, truncate_checks
 from modelgate.version import __version__
 
 if TYPE_CHECKING:
@@ -42,12 +42,12 @@ def render_html(report: Report) -> str:
 
 
 def fragment(report: Report) -> str:
-    """The report for a page that is not ours: every rule of its style sheet is inside `.modelgate`."""
+    """The report, to embed in another page such as a notebook. Its styles apply only inside it."""
     outcomes = wording.worst_first(report)
     charts = report.charts or Charts()
-    problems = fit(report.data_errors, _error, _SIZES["problem"], "problem")
-    results = fit_checks(outcomes, checks.check, _SIZES["check"], _MOST_SLICES)
-    notes = fit(report.notes, lambda note: tag("p", wording.printable(note)), _SIZES["note"], "note")
+    problems = truncate(report.data_errors, _error, _SIZES["problem"], "problem")
+    results = truncate_checks(outcomes, checks.check, _SIZES["check"], _MOST_SLICES)
+    notes = truncate(report.notes, lambda note: tag("p", wording.printable(note)), _SIZES["note"], "note")
     return tag(
         "div.modelgate",
         tag("style", Html(files(__name__).joinpath("style.css").read_text(encoding="utf-8"))),
@@ -57,28 +57,28 @@ def fragment(report: Report) -> str:
         _section("Notes", "div.notes", notes),
         _section("Trends", "div.figures", _trends(report, outcomes)),
         _section("The model", "div.figures", _charts(charts), wording.printable(charts.scope or "", 200)),
-        _section("This run", "dl", fit(_run_facts(report), _fact, _SIZES["fact"], "fact")),
+        _section("This run", "dl", truncate(_run_facts(report), _fact, _SIZES["fact"], "fact")),
     )
 
 
-def _section(title: str, container: str, body: Fitted, aside: str = "") -> str:
+def _section(title: str, container: str, body: Truncated, aside: str = "") -> str:
     if not body.shown and not body.rest:
         return ""
     heading = tag("div.heading", tag("h2", title), aside)
     return tag("section", heading, tag(container, Html(body.shown)), body.rest and tag("p.rest", body.rest))
 
 
-def _trends(report: Report, outcomes: list[Outcome]) -> Fitted:
+def _trends(report: Report, outcomes: list[Outcome]) -> Truncated:
     def trend(outcome: Outcome) -> Html:
         return checks.trend(outcome, report.trends[outcome.measure], report.time)
 
-    return fit([o for o in outcomes if report.trends.get(o.measure)], trend, _SIZES["trend"], "trend")
+    return truncate([o for o in outcomes if report.trends.get(o.measure)], trend, _SIZES["trend"], "trend")
 
 
-def _charts(charts: Charts) -> Fitted:
-    drawn = fit(figures(charts), str, _SIZES["chart"], "chart")
+def _charts(charts: Charts) -> Truncated:
+    drawn = truncate(figures(charts), str, _SIZES["chart"], "chart")
     if charts.problem:
-        return Fitted(drawn.shown, f"There are no charts: {wording.printable(charts.problem, 300)}")
+        return Truncated(drawn.shown, f"There are no charts: {wording.printable(charts.problem, 300)}")
     return drawn
 
 

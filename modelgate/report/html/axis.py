@@ -37,7 +37,7 @@ def linear(low: float, high: float, *, seconds: bool = False, ticks: int = 5) ->
 
 
 def around(values: Iterable[float | None], *, seconds: bool = False) -> Axis:
-    """With a little room on both sides, but none below zero for values that never are."""
+    """An axis with some room on both sides. It has no negative tick unless a value is negative."""
     known = [value for value in values if value is not None and abs(value) < 1e300] or [0]
     low, high = min(known), max(known)
     room = (high - low) / 8 or abs(high) / 10 or 1
@@ -47,7 +47,7 @@ def around(values: Iterable[float | None], *, seconds: bool = False) -> Axis:
 
 
 def log_odds(low: float, high: float) -> Axis:
-    """Stretches both ends of (0, 1)."""
+    """An axis for probabilities that crowd near 0 or 1, which it spreads out."""
     near_zero = [(10.0**-n, f"1e-{n}" if n > 3 else f"{10.0**-n:g}") for n in range(1, 16)]
     near_one = [(1 - value, f"1−{label}" if "e" in label else f"{1 - value:g}") for value, label in near_zero]
     bare = Axis(low, high, (), _logit)

@@ -39,7 +39,7 @@ def check(outcome: Outcome, limit: int) -> Html:
     rows = []
     if not outcome.overall:
         rest = outcome.table.height - len(shown)
-        tally = wording.slice_tally(outcome) + (f"; the worst {len(shown)} are shown" if rest else "")
+        tally = wording.slice_counts(outcome) + (f"; the worst {len(shown)} are shown" if rest else "")
         rows.append(tag(f"div.row.{standing}", _mark(standing), tag("div.what", *title, tag("small", tally))))
     for found in shown:
         rows.append(_row(outcome, found, title, axis))
@@ -72,7 +72,7 @@ def _mark(standing: str) -> Html:
 
 
 def _gauge(outcome: Outcome, result: Result, axis: Axis) -> Html:
-    """Placed by percentages, so that it stretches while its dots stay round."""
+    """The value, interval and bar on a line. Positions are percentages, so dots stay round at any width."""
     parts = []
     lower, upper = (None, result.bar) if outcome.operator in ("<", "<=") else (result.bar, outcome.upper_bar)
     for bar, edge in ((lower, 0), (upper, 1)):
@@ -101,7 +101,7 @@ def trend(outcome: Outcome, earlier: Sequence[tuple[datetime, float]], now: date
     past = [(time.timestamp(), value) for time, value in sorted(earlier)[-_MOST_RUNS:]]
     present = [(now.timestamp(), worst.value or 0)] if _measured(worst) else []
     points = sorted(past + present)
-    # A bar that follows a reference was somewhere else in each run.
+    # A bar that follows a reference differed from run to run, so it is not drawn.
     bars = [] if outcome.reference else [bar for bar in (worst.bar, outcome.upper_bar) if bar is not None]
     x = dates(points[0][0], points[-1][0])
     y = around([value for _, value in points] + bars, seconds=outcome.unit == "seconds")
