@@ -20,7 +20,7 @@ from modelgate.policy.coherence import check_faults
 from modelgate.policy.load import PolicySource, load_calls, load_policy
 from modelgate.policy.model import Check, Policy, SliceKey
 from modelgate.report.outcome import Outcome
-from modelgate.report.wording import distinct, error_lines
+from modelgate.report.wording import error_lines, unique_names
 from modelgate.table.tables import Given, expected_names, open_model, released
 
 _MEASURED = ("metric", "value", "low", "high", "rows", "reason")
@@ -79,7 +79,7 @@ def _metric_rows(outcome: Outcome, has_threshold: bool) -> pl.DataFrame:
     rows = outcome.table.with_columns(metric=pl.lit(outcome.rule), reason=reason).select(shown)
     if outcome.slices is None:
         return rows
-    names = distinct([*shown, *outcome.slices.columns])[len(shown) :]
+    names = unique_names([*shown, *outcome.slices.columns])[len(shown) :]
     return rows[outcome.overall :].hstack(
         [key.alias(name) for key, name in zip(outcome.slices, names, strict=True)]
     )

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from modelgate.errors import PolicyError
-from modelgate.report.files import write_atomically
-from modelgate.report.formats import format_of
+from modelgate.report.files import format_of, write_atomically
 
 if TYPE_CHECKING:
     from modelgate.report.model import Report

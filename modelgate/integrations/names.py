@@ -18,4 +18,4 @@ def check_title(check: Check) -> str:
 def identifiers(texts: Iterable[str], *, ascii_only: bool = False) -> list[str]:
     """Short, distinct names of letters, digits and underscores. A repeat ends in `__2`, `__3` and so on."""
     words = (re.findall(r"[^\W_]+", text, re.ASCII if ascii_only else 0) for text in texts)
-    return [name.replace(" #", "__") for name in wording.distinct("_".join(own)[:70] for own in words)]
+    return [name.replace(" #", "__") for name in wording.unique_names("_".join(own)[:70] for own in words)]

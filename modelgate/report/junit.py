@@ -21,10 +21,10 @@ def render_junit(report: Report) -> str:
         return SubElement(suite, "testcase", classname=gate, name=name, time="0")
 
     # GitLab keeps only the first of the cases that share a name.
-    names = wording.distinct("data contract" for _ in report.data_errors)
+    names = wording.unique_names("data contract" for _ in report.data_errors)
     for name, error in zip(names, report.data_errors, strict=True):
         _add_fault(case(name), "error", "invalid", wording.error_lines(error))
-    names = wording.distinct(wording.title(outcome, signs=False) for outcome in report.outcomes)
+    names = wording.unique_names(wording.title(outcome, signs=False) for outcome in report.outcomes)
     for name, outcome in zip(names, report.outcomes, strict=True):
         _add_outcome(case(name), outcome)
     if not len(suite):

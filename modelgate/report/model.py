@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from modelgate.errors import DataError, GateFailed, InvalidData, PolicyError
 from modelgate.metrics.definition import Task
-from modelgate.report.formats import FORMATS, Format, format_of
+from modelgate.report.files import FORMATS, Format, format_of
 from modelgate.report.outcome import Outcome
 from modelgate.report.text import needs_ascii, render_text
 from modelgate.report.wording import headline

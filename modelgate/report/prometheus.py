@@ -58,7 +58,7 @@ def _samples(report: Report) -> Iterator[_GaugeValue]:
     for state in ("filtered", "missing", "pending"):
         yield "rows", _labels(gate, state=state), getattr(report, state)
     yield "data_errors", gate, len(report.data_errors)
-    names = wording.distinct(
+    names = wording.unique_names(
         wording.printable(o.name) if o.name else wording.rule_text(o, signs=False) for o in report.outcomes
     )
     for name, outcome in zip(names, report.outcomes, strict=True):
@@ -73,7 +73,7 @@ def _check_samples(outcome: Outcome, check: str) -> Iterator[_GaugeValue]:
     for status in STATUSES:
         yield "check_slices", _labels(check, status=status), outcome.counts[status]
     results = outcome.results() if outcome.table.height <= MOST_SLICES else outcome.worst(MOST_SLICES)
-    names = wording.distinct(wording.slice_text(result.slice) for result in results)
+    names = wording.unique_names(wording.slice_text(result.slice) for result in results)
     for name, result in zip(names, results, strict=True):
         labels = _labels(check, slice=name) if name else check
         # An undefined precision shows 0, which a dashboard would take for a measurement.

@@ -47,7 +47,7 @@ def _clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit * 2 // 3]}…{text[1 - limit // 3 :]}"
 
 
-def distinct(names: Iterable[str]) -> list[str]:
+def unique_names(names: Iterable[str]) -> list[str]:
     """Adds a number to each repeated name, for tools that tell items apart by name."""
     taken: dict[str, int] = {}
     for name in names:

@@ -16,7 +16,7 @@ from modelgate.integrations.pytest import OPTIONS, SHARED_FOLDER
 from modelgate.integrations.pytest.results import Results, Shown, once, run_gate
 from modelgate.policy.layers import has_data
 from modelgate.policy.load import load_policy
-from modelgate.report.wording import distinct
+from modelgate.report.wording import unique_names
 
 # pytest would cut a test's id at these when it is given on the command line.
 _SAFE_IN_ID = str.maketrans("[]", "()")
@@ -37,7 +37,7 @@ class GateFile(pytest.File):
 
         self.add_marker("modelgate")
         checks = self.policy.checks
-        names = distinct(check_title(c).translate(_SAFE_IN_ID).replace("::", ":") for c in checks)
+        names = unique_names(check_title(c).translate(_SAFE_IN_ID).replace("::", ":") for c in checks)
         for index, name in enumerate(names):
             yield CheckTest.from_parent(self, name=name, index=index)
         self.closing = ClosingTest.from_parent(self, name="nothing else blocks the gate")
