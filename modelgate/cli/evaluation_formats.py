@@ -12,9 +12,10 @@ from modelgate.report import wording
 from modelgate.report.numbers import counted, notation_for
 from modelgate.report.outcome import Outcome, Result
 
-# In text. JSON has them all.
+# The text shows at most so many. JSON has them all.
 MOST_SLICES = 50
 MOST_CLASSES = 20
+_FACTS = ("task", "data", "rows", "filtered", "missing", "pending", "decisions")
 
 
 def as_json(found: Assessment) -> str:
@@ -33,10 +34,7 @@ def as_json(found: Assessment) -> str:
         for result in outcome.results()
     ]
     document = {
-        **{
-            key: getattr(facts, key)
-            for key in ("task", "data", "rows", "filtered", "missing", "pending", "decisions")
-        },
+        **{key: getattr(facts, key) for key in _FACTS},
         "confidence": _confidence(found),
         "metrics": metrics,
         "left_out": [
@@ -146,9 +144,5 @@ def _sweep(found: Assessment) -> list[str]:
 def _aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
     """`sides` has a < or a > for each column."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)
-        ).rstrip()
-        for row in rows
-    ]
+    template = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
+    return [template.format(*row).rstrip() for row in rows]

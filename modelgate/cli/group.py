@@ -1,41 +1,31 @@
-"""The `modelgate` command: finds its subcommands, and turns each way to go wrong into an exit code."""
+"""The `modelgate` command, which turns each way to go wrong into a message and an exit code."""
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import Any
 
 import click
 
-from modelgate.cli import exits
-from modelgate.cli.output import complain
+from modelgate.cli.commands import check, evaluate, lint, metrics, verify, weak_slices
+from modelgate.cli.init import init
+from modelgate.cli.output import BAD_USAGE, BROKEN_PIPE, BUG, INTERRUPTED, INVALID_DATA, complain
 from modelgate.errors import BadData, GateFailed, PolicyError
 from modelgate.version import __version__
 
-# Each is a module of this package, imported when it is needed.
-_COMMANDS = ("check", "evaluate", "init", "lint", "metrics", "verify", "weak-slices")
+_COMMANDS = [check, evaluate, init, lint, metrics, verify, weak_slices]
+_SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 
 class _Group(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        name = cmd_name.replace("-", "_")
-        command: click.Command = getattr(import_module(f"modelgate.cli.{name}"), name)
-        return command
-
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit):
             raise
         except SystemExit as stop:
-            # A custom metric's sys.exit(0) is no pass.
+            # If a custom metric calls sys.exit(0), that must not look like a pass.
             ctx.exit(stop.code if isinstance(stop.code, int) and stop.code else _explain(stop))
-        except BaseException as error:  # A Polars panic is no Exception.
+        except BaseException as error:  # A Polars panic does not derive from Exception.
             ctx.exit(_explain(error))
 
 
@@ -44,7 +34,7 @@ def _explain(error: BaseException) -> int:
     match error:
         case PolicyError():
             complain(*(f"error: {problem}" for problem in error.problems))
-            return exits.BAD_USAGE
+            return BAD_USAGE
         case GateFailed():
             complain(*str(error.report).splitlines())
             return error.report.exit_code
@@ -52,16 +42,16 @@ def _explain(error: BaseException) -> int:
             from modelgate.report.wording import error_lines
 
             complain(*(line for each in error.errors for line in error_lines(each)))
-            return exits.INVALID_DATA
+            return INVALID_DATA
         case MemoryError():
             complain("error: the data does not fit in memory. Use a larger machine, or --engine spark.")
-            return exits.INVALID_DATA
+            return INVALID_DATA
         case BrokenPipeError():
-            return exits.BROKEN_PIPE
+            return BROKEN_PIPE
         case KeyboardInterrupt() | click.Abort():
-            return exits.INTERRUPTED
+            return INTERRUPTED
     complain(*_bug_report(error))
-    return exits.BUG
+    return BUG
 
 
 def _bug_report(error: BaseException) -> list[str]:
@@ -80,7 +70,7 @@ def _bug_report(error: BaseException) -> list[str]:
     ]
 
 
-@click.group("modelgate", cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group("modelgate", cls=_Group, commands=_COMMANDS, context_settings=_SETTINGS)
 @click.version_option(__version__, message="modelgate %(version)s")
 def main() -> None:
     """The release gate for machine-learning models: predictions and a policy in, a verdict out.

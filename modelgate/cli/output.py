@@ -1,15 +1,24 @@
-"""Writing to the terminal."""
+"""What the command gives back: text, and the exit codes that no verdict has."""
 
 from __future__ import annotations
 
+import signal
 import sys
 from contextlib import suppress
 
 from modelgate.errors import PolicyError
 
+BAD_USAGE = 2
+INVALID_DATA = 3
+BUG = 70
+# A shell reports a process that a signal ended as 128 plus the signal's number.
+SIGNALLED = 128
+INTERRUPTED = SIGNALLED + signal.SIGINT
+BROKEN_PIPE = 141
+
 
 def say(text: str) -> None:
-    """Print to standard output as it is."""
+    """Print text that is safe already, such as a rendered report."""
     try:
         print(text.removesuffix("\n"), flush=True)
     except BrokenPipeError:
@@ -19,12 +28,12 @@ def say(text: str) -> None:
 
 
 def tell(*lines: str) -> None:
-    """Print lines that may hold users' text."""
+    """Print lines that may hold users' text, with control characters spelt out."""
     say(_printable(lines))
 
 
 def complain(*lines: str) -> None:
-    """As `tell`, to standard error. The exit code must not depend on whether that works."""
+    """As `tell`, but to standard error. The exit code must not depend on whether that works."""
     with suppress(OSError):
         print(_printable(lines), file=sys.stderr, flush=True)
 
