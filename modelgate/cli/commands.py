@@ -21,7 +21,7 @@ from modelgate.cli.options import (
     role_options,
     threshold_option,
 )
-from modelgate.cli.output import BAD_USAGE, complain, say, tell
+from modelgate.cli.output import BAD_USAGE, print_errors, print_lines, print_text
 from modelgate.cli.progress import progress_bar
 from modelgate.errors import InvalidData, PolicyError
 
@@ -96,7 +96,7 @@ def check(ctx: click.Context, /, data: tuple[str, ...], output: str, **options: 
             from modelgate.report.github import annotation
 
             for problem in error.problems:
-                tell(annotation("error", "Bad policy", [problem.message], problem.location))
+                print_lines(annotation("error", "Bad policy", [problem.message], problem.location))
         raise
     _show(report, output)
     ctx.exit(report.exit_code)
@@ -106,14 +106,14 @@ def _show(report: Report, output: str) -> None:
     from modelgate.report.text import text_for
 
     if output in ("json", "markdown"):
-        say(report.render("json" if output == "json" else "markdown"))
+        print_text(report.render("json" if output == "json" else "markdown"))
     else:
-        say(text_for(report, sys.stdout))
+        print_text(text_for(report, sys.stdout))
     if output == "github":
         from modelgate.report.github import render_annotations
 
         for annotation in render_annotations(report):
-            say(annotation)
+            print_text(annotation)
 
 
 @click.command(cls=Command)
@@ -154,12 +154,12 @@ def evaluate(data: tuple[str, ...], metrics: tuple[str, ...], output: str, **opt
             )
     except InvalidData as invalid:
         if output == "json":
-            say(invalid.report.render("json"))
+            print_text(invalid.report.render("json"))
         raise
     if output == "json":
-        say(as_json(found))
+        print_text(as_json(found))
     else:
-        tell(*as_lines(found))
+        print_lines(*as_lines(found))
 
 
 @click.command()
@@ -179,13 +179,13 @@ def lint(ctx: click.Context, policies: tuple[str, ...]) -> None:
         try:
             policy = load_policy(Path(path))
         except PolicyError as error:
-            complain(*(f"error: {problem}" for problem in error.problems))
+            print_errors(*(f"error: {problem}" for problem in error.problems))
             code = BAD_USAGE
             continue
         found = warnings(policy)
         state = counted(len(found), "warning") if found else "ok"
         summary = f"{path}: {counted(len(policy.checks), 'check')}, {state}"
-        tell(*(f"warning: {warning}" for warning in found), summary)
+        print_lines(*(f"warning: {warning}" for warning in found), summary)
     ctx.exit(code)
 
 
@@ -200,13 +200,13 @@ def metrics(name: str | None, markdown: bool) -> None:
     from modelgate.report.text import needs_ascii
 
     if markdown:
-        say(reference.page())
+        print_text(reference.page())
         return
     try:
         lines = reference.listing() if name is None else reference.details(find_metrics(name))
     except Mistake as mistake:
         raise PolicyError(str(mistake)) from None
-    tell(*(line.translate(reference.ASCII) if needs_ascii(sys.stdout) else line for line in lines))
+    print_lines(*(line.translate(reference.ASCII) if needs_ascii(sys.stdout) else line for line in lines))
 
 
 @click.command(cls=Command)
@@ -247,10 +247,10 @@ def verify(
     except PolicyError as unreadable:
         reasons = [str(unreadable)]
     if reasons:
-        tell("NOT VERIFIED", *(f"  {reason}" for reason in reasons))
+        print_lines("NOT VERIFIED", *(f"  {reason}" for reason in reasons))
         ctx.exit(1)
     under = (policy or "these rules") if policy_digest else "a policy that was not compared: give -p"
-    tell(f"VERIFIED  {report} passed for {model}, under {under}")
+    print_lines(f"VERIFIED  {report} passed for {model}, under {under}")
 
 
 @click.command("weak-slices", cls=Command)
@@ -293,6 +293,6 @@ def weak_slices(data: tuple[str, ...], output: str, no_baseline: bool, **options
         options["baseline"] = False
     found = search(data or None, **options)
     if output == "json":
-        say(json.dumps(found.to_dict(), indent=2))
+        print_text(json.dumps(found.to_dict(), indent=2))
     else:
-        say(found.text(ascii_only=needs_ascii(sys.stdout)))
+        print_text(found.text(ascii_only=needs_ascii(sys.stdout)))

@@ -8,7 +8,7 @@ import click
 
 from modelgate.cli.commands import check, evaluate, lint, metrics, verify, weak_slices
 from modelgate.cli.init import init
-from modelgate.cli.output import BAD_USAGE, BROKEN_PIPE, BUG, INTERRUPTED, INVALID_DATA, complain
+from modelgate.cli.output import BAD_USAGE, BROKEN_PIPE, BUG, INTERRUPTED, INVALID_DATA, print_errors
 from modelgate.errors import BadData, GateFailed, PolicyError
 from modelgate.version import __version__
 
@@ -33,24 +33,24 @@ def _explain(error: BaseException) -> int:
     """Say what happened, and return the exit code."""
     match error:
         case PolicyError():
-            complain(*(f"error: {problem}" for problem in error.problems))
+            print_errors(*(f"error: {problem}" for problem in error.problems))
             return BAD_USAGE
         case GateFailed():
-            complain(*str(error.report).splitlines())
+            print_errors(*str(error.report).splitlines())
             return error.report.exit_code
         case BadData():
             from modelgate.report.wording import error_lines
 
-            complain(*(line for each in error.errors for line in error_lines(each)))
+            print_errors(*(line for each in error.errors for line in error_lines(each)))
             return INVALID_DATA
         case MemoryError():
-            complain("error: the data does not fit in memory. Use a larger machine, or --engine spark.")
+            print_errors("error: the data does not fit in memory. Use a larger machine, or --engine spark.")
             return INVALID_DATA
         case BrokenPipeError():
             return BROKEN_PIPE
         case KeyboardInterrupt() | click.Abort():
             return INTERRUPTED
-    complain(*_bug_report(error))
+    print_errors(*_bug_report(error))
     return BUG
 
 

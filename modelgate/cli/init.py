@@ -16,7 +16,7 @@ from modelgate.cli.options import (
     positive_option,
     role_options,
 )
-from modelgate.cli.output import tell
+from modelgate.cli.output import print_lines
 from modelgate.cli.progress import progress_bar
 from modelgate.errors import PolicyError
 
@@ -64,7 +64,7 @@ def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | 
     width = max(len(value) for _, value, _ in policy.guesses)
     command = ["modelgate", "check", *([] if is_lasting else ["DATA"]), "-p", output]
     command += ["--labels", describe(labels)] if labels else []
-    tell(
+    print_lines(
         f"Guessed from {describe(data)}:",
         *(f"  {key:<12}{value:<{width}}  ({why})" for key, value, why in policy.guesses),
         "",

@@ -17,7 +17,7 @@ INTERRUPTED = SIGNALLED + signal.SIGINT
 BROKEN_PIPE = 141
 
 
-def say(text: str) -> None:
+def print_text(text: str) -> None:
     """Print text that is safe already, such as a rendered report."""
     try:
         print(text.removesuffix("\n"), flush=True)
@@ -27,13 +27,13 @@ def say(text: str) -> None:
         raise PolicyError(f"standard output cannot be written: {error.strerror}.") from error
 
 
-def tell(*lines: str) -> None:
+def print_lines(*lines: str) -> None:
     """Print lines that may hold users' text, with control characters spelt out."""
-    say(_printable(lines))
+    print_text(_printable(lines))
 
 
-def complain(*lines: str) -> None:
-    """As `tell`, but to standard error. The exit code must not depend on whether that works."""
+def print_errors(*lines: str) -> None:
+    """As `print_lines`, but to standard error. The exit code must not depend on whether that works."""
     with suppress(OSError):
         print(_printable(lines), file=sys.stderr, flush=True)
 
