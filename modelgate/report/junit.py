@@ -1,16 +1,11 @@
 """JUnit XML: a test case for each check, which fails only if the check blocks."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from modelgate.report import wording
 from modelgate.report.findings import summary_lines
-
-if TYPE_CHECKING:
-    from modelgate.report.model import Report
-    from modelgate.report.outcome import Outcome
+from modelgate.report.model import Report
+from modelgate.report.outcome import Outcome
 
 
 def render_junit(report: Report) -> str:

@@ -1,18 +1,13 @@
 """The report as a pull-request comment or job summary, always within GitHub's 65,536 characters."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
+from modelgate.errors import DataError
 from modelgate.report import wording
 from modelgate.report.findings import findings
+from modelgate.report.model import Report
+from modelgate.report.outcome import Outcome
 from modelgate.report.truncation import truncate, truncate_checks
-
-if TYPE_CHECKING:
-    from modelgate.errors import DataError
-    from modelgate.report.model import Report
-    from modelgate.report.outcome import Outcome
 
 _MARKS = {
     "fail": "❌",

@@ -1,17 +1,10 @@
 """Prometheus text, for the node exporter's textfile collector or a Pushgateway."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from modelgate.report import wording
-from modelgate.report.model import EXIT_CODES
-from modelgate.report.outcome import STATUSES
-
-if TYPE_CHECKING:
-    from modelgate.report.model import Report
-    from modelgate.report.outcome import Outcome
+from modelgate.report.model import EXIT_CODES, Report
+from modelgate.report.outcome import STATUSES, Outcome
 
 # Every slice costs the server several series.
 MOST_SLICES = 1000

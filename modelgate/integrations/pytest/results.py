@@ -1,23 +1,19 @@
 """One run of a gate, as the plain text that its tests show and xdist's workers share."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 import modelgate
 from modelgate.errors import PolicyError
+from modelgate.policy.model import Policy
 from modelgate.report import wording
 from modelgate.report.findings import summary_lines
+from modelgate.report.model import Report
+from modelgate.report.outcome import Outcome
 from modelgate.report.text import outcome_lines
-
-if TYPE_CHECKING:
-    from modelgate.policy.model import Policy
-    from modelgate.report.model import Report
-    from modelgate.report.outcome import Outcome
 
 # Seconds that a worker waits for another to finish the same gate: as long as SQLite allows.
 _PATIENCE = 2_000_000

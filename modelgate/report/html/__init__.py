@@ -1,22 +1,17 @@
 """The report as one offline page of at most 200 kB, with no script."""
 
-from __future__ import annotations
-
 from importlib.resources import files
-from typing import TYPE_CHECKING
 
+from modelgate.errors import DataError
 from modelgate.report import wording
 from modelgate.report.charts import Charts
 from modelgate.report.html import checks
 from modelgate.report.html.figures import figures
 from modelgate.report.html.markup import Html, tag
+from modelgate.report.model import Report
+from modelgate.report.outcome import Outcome
 from modelgate.report.truncation import Truncated, truncate, truncate_checks
 from modelgate.version import __version__
-
-if TYPE_CHECKING:
-    from modelgate.errors import DataError
-    from modelgate.report.model import Report
-    from modelgate.report.outcome import Outcome
 
 # Bytes for each section. The style sheet and the heading have the rest of the 200 kB.
 _SIZES = {"problem": 20_000, "check": 80_000, "note": 7_000, "trend": 32_000, "chart": 38_000, "fact": 6_000}
