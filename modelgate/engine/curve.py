@@ -164,7 +164,7 @@ class Ranked(NamedTuple):
 def rank(selection: Selection, pairs: Sequence[tuple[Term, Term]], *, follow: bool = False) -> Plan[Ranked]:
     """Counts the classes in one pass, which sizes the buffers for the sort in the next."""
     tallies = yield [Counts(selection, (positive,), (2,)) for positive, _ in pairs]
-    rows, weight, squares = sum(tally.tables() for tally in tallies)
+    rows, weight, squares = np.sum([tally.tables() for tally in tallies], axis=0)
     positive, score = pairs[0]
     if not rows.any() or (len(pairs) == 1 and is_constant(score)):
         return Ranked(FlatCurve(positive, weight, squares), rows, weight, squares)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from modelgate.engine.counts import Counts, Sparse, Tally
+from modelgate.engine.counts import Counts, Tally
+from modelgate.engine.kernels.counting import Sparse
 from modelgate.engine.reducer import Plan, ask, together
 from modelgate.engine.terms import Array, is_constant
 from modelgate.engine.view import View
