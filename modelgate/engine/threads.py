@@ -34,9 +34,6 @@ def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process id: threads hold memory of their own, and do not survive a fork."""
     from concurrent.futures import ThreadPoolExecutor
 
-    # Once glibc has seen a large block freed, it reuses smaller ones instead of mapping fresh pages.
-    # It then keeps twice that much, which must hold all the arrays of one batch.
-    np.empty(30 << 20, dtype=np.uint8)
     return ThreadPoolExecutor(thread_count(), _NAME)
 
 
