@@ -10,9 +10,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from modelgate.api import check as check
     from modelgate.api import enforce as enforce
-    from modelgate.api.schema import schema as schema
     from modelgate.api.evaluation import evaluate as evaluate
     from modelgate.api.evaluation import precision_recall as precision_recall
+    from modelgate.api.schema import schema as schema
     from modelgate.api.weak_slices import weak_slices as weak_slices
     from modelgate.errors import GateFailed as GateFailed
     from modelgate.errors import InvalidData as InvalidData
@@ -23,10 +23,10 @@ if TYPE_CHECKING:
     from modelgate.metrics.definition import Metric as Metric
     from modelgate.metrics.means import mean_of as mean_of
     from modelgate.metrics.means import share_of as share_of
+    from modelgate.report.model import Report as Report
     from modelgate.tasks.base import Role as Role
     from modelgate.tasks.base import Task as Task
     from modelgate.tasks.registry import task as task
-    from modelgate.report.model import Report as Report
     from modelgate.version import __version__ as __version__
 
 # Imported on first use, so that `--help` and an idle pytest plugin load no Polars.

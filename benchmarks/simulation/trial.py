@@ -58,7 +58,7 @@ def measured(scenario, results):
 
 
 def metric_of(scenario, call):
-    return next(m for m in registry.find(call.partition("(")[0]) if scenario.task in m.tasks)
+    return next(m for m in registry.find(call.partition("(")[0]) if m.fits(scenario.task))
 
 
 def rule(scenario, call, sign, bar):

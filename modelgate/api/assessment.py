@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import numpy as np
-import polars as pl
 
-from modelgate.contract.validate import BrokenContract, validate
-from modelgate.table.given import Given
-from modelgate.table.plan import make_plan
-from modelgate.table.table import CheckRows, Table
-from modelgate.gate.run import blank_report, judge_all
 from modelgate.api.measuring import check_of
+from modelgate.contract.validate import BrokenContract, validate
 from modelgate.engine.counts import Counts
 from modelgate.engine.reducer import Engine, Plan, ask
-from modelgate.errors import BadData, DataError
+from modelgate.errors import DataError
+from modelgate.gate.run import blank_report, judge_all
 from modelgate.metrics.definition import Call
 from modelgate.policy.load import load_calls
 from modelgate.policy.model import Check, Policy
-from modelgate.readers.open import describe
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
+from modelgate.table.given import Given
+from modelgate.table.plan import make_plan
+from modelgate.table.table import CheckRows, Table
 
 THRESHOLDS = [step / 10 for step in range(11)]
 SWEPT = ("tp", "fp", "fn", "tn", "precision", "recall", "specificity", "fpr", "accuracy", "f1")

@@ -8,21 +8,27 @@ from typing import Any
 
 import polars as pl
 
-from modelgate.api.measuring import allowed_calls
-from modelgate.table.given import Given, expected_names, released
-from modelgate.table.plan import open_model
-from modelgate.tasks import registry as tasks
-from modelgate.tasks.base import Task
 from modelgate.api.arguments import EngineName, as_list, in_utc
 from modelgate.api.assessment import Assessment, assess
 from modelgate.api.inputs import given_tables, opened_once
-from modelgate.api.measuring import check_of, invalid_data, knows_task, require_data, with_settings
+from modelgate.api.measuring import (
+    allowed_calls,
+    check_of,
+    invalid_data,
+    knows_task,
+    require_data,
+    with_settings,
+)
 from modelgate.errors import BadData, InvalidData, Location, PolicyError, Problem
 from modelgate.policy.coherence import check_faults
 from modelgate.policy.load import PolicySource, load_calls, load_policy
 from modelgate.policy.model import Check, Columns, Policy, SliceKey
 from modelgate.report.outcome import Outcome
-from modelgate.report.wording import distinct, error_lines
+from modelgate.report.wording import error_lines, unique_names
+from modelgate.table.given import Given, expected_names, released
+from modelgate.table.plan import open_model
+from modelgate.tasks import registry as tasks
+from modelgate.tasks.base import Task
 
 _MEASURED = ("metric", "value", "low", "high", "rows", "reason")
 
@@ -80,7 +86,7 @@ def _metric_rows(outcome: Outcome, has_threshold: bool) -> pl.DataFrame:
     rows = outcome.table.with_columns(metric=pl.lit(outcome.rule), reason=reason).select(shown)
     if outcome.slices is None:
         return rows
-    names = distinct([*shown, *outcome.slices.columns])[len(shown) :]
+    names = unique_names([*shown, *outcome.slices.columns])[len(shown) :]
     return rows[outcome.overall :].hstack(
         [key.alias(name) for key, name in zip(outcome.slices, names, strict=True)]
     )
@@ -134,7 +140,11 @@ def _settled(
 
 def _task_of_columns(policy: Policy, given: Given) -> Task:
     """Regression, if the truth is a `target` and nothing speaks of classes."""
-    if policy.columns.keys() & {"label", "score"} or policy.positive is not None or policy.threshold is not None:
+    if (
+        policy.columns.keys() & {"label", "score"}
+        or policy.positive is not None
+        or policy.threshold is not None
+    ):
         return tasks.BINARY
     if "target" in policy.columns:
         return tasks.for_roles(policy.columns)

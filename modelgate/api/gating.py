@@ -53,11 +53,11 @@ def check(
         moment = in_utc(now)
 
         from modelgate.api.digests import model_digest, stamp
+        from modelgate.api.inputs import given_tables, local_paths
         from modelgate.api.lazy_report import Extras, LazyReport
+        from modelgate.gate.run import Run, run
         from modelgate.policy.digest import digest
         from modelgate.report.model import Digests
-        from modelgate.api.inputs import given_tables, local_paths
-        from modelgate.gate.run import Run, run
 
         given = given_tables(loaded, data, labels, baseline, drift_from, engine)
         tables = local_paths(given)

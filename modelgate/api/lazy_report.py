@@ -13,7 +13,7 @@ from modelgate.report.model import Report
 
 if TYPE_CHECKING:
     from modelgate.report.charts import Charts
-    from modelgate.report.formats import Format
+    from modelgate.report.files import Format
     from modelgate.table.table import Table
 
 
@@ -55,12 +55,14 @@ class LazyReport(Report):
         extras = self.extras
         if charts:
             extras.draw()
-        report = Report(**_values(self) | {"charts": extras.charts})
+        report = replace(Report(**_values(self)), charts=extras.charts)
         if extras.digests is None or report.digests is None:
             return report
         gone = (name for name in extras.files if name not in extras.digests)
         notes = (f"{name} has changed or gone since it was read, so it has no digest" for name in gone)
-        return replace(report, digests=replace(report.digests, data=extras.digests), notes=(*report.notes, *notes))
+        return replace(
+            report, digests=replace(report.digests, data=extras.digests), notes=(*report.notes, *notes)
+        )
 
     def render(self, format: Format) -> str:
         return self.plain(charts=format == "html").render(format)

@@ -8,17 +8,15 @@ from dataclasses import replace
 from datetime import datetime
 
 from modelgate.errors import BadData, InvalidData, Location, PolicyError
-from modelgate.metrics.definition import Call
-from modelgate.policy.load import load_policy
-from modelgate.policy.model import Check, Policy, Reference, Rule, SliceKey
-from modelgate.readers.open import describe
-from modelgate.report.model import Report
-from modelgate.table.given import Given
-from modelgate.table.binding import Binding
-from modelgate.table.roles import Model
 from modelgate.gate.run import blank_report, invalid
 from modelgate.metrics import registry
+from modelgate.metrics.definition import Call
 from modelgate.policy.coherence import check_faults
+from modelgate.policy.load import load_calls, load_policy
+from modelgate.policy.model import Check, Policy, Reference, Rule, SliceKey
+from modelgate.table.binding import Binding
+from modelgate.table.given import Given
+from modelgate.table.roles import Model
 from modelgate.tasks.base import Task
 from modelgate.tasks.registry import BINARY
 

@@ -48,7 +48,9 @@ class _Contract(pa.DataFrameSchema):
         frame, own = check_obj.lazy().collect(), _columns(self.policy)
         refusals = [_failing_check(error) for error in _data_errors(self.policy, frame)]
         # What the user has added or changed is not the gate's to run.
-        added = {name: column for name, column in self.columns.items() if name not in own or column != own[name]}
+        added = {
+            name: column for name, column in self.columns.items() if name not in own or column != own[name]
+        }
         with switched_on():
             rest = pa.DataFrameSchema(added, [*refusals, *self.checks], unique=self.unique, name=self.name)
             valid = rest.validate(frame, *arguments, **options)
@@ -97,17 +99,21 @@ def _columns(policy: Policy) -> dict[str, pa.Column]:
             if read.type != "condition":
                 checks.setdefault(read.name, {})
         for clause in clauses(plan, masks):
-            read = clause.values if isinstance(clause.values, Input) else None
-            if read and read.type in ("flag", "number", "amount") and masks.kept in clause.askers.values():
+            values, is_on_all_rows = clause.values, masks.kept in clause.askers.values()
+            if isinstance(values, Input) and values.type in ("flag", "number", "amount") and is_on_all_rows:
                 error = clause.offences[-1].error.problem
-                checks[read.name][clause.allowed] = pandera_checks(clause.allowed, error=error)
-        present |= {gap.name for gap, rows in masks.gaps.items() if isinstance(gap, Input) and masks.kept in rows}
+                checks[values.name][clause.allowed] = pandera_checks(clause.allowed, error=error)
+        present |= {
+            gap.name for gap, rows in masks.gaps.items() if isinstance(gap, Input) and masks.kept in rows
+        }
         unique |= {read.name for read in plan.ids} if len(plan.ids) == 1 else set()
     always = {read.name for plan in _plans(policy, None) for read in plan.model.columns}
     return {
         name: pa.Column(
             # A narrower range says all that "finite" does.
-            checks=[check for allowed, each in own.items() if allowed != FINITE or len(own) == 1 for check in each],
+            checks=[
+                check for allowed, each in own.items() if allowed != FINITE or len(own) == 1 for check in each
+            ],
             nullable=name not in present or bool(policy.max_missing),
             unique=name in unique,
             required=name in always,

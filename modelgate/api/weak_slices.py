@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from modelgate.table.given import Given
-from modelgate.table.plan import make_plan
 from modelgate.api.arguments import as_list, in_utc
 from modelgate.api.measuring import check_of, invalid_data, knows_task, require_data, with_settings
 from modelgate.errors import BadData, PolicyError
@@ -16,6 +14,8 @@ from modelgate.policy.load import PolicySource, load_calls, load_policy
 from modelgate.readers.open import describe
 from modelgate.slice_search.findings import WeakSlices
 from modelgate.slice_search.search import search
+from modelgate.table.given import Given
+from modelgate.table.plan import make_plan
 
 
 def weak_slices(
@@ -57,7 +57,9 @@ def weak_slices(
     given = Given(loaded.data if data is None else data, labels, baseline if compares else None)
     require_data(given)
     try:
-        return search(make_plan(loaded, [check], given, moment), describe(given.data), as_list(columns), top, min_rows)
+        return search(
+            make_plan(loaded, [check], given, moment), describe(given.data), as_list(columns), top, min_rows
+        )
     except BadData as bad:
         raise invalid_data(bad, loaded, given, moment) from None
 

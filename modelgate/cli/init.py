@@ -10,13 +10,12 @@ import click
 
 from modelgate.cli.options import (
     PATH,
-    TASK,
     Command,
     labels_option,
     positive_option,
     role_options,
 )
-from modelgate.cli.output import tell
+from modelgate.cli.output import print_lines
 from modelgate.cli.progress import progress_bar
 from modelgate.errors import PolicyError
 
@@ -29,7 +28,7 @@ from modelgate.errors import PolicyError
 @role_options
 @labels_option
 @positive_option
-@click.option("--task", type=TASK, help="The task.")
+@click.option("--task", metavar="TASK", help="The task, such as multiclass.")
 def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | None) -> None:
     """Write a commented starter policy for a table.
 
@@ -40,7 +39,7 @@ def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | 
     from modelgate.api.inputs import opened_once
     from modelgate.init.draft import draft
     from modelgate.readers.open import describe
-    from modelgate.table.tables import Given
+    from modelgate.table.given import Given
 
     path = Path(output)
     if os.path.lexists(path):
@@ -64,7 +63,7 @@ def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | 
     width = max(len(value) for _, value, _ in policy.guesses)
     command = ["modelgate", "check", *([] if is_lasting else ["DATA"]), "-p", output]
     command += ["--labels", describe(labels)] if labels else []
-    tell(
+    print_lines(
         f"Guessed from {describe(data)}:",
         *(f"  {key:<12}{value:<{width}}  ({why})" for key, value, why in policy.guesses),
         "",

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 import click
 
-
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 # Only for shell completion: whatever is wrong with a path is said where it is opened.

@@ -1,15 +1,24 @@
-"""Writing to the terminal."""
+"""What the command gives back: text, and the exit codes that no verdict has."""
 
 from __future__ import annotations
 
+import signal
 import sys
 from contextlib import suppress
 
 from modelgate.errors import PolicyError
 
+BAD_USAGE = 2
+INVALID_DATA = 3
+BUG = 70
+# A shell reports a process that a signal ended as 128 plus the signal's number.
+SIGNALLED = 128
+INTERRUPTED = SIGNALLED + signal.SIGINT
+BROKEN_PIPE = 141
 
-def say(text: str) -> None:
-    """Print to standard output as it is."""
+
+def print_text(text: str) -> None:
+    """Print text that is safe already, such as a rendered report."""
     try:
         print(text.removesuffix("\n"), flush=True)
     except BrokenPipeError:
@@ -18,13 +27,13 @@ def say(text: str) -> None:
         raise PolicyError(f"standard output cannot be written: {error.strerror}.") from error
 
 
-def tell(*lines: str) -> None:
-    """Print lines that may hold users' text."""
-    say(_printable(lines))
+def print_lines(*lines: str) -> None:
+    """Print lines that may hold users' text, with control characters spelt out."""
+    print_text(_printable(lines))
 
 
-def complain(*lines: str) -> None:
-    """As `tell`, to standard error. The exit code must not depend on whether that works."""
+def print_errors(*lines: str) -> None:
+    """As `print_lines`, but to standard error. The exit code must not depend on whether that works."""
     with suppress(OSError):
         print(_printable(lines), file=sys.stderr, flush=True)
 

@@ -12,7 +12,6 @@ from modelgate.errors import did_you_mean, listed
 from modelgate.table.first_pass import FirstPass, class_inputs, class_rows
 from modelgate.table.inputs import Input
 from modelgate.table.masks import Mask, among
-from modelgate.table.reading import Reading
 from modelgate.table.spelling import as_class, binary_class, in_class_order
 
 MOST_CANDIDATES = 50
@@ -44,11 +43,15 @@ def _with_values(found: FirstPass, reads: Sequence[tuple[Input, Mask]]) -> list[
     return [(read, mask, found.values([read], mask).to_series().drop_nulls()) for read, mask in ordered]
 
 
-def _unless_all(found: FirstPass, column: Found, known: pl.Series, problem: str, hint: str) -> Iterator[Clause]:
+def _unless_all(
+    found: FirstPass, column: Found, known: pl.Series, problem: str, hint: str
+) -> Iterator[Clause]:
     read, mask, values = column
     if not known.all():
         allowed = tuple(values.filter(known).cast(pl.String))
-        yield Clause(read.col.cast(pl.String), allowed, (offence(found.plan, read, among([mask]), problem, hint),), {})
+        yield Clause(
+            read.col.cast(pl.String), allowed, (offence(found.plan, read, among([mask]), problem, hint),), {}
+        )
 
 
 def _many_classes(found: FirstPass, columns: Sequence[Found], scored: Sequence[str]) -> Iterator[Clause]:
@@ -58,7 +61,9 @@ def _many_classes(found: FirstPass, columns: Sequence[Found], scored: Sequence[s
         read, names = column[0], as_class(column[2])
         if read.part == "truth" and scored:
             hint = f"There are columns for: {listed(scored)}."
-            yield from _unless_all(found, column, names.is_in(scored), "holds a class that has no score column", hint)
+            yield from _unless_all(
+                found, column, names.is_in(scored), "holds a class that has no score column", hint
+            )
         elif len(true) > 1 and not names.is_in(known).any():
             # Such as numbers for names: every decision would be wrong, and any model would beat this one.
             hint = f"The classes are: {listed(known)}. Recode the predictions, for instance with `derive`."
@@ -73,7 +78,10 @@ def _two_classes(found: FirstPass, columns: Sequence[Found], positive: str) -> I
     if len(others) > 1:
         read, _, values = columns[0]
         spelled = binary_class(values)
-        rows = {f"={other}": read.col.is_in(values.filter(spelled == other).implode()) for other in others[:MOST_CANDIDATES]}
+        rows = {
+            f"={other}": read.col.is_in(values.filter(spelled == other).implode())
+            for other in others[:MOST_CANDIDATES]
+        }
         (sizes,) = found.raw.answer([Tallies(rows)])
         others.sort(key=lambda other: -sizes[f"={other}"])
     hint = "Correct `positive` or the values; for more than two classes set `task: multiclass`."

@@ -83,7 +83,12 @@ def _of_values(
 ) -> Iterator[Clause]:
     everyone = {check: rows for askers in domains.values() for check, rows in askers.items()}
     if read.type == "flag":
-        yield Clause(read, (0, 1), (offence(plan, read, among(everyone.values()), "must be 0 or 1", _CLASSES_HINT),), everyone)
+        yield Clause(
+            read,
+            (0, 1),
+            (offence(plan, read, among(everyone.values()), "must be 0 or 1", _CLASSES_HINT),),
+            everyone,
+        )
     elif read.type in ("time", "day", "order"):
         yield _of_times(plan, read, everyone)
     elif read.type in ("number", "amount", "any"):
@@ -130,4 +135,6 @@ def _of_rule(plan: TablePlan, rule: RowRule, askers: Askers) -> Clause:
 def _of_copy(plan: TablePlan, copy: Input, masks: Masks) -> Clause:
     problem = f"differs from the truth in {plan.model.data.name}"
     hint = "Both models must be measured on the same rows with the same truth."
-    return Clause(pl.col(agreement_key(copy)), (1,), (offence(plan, copy, among([masks.kept]), problem, hint),), {})
+    return Clause(
+        pl.col(agreement_key(copy)), (1,), (offence(plan, copy, among([masks.kept]), problem, hint),), {}
+    )

@@ -37,11 +37,21 @@ def _no_value(plan: TablePlan, read: Input, rows: pl.Expr) -> Offence:
         hint = f"{_NULL_HINT} {_UNANSWERED_HINT}" if plan.query and plan.model.labels else _NULL_HINT
         found = offence(plan, read, rows, "is NULL", hint)
         is_where = read.part == "filter"
-        return found._replace(error=replace(found.error, column=None, problem=f"`where: {read.name}` is NULL")) if is_where else found
+        return (
+            found._replace(error=replace(found.error, column=None, problem=f"`where: {read.name}` is NULL"))
+            if is_where
+            else found
+        )
     if read.type in ("class", "binary"):
         hint += f" If a word such as NA is a class, say so: read: {{types: {{{read.name}: text}}}}."
     if delay and read.part == "truth":
-        return offence(plan, read, rows, f"is still missing after the label_delay of {spell_seconds(delay.total_seconds())}", hint)
+        return offence(
+            plan,
+            read,
+            rows,
+            f"is still missing after the label_delay of {spell_seconds(delay.total_seconds())}",
+            hint,
+        )
     return offence(plan, read, rows, "has missing values", hint)
 
 
@@ -94,5 +104,7 @@ def emptiness(found: FirstPass) -> DataError | None:
         problem = "has no truth that shows its rows to line up with the model's"
         return DataError(problem, hint=MATCH_HINT, source=plan.baseline.data.name)
     if "weight" in plan.policy.columns and plan.readings and not counts["weighted"]:
-        return DataError("is 0 on every row, and weights need a positive sum", plan.policy.columns["weight"], source=source)
+        return DataError(
+            "is 0 on every row, and weights need a positive sum", plan.policy.columns["weight"], source=source
+        )
     return None

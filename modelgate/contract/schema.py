@@ -17,7 +17,7 @@ from modelgate.engine.rows import Batch
 from modelgate.errors import DataError
 from modelgate.metrics.definition import Domain
 from modelgate.table.inputs import Input
-from modelgate.table.offenders import EXAMPLES, Offenders
+from modelgate.table.offenders import EXAMPLES, Offence, Offenders
 
 if TYPE_CHECKING:
     import pandera.polars as pa
@@ -48,14 +48,15 @@ def switched_on() -> AbstractContextManager[Any]:
 
 @dataclass(frozen=True, eq=False)
 class Breaches(Offenders):
-    """Runs the schema on each batch. A failure case counts if a check that asked for the clause reads its row."""
+    """Runs the schema on each batch. A failure case counts if a check with that clause reads its row."""
 
     # For each clause: its values, what they may be, and the places of its `offences`.
     columns: Sequence[tuple[Input | pl.Expr, Allowed, range]]
 
     @classmethod
     def of(cls, clauses: Sequence[Clause]) -> Breaches:
-        offences, columns = [], []
+        offences: list[Offence] = []
+        columns = []
         for clause in clauses:
             places = range(len(offences), len(offences) + len(clause.offences))
             columns.append((clause.values, clause.allowed, places))
@@ -81,13 +82,24 @@ class Breaches(Offenders):
             # A column that may hold numbers or categories has a range only if it holds numbers.
             if values.dtype.is_numeric() or not (is_stored and isinstance(allowed, Domain)):
                 alike[allowed][at] = values
-        apart = {at: (own, allowed) for allowed, each in alike.items() if len(each) < MANY_ALIKE for at, own in each.items()}
+        apart = {
+            at: (own, allowed)
+            for allowed, each in alike.items()
+            if len(each) < MANY_ALIKE
+            for at, own in each.items()
+        }
         yield from _validate(apart).items()
         for allowed, each in alike.items():
             if len(each) >= MANY_ALIKE:
-                stacked = pl.concat([values.to_frame("values") for values in each.values()], how="vertical_relaxed", rechunk=False)
+                stacked = pl.concat(
+                    [values.to_frame("values") for values in each.values()],
+                    how="vertical_relaxed",
+                    rechunk=False,
+                )
                 for failed in _validate({0: (stacked.to_series(), allowed)}).values():
-                    yield from ((at, failed.slice(n * frame.height, frame.height)) for n, at in enumerate(each))
+                    yield from (
+                        (at, failed.slice(n * frame.height, frame.height)) for n, at in enumerate(each)
+                    )
 
 
 def _validate(columns: dict[int, tuple[pl.Series, Allowed]]) -> dict[int, pl.Series]:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any
-
-import polars as pl
 
 from modelgate.contract.classes import broken_class_clauses
 from modelgate.contract.clauses import Clause, clauses
@@ -23,7 +21,7 @@ from modelgate.policy.model import Check
 from modelgate.readers.source import Source
 from modelgate.table.first_pass import FirstPass, first_pass, masked_rows
 from modelgate.table.inputs import ROW, Input
-from modelgate.table.masks import Gap, Mask, Masks, among
+from modelgate.table.masks import Gap, Mask, Masks
 from modelgate.table.offenders import Offenders, require_unique
 from modelgate.table.plan import TablePlan, model_of, plan_for
 from modelgate.table.reading import Reading
@@ -81,7 +79,10 @@ def _checked(plan: TablePlan, carried: Sequence[str] = (), *, guarded: bool = Tr
 
 
 def _unmet(
-    plan: TablePlan, own: Sequence[Clause], breaches: Mapping[int, DataError], missing: Mapping[Gap, DataError]
+    plan: TablePlan,
+    own: Sequence[Clause],
+    breaches: Mapping[int, DataError],
+    missing: Mapping[Gap, DataError],
 ) -> dict[Check, DataError]:
     """No metric can use a truth or an output that is no number, so that is no check's own need."""
     unmet: dict[Check, DataError] = {}
@@ -105,8 +106,8 @@ def _require_unique(found: FirstPass) -> None:
     if plan.ids:
         wanted.setdefault((plan.ids, masks.identified), (None, []))
     for check, reading in plan.readings.items():
-        for reads, hint in reading.model.unique.items():
-            wanted.setdefault((reads, masks.of[check].used), (hint, []))[1].append(check)
+        for reads, advice in reading.model.unique.items():
+            wanted.setdefault((reads, masks.of[check].used), (advice, []))[1].append(check)
     for (reads, mask), (hint, checks) in wanted.items():
         names = {read.key: read.name for read in reads}
         # Only a repeated fingerprint is worth reading the ids again for.

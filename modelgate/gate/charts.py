@@ -7,8 +7,8 @@ A second adds up every row, so that each point drawn is exact.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +40,14 @@ def table_charts(table: Table) -> Charts:
 
     first, *others = sorted(labelled, key=rank)
     # Another check's columns can be drawn too if it reads the same rows, and numbers the classes alike.
-    drawn = [first, *(r for r in others if r.unsliced == first.unsliced and list(r.model.classes) == list(first.model.classes))]
+    drawn = [
+        first,
+        *(
+            r
+            for r in others
+            if r.unsliced == first.unsliced and list(r.model.classes) == list(first.model.classes)
+        ),
+    ]
 
     def pooled(views: list[View]) -> View:
         inputs = {role: term for view in reversed(views) for role, term in view.inputs.items()}
@@ -49,7 +56,9 @@ def table_charts(table: Table) -> Charts:
         return replace(views[0], selection=first.unsliced, inputs=inputs)
 
     baselines = [rows.baseline for rows in drawn if rows.baseline]
-    found = charts(table.policy.task, pooled([rows.model for rows in drawn]), pooled(baselines) if baselines else None)
+    found = charts(
+        table.policy.task, pooled([rows.model for rows in drawn]), pooled(baselines) if baselines else None
+    )
     return replace(found, scope=scope_in_words(first.reading.check))
 
 

@@ -31,7 +31,9 @@ def constant_output(table: Table) -> Plan[Outcome | None]:
     if not found:
         return None
     severity, reason = min(found, key=lambda each: each[0] != "error")
-    results = unmeasured(table.counts.rows, f"{reason}; if that is intended, set allow_constant: true", "fail")
+    results = unmeasured(
+        table.counts.rows, f"{reason}; if that is intended, set allow_constant: true", "fail"
+    )
     return Outcome("the model's output varies", CONSTANT, CONSTANT, results.table(), severity=severity)
 
 
@@ -49,7 +51,11 @@ def _why_constant(table: Table, rows: CheckRows) -> Plan[str | None]:
     for (name, selection), is_constant in zip(cases, constant, strict=True):
         if is_constant:
             source = f" ({binding.decisions})" if name == "decision" else ""
-            where = "" if selection == rows.unfiltered or len(selections) == 1 else f" that {binding.check.rule.text} reads"
+            where = (
+                ""
+                if selection == rows.unfiltered or len(selections) == 1
+                else f" that {binding.check.rule.text} reads"
+            )
             return f"the {name}{source} is the same on every row{where}"
     return reason
 

@@ -158,7 +158,9 @@ def _rows_needed(bar: Bar, measured: Measured, tail: float, span: Span, failing_
     reach = np.where(margin > 0, margin - bar.margin(*span), bar.margin(*failing_span[::-1]) - margin)
     noise = reach if variance is None else np.fmin(reach, normal_quantile(tail) * np.sqrt(variance))
     growth = ((noise + np.sqrt(noise**2 + 4 * (reach - noise) * abs(margin))) / (2 * margin)) ** 2
-    needed = np.where(abs(margin) > bar.slack, np.maximum(growth * measured.sizes.rows, measured.sizes.rows + 1), np.nan)
+    needed = np.where(
+        abs(margin) > bar.slack, np.maximum(growth * measured.sizes.rows, measured.sizes.rows + 1), np.nan
+    )
     # Two digits are all that such a guess has.
     step = 10 ** np.maximum(np.floor(np.log10(needed)) - 1, 0)
     return np.ceil(needed / step) * step

@@ -20,8 +20,8 @@ from modelgate.inference.interval import Interval, rate_interval, with_interval
 from modelgate.inference.paired import difference, p_value
 from modelgate.metrics.naive import naive_view
 from modelgate.policy.model import Check, Rule
-from modelgate.table.table import CheckRows
 from modelgate.table.spelling import as_class
+from modelgate.table.table import CheckRows
 
 T = TypeVar("T")
 Remark = TypeVar("Remark", Reason, Doubt)
@@ -49,7 +49,9 @@ class Sizes(NamedTuple):
 
     def total(self, chosen: Array) -> Sizes:
         """For one result over these results."""
-        return Sizes.of(self.rows[chosen].sum(keepdims=True))._replace(missing=self.missing[chosen].sum(keepdims=True))
+        return Sizes.of(self.rows[chosen].sum(keepdims=True))._replace(
+            missing=self.missing[chosen].sum(keepdims=True)
+        )
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,9 @@ def measure(rows: CheckRows, max_missing: float = 0.0) -> Plan[Measured]:
         ]
     else:
         names, plans = [], [_no_such_class(wanted, view)]
-    parts, missing = yield from both(together(plans), together(ask(count_rows(s)) for s in rows.missing or ()))
+    parts, missing = yield from both(
+        together(plans), together(ask(count_rows(s)) for s in rows.missing or ())
+    )
     if missing:
         parts = [_with_missing(part, missing[0], missing[1], max_missing) for part in parts]
     if wanted != "each" or not names:

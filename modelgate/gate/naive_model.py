@@ -22,7 +22,9 @@ def _blocking(table: Table) -> list[CheckRows]:
     checks = [c for c in table.checks if c.severity == "error" and task.outputs_read(c.rule.call)]
     for check in checks:
         call = check.rule.call
-        if check.rule.reference in ("baseline", "previous") or not (call.metric.naive or "decision" in call.reads):
+        if check.rule.reference in ("baseline", "previous") or not (
+            call.metric.naive or "decision" in call.reads
+        ):
             return []
     if len({tuple(table.checks[check].model.classes) for check in checks}) > 1:
         return []

@@ -41,7 +41,10 @@ class _Conclusion:
         self.slices = measured.slices
         # A slice that lost its rows is not a small slice. Any of them might have been of the rarer class.
         sizes = measured.sizes
-        few_of_class, few = sizes.class_rows + sizes.missing < check.min_class_rows, sizes.wanted < check.min_rows
+        few_of_class, few = (
+            sizes.class_rows + sizes.missing < check.min_class_rows,
+            sizes.wanted < check.min_rows,
+        )
         self.small = {
             f"fewer than {check.min_class_rows:,} rows of the rarer class": few_of_class,
             f"fewer than {check.min_rows:,} rows": few,
@@ -68,7 +71,10 @@ class _Conclusion:
             shown[base] = False
         whole = None
         if not (self.judged & shown).any():
-            whole = unmeasured(measured.sizes.total(np.full(len(shown), True)), "every slice is too small" if shown.all() else NO_PAIR)
+            whole = unmeasured(
+                measured.sizes.total(np.full(len(shown), True)),
+                "every slice is too small" if shown.all() else NO_PAIR,
+            )
         return self._assemble(whole, [self._listed(self._judge(measured), shown), *absent])
 
     def _judge(self, measured: Measured) -> Results:

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
+from modelgate.contract.validate import validate
 from modelgate.engine.memory import within_memory
 from modelgate.engine.reducer import Engine, Plan, both, together
 from modelgate.errors import BadData, PolicyError, Problem
@@ -22,10 +23,9 @@ from modelgate.policy.model import Check, Policy
 from modelgate.readers.open import describe, same_source
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
-from modelgate.table.table import Table
-from modelgate.contract.validate import validate
-from modelgate.table.plan import make_plan
 from modelgate.table.given import Given, released
+from modelgate.table.plan import make_plan
+from modelgate.table.table import Table
 
 T = TypeVar("T")
 
@@ -112,7 +112,9 @@ def judge_all(
     measured = dict(zip(table.checks, results, strict=True))
     outcomes = {check: conclude(check, own, report.time.date(), previous) for check, own in measured.items()}
     notes = [*table.notes, *(note for check, own in measured.items() for note in notes_on(check, own))]
-    decisions = (r.reading.model.decisions for c, r in table.checks.items() if c.rule.call["threshold"] is None)
+    decisions = (
+        r.reading.model.decisions for c, r in table.checks.items() if c.rule.call["threshold"] is None
+    )
     facts = replace(
         report,
         **table.counts._asdict(),
@@ -124,7 +126,9 @@ def judge_all(
 
 def _gate(report: Report, table: Table, given: Given, previous: Previous | None) -> Report:
     policy, engine, today = table.policy, Engine(), report.time.date()
-    beside = both(both(guards.constant_output(table), guards.same_as_baseline(table)), naive_model.candidates(table))
+    beside = both(
+        both(guards.constant_output(table), guards.same_as_baseline(table)), naive_model.candidates(table)
+    )
     report, judged, ((constant, unchanged), naive) = judge_all(report, table, engine, beside, previous)
     outcomes = [judged.get(check) or _first_run(check, report.rows) for check in policy.checks]
     report = replace(report, outcomes=(*outcomes, *filter(None, [constant])))

@@ -10,11 +10,8 @@ from datetime import datetime
 
 import yaml
 
-from modelgate.api.measuring import allowed_calls
-from modelgate.table.given import Given
-from modelgate.table.plan import open_model
 from modelgate.api.assessment import Assessment, assess
-from modelgate.api.measuring import check_of
+from modelgate.api.measuring import allowed_calls, check_of
 from modelgate.errors import PolicyError
 from modelgate.gate.run import run
 from modelgate.init.bars import missing_budget, rule_for
@@ -23,6 +20,8 @@ from modelgate.policy.load import load_calls, load_policy
 from modelgate.readers.options import ReadOptions
 from modelgate.report.numbers import notation_for
 from modelgate.report.wording import printable
+from modelgate.table.given import Given
+from modelgate.table.plan import open_model
 
 _HEADER = """\
 # A first policy, from `modelgate init`. Check each guess, then set the bars to what you need:

@@ -1,4 +1,4 @@
-"""Metrics that take scores at their word, as probabilities."""
+"""Metrics that read scores as probabilities."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.kernels.counting import equal_width_bin
 from modelgate.engine.reducer import Plan, ask, both
-from modelgate.engine.sums import Extremes, Moments, Sum, heft
+from modelgate.engine.sums import Extremes, Moments, Sum
 from modelgate.engine.terms import Apply, Array, Column, Term, Total, apply, lookup
 from modelgate.engine.view import Selection, View
 from modelgate.inference.estimate import Estimate
-from modelgate.inference.units import heavy_share
+from modelgate.inference.units import heavy_share, typical_weight
 from modelgate.metrics.classes import is_binary, over_classes, true_class_score
 from modelgate.metrics.definition import (
     CLASSIFIERS,
@@ -32,15 +33,15 @@ from modelgate.metrics.naive import constant_classifiers
 EPSILON = float(np.finfo(float).eps)
 
 
-def _surprise(probability: Array) -> Array:
+def _log_loss(probability: Array) -> Array:
     loss = np.clip(probability, EPSILON, 1 - EPSILON)
     np.log(loss, out=loss)
     np.negative(loss, out=loss)
     return loss
 
 
-def _binary_surprise(label: Array, score: Array) -> Array:
-    return _surprise(abs(score - ~label))
+def _binary_log_loss(label: Array, score: Array) -> Array:
+    return _log_loss(abs(score - ~label))
 
 
 def _squared_miss(label: Array, score: Array) -> Any:
@@ -48,7 +49,7 @@ def _squared_miss(label: Array, score: Array) -> Any:
 
 
 def _per_label(loss: Any, view: View) -> Term:
-    """The loss of the binary problem in focus; without one, its mean over the labels."""
+    """The loss for the class in focus, or else its mean over all labels."""
     if is_binary(view):
         return apply(loss, view["label"], view["score"])
     losses = [apply(loss, own["label"], own["score"]) for own in view.classes.values()]
@@ -57,19 +58,19 @@ def _per_label(loss: Any, view: View) -> Term:
 
 def log_loss(view: View, call: Call) -> Plan[Estimate]:
     exclusive = view.exclusive and not is_binary(view)
-    term = apply(_surprise, true_class_score(view)) if exclusive else _per_label(_binary_surprise, view)
+    term = apply(_log_loss, true_class_score(view)) if exclusive else _per_label(_binary_log_loss, view)
     estimate, (share, worst) = yield from both(
-        mean(view.selection, term), both(heavy_share(view.selection), _worst_surprise(view))
+        mean(view.selection, term), both(heavy_share(view.selection), _worst_log_loss(view))
     )
-    # A sample with no confident mistake says little about the first one.
+    # The sample may hold no confident mistake, so the interval leaves room for one.
     return estimate.stepping_up(np.maximum(3, 2 / 3 * worst) * share)
 
 
-def _worst_surprise(view: View) -> Plan[Array]:
+def _worst_log_loss(view: View) -> Plan[Array]:
     """What the most confident score would cost if it were wrong."""
     scores = [view["score"]] if is_binary(view) else view.each_class("score")
     lowest, highest = np.array((yield [Extremes(view.selection, score) for score in scores])).swapaxes(0, 1)
-    return _surprise(np.minimum(lowest, 1 - highest).min(axis=0))
+    return _log_loss(np.minimum(lowest, 1 - highest).min(axis=0))
 
 
 def brier(view: View, call: Call) -> Plan[Estimate]:
@@ -89,7 +90,7 @@ def ece(view: View, call: Call) -> Plan[Estimate]:
 
 def _ece(selection: Selection, outcome: Term, score: Term, bins: int) -> Plan[Estimate]:
     stored = _as_stored(score)
-    miss, group = apply(_miss, outcome, stored), apply(_bin, stored, bins)
+    miss, group = apply(_miss, outcome, stored), apply(equal_width_bin, stored, bins)
     powers, total = yield from both(ask(Moments(selection, miss, group, bins)), ask(Sum(selection)))
     # Once each bin's sign is known, the error is a plain mean.
     signed = apply(np.multiply, miss, lookup(np.where(powers.total < 0, -1.0, 1.0), group))
@@ -100,6 +101,7 @@ def _ece(selection: Selection, outcome: Term, score: Term, bins: int) -> Plan[Es
 
 
 def _as_stored(score: Any) -> Any:
+    """The same term without widening Float32, which would move a score off the edge of its bin."""
     if isinstance(score, Apply):
         return apply(score.function, *map(_as_stored, score.arguments))
     return replace(score, as_stored=True) if isinstance(score, Column) else score
@@ -109,22 +111,13 @@ def _miss(outcome: Array, score: Any) -> Any:
     return np.subtract(outcome, score, dtype=float)
 
 
-def _bin(score: Any, bins: int) -> Any:
-    """The edges are in the score's own precision, so that a Float32 0.1 lies on one."""
-    edges = (np.arange(bins + 1) / bins).astype(score.dtype)
-    edges[0] = -1
-    # The nearest edge is quicker to compute than to search for. A bin includes its upper edge.
-    nearest = np.rint(score * bins).astype(np.intp)
-    return nearest - (score <= edges.take(nearest, mode="clip"))
-
-
 def calibration_ratio(view: View, call: Call) -> Plan[Estimate]:
     selection, label = view.selection, view["label"]
     estimate, (typical, positives) = yield from both(
         ratio(selection, view["score"], label, why="there are no positive rows"),
-        both(heft(selection, label), ask(Sum(selection, label))),
+        both(typical_weight(selection, label), ask(Sum(selection, label))),
     )
-    # A few positives too many, by luck, hide a ratio that is far too high.
+    # If the sample has a few more positives than usual, they hide a ratio that is far too high.
     return estimate.stepping_up(2 * estimate.value * typical[:, 0] / positives)
 
 

@@ -12,12 +12,12 @@ import numpy as np
 from modelgate.engine.counts import Counts
 from modelgate.engine.curve import Curve, Steps, StepTerms, combine, fold, rank
 from modelgate.engine.reducer import Plan
-from modelgate.engine.sums import Moments, heft
+from modelgate.engine.sums import Moments
 from modelgate.engine.terms import Array, Term, apply, lookup
 from modelgate.engine.view import Selection, View
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Doubt, Estimate, Influence, Reason, rescaled
-from modelgate.inference.units import heavy_row
+from modelgate.inference.units import heavy_weight, typical_weight
 from modelgate.metrics.classes import average, is_binary, over_classes, true_class_score
 from modelgate.metrics.definition import CLASSIFIERS, FINITE, RATE, Argument, Call, Domain, Metric
 from modelgate.metrics.means import Measure, proportion
@@ -30,8 +30,8 @@ class Scores(NamedTuple):
     curve: Curve
     negatives: Array
     positives: Array
-    negative_heft: Array
-    positive_heft: Array
+    heavy_negative: Array
+    heavy_positive: Array
     positive_rows: Array
     selection: Selection
     # Whether a row is in the curve more than once.
@@ -48,7 +48,7 @@ class Scores(NamedTuple):
         return Estimate(value, undefined, **rest)
 
     def influence(self, cells: StepTerms, down: Array, up: Array, strata: Term | None = None) -> Influence:
-        """From the gradient in each of a step's three cells."""
+        """`cells` gives the gradient of a row in each of a step's three cells."""
 
         def summed() -> Any:
             return combine(self.curve, lambda t: [t.sum_squares(cells(t))], len(down), np.add).totals[0]
@@ -60,19 +60,18 @@ class Scores(NamedTuple):
 
 
 def scores(view: View, *, follow: bool = False) -> Plan[Scores]:
-    """Of the binary problem in focus; without one, of every class's pooled."""
+    """The ordered scores of the class in focus, or else those of all classes pooled."""
     problems: list[Any] = [view] if is_binary(view) else list(view.classes.values())
     pairs = [(problem["label"], problem["score"]) for problem in problems]
     clustered = view.selection.cluster is not None
-    ranked = yield from rank(
-        view.selection, pairs, follow=follow and (view.paired or clustered or len(pairs) > 1)
-    )
-    typical = heavy_row(ranked.rows, ranked.weight, ranked.squares)
+    follow = follow and (view.paired or clustered or len(pairs) > 1)
+    ranked = yield from rank(view.selection, pairs, follow=follow)
+    typical = heavy_weight(ranked.rows, ranked.weight, ranked.squares)
     if clustered:
         sides = (pairs[0][0], 2) if len(pairs) == 1 else (None, 1)
-        typical = np.maximum(typical, (yield from heft(view.selection, None, *sides)))
-    (negatives, positives), (negative_heft, positive_heft) = ranked.weight.T, typical.T
-    sizes = (negatives, positives, negative_heft, positive_heft, ranked.rows[:, 1])
+        typical = np.maximum(typical, (yield from typical_weight(view.selection, None, *sides)))
+    (negatives, positives), (heavy_negative, heavy_positive) = ranked.weight.T, typical.T
+    sizes = (negatives, positives, heavy_negative, heavy_positive, ranked.rows[:, 1])
     return Scores(ranked.curve, *sizes, view.selection, len(pairs) > 1)
 
 
@@ -89,7 +88,7 @@ def binary_auc(view: View, call: Call) -> Plan[Estimate]:
         tied -= half
         return (t.of((1 - value) * s.negatives) - t.fp + t.tied / 2) * scale, tied, tied - half
 
-    share = np.maximum(s.positive_heft / s.positives, s.negative_heft / s.negatives)
+    share = np.maximum(s.heavy_positive / s.positives, s.heavy_negative / s.negatives)
     strata = view["label"] if is_binary(view) else None
     return s.estimate(value, influence=s.influence(cells, value * share, (1 - value) * share, strata))
 
@@ -109,7 +108,7 @@ def _one_against_one(view: View, call: Call) -> Plan[Estimate]:
     estimate = yield from average(binary_auc, replace(view, selection=balanced), call)
     assert estimate.influence is not None
     raw = estimate.influence.gradient()
-    # One more row of a class lightens the others of that class.
+    # Each class keeps its total weight, so one more row takes weight from the others of its class.
     (powers,) = yield [Moments(replace(balanced, cluster=None, cluster_count=0), raw, label, classes)]
     gradient = apply(np.multiply, apply(np.subtract, raw, lookup(powers.total, label)), balance)
     return replace(
@@ -147,14 +146,16 @@ def binary_average_precision(view: View, call: Call) -> Plan[Estimate]:
         positive = (precision - t.of(value) + t.sum_below(pull, later_pulls)) * scale + negative
         return positive, negative, negative
 
-    # One negative above everything can do no more than its own class's weight allows.
-    down = np.maximum(value * s.positive_heft, drops * np.minimum(s.negative_heft, s.positives)) / s.positives
-    up = (1 - value + pulls - drops) * s.positive_heft / s.positives
+    # The value falls most with one more positive at the very bottom, or one more negative at the very top.
+    down = (
+        np.maximum(value * s.heavy_positive, drops * np.minimum(s.heavy_negative, s.positives)) / s.positives
+    )
+    up = (1 - value + pulls - drops) * s.heavy_positive / s.positives
     few = Doubt(s.positive_rows < 5, "average precision on fewer than 5 positives proves nothing")
     influence = s.influence(cells, down, up)
     if view.exclusive and call["average"] in ("macro", "weighted"):
-        # Each positive counts in its own precision. Averaging shrinks the noise, but not this.
-        influence = replace(influence, bias=((pulls - drops) * s.positive_heft / s.positives, 0.0))
+        # Each positive counts towards its own precision. Averaging over classes does not shrink that bias.
+        influence = replace(influence, bias=((pulls - drops) * s.heavy_positive / s.positives, 0.0))
     return s.estimate(value, influence=influence, doubts=(few,))
 
 
@@ -167,12 +168,12 @@ def average_precision(view: View, call: Call) -> Plan[Estimate]:
 def ks(view: View, call: Call) -> Plan[Estimate]:
     s = yield from scores(view)
     value = s.fold(lambda t: [t.tp / t.of(s.positives) - t.fp / t.of(s.negatives)], np.maximum)[0].clip(0)
-    share = s.positive_heft / s.positives + s.negative_heft / s.negatives
+    share = s.heavy_positive / s.positives + s.heavy_negative / s.negatives
     return s.estimate(value, ends=lambda tail: distribution_band(value, share, tail))
 
 
 def distribution_band(distance: Array, share: Array, tail: float) -> tuple[Array, Array]:
-    """For the largest distance between two distribution functions.
+    """The interval of the largest distance between two distribution functions.
 
     Noise at any threshold can raise it, so the lower end is Dvoretzky, Kiefer and Wolfowitz's, which
     holds at all of them at once. Only noise at the best threshold can lower it.

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from modelgate.engine.reducer import Plan, ask, both
 from modelgate.engine.sums import Extremes, count_rows
 from modelgate.engine.terms import Array, apply
 from modelgate.engine.view import View
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics.definition import (
+    ANY_TASK,
     CLASSIFIERS,
     FINITE,
     FRACTION,
     LOSS,
     RATE,
-    ANY_TASK,
     UNBOUNDED,
     Argument,
     Call,

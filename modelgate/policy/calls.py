@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from modelgate.errors import did_you_mean
 from modelgate.metrics import registry
 from modelgate.metrics.definition import Argument, Call, Metric
-from modelgate.tasks import registry as tasks
-from modelgate.tasks.base import Task
 from modelgate.policy import sql, values
 from modelgate.policy.grammar import CallSyntax
 from modelgate.policy.values import Mistake, quoted
+from modelgate.tasks import registry as tasks
+from modelgate.tasks.base import Task
 
 
 def find_metrics(name: str) -> list[Metric]:

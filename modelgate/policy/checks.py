@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from modelgate.errors import Location, Problem
 from modelgate.metrics import registry
-from modelgate.tasks.base import Task
 from modelgate.policy.calls import find_metrics
 from modelgate.policy.document import Node
 from modelgate.policy.grammar import RuleSyntax, looks_like_rule, parse_rule
 from modelgate.policy.model import Check, Rule, Slice, Waiver
 from modelgate.policy.rules import bind_rule
 from modelgate.policy.values import Mistake, quoted
+from modelgate.tasks.base import Task
 
 _NEED_SLICES = ("min_rows", "min_class_rows", "expect")
 

@@ -100,7 +100,9 @@ def _foreign_setting(key: str, task: Task) -> str:
 
 
 def _foreign_role(role: str, task: Task) -> str:
-    instead = [other for similar in _SIMILAR_ROLES if role in similar for other in similar if other in task.roles]
+    instead = [
+        other for similar in _SIMILAR_ROLES if role in similar for other in similar if other in task.roles
+    ]
     fitting = " or ".join(name for name, other in registry.known().items() if role in other.roles)
     use = f'Use "{instead[0]}"' if instead else "Remove it"
     return f'The task here is {task}, which has no role "{role}". {use}, or set "task: {fitting}".'

@@ -68,7 +68,9 @@ def policy_keys(tasks: Mapping[str, Task]) -> Section:
         "checks": Key(fields.AS_WRITTEN, "Rules, such as recall >= 0.8, or checks with options."),
         "data": Key(fields.AS_WRITTEN, "Paths relative to this file, patterns or URLs; or a query."),
         "name": Key(TEXT, "The gate's name, which keeps its history apart from other gates'."),
-        "extends": Key(TEXT, "A policy whose checks and settings apply too, and cannot be loosened from here."),
+        "extends": Key(
+            TEXT, "A policy whose checks and settings apply too, and cannot be loosened from here."
+        ),
         "task": Key(one_of(*tasks), "Default: regression if the metrics say so, else binary."),
         "columns": Key(columns, "The column for each role."),
         "match": Key(one_of("id", "row"), "How --labels and --baseline line up with the data. Default: id."),

@@ -12,10 +12,10 @@ from modelgate.errors import Location, PolicyError, Problem
 from modelgate.policy.document import Node, from_python, refuse
 from modelgate.policy.grammar import looks_like_rule
 from modelgate.policy.keys import POLICY, QUERY, policy_keys
-from modelgate.tasks import registry
 from modelgate.policy.sections import read_section
 from modelgate.policy.values import quoted
 from modelgate.readers.options import Query
+from modelgate.tasks import registry
 
 MAX_CHAIN = 16
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")

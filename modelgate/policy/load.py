@@ -9,8 +9,6 @@ from typing import Any
 
 from modelgate.errors import Location, PolicyError, Problem
 from modelgate.metrics.definition import Call
-from modelgate.tasks import registry as tasks
-from modelgate.tasks.base import Task
 from modelgate.policy import coherence
 from modelgate.policy.calls import bind_call
 from modelgate.policy.checks import Draft, bind_check, problem_with, read_drafts
@@ -20,6 +18,8 @@ from modelgate.policy.inherit import Inherited, Key, Settings, derive_fault, fil
 from modelgate.policy.model import Baseline, Columns, Policy
 from modelgate.policy.values import Mistake
 from modelgate.readers.options import ReadOptions
+from modelgate.tasks import registry as tasks
+from modelgate.tasks.base import Task
 
 PolicySource = str | os.PathLike[str] | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | Policy | None
 

@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 from modelgate.errors import Location
 from modelgate.metrics.definition import Call
-from modelgate.tasks.base import Task
-from modelgate.tasks.registry import BINARY
 from modelgate.policy.sql import columns_read
 from modelgate.readers.options import Query, ReadOptions
+from modelgate.tasks.base import Task
+from modelgate.tasks.registry import BINARY
 
 Operator = Literal[">=", ">", "<=", "<", "between"]
 Reference = Literal["baseline", "naive", "previous"]
@@ -101,7 +101,13 @@ class Columns(dict[str, Any]):
         names: list[str] = []
         for role in roles or self:
             mapped = self.get(role, ())
-            names += [mapped] if isinstance(mapped, str) else mapped.values() if isinstance(mapped, dict) else mapped
+            names += (
+                [mapped]
+                if isinstance(mapped, str)
+                else mapped.values()
+                if isinstance(mapped, dict)
+                else mapped
+            )
         return names
 
 

@@ -9,12 +9,12 @@ from typing import cast, get_args
 
 from modelgate.errors import did_you_mean
 from modelgate.metrics.definition import Domain
-from modelgate.tasks.base import Task
 from modelgate.policy import values
 from modelgate.policy.calls import bind_call
 from modelgate.policy.grammar import RuleSyntax, spell_slice
 from modelgate.policy.model import Reference, Rule
 from modelgate.policy.values import Mistake, quoted
+from modelgate.tasks.base import Task
 
 
 def bind_rule(syntax: RuleSyntax, task: Task) -> Rule:

@@ -1,16 +1,11 @@
 """JUnit XML: a test case for each check, which fails only if the check blocks."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from modelgate.report import wording
-from modelgate.report.findings import account
-
-if TYPE_CHECKING:
-    from modelgate.report.model import Report
-    from modelgate.report.outcome import Outcome
+from modelgate.report.findings import summary_lines
+from modelgate.report.model import Report
+from modelgate.report.outcome import Outcome
 
 
 def render_junit(report: Report) -> str:
@@ -21,10 +16,10 @@ def render_junit(report: Report) -> str:
         return SubElement(suite, "testcase", classname=gate, name=name, time="0")
 
     # GitLab keeps only the first of the cases that share a name.
-    names = wording.distinct("data contract" for _ in report.data_errors)
+    names = wording.unique_names("data contract" for _ in report.data_errors)
     for name, error in zip(names, report.data_errors, strict=True):
         _add_fault(case(name), "error", "invalid", wording.error_lines(error))
-    names = wording.distinct(wording.title(outcome, signs=False) for outcome in report.outcomes)
+    names = wording.unique_names(wording.title(outcome, signs=False) for outcome in report.outcomes)
     for name, outcome in zip(names, report.outcomes, strict=True):
         _add_outcome(case(name), outcome)
     if not len(suite):
@@ -41,7 +36,7 @@ def render_junit(report: Report) -> str:
 
 
 def _add_outcome(case: Element, outcome: Outcome) -> None:
-    lines = account(outcome, 50)
+    lines = summary_lines(outcome, 50)
     if outcome.blocks:
         _add_fault(case, "failure", outcome.status, lines)
         return

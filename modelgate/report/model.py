@@ -5,15 +5,14 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 from modelgate.errors import DataError, GateFailed, InvalidData, PolicyError
-from modelgate.report.formats import FORMATS, Format, format_of
+from modelgate.report.files import FORMATS, Format, format_of
 from modelgate.report.outcome import Outcome
 from modelgate.report.text import needs_ascii, render_text
 from modelgate.report.wording import headline

@@ -1,17 +1,10 @@
 """Prometheus text, for the node exporter's textfile collector or a Pushgateway."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from modelgate.report import wording
-from modelgate.report.model import EXIT_CODES
-from modelgate.report.outcome import STATUSES
-
-if TYPE_CHECKING:
-    from modelgate.report.model import Report
-    from modelgate.report.outcome import Outcome
+from modelgate.report.model import EXIT_CODES, Report
+from modelgate.report.outcome import STATUSES, Outcome
 
 # Every slice costs the server several series.
 MOST_SLICES = 1000
@@ -33,7 +26,7 @@ _GAUGES = {
 }
 
 # A gauge, its labels and its value.
-Sample = tuple[str, str, float | None]
+_GaugeValue = tuple[str, str, float | None]
 
 
 def render_prometheus(report: Report) -> str:
@@ -48,7 +41,7 @@ def render_prometheus(report: Report) -> str:
     )
 
 
-def _samples(report: Report) -> Iterator[Sample]:
+def _samples(report: Report) -> Iterator[_GaugeValue]:
     gate = _labels(gate=wording.printable(report.gate or report.policy or "default"))
     yield "passed", gate, int(report.passed)
     for verdict in EXIT_CODES:
@@ -58,7 +51,7 @@ def _samples(report: Report) -> Iterator[Sample]:
     for state in ("filtered", "missing", "pending"):
         yield "rows", _labels(gate, state=state), getattr(report, state)
     yield "data_errors", gate, len(report.data_errors)
-    names = wording.distinct(
+    names = wording.unique_names(
         wording.printable(o.name) if o.name else wording.rule_text(o, signs=False) for o in report.outcomes
     )
     for name, outcome in zip(names, report.outcomes, strict=True):
@@ -67,13 +60,13 @@ def _samples(report: Report) -> Iterator[Sample]:
         )
 
 
-def _check_samples(outcome: Outcome, check: str) -> Iterator[Sample]:
+def _check_samples(outcome: Outcome, check: str) -> Iterator[_GaugeValue]:
     yield "check_holds", check, int(outcome.holds)
     yield "check_upper_bar", check, outcome.upper_bar
     for status in STATUSES:
         yield "check_slices", _labels(check, status=status), outcome.counts[status]
     results = outcome.results() if outcome.table.height <= MOST_SLICES else outcome.worst(MOST_SLICES)
-    names = wording.distinct(wording.slice_text(result.slice) for result in results)
+    names = wording.unique_names(wording.slice_text(result.slice) for result in results)
     for name, result in zip(names, results, strict=True):
         labels = _labels(check, slice=name) if name else check
         # An undefined precision shows 0, which a dashboard would take for a measurement.
@@ -82,7 +75,7 @@ def _check_samples(outcome: Outcome, check: str) -> Iterator[Sample]:
                 yield f"check_{field}", labels, getattr(result, field)
 
 
-def _labels(*spelt: str, **more: str) -> str:
-    """Labels that are `spelt` already, followed by `more`."""
+def _labels(*formatted: str, **more: str) -> str:
+    """Appends `more` to labels that are formatted already."""
     escaped = {key: value.replace("\\", r"\\").replace('"', r"\"") for key, value in more.items()}
-    return ",".join([*spelt, *(f'{key}="{value}"' for key, value in escaped.items())])
+    return ",".join([*formatted, *(f'{key}="{value}"' for key, value in escaped.items())])

@@ -19,13 +19,12 @@ from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Estimate, Reason
 from modelgate.inference.interval import Interval
 from modelgate.policy.model import Policy
-from modelgate.readers.open import describe
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 from modelgate.run_history.folder import NO_EARLIER_VALUE, Damaged, Folder, SliceName, StoredValue
 from modelgate.run_history.identity import gate_name
-from modelgate.table.spelling import as_name
 from modelgate.table.given import Given
+from modelgate.table.spelling import as_name
 
 # Trends go back this far, so that a long history of large reports costs a run nothing to speak of.
 TREND_RUNS = 90
@@ -103,7 +102,9 @@ def _respelled(values: dict[SliceName, StoredValue]) -> dict[SliceName, StoredVa
     """A stored slice may be spelled another way, as 2.0 is for 2. One that is spelled as today's wins."""
     stored = list({value for name in values for _, value in name})
     today = dict(zip(stored, as_name(pl.Series(stored, dtype=pl.String)), strict=True))
-    return {frozenset((key, today[own]) for key, own in name): value for name, value in values.items()} | values
+    return {
+        frozenset((key, today[own]) for key, own in name): value for name, value in values.items()
+    } | values
 
 
 def _last_passing(runs: Folder, measure: str) -> tuple[dict[SliceName, StoredValue], str]:

@@ -9,18 +9,17 @@ from fnmatch import fnmatchcase
 import numpy as np
 import polars as pl
 
-from modelgate.table.plan import TablePlan, make_plan
-from modelgate.table.origins import Origins
-from modelgate.table.inputs import Input
-from modelgate.table.read import read_inputs
-from modelgate.table.given import Given
-from modelgate.readers.source import no_such_column
 from modelgate.engine.terms import Array
 from modelgate.errors import BadData, DataError, PolicyError
 from modelgate.policy.model import Policy
 from modelgate.policy.sql import columns_read, with_sources
+from modelgate.readers.source import no_such_column
 from modelgate.slice_search.bins import MOST_BINS, is_nameable
 from modelgate.slice_search.sample import ROW_NUMBERS, Sample, collect
+from modelgate.table.given import Given
+from modelgate.table.inputs import Input
+from modelgate.table.plan import TablePlan, make_plan
+from modelgate.table.read import read_inputs
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row)s?$|^unnamed)|[a-z]I[dD]$")
 # Not "credit_score", which is as likely an input.
@@ -34,7 +33,9 @@ class Features:
     def __init__(self, plan: TablePlan, chosen: Sequence[str], sample: Sample) -> None:
         self._plan, data, labels = plan, plan.model.data, plan.model.labels
         self.left_out: dict[str, str] = {}
-        columns = list(dict.fromkeys([*data.columns, *(labels.columns if labels else ()), *plan.policy.derive]))
+        columns = list(
+            dict.fromkeys([*data.columns, *(labels.columns if labels else ()), *plan.policy.derive])
+        )
         barred, suspect = _barred(plan.policy, columns)
         for name in chosen:
             if name not in columns:
@@ -49,13 +50,17 @@ class Features:
             self.left_out |= dict.fromkeys(outcomes, "it may be the truth or a model's output")
         self.left_out |= {name: "SQL cannot name it" for name in names if not is_nameable(name)}
 
-        whole, numbers = self._read([name for name in names if name not in self.left_out], strict=bool(chosen))
+        whole, numbers = self._read(
+            [name for name in names if name not in self.left_out], strict=bool(chosen)
+        )
         # A `where` that is NULL is an error, even on a row that is then left out.
         self.gappy = {column.name for column in whole if column.has_nulls()}
         frame = whole
         if whole.width and not numbers.equals(sample.row_numbers):
             on = numbers.columns
-            joined = sample.row_numbers.join(numbers.with_row_index(), on, "left", nulls_equal=True, maintain_order="left")
+            joined = sample.row_numbers.join(
+                numbers.with_row_index(), on, "left", nulls_equal=True, maintain_order="left"
+            )
             frame = whole[joined["index"]]
         for column in frame:
             if why := _unfit(column, sample.groups, chosen=bool(chosen)):
@@ -81,7 +86,9 @@ class Features:
             self.left_out |= {str(name): why for name, why in unread.items()}
             return self._read([name for name in names if name not in unread], strict=False)
         columns = {read.name: frame[read.key] for read in reads}
-        whole = pl.DataFrame({name: c.fill_nan(None) if c.dtype.is_float() else c for name, c in columns.items()})
+        whole = pl.DataFrame(
+            {name: c.fill_nan(None) if c.dtype.is_float() else c for name, c in columns.items()}
+        )
         return whole, frame.select(pl.selectors.by_name(*ROW_NUMBERS, require_all=False))
 
     def select(self, conditions: Sequence[str]) -> list[Array]:
@@ -96,7 +103,13 @@ class Features:
 def _barred(policy: Policy, columns: Sequence[str]) -> tuple[set[str], set[str]]:
     """Columns with a role and those derived from them; and those that a role is derived from."""
     roles = policy.columns.names() + (policy.baseline.columns.names() if policy.baseline else [])
-    defaults = ["label", "target", "score", "prediction", *(name for name, r in policy.task.roles.items() if r.by_name)]
+    defaults = [
+        "label",
+        "target",
+        "score",
+        "prediction",
+        *(name for name, r in policy.task.roles.items() if r.by_name),
+    ]
     patterns = [name for name in roles if "*" in name]
     barred = {*roles, *defaults, *(name for name in columns if any(fnmatchcase(name, p) for p in patterns))}
     # These say which forecast a row is, and are worth slicing by even when they make up its id.

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from copy import copy
 from dataclasses import replace
-from datetime import datetime
 
 import numpy as np
 import polars as pl
 
-from modelgate.table.plan import TablePlan
 from modelgate.contract.validate import validate
-from modelgate.table.inputs import LABEL_ROW, ROW
 from modelgate.engine.local import LocalBatches
 from modelgate.engine.reducer import Batches, Engine
 from modelgate.engine.rows import Batch
 from modelgate.engine.terms import Array
 from modelgate.gate.measure import Measured, measure
+from modelgate.table.inputs import LABEL_ROW, ROW
+from modelgate.table.plan import TablePlan
 
 # Fixed, so that a search repeats; and odd, so that the data was not made with the same one.
 _SEED = 0x5EED_511CE
@@ -61,7 +58,9 @@ class Sample:
     def measure(self, rows: Array | None = None, *, follow: bool = False) -> Measured:
         own = self._rows.on(LocalBatches.of([self._frame if rows is None else self._frame.filter(rows)]))
         with np.errstate(all="ignore"):
-            return Engine().run(measure(replace(own, model=replace(own.model, paired=own.model.paired or follow))))
+            return Engine().run(
+                measure(replace(own, model=replace(own.model, paired=own.model.paired or follow)))
+            )
 
     def harm(self, rows: Array) -> Array:
         """How much each of these rows worsens the metric, or its difference from the baseline's."""

@@ -13,17 +13,15 @@ import polars as pl
 from modelgate.engine.curve import Ordered
 from modelgate.engine.distinct import Distinct, Tallies
 from modelgate.engine.grouped import Grouped, Members
-from modelgate.engine.joins import full_join
-from modelgate.engine.local import LocalBatches, changed
+from modelgate.engine.local import LocalBatches, data_changed, full_join
 from modelgate.engine.reducer import Batches, Keep, Need, Reducer, Step
 from modelgate.engine.rows import Batch, gathered
 from modelgate.engine.view import Selection
 from modelgate.errors import DataError, PolicyError
-from modelgate.spark import parcels
+from modelgate.spark import messages
 from modelgate.spark.curves import ByRow, curves
-from modelgate.spark.failures import explained
 from modelgate.spark.frames import FRAME_ROWS, Frames, hashed, merged, partials, partitions_for, stacked
-from modelgate.spark.parcels import Cache, Incoming, Kind, Parcel
+from modelgate.spark.messages import Cache, Incoming, Message, MessageType, explained
 
 T = TypeVar("T")
 
@@ -37,12 +35,12 @@ _ROWS = Tallies({})
 
 class SparkBatches:
     def __init__(self, frames: Frames, most_rows: Callable[[], int], cache: Cache) -> None:
-        """`most_rows` sizes the shuffles, and may cost a job."""
+        """`most_rows` gives an upper bound on the rows, to size shuffles. Calling it may run a Spark job."""
         self._frames, self._most_rows, self._cache = frames, most_rows, cache
         self._rows: int | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Reducers name their table, but do not use it on an executor."""
+        """Pickles as a placeholder. Reducers refer to their table, but never use it on an executor."""
         return object, ()
 
     @property
@@ -52,7 +50,7 @@ class SparkBatches:
     def answer(self, needs: Sequence[Need | Reducer]) -> list[Any]:
         ordered = [need for need in needs if isinstance(need, Ordered)]
         found: dict[Any, Any] = dict(curves(self._frames, ordered, self._cache))
-        # Reducers share a pass, unless they read their rows' places on a curve.
+        # Reducers share one pass. Those that read a value from a curve for each row get one per selection.
         passes: dict[Selection | None, list[Reducer]] = {}
         for need in needs:
             if isinstance(need, Grouped):
@@ -68,7 +66,7 @@ class SparkBatches:
     def _reduce(self, reducers: Sequence[Reducer]) -> list[Any]:
         counts, *answers = self._frames.reduce([_ROWS, *reducers])
         if self._rows not in (None, counts["rows"]):
-            raise changed()
+            raise data_changed()
         self._rows = counts["rows"]
         return answers
 
@@ -93,19 +91,21 @@ class SparkBatches:
     def first_pass(self, reducers: Sequence[Reducer], then: Step, *, keep: Keep) -> tuple[list[Any], Batches]:
         reducers = [_ROWS, *map(_limited, reducers)]
 
-        def visit(frames: Iterable[pl.DataFrame]) -> Iterator[Parcel]:
+        def visit(frames: Iterable[pl.DataFrame]) -> Iterator[Message]:
             summaries = []
             for frame in frames:
                 summaries.append(partials(reducers, frame))
-                yield Parcel(Kind.ROWS, then(frame))
+                yield Message(MessageType.ROWS, then(frame))
             yield from merged(reducers, summaries)
 
         kept = self._cache.keep(self._frames.transform(visit))
-        summaries = parcels.only(kept, Kind.SUMMARY)
+        summaries = messages.only(kept, MessageType.SUMMARY)
         with explained("Spark failed"):
             partitions = summaries.count()
         counts, *answers = replace(self._frames, partitions=partitions).finish(reducers, summaries)
-        table = Frames(parcels.only(kept, Kind.ROWS), parcels.contents, then(self._frames.empty), partitions)
+        table = Frames(
+            messages.only(kept, MessageType.ROWS), messages.contents, then(self._frames.empty), partitions
+        )
         return answers, SparkBatches(table, lambda: counts["rows"], self._cache)
 
     def numbered(self, column: str) -> Batches:
@@ -121,32 +121,30 @@ class SparkBatches:
             return hashed(frame.select(whole or on).cast(pl.String), partitions)
 
         left, right = self._frames, other._frames
-        both = left.scatter(address).union(right.scatter(address, Kind.OTHER_ROWS))
-        empty = {Kind.ROWS: left.empty, Kind.OTHER_ROWS: right.empty}
+        both = left.scatter(address).union(right.scatter(address, MessageType.OTHER_ROWS))
+        empty = {MessageType.ROWS: left.empty, MessageType.OTHER_ROWS: right.empty}
         read = partial(_join_partition, empty, on)
-        joined = Frames(parcels.shuffle(both, partitions), read, next(read([])), partitions)
+        joined = Frames(messages.shuffle(both, partitions), read, next(read([])), partitions)
         return SparkBatches(joined, lambda: rows, self._cache)
 
     def regrouped(self, key: str) -> Batches:
         partitions, empty = partitions_for(self._most_rows()), self._frames.empty
-        scattered = self._frames.scatter(lambda frame: hashed(frame.select(key), partitions))
 
         def read(incoming: Incoming) -> Iterator[pl.DataFrame]:
-            yield stacked(list(parcels.contents(incoming)) or [empty])
+            yield stacked(list(messages.contents(incoming)) or [empty])
 
-        frames = Frames(parcels.shuffle(scattered, partitions), read, empty, partitions)
+        frames = Frames(self._frames.shuffled_by([key], partitions), read, empty, partitions)
         return SparkBatches(frames, self._most_rows, self._cache)
 
     def repeated(self, columns: Sequence[str], examples: int) -> tuple[int, pl.DataFrame]:
         partitions = partitions_for(self._most_rows())
         table = self._frames if examples else self._frames.map(lambda frame: frame.select(columns))
-        scattered = table.scatter(lambda frame: hashed(frame.select(columns), partitions))
 
-        def find(incoming: Incoming) -> Iterator[Parcel]:
-            if frames := [stacked(run) for run in gathered(parcels.contents(incoming), FRAME_ROWS)]:
-                yield Parcel(Kind.SUMMARY, LocalBatches.of(frames).repeated(columns, examples))
+        def find(incoming: Incoming) -> Iterator[Message]:
+            if frames := [stacked(run) for run in gathered(messages.contents(incoming), FRAME_ROWS)]:
+                yield Message(MessageType.SUMMARY, LocalBatches.of(frames).repeated(columns, examples))
 
-        found = parcels.collect(parcels.transform(parcels.shuffle(scattered, partitions), find))
+        found = messages.collect(messages.transform(table.shuffled_by(columns, partitions), find))
         firsts = [first for count, first in found if count] or [pl.DataFrame()]
         return sum(count for count, _ in found), stacked(firsts).head(examples)
 
@@ -159,7 +157,7 @@ class SparkBatches:
 
 
 def _limited(reducer: Reducer) -> Reducer:
-    """Clusters, queries and series are numbered on the driver, and have no limit of their own."""
+    """Puts a limit on distinct clusters, queries and series, since the driver has to hold them all."""
     if not isinstance(reducer, Distinct) or reducer.limit:
         return reducer
     names = ", ".join(key.rpartition("\x1f")[2] for key in reducer.keys)
@@ -169,7 +167,7 @@ def _limited(reducer: Reducer) -> Reducer:
 
 
 def _by_row(recipe: Any) -> Iterator[ByRow]:
-    """Finds them in reducers and terms, which are dataclasses. One that is missed fails as no column."""
+    """The ByRow terms inside reducers and terms. One that is missed fails later, as a missing column."""
     if isinstance(recipe, ByRow):
         yield recipe
     elif isinstance(recipe, list | tuple):
@@ -179,11 +177,11 @@ def _by_row(recipe: Any) -> Iterator[ByRow]:
 
 
 def _join_partition(
-    empty: dict[Kind, pl.DataFrame], on: Sequence[str], incoming: Incoming
+    empty: dict[MessageType, pl.DataFrame], on: Sequence[str], incoming: Incoming
 ) -> Iterator[pl.DataFrame]:
-    arrived = groupby(parcels.opened(incoming), lambda parcel: parcel.kind)
-    sides = empty | {kind: stacked(parcel.content for parcel in own) for kind, own in arrived}
-    yield full_join(sides[Kind.ROWS], sides[Kind.OTHER_ROWS], on)
+    arrived = groupby(messages.opened(incoming), lambda message: message.kind)
+    sides = empty | {kind: stacked(message.content for message in own) for kind, own in arrived}
+    yield full_join(sides[MessageType.ROWS], sides[MessageType.OTHER_ROWS], on)
 
 
 class _Groups:
@@ -191,15 +189,14 @@ class _Groups:
 
     def __init__(self, table: Frames, need: Grouped, partitions: int, cache: Cache) -> None:
         members = table.map(lambda frame: need.partial(Batch(frame)))
-        scattered = members.scatter(lambda frame: hashed(frame.select("group"), partitions))
-        self._need, self._rows = need, cache.keep(parcels.shuffle(scattered, partitions))
+        self._need, self._rows = need, cache.keep(members.shuffled_by(["group"], partitions))
         self._empty = members.empty
 
     def map(self, function: Callable[[Members], T]) -> list[T]:
         need, empty = self._need, self._empty
 
-        def describe(incoming: Incoming) -> Iterator[Parcel]:
-            rows = need.merge(list(parcels.contents(incoming)) or [empty])
-            return (Parcel(Kind.SUMMARY, result) for result in need.finish(rows).map(function))
+        def describe(incoming: Incoming) -> Iterator[Message]:
+            rows = need.merge(list(messages.contents(incoming)) or [empty])
+            return (Message(MessageType.SUMMARY, result) for result in need.finish(rows).map(function))
 
-        return parcels.collect(parcels.transform(self._rows, describe))
+        return messages.collect(messages.transform(self._rows, describe))

@@ -151,7 +151,7 @@ class Binding:
         return Input(name, type, side=side)
 
     def _side_of(self, custom_column: str | None) -> str:
-        """A named column is the model's own result if the metric reads no output, and else describes the row."""
+        """A named column describes the row if the metric reads an output; else it is the model's result."""
         model = self.model
         if not model.policy.task.outputs_read(self.call):
             if model.mapped_only:

@@ -56,8 +56,12 @@ class FirstPass:
     @property
     def row_counts(self) -> RowCounts:
         counts = self.counts
-        rows = self.size(self.masks.kept) - sum(counts[name] for name in ("missing", "pending", "unretrieved"))
-        return RowCounts(rows, counts["rows"] - self.size(self.masks.kept), counts["missing"], counts["pending"])
+        rows = self.size(self.masks.kept) - sum(
+            counts[name] for name in ("missing", "pending", "unretrieved")
+        )
+        return RowCounts(
+            rows, counts["rows"] - self.size(self.masks.kept), counts["missing"], counts["pending"]
+        )
 
     def size(self, mask: Mask) -> int:
         return self.counts[mask or "rows"]
@@ -76,13 +80,26 @@ def masked_rows(plan: TablePlan, masks: Masks, *, numbered: bool = False) -> tup
 
 
 def first_pass(
-    plan: TablePlan, masks: Masks, rows: tuple[Batches, int], also: Sequence[Reducer], carried: Sequence[str] = ()
+    plan: TablePlan,
+    masks: Masks,
+    rows: tuple[Batches, int],
+    also: Sequence[Reducer],
+    carried: Sequence[str] = (),
 ) -> tuple[FirstPass, list[Any]]:
     """`rows` are the `masked_rows`. The answers to `also` come from the same pass."""
     (raw, filtered), kept = rows, masks.kept
-    listings = {listing: _distinct(*listing) for reading in plan.readings.values() for listing in _listings(reading, masks)}
+    listings = {
+        listing: _distinct(*listing)
+        for reading in plan.readings.values()
+        for listing in _listings(reading, masks)
+    }
     inputs = {*plan.ids, *plan.keys, *(read for reading in plan.readings.values() for read in reading.inputs)}
-    spelled = {read for reading in plan.readings.values() for read in reading.model.by_role.values() if read.type == "id"}
+    spelled = {
+        read
+        for reading in plan.readings.values()
+        for read in reading.model.by_role.values()
+        if read.type == "id"
+    }
     compacted = {read.key for read in inputs - spelled if read.type in NUMBERED}
     keys = [*sorted(read.key for read in inputs), *masks.columns, *carried]
 
@@ -94,7 +111,9 @@ def first_pass(
 
     is_grouped = any(reading.model.is_grouped for reading in plan.readings.values())
     reducers = [Tallies(_tallies(plan, masks)), *listings.values(), *also]
-    (counts, *answers), table = raw.first_pass(reducers, keep, keep="if it fits" if is_grouped else "if small")
+    (counts, *answers), table = raw.first_pass(
+        reducers, keep, keep="if it fits" if is_grouped else "if small"
+    )
     counts["rows"] += filtered
     distinct = dict(zip(listings, answers, strict=False))
     return FirstPass(plan, masks, raw, table, counts, distinct), answers[len(listings) :]

@@ -75,14 +75,22 @@ class Masks:
             return absent & ~pl.col(UNJUDGED)
         if not plan.is_joined:
             return absent
-        rows = [plan.origin(gap)[1]] if plan.query else [gap.side + row for row in plan.side_of(gap).rows_of(gap)]
+        rows = (
+            [plan.origin(gap)[1]]
+            if plan.query
+            else [gap.side + row for row in plan.side_of(gap).rows_of(gap)]
+        )
         return pl.all_horizontal(absent, *map(has_row, rows))
 
     def _lacks_partner(self, gap: Partner) -> pl.Expr:
         plan = self._plan
         own = has_row(ROW, LABEL_ROW) if plan.model.labels or plan.query else has_row(ROW)
         # A ranking's `where` can leave a baseline's row as a judgement alone.
-        other = has_row(BASELINE + ROW, BASELINE + LABEL_ROW) if plan.query and not plan.model.labels else has_row(BASELINE + ROW)
+        other = (
+            has_row(BASELINE + ROW, BASELINE + LABEL_ROW)
+            if plan.query and not plan.model.labels
+            else has_row(BASELINE + ROW)
+        )
         if gap == "no label":
             return has_row(ROW) & ~has_row(LABEL_ROW) & ~self.young()
         if gap == "no prediction":
@@ -131,7 +139,10 @@ class Masks:
             answers.append(~self._within(delay))
         if scope.last:
             answers.append(self._within(scope.last + (delay or timedelta())))
-        return [*(answer.fill_null(True) for answer in answers), *([has_row(*scope.tables)] if scope.tables else [])]
+        return [
+            *(answer.fill_null(True) for answer in answers),
+            *([has_row(*scope.tables)] if scope.tables else []),
+        ]
 
     def _any(self, gaps: Iterable[Gap]) -> pl.Expr:
         return pl.any_horizontal(False, *map(self.has_gap, gaps))
@@ -181,14 +192,20 @@ class Masks:
         of_all = reading.check.rule.call.metric.complete_rows and self._forgives
         recipe = self._recipe(reading), reading.check.by if has_slice else (), of_all
         # A weight of 0 removes a row, but not from its query or series, which that would change.
-        counts = [(reading.weight.col > 0).fill_null(True)] if reading.weight and not reading.model.is_grouped else []
+        counts = (
+            [(reading.weight.col > 0).fill_null(True)]
+            if reading.weight and not reading.model.is_grouped
+            else []
+        )
         usable = [~self._is_unusable(reading)] if self._forgives or self._plan.query else []
         missing = wanted = None
         if self._forgives:
             is_missing = self._any_missing() if of_all else self._is_missing(reading)
             usable += [~is_missing] if of_all else []
             missing = self._define(("missing", recipe), [*placed, is_missing])
-            wanted = self._define(("wanted", recipe), [*placed, is_missing | pl.all_horizontal(*usable, *counts)])
+            wanted = self._define(
+                ("wanted", recipe), [*placed, is_missing | pl.all_horizontal(*usable, *counts)]
+            )
         used = unfiltered = self._define(("used", recipe), [*placed, *usable, *counts])
         if scope.where or scope.last:
             everywhere = scope._replace(where=None, last=None)
@@ -196,10 +213,14 @@ class Masks:
             unfiltered = self._define(("unfiltered", recipe), [*self._selects(everywhere), *present])
         at_any_time = self.selected(scope._replace(last=None)) if reading.slicing else None
         key = (scope, reading.check.by) if has_slice else scope
-        return CheckMasks(self.selected(scope), self._define(key, placed), used, missing, wanted, unfiltered, at_any_time)
+        return CheckMasks(
+            self.selected(scope), self._define(key, placed), used, missing, wanted, unfiltered, at_any_time
+        )
 
 
 def among(masks: Iterable[Mask]) -> pl.Expr:
     """Whether a row is in any of these masks."""
     keys = set(masks)
-    return pl.lit(True) if None in keys else pl.any_horizontal(pl.col(key) for key in sorted(filter(None, keys)))
+    return (
+        pl.lit(True) if None in keys else pl.any_horizontal(pl.col(key) for key in sorted(filter(None, keys)))
+    )

@@ -60,7 +60,9 @@ def slice_names(slicing: Slicing, values: pl.DataFrame) -> pl.DataFrame:
     """The name of each distinct value's slice, in a column for each slice key."""
 
     def spell(column: pl.Series, period: Period | None) -> pl.Series:
-        return column.cast(pl.Int32).cast(pl.Date).dt.to_string(_PERIODS[period]) if period else as_name(column)
+        return (
+            column.cast(pl.Int32).cast(pl.Date).dt.to_string(_PERIODS[period]) if period else as_name(column)
+        )
 
     pairs = zip(slicing.keys, slicing.inputs, strict=True)
     return pl.DataFrame({str(key): spell(values[read.key], key.period) for key, read in pairs})

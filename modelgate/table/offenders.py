@@ -30,7 +30,9 @@ class Offence(NamedTuple):
         first = rows.arg_true().head(EXAMPLES)
         frame = batch.frame[first]
         if self.row not in frame.columns:
-            numbers = first.cast(pl.Int64) * 0 if batch.start is None else first.cast(pl.Int64) + batch.start + 1
+            numbers = (
+                first.cast(pl.Int64) * 0 if batch.start is None else first.cast(pl.Int64) + batch.start + 1
+            )
             frame = frame.with_columns(numbers.alias(self.row))
         return replace(self.error, count=int(rows.sum()), examples=_examples(frame, self.shown, self.row))
 

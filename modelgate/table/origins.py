@@ -92,7 +92,9 @@ class Origins:
         is_truth, is_output = name in self._truths, name in self._outputs
         if first is None and is_truth and is_output and LABELS in self._sources:
             problem = "is both the truth and a model's output, so a rule, slice or filter cannot name it"
-            hint = f"Derive a name for each, as in derive: {{actual: {name}, forecast: {name}}}, and map those."
+            hint = (
+                f"Derive a name for each, as in derive: {{actual: {name}, forecast: {name}}}, and map those."
+            )
             self.errors[DataError(problem, name, hint=hint, source=self._sources[DATA].name)] = None
         first = first or self._first.get(name)
         if name not in self._derived[:above]:
@@ -119,7 +121,9 @@ class Origins:
             error = self._absent(Stored(table, read.name, own), in_sql=False)
         else:
             hint = f"It reads {listed(names) or 'none'}. This table's columns are: {listed(own.columns)}."
-            error = DataError(f"is {what}, and reads no column of this table", read.name, hint=hint, source=own.name)
+            error = DataError(
+                f"is {what}, and reads no column of this table", read.name, hint=hint, source=own.name
+            )
         self.errors[error] = None
 
     def _absent(self, stored: Stored, *, in_sql: bool) -> DataError:

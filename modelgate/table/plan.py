@@ -18,7 +18,9 @@ from modelgate.table.origins import Origins
 from modelgate.table.reading import Reading, Scope, slice_inputs
 from modelgate.table.roles import Model
 
-MATCH_HINT = "Map the columns that identify a row: columns: {id: ...}. Or, if the rows are in one order: match: row."
+MATCH_HINT = (
+    "Map the columns that identify a row: columns: {id: ...}. Or, if the rows are in one order: match: row."
+)
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,9 @@ class _Planner:
         self.ids = tuple(Input(name, "id") for name in self.policy.columns.names("id"))
         # Drift checks alone, as on the table that drift is measured from, need no queries.
         only_drift = not labels and all("reference" in check.rule.call.reads for check in checks)
-        pair = [Input(model.required_name(role), "id") for role in task.query_and_item or () if not only_drift]
+        pair = [
+            Input(model.required_name(role), "id") for role in task.query_and_item or () if not only_drift
+        ]
         # Models that are stacked in one table have no order in common.
         is_stacked = self.has_own_rows and other is None
         self.keys = tuple(pair) or (self.ids if self.policy.match != "row" or is_stacked else ())
@@ -144,7 +148,9 @@ class _Planner:
 
     def _require_order(self) -> None:
         if self.policy.match == "id" or (self.labels and not self.policy.match):
-            raise PolicyError(f"{'--labels' if self.labels else '--baseline'} cannot be lined up. {MATCH_HINT}")
+            raise PolicyError(
+                f"{'--labels' if self.labels else '--baseline'} cannot be lined up. {MATCH_HINT}"
+            )
         if not self.data.ordered:
             raise PolicyError(
                 "On Spark, rows have no order, so a second table needs the columns to match rows on. "
@@ -201,7 +207,11 @@ class _Planner:
         reading = Reading(check, own, other, Scope(where), weight, cluster, None)
         waits = bool(policy.label_delay) and (
             check.rule.call.metric.complete_rows
-            or any(self.origins.reads_truth(self.origins.column(read)) for read in reading.inputs if not read.side)
+            or any(
+                self.origins.reads_truth(self.origins.column(read))
+                for read in reading.inputs
+                if not read.side
+            )
         )
         scope = Scope(where, check.last, waits, self._tables(own, compares=bool(other and other.model.side)))
         return replace(reading, scope=scope, time=time if check.last or waits else None)
@@ -265,10 +275,20 @@ class _Planner:
             truths = [read for read in truths if self.baseline.holds(read.name)]
         elif not truths:
             truths = [Input(name, "slice", "truth") for name in self.model.names(self.policy.task.truths)]
-        lacking = [read.name for read in truths if not (self.model.holds(read.name) and self.baseline.holds(read.name))]
+        lacking = [
+            read.name
+            for read in truths
+            if not (self.model.holds(read.name) and self.baseline.holds(read.name))
+        ]
         if not (self.keys or self.policy.match) and (lacking or not truths):
-            problem = "is not in both tables, so nothing shows that the baseline's rows line up with the model's"
-            raise BadData(DataError(problem, (lacking or ["the truth"])[0], hint=MATCH_HINT, source=self.baseline.source))
+            problem = (
+                "is not in both tables, so nothing shows that the baseline's rows line up with the model's"
+            )
+            raise BadData(
+                DataError(
+                    problem, (lacking or ["the truth"])[0], hint=MATCH_HINT, source=self.baseline.source
+                )
+            )
         return {read: replace(read, side=BASELINE) for read in truths}
 
     def _baseline_side(
@@ -285,7 +305,9 @@ class _Planner:
             known = (read for read in placing if origins.wholly_from(DATA, read))
             copies = copies | {read: replace(read, side=BASELINE) for read in known}
         keys = [replace(read, side=BASELINE) for read in self.keys]
-        side = self._side(origins, data, labels, [*inputs, *keys, *copies.values()], where or None, side=BASELINE)
+        side = self._side(
+            origins, data, labels, [*inputs, *keys, *copies.values()], where or None, side=BASELINE
+        )
         self.errors += origins.errors
         return side, copies
 
@@ -321,7 +343,9 @@ def _baseline_model(model: Model, other: Source | None) -> Model:
     elif in_same_rows and model.name("score"):
         # With only a threshold of its own, the baseline is the same score, cut elsewhere.
         columns = Columns(columns | {"score": model.name("score")})
-    threshold = own.threshold if own.threshold is not None or "prediction" in own.columns else policy.threshold
+    threshold = (
+        own.threshold if own.threshold is not None or "prediction" in own.columns else policy.threshold
+    )
     return replace(
         model if other is None else model_of(policy, other),
         columns=columns,

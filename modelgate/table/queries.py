@@ -33,7 +33,9 @@ def arranged(plan: TablePlan, side: Side, rows: Batches, fill: Fill) -> Batches:
         return rows.map(lambda frame: fill(_spread(frame, has, among, query), reads)) if reads else rows
 
     if where:
-        rows, picks_results = _by_result(described(rows, [where], pl.lit(True)), [where], side, pl.lit(True), query)
+        rows, picks_results = _by_result(
+            described(rows, [where], pl.lit(True)), [where], side, pl.lit(True), query
+        )
         if picks_results:
             outputs = [read.key for read in side.columns if read.part == "output"]
             truths = [read.col.is_not_null() for read in side.columns if read.part == "truth"]
@@ -45,7 +47,9 @@ def arranged(plan: TablePlan, side: Side, rows: Batches, fill: Fill) -> Batches:
     reads = [*_describing(plan), *(read for read in side.columns if read.type == "any" and not read.part)]
     rows = described(rows, reads, is_kept)
     # Only a value from the labels is absent because a query has no judgements.
-    may_matter = plan.baseline or any(LABEL_ROW in side.rows_of(read) for read in [*reads, *filter(None, [where])])
+    may_matter = plan.baseline or any(
+        LABEL_ROW in side.rows_of(read) for read in [*reads, *filter(None, [where])]
+    )
     unjudged = ~has_row(LABEL_ROW).any().over(query) if may_matter else pl.lit(False)
     rows = rows.map(lambda frame: frame.with_columns(unjudged.alias(UNJUDGED)))
 
@@ -53,7 +57,9 @@ def arranged(plan: TablePlan, side: Side, rows: Batches, fill: Fill) -> Batches:
     rows, of_results = _by_result(rows, filters, side, is_kept, query)
     _refuse_unfair_filters(plan, of_results)
     # Such a filter removes no row: the task takes the score from each result that it drops.
-    answered = {r.key: pl.when(r.col.is_not_null() | ~has_row(ROW)).then(pl.lit(1, pl.UInt8)) for r in of_results}
+    answered = {
+        r.key: pl.when(r.col.is_not_null() | ~has_row(ROW)).then(pl.lit(1, pl.UInt8)) for r in of_results
+    }
     return rows.map(lambda frame: frame.with_columns(**answered)) if answered else rows
 
 
@@ -93,7 +99,9 @@ def _by_result(
     rows: Batches, filters: Sequence[Input], side: Side, among: pl.Expr, query: str
 ) -> tuple[Batches, list[Input]]:
     """The filters that pick results. The others are the same throughout every query, and pick queries."""
-    unsure = {read.key + _VARIES: pl.when(among).then(read.col) for read in filters if read not in side.on_outputs}
+    unsure = {
+        read.key + _VARIES: pl.when(among).then(read.col) for read in filters if read not in side.on_outputs
+    }
     varying = {}
     if unsure:
         varies = {key: (answer.min() < answer.max()).over(query) for key, answer in unsure.items()}

@@ -39,7 +39,11 @@ def read_rows(plan: TablePlan, *, numbered: bool = False) -> tuple[Batches, int]
 def read_inputs(plan: TablePlan, inputs: Sequence[Input]) -> Batches:
     """The same rows as the model's, with row numbers, and with more inputs that are left raw."""
     side = plan.model
-    columns = {**side.columns, **{read: side.origins.column(read) for read in inputs}} if plan.query else {read: side.origins.column(read) for read in inputs}
+    columns = (
+        {**side.columns, **{read: side.origins.column(read) for read in inputs}}
+        if plan.query
+        else {read: side.origins.column(read) for read in inputs}
+    )
     own = replace(side, columns=columns, stand_ins=side.stand_ins if plan.query else {})
     return read_side(replace(plan, model=own), own, numbered=True, raw=inputs)
 
@@ -52,7 +56,11 @@ def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Colle
         if isinstance(column, Stored):
             fields.add((column, kind := field_kind(read, column)))
             return column.key(kind)
-        return program.add_condition(column) if read.type == "condition" else program.add(column, field_kind(read, column))
+        return (
+            program.add_condition(column)
+            if read.type == "condition"
+            else program.add(column, field_kind(read, column))
+        )
 
     prefix = "" if side is plan.model else BASELINE
     keys = [replace(read, side=prefix) for read in plan.keys] if side.labels else []
@@ -78,24 +86,34 @@ def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Colle
             if read in homes:
                 cells = pl.select(pl.when(frame[homes[read]].is_not_null()).then(cells)).to_series()
             columns |= {read.raw: cells, read.key: cells if read in raw else converter.convert(cells, read)}
-        columns |= {read.key + _STAND_IN: converter.convert(frame[key], read) for read, key in stand_ins.items()}
+        columns |= {
+            read.key + _STAND_IN: converter.convert(frame[key], read) for read, key in stand_ins.items()
+        }
         return frame_of(columns, frame.height)
 
     def fill(frame: pl.DataFrame, reads: Collection[Input]) -> pl.DataFrame:
         absent = frame[ROW].is_null()
         return frame.with_columns(
-            filled(frame[read.key], frame[read.key + _STAND_IN], absent) for read in reads if read in stand_ins
+            filled(frame[read.key], frame[read.key + _STAND_IN], absent)
+            for read in reads
+            if read in stand_ins
         )
 
     numbered = numbered or plan.is_joined or bool(program.fields)
     rows = _read(plan, side, keys, fields | program.fields, numbered).map(compute)
     if plan.query:
-        return queries.arranged(plan, side, rows if side.labels else rows.regrouped(prefix + plan.query.key), fill)
+        return queries.arranged(
+            plan, side, rows if side.labels else rows.regrouped(prefix + plan.query.key), fill
+        )
     return rows.map(lambda frame: fill(frame, stand_ins)) if stand_ins else rows
 
 
 def _read(
-    plan: TablePlan, side: Side, keys: Sequence[Input], fields: Collection[tuple[Stored, Kind]], numbered: bool
+    plan: TablePlan,
+    side: Side,
+    keys: Sequence[Input],
+    fields: Collection[tuple[Stored, Kind]],
+    numbered: bool,
 ) -> Batches:
     """The stored columns. A row that only one table has is kept, with no row number for the other."""
     data = _table(side.data, DATA, fields, keys, by_place=bool(side.labels and not keys), numbered=numbered)
@@ -124,7 +142,7 @@ def _table(
     def rename(frame: pl.DataFrame) -> pl.DataFrame:
         columns = {key: frame[field.key] for key, field in names.items()}
         columns |= {read.key: as_join_key(frame[field.key], read) for read, field in ids.items()}
-        columns |= {name: frame[row] for name in [row] * numbered + [_PLACE] * by_place}
+        columns |= dict.fromkeys([row] * numbered + [_PLACE] * by_place, frame[row])
         return frame_of(columns, frame.height)
 
     rows = source.read(sorted({*names.values(), *ids.values()}))
@@ -159,7 +177,9 @@ def _paired(plan: TablePlan, own: Batches, other: Batches) -> tuple[Batches, int
     if keys:
         names = {read.key: read.name for read in keys}
         require_unique(other, names, BASELINE + ROW, plan.baseline.data.name)
-    joined = own.map(lambda frame: keyed(frame, "", own_place)).join(other, on, plan.query and plan.query.key)
+    joined = own.map(lambda frame: keyed(frame, "", own_place)).join(
+        other, on, plan.query.key if plan.query else None
+    )
     own_rows = (ROW, LABEL_ROW) if plan.model.labels or plan.query else (ROW,)
     joined = joined.map(lambda frame: _with_copies(frame, copies, own_rows))
     return queries.with_baseline_items(plan, joined) if plan.query else joined, filtered

@@ -83,4 +83,6 @@ class Reading:
     @cached_property
     def inputs(self) -> list[Input]:
         """With those whose missing values are a slice or a category."""
-        return list(dict.fromkeys([*self.required, *sorted(self.model.optional), *slice_inputs(self.check.by)]))
+        return list(
+            dict.fromkeys([*self.required, *sorted(self.model.optional), *slice_inputs(self.check.by)])
+        )

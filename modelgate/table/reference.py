@@ -43,7 +43,7 @@ def reference_plan(plan: TablePlan, source: Source) -> tuple[TablePlan, dict[Che
 
 
 def with_reference(data: FirstPass, reference: FirstPass, checks: dict[Check, Check]) -> Table:
-    """The data's table, in which each drift check also sees the reference, with the same slices and categories."""
+    """The data's table, in which drift checks also see the reference, in the same slices and categories."""
     encoders: tuple[dict[str, Encoder], dict[str, Encoder]] = {}, {}
     categories = {}
     for check, twin in checks.items():
@@ -68,7 +68,9 @@ def with_reference(data: FirstPass, reference: FirstPass, checks: dict[Check, Ch
     views, notes = dict(table.checks), list(table.notes)
     for check, twin in checks.items():
         rows = table.checks[check]
-        model = replace(rows.model, reference=_sliced_as(rows, earlier.checks[twin]), categories=categories[check])
+        model = replace(
+            rows.model, reference=_sliced_as(rows, earlier.checks[twin]), categories=categories[check]
+        )
         views[check] = replace(rows, model=model)
         if twin.by != check.by:
             keys, name = ", ".join(map(str, check.by)), reference.plan.model.data.name
@@ -90,15 +92,23 @@ def _sliced_as(data: CheckRows, reference: CheckRows) -> View:
     if not (reference.reading.slicing and data.reading.slicing):
         return reference.model
     key, count = data.reading.slicing.key, data.model.selection.slice_count
-    selection = replace(reference.model.selection, keep=f"in data {key}", slice=f"data {key}", slice_count=count)
+    selection = replace(
+        reference.model.selection, keep=f"in data {key}", slice=f"data {key}", slice_count=count
+    )
     return replace(reference.model, selection=selection)
 
 
 def _align(
-    reads: Sequence[Input], sides: Sequence[FirstPass], encoders: Sequence[dict[str, Encoder]], *, needs_numbers: bool
+    reads: Sequence[Input],
+    sides: Sequence[FirstPass],
+    encoders: Sequence[dict[str, Encoder]],
+    *,
+    needs_numbers: bool,
 ) -> int:
-    """Give a column one type, or one numbering of its categories, in both tables. Returns how many there are."""
-    values = [side.values([read], side.masks.kept).to_series() for read, side in zip(reads, sides, strict=True)]
+    """Give a column one type in both tables, or one numbering of its categories, whose count is returned."""
+    values = [
+        side.values([read], side.masks.kept).to_series() for read, side in zip(reads, sides, strict=True)
+    ]
     texts = [at for at, column in enumerate(values) if column.count() and not column.dtype.is_float()]
     if not texts:
         # A Float32 0.1 is not the 0.1 of its own export until both have the lower precision.

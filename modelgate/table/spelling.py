@@ -38,7 +38,15 @@ def as_id(column: pl.Series) -> pl.Series:
 def as_name(column: pl.Series) -> pl.Series:
     """One spelling for a slice's value, whatever its spaces and its Unicode composition."""
     text = as_id(column).cast(pl.String)
-    is_plain = column.dtype.is_numeric() or not text.str.contains("[^ -~]").any()
+    return text if column.dtype.is_numeric() else _composed(text)
+
+
+def tidy(text: pl.Series) -> pl.Series:
+    return _composed(text.str.strip_chars())
+
+
+def _composed(text: pl.Series) -> pl.Series:
+    is_plain = not text.str.contains("[^ -~]").any()
     return text if is_plain else text.str.normalize("NFC").str.replace_all(r"[^\S\r\n]", " ")
 
 

@@ -70,7 +70,7 @@ class Table:
 def build_table(
     found: FirstPass, encoders: Mapping[str, Encoder] | None = None, carried: Sequence[str] = ()
 ) -> Table:
-    """Replaces values by their numbers, and keeps only what metrics read. `encoders` add or replace columns."""
+    """Replaces values by their numbers, and keeps only what metrics read. `encoders` add more columns."""
     return _Builder(found).table(encoders or {}, carried)
 
 
@@ -91,17 +91,28 @@ class _Builder:
     def table(self, more: Mapping[str, Encoder], carried: Sequence[str]) -> Table:
         readings = self.found.plan.readings
         encoders = self.encoders | dict(more)
-        kept = {read.key for reading in readings.values() for read in reading.inputs if read.type not in NUMBERED}
+        kept = {
+            read.key for reading in readings.values() for read in reading.inputs if read.type not in NUMBERED
+        }
         kept |= {read.key for reading in readings.values() for read in reading.model.by_role.values()}
-        kept |= {mask for own in self.masks.of.values() for mask in map(self._needed, (own.used, own.missing, own.wanted, own.unfiltered)) if mask}
+        kept |= {
+            mask
+            for own in self.masks.of.values()
+            for mask in map(self._needed, (own.used, own.missing, own.wanted, own.unfiltered))
+            if mask
+        }
 
         def encode(frame: pl.DataFrame) -> pl.DataFrame:
             columns = {key: frame[key] for key in (*sorted(kept), *carried) if key in frame.columns}
-            return frame_of(columns | {key: encoder(frame) for key, encoder in encoders.items()}, frame.height)
+            return frame_of(
+                columns | {key: encoder(frame) for key, encoder in encoders.items()}, frame.height
+            )
 
         batches = self.found.kept.map(encode, keep="if small") if encoders else self.found.kept
         checks = {check: self._rows(reading, batches) for check, reading in readings.items()}
-        if (weightless := self.found.counts["weightless"]) and not all(r.model.is_grouped for r in readings.values()):
+        if (weightless := self.found.counts["weightless"]) and not all(
+            r.model.is_grouped for r in readings.values()
+        ):
             self.notes.append(f"rows with a weight of 0 count for nothing: {weightless:,}")
         return Table(self.policy, batches, checks, self.found.row_counts, tuple(dict.fromkeys(self.notes)))
 
@@ -122,8 +133,10 @@ class _Builder:
     def _slice_notes(self, reading: Reading, names: pl.DataFrame) -> Iterator[str]:
         slicing, masks, keys = reading.slicing, self.masks.of[reading.check], ", ".join(names.columns)
         assert slicing is not None
-        if not self.found.plan.query and (count := self.found.size(masks.selected) - self.found.size(masks.placed)):
-            yield f"rows that are in no slice by {keys}, since the table with that column lacks them: {count:,}"
+        if not self.found.plan.query and (
+            count := self.found.size(masks.selected) - self.found.size(masks.placed)
+        ):
+            yield f"rows in no slice by {keys}, since the table with that column lacks them: {count:,}"
         # A slice may have been retired, or its feed may have stalled. Calendar slices are meant to age out.
         if reading.scope.last and not any(key.period for key in slicing.keys):
             ever = sorted_names([slice_names(slicing, self.found.values(slicing.inputs, masks.at_any_time))])
@@ -161,13 +174,18 @@ class _Builder:
         self.all_classes = list(dict.fromkeys(name for names in self.classes.values() for name in names))
         names = pl.DataFrame({"class": self.all_classes}, {"class": pl.String})
         for read in {read for reading in readings for read in class_inputs(reading)}:
-            values, spelled = self.found.values([read], self.masks.kept), self._class_names(read, self.masks.kept)
+            values, spelled = (
+                self.found.values([read], self.masks.kept),
+                self._class_names(read, self.masks.kept),
+            )
             if read.type == "class":
                 self.encoders[read.key] = Codebook(values, places(spelled.to_frame(), names))
                 self.notes += case_notes(names)
             else:
                 is_positive = binary_class(spelled) == binary_class(pl.Series([self.policy.positive]))[0]
-                self.encoders[read.key] = Codebook(values, is_positive.fill_null(False).to_numpy(), dtype=np.uint8)
+                self.encoders[read.key] = Codebook(
+                    values, is_positive.fill_null(False).to_numpy(), dtype=np.uint8
+                )
 
     def _rows(self, reading: Reading, batches: Batches) -> CheckRows:
         masks, slicing = self.masks.of[reading.check], reading.slicing
@@ -183,10 +201,21 @@ class _Builder:
             selection = replace(selection, cluster=Column("\x1fcluster"), cluster_count=self.clusters)
         missing = None
         if masks.missing and self.found.size(masks.missing):
-            missing = replace(plain, keep=self._needed(masks.missing)), replace(plain, keep=self._needed(masks.wanted))
+            missing = (
+                replace(plain, keep=self._needed(masks.missing)),
+                replace(plain, keep=self._needed(masks.wanted)),
+            )
         model, *baseline = (self._view(reading, binding, selection) for binding in reading.bindings)
         unfiltered = Selection(batches, self._needed(masks.unfiltered))
-        return CheckRows(reading, model, next(iter(baseline), None), slices, self._own_classes(reading), missing, unfiltered)
+        return CheckRows(
+            reading,
+            model,
+            next(iter(baseline), None),
+            slices,
+            self._own_classes(reading),
+            missing,
+            unfiltered,
+        )
 
     def _own_classes(self, reading: Reading) -> list[str]:
         own = self._seen(reading, [read for read in class_inputs(reading) if read in reading.model.required])
@@ -213,10 +242,15 @@ class _Builder:
             own_number = {name: number for number, name in enumerate(names)}
             numbers = tuple(own_number.get(name, -1) for name in self.all_classes)
             columns = {Column(read.key) for read in class_inputs(reading)}
-            terms |= {role: apply(_renumbered, term, numbers) for role, term in terms.items() if term in columns}
+            terms |= {
+                role: apply(_renumbered, term, numbers) for role, term in terms.items() if term in columns
+            }
         roles = [role for role in ("label", "decision") if role in terms]
         classes: dict[str, dict[str, Term]] = {
-            name: {**{role: apply(np.equal, terms[role], number) for role in roles}, **binding.classes.get(name, {})}
+            name: {
+                **{role: apply(np.equal, terms[role], number) for role in roles},
+                **binding.classes.get(name, {}),
+            }
             for number, name in enumerate(names)
             if name in binding.classes or not binding.classes
         }

@@ -27,7 +27,7 @@ class Case(NamedTuple):
 
     @property
     def metric(self) -> Metric:
-        return next(m for m in registry.find(self.call.partition("(")[0]) if self.task in m.tasks)
+        return next(m for m in registry.find(self.call.partition("(")[0]) if m.fits(self.task))
 
     def __str__(self):
         return f"{self.task}-{self.call}"

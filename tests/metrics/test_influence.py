@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from modelgate.table.load import load
+from modelgate.table.tables import Given, open_tables
 
 from modelgate.engine.reducer import Engine, together
 from modelgate.engine.sums import Moments
 from modelgate.engine.terms import Stored
-from modelgate.metrics.definition import TASKS
 from modelgate.policy.load import load_policy
-from modelgate.table.load import load
-from modelgate.table.tables import Given, open_tables
+from modelgate.tasks.registry import BUILT_IN as TASKS
 from tests.metrics.cases import calls
 from tests.metrics.tables import NOW, ROWS, measure, policy, table
 

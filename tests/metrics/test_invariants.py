@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from modelgate.metrics.confusion import ConfusionMeasure
-from modelgate.metrics.definition import TASKS
+from modelgate.tasks.registry import BUILT_IN as TASKS
 from tests.metrics import cases
 from tests.metrics.tables import CLASSES, EARLIER, ROWS, measure, shrink_batches, table
 

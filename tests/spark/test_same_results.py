@@ -35,7 +35,7 @@ def rules(task):
     """Every built-in metric is tested under the first task that it fits."""
     found = []
     for metric in (metric for family in FAMILIES.values() for metric in family):
-        if next(own for own in TASKS if own in metric.tasks) == task:
+        if next(own for own in TASKS if metric.fits(own)) == task:
             given = ", ".join(f"{a.name}={ARGUMENTS[a.name]}" for a in metric.arguments if a.required)
             bar = "1h" if metric.unit == "seconds" else 1 if metric.exact else 0.5
             found.append(f"{metric.name}({given}) >= {bar}".replace("()", ""))
