@@ -142,7 +142,8 @@ def _table(
     def rename(frame: pl.DataFrame) -> pl.DataFrame:
         columns = {key: frame[field.key] for key, field in names.items()}
         columns |= {read.key: as_join_key(frame[field.key], read) for read, field in ids.items()}
-        columns |= dict.fromkeys([row] * numbered + [_PLACE] * by_place, frame[row])
+        if numbered:
+            columns |= dict.fromkeys([row, _PLACE] if by_place else [row], frame[row])
         return frame_of(columns, frame.height)
 
     rows = source.read(sorted({*names.values(), *ids.values()}))
