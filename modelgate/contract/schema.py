@@ -68,7 +68,7 @@ class Breaches(Offenders):
         for at, failed in self._failures(frame):
             for place in self.columns[at][2]:
                 offence = self.offences[place]
-                rows = failed & frame.select(offence.rows.fill_null(False)).to_series()
+                rows = frame.select((offence.rows & pl.lit(failed)).fill_null(False)).to_series()
                 if rows.any():
                     errors[place] = offence.found(batch, rows)
         return errors

@@ -346,8 +346,10 @@ def _baseline_model(model: Model, other: Source | None) -> Model:
     threshold = (
         own.threshold if own.threshold is not None or "prediction" in own.columns else policy.threshold
     )
+    if other:
+        model = replace(model, source=other.name, available=[*other.columns, *policy.derive])
     return replace(
-        model if other is None else model_of(policy, other),
+        model,
         columns=columns,
         threshold=threshold,
         side="" if in_same_rows else BASELINE,

@@ -84,7 +84,7 @@ def _drifting(found: FirstPass, check: Check) -> Input:
 
 
 def _in_a_slice(book: Codebook, used: pl.Expr, frame: pl.DataFrame) -> pl.Series:
-    return pl.select(frame.select(used).to_series() & (book(frame) >= 0)).to_series()
+    return frame.select(used & pl.lit(book(frame) >= 0)).to_series()
 
 
 def _sliced_as(data: CheckRows, reference: CheckRows) -> View:

@@ -83,7 +83,9 @@ def test_the_baseline_shares_the_threshold_unless_it_has_its_own(settings, refer
 
 def test_the_models_outputs_do_not_stand_in_for_the_baselines():
     data = SCORES.with_columns(prediction="label", was=0)
-    assert each(gate(data, "recall >= baseline", baseline={"score": "old"}), "reference") == [0]
+    assert "threshold" in complaint(gate(data, "recall >= baseline", baseline={"score": "old"}))
+    told = {"score": "old", "threshold": 0.5}
+    assert each(gate(data, "recall >= baseline", baseline=told), "reference") == [0]
     with pytest.raises(PolicyError, match="score"):
         gate(data, "auc >= baseline", baseline={"prediction": "was"})
 
@@ -209,7 +211,7 @@ def test_everything_at_once(tmp_path):
     new = table(
         "k score w split t",
         *[(1, 0.9, 1, "test", "2026-01-01"), (2, 0.2, 3, "test", "2026-01-01")],
-        *[(3, 0.1, 4, "test", "2026-01-30"), (4, None, 1, "train", "2026-01-01")],
+        *[(3, 0.1, 4, "test", "2026-01-02"), (4, None, 1, "train", "2026-01-01")],
         *[(5, 0.9, 1, "test", "2026-01-30"), (6, 0.9, 1, "test", "2026-01-01")],
         (7, 0.9, 1, "test", "2026-01-01"),
     )

@@ -172,7 +172,7 @@ def test_dividing_whole_numbers_keeps_the_fraction():
 
 
 def test_a_derived_value_meets_the_contract():
-    report = gate(SALES, "mae <= 1", derive={"prediction": "prediction / (target - 4)"})
+    report = gate(SALES, "mae <= 1", derive={"prediction": "1 / (prediction - 4)"})
     assert offences(report) == {"prediction": [2]}
 
 

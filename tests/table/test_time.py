@@ -227,13 +227,24 @@ def test_a_filter_on_the_truth_leaves_pending_rows_pending(check, settings):
     assert (report["verdict"], report["rows"], report["pending"]) == ("pass", 2, 1)
 
 
-def test_early_labels_are_counted_while_others_are_pending():
-    rows = [("2026-01-01", 1, 1), ("2026-01-01", 0, 0), ("2026-06-14", 1, 1), ("2026-06-14", None, 1)]
-    report = timed(table("t label prediction", *rows), "accuracy >= 0.9", label_delay="14d")
-    assert each(report, "rows") == [3]
-    assert [note.split(" have ")[0] for note in report["notes"]] == ["1 of the 2 rows within the label_delay"]
-    for kept in (rows[:3], [*rows[:2], rows[3]]):
-        assert timed(table("t label prediction", *kept), "accuracy >= 0.9", label_delay="14d")["notes"] == []
+def test_labels_that_come_early_are_not_a_fair_sample():
+    settled = [("2026-01-01", 1, 1)] * 4 + [("2026-01-01", 0, 1)] * 6 + [("2026-01-01", 0, 0)]
+    young = [("2026-06-14", 1, 1)] * 4 + [("2026-06-14", None, 1)] * 6
+    report = timed(table("t label prediction", *settled, *young), "precision >= 0.45", label_delay="14d")
+    assert (each(report, "value"), each(report, "rows"), report["pending"]) == ([0.4], [11], 10)
+
+
+def test_a_window_of_labelled_rows_ends_where_the_labels_are_due():
+    rows = [
+        ("2026-05-24", 1, 0),
+        ("2026-05-26", 1, 1),
+        ("2026-05-31", 0, 0),
+        ("2026-06-02", 1, 0),
+        (NOW, None, 1),
+    ]
+    check = {"check": ["recall >= 1", "rows >= 1", "selection_rate >= 1"], "last": "7d"}
+    report = timed(table("t label prediction", *rows), check, label_delay="14d")
+    assert (each(report, "value"), each(report, "rows")) == ([1, 2, 1], [2, 2, 1])
 
 
 def test_a_slice_that_the_window_leaves_empty_is_named():

@@ -120,7 +120,7 @@ def test_a_filter_on_results_leaves_their_querys_judgements():
     assert each(rank(RUN, "recall >= 0.9", labels=judged, where="score > 0.6"), "value") == [0.5]
     stacked = pl.concat([RUN.with_columns(m=1), OLD.with_columns(m=2), OLD.with_columns(m=3)])
     assert each(rank(stacked, "recall >= 0.9", labels=judged, where="m = 1"), "value") == [0.75]
-    assert each(rank(RUN, "recall >= 0.9", labels=judged, where="item < 3"), "value") == [1]
+    assert each(rank(RUN, "recall >= 0.9", labels=judged, where="item < 3"), "value") == [0.75]
 
 
 def test_the_query_may_be_the_cluster():
