@@ -19,8 +19,9 @@ _MONTHS = {name[:end]: at for at, name in enumerate(_NAMES.split(), 1) for end i
 # Any other year of two digits may as well be of one century as of the other.
 _SHORT_YEARS = {str(year)[2:]: year for year in range(1969, 2040)}
 _PART = r"(?:[0-9]{1,4}(?:st|nd|rd|th)?|[a-z]{3,9})"
-# This pattern is valid in Polars and in Spark. Its first group is the date.
+# Three parts, perhaps after a weekday. The one group is the date.
 DATE = rf"(?i)^\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({_PART}(?:[-./, ]+{_PART}){{2}})"
+# The groups are the hour, the rest of the time, AM or PM, and the zone.
 _CLOCK = r"(?:,? +(?:at )?|T)([0-9]{1,2})(:[0-9:.]+)\s?([AP]M)?\s?(UTC|GMT|Z|[+-][0-9:]+)?"
 
 
@@ -32,7 +33,7 @@ def dates_in(text: pl.Series) -> list[str]:
 @lru_cache(1 << 16)
 def readings(written: str) -> dict[str, date]:
     """The day that is meant under each order that gives a valid one."""
-    parts = re.findall(r"[0-9]+|[a-z]{3,}", written.lower())
+    parts = re.findall(r"[0-9]+|[^\W\d]{3,}", written.lower())
     found = {}
     for order in ("dmy", "mdy", "ymd"):
         day, month, year = (parts[order.index(letter)] for letter in "dmy")

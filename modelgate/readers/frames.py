@@ -88,7 +88,10 @@ class Scan(Part):
                 yield from frame.collect_batches(chunk_size=size)
 
     def _is_small(self, frame: pl.LazyFrame, batch: int) -> bool:
-        """Whether it will be kept anyway. Read in one call, it then needs no turns at the GIL."""
+        """Whether the gate will keep all its rows in memory anyway.
+
+        One call then reads it while another thread imports pandera. Each batch would wait for that thread.
+        """
         rows = self.count()
         if rows is None or rows <= batch:
             return rows is not None

@@ -44,15 +44,17 @@ def with_nested(part: Part, names: Names) -> Part:
 
 
 def _fields(parent: _Place, names: Names) -> Iterator[_Place]:
-    wanted, inside = names.below(parent.name), pl.Schema()
-    if wanted and isinstance(parent.dtype, pl.Struct):
-        inside = pl.Schema(parent.dtype.to_schema())
-    elif parent.dtype == pl.Null:
+    def child(key: str, dtype: pl.DataType) -> _Place:
+        return _Place(f"{parent.name}.{key}", parent.position, (*parent.path, key), dtype)
+
+    wanted = names.below(parent.name)
+    if parent.dtype == pl.Null:
         # A parent that is null on every row has no known fields, and any that it might have are null.
-        inside = pl.Schema({key: pl.Null() for key in wanted if "*" not in key})
-    for key, dtype in inside.items():
-        yield (field := _Place(f"{parent.name}.{key}", parent.position, (*parent.path, key), dtype))
-        yield from _fields(field, names) if parent.dtype != pl.Null else ()
+        yield from (child(key, pl.Null()) for key in wanted if "*" not in key)
+    elif wanted and isinstance(parent.dtype, pl.Struct):
+        for key, dtype in pl.Schema(parent.dtype.to_schema()).items():
+            yield (field := child(key, dtype))
+            yield from _fields(field, names)
 
 
 class _Nested(Part):

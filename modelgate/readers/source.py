@@ -30,7 +30,7 @@ class Source(NamedTuple):
     guess: Callable[[str], AutoType]
     # Whether its rows have an order, by which they can be numbered.
     ordered: bool = True
-    # Frees what a cluster has kept of it. It can still be read afterwards.
+    # Frees the rows that a Spark cluster has cached. The table can still be read afterwards.
     release: Callable[[], None] = lambda: None
 
 

@@ -148,7 +148,7 @@ def test_a_column_that_cannot_be_read_is_left_out_unless_asked_for(tmp_path):
     errors(day=either("01/02/2026", "03/04/2026"), kind=either("a", "b")).write_csv(file)
     found = weak_slices(file, "mae")
     assert [each.where for each in found.slices] == ["kind = 'a'"]
-    assert "not ISO dates" in found.left_out["day"]
+    assert "in doubt" in found.left_out["day"]
     with pytest.raises(InvalidData):
         weak_slices(file, "mae", columns=["day"])
 

@@ -134,3 +134,15 @@ def test_evaluate_leaves_nothing_persisted(spark):
     table = pl.DataFrame({"label": [0, 1, 0, 1], "score": [0.1, 0.2, 0.3, 0.4]})
     assert modelgate.evaluate(on_spark(spark, table), "auc")["value"].to_list() == [3 / 4]
     assert spark._jsparkSession.sharedState().cacheManager().isEmpty()
+
+
+def test_nested_fields_and_dates_whose_order_one_partition_proves(spark):
+    days = ["31.01.2026", *["02.01.2026"] * 39]
+    table = pl.DataFrame({"m": [{"day": day, "x": at} for at, day in enumerate(days)], "t": days})
+    policy = {"checks": [{"check": "mean(column=m.x) >= 0", "by": f"month({c})"} for c in ("t", "m.day")]}
+    found = tables.compare(spark, table, policy).to_dict()["checks"]
+    assert [(*check["slice"].values(), check["value"]) for check in found] == [("2026-01", 19.5)] * 2
+    assert "m.day, m.x" in problem(on_spark(spark, table), ["mean(column=m.y) >= 0"]).hint
+    # Each partition has one order of its own.
+    both = table.with_columns(t=pl.Series(["31.01.2026", *["01.31.2026"] * 19] * 2))
+    assert "both orders" in problem(on_spark(spark, both), policy).problem
