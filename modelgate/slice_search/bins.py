@@ -151,6 +151,9 @@ def _quoted(name: str) -> str:
 
 
 def is_nameable(name: str) -> bool:
+    # The search holds columns under their own names, and Polars takes these for patterns.
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        return False
     try:
         return columns_read(f"{_quoted(name)} is null") == [name]
     except Mistake:

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 import polars as pl
 import pytest
 
-from modelgate.errors import BadData
+from modelgate.errors import BadData, Example
 from modelgate.policy.sql import columns_read
 from modelgate.policy.sql_syntax import FUNCTIONS
 from modelgate.readers.options import ReadOptions
@@ -38,6 +38,7 @@ CASES = {
     "floor(x) * 10 + ceil(x) + ceiling(x)": [26, -22],
     "sign(x) * abs(i)": [1, -7],
     "div(i, 2)": [0, -3],
+    "div(i, 0.1)": [10, -70],
     "mod(x, 2)": [0.5, -1.25],
     "i % 0": [None, None],
     "(i + 2) / 10 = 0.3": [True, False],
@@ -171,6 +172,14 @@ def test_what_cannot_be_computed_is_explained_without_internal_names(sql, says):
     assert says in error.problem
     assert sql in error.problem
     assert "\\x1f" not in repr(error)
+
+
+def test_a_value_that_does_not_fit_is_shown_at_its_row():
+    program, _ = compiled(bound("s > 1", SOURCE))
+    with pytest.raises(BadData) as raised:
+        program.run(batch(program, TABLE).tail(2))
+    (error,) = raised.value.errors
+    assert (error.column, error.count, error.examples) == ("s", 1, (Example(2, "éb.b"),))
 
 
 @pytest.mark.parametrize("sql", ["greatest(v, v - 1) + v - v + 1", "coalesce(v, v, 0) + 1"])

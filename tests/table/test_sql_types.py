@@ -211,3 +211,13 @@ def test_a_time_function_takes_text_that_is_all_missing():
 def test_text_in_double_quotes_gets_a_hint():
     report = modelgate.check({"site": ["west"]}, {"where": 'site = "west"', "checks": ["rows >= 1"]})
     assert "single quotes: 'west'" in report.data_errors[0].hint
+
+
+def test_json_keeps_its_strings_objects_and_lists(tmp_path):
+    data = write(
+        tmp_path / "p.jsonl",
+        '{"gold": "1.10", "answer": "1.1", "s": {"m": {"v": 1}}, "tags": ["a", "b"]}',
+        '{"gold": "", "answer": "", "s": {"m": {"v": 0}}, "tags": ["c"]}',
+    )
+    conditions = "gold = answer", "s.m.v = 1", "array_contains(tags, 'a')"
+    assert each(gate(data, *(f'share(where="{sql}") >= 0' for sql in conditions)), "value") == [0.5] * 3

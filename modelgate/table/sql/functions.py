@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from modelgate.readers.numbers import trimmed
-from modelgate.readers.times import TIME
+from modelgate.readers.times import TIME, as_times
 from modelgate.table.spelling import as_id
 from modelgate.table.sql import numbers
 from modelgate.table.sql.numbers import Operation, apply
@@ -51,15 +51,18 @@ def standard(column: pl.Series) -> pl.Series:
     return column.cast(DTYPES[name]) if name in ("text", "duration") else column
 
 
+def _time_of_day(text: pl.Series) -> pl.Series:
+    clock = text.str.to_time("%T%.f", strict=False).fill_null(text.str.to_time("%R", strict=False))
+    return clock.fill_null(as_times(text, None).dt.time())
+
+
 # The conversions that SQL makes unasked. Each gives null for a value that does not fit.
 CONVERSIONS: dict[tuple[str, str], Operation] = {
     ("text", "number"): lambda text: numbers.from_text(trimmed(text)),
     ("text", "boolean"): lambda text: text.str.to_lowercase().replace_strict(
         _TRUTH_VALUES, default=None, return_dtype=pl.Boolean
     ),
-    ("text", "time of day"): lambda text: text.str.to_time("%T%.f", strict=False).fill_null(
-        text.str.to_time("%R", strict=False)
-    ),
+    ("text", "time of day"): _time_of_day,
     ("boolean", "number"): lambda flags: flags.cast(pl.Float64),
     ("number", "text"): numbers.as_text,
     **{(name, "text"): as_id for name in ("boolean", "time", "time of day", "duration")},

@@ -35,12 +35,12 @@ def floats(number: pl.Series) -> pl.Series:
     if number.dtype == pl.Float32:
         # By way of its digits, 0.7 stays 0.7.
         return number.cast(pl.String).cast(pl.Float64)
-    return number.struct[0] if number.dtype == PAIR else number
+    return number.struct[0].alias("") if number.dtype == PAIR else number
 
 
 def wholes(number: pl.Series) -> pl.Series:
     """Null where the number has a fraction, or is a float that may have lost digits."""
-    return number.struct[1] if number.dtype == PAIR else _small_wholes(number).cast(pl.Int128)
+    return number.struct[1].alias("") if number.dtype == PAIR else _small_wholes(number).cast(pl.Int128)
 
 
 def _small_wholes(number: pl.Series) -> pl.Series:
@@ -126,23 +126,23 @@ def _quotient(a: pl.Expr, b: pl.Expr) -> pl.Expr:
 
 
 def _div(a: pl.Series, b: pl.Series) -> pl.Series:
-    return divide(a - _remainder(a, b), b).round()
+    return _divide(a, b.replace(0, None)).truncate()
 
 
 def _itself(whole: pl.Expr, *_: pl.Expr) -> pl.Expr:
     return whole
 
 
-divide, _remainder = _by_numpy(np.divide), _by_numpy(np.fmod)
+_divide = _by_numpy(np.divide)
 
 # Each operation that keeps whole numbers whole: on series of floats, and on expressions of Int128.
 EXACT: dict[str, tuple[Operation, Callable[..., pl.Expr]]] = {
     "+": (operator.add, operator.add),
     "-": (operator.sub, operator.sub),
     "*": (operator.mul, operator.mul),
-    "/": (divide, lambda a, b: pl.when(a % b == 0).then(a // b)),
+    "/": (_divide, lambda a, b: pl.when(a % b == 0).then(a // b)),
     "div": (_div, _quotient),
-    "mod": (_remainder, lambda a, b: a - _quotient(a, b) * b),
+    "mod": (_by_numpy(np.fmod), lambda a, b: a - _quotient(a, b) * b),
     "pow": (lambda a, b: apply(pl.Expr.pow, a, b), lambda a, b: a.pow(b.cast(pl.UInt32, strict=False))),
     "negate": (operator.neg, lambda a: 0 - a),
     "abs": (pl.Series.abs, pl.Expr.abs),
