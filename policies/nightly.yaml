@@ -3,7 +3,7 @@
 # Leave out --first-run from the second run on, and --now with live data.
 name: fraud-nightly # keeps its runs apart from other gates' in the history
 columns: {time: scored_at}
-label_delay: 14d # younger rows may still lack a label
+label_delay: 14d # checks that read labels leave out younger rows
 # Fail on proof, not on one night's noise.
 confidence: 0.95
 inconclusive: pass

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 
 import polars as pl
@@ -61,16 +60,6 @@ def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
         # A stored 20260131 could as well be a count of seconds.
         times = text.clear(len(text)).cast(TIME)
     return nan_where_lost(times.dt.epoch("us") / 1e6, text)
-
-
-def as_datetime(column: pl.Series) -> pl.Series | None:
-    """The column in UTC, if it holds only times, stored or in text that begins with an ISO date."""
-    if column.dtype in (pl.Date, pl.Datetime):
-        return column.dt.epoch("us").cast(TIME)
-    if column.dtype != pl.String or not re.match(r"\d{4}-\d\d-\d\d", str(column.drop_nulls().first())):
-        return None
-    times = as_times(column, None)
-    return None if times.has_nulls() and times.null_count() > trimmed(column).null_count() else times
 
 
 def _iso(text: pl.Series) -> pl.Series:
