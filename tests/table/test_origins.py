@@ -1,0 +1,196 @@
+"""Which table each column is read from, when the predictions and the labels share names."""
+
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+from pytest import approx  # noqa: PT013
+
+import modelgate
+from modelgate import PolicyError
+from modelgate.policy.load import load_policy
+from modelgate.table.given import Given
+from modelgate.table.plan import make_plan
+from tests.helpers import by_slice, complaint, each, gate, table, write
+
+# The absolute errors in `sales` are 2, 6 and 13. The tables disagree about every shop's town.
+FORECAST = table("shop sales town", (1, 12, "Ayr"), (2, 14, "Ayr"), (3, -3, "Ely"))
+ACTUAL = table("shop sales town", (3, 10, "Rye"), (2, 20, "Rye"), (1, 10, "Rye"))
+SHARED = {"target": "sales", "prediction": "sales"}
+
+
+def joined(*checks, data=FORECAST, labels=ACTUAL, columns=SHARED, **settings):
+    return gate(data, *checks, columns={"id": "shop", **columns}, given={"labels": labels}, **settings)
+
+
+def test_the_truth_and_the_prediction_may_share_a_name():
+    report = joined("mae <= 1", {"check": "mae <= 1", "by": "town"})
+    assert by_slice(report) == {(): 21 / 3, "Ayr": 8 / 2, "Ely": 13}
+
+
+def test_a_shared_name_needs_a_labels_table():
+    assert "sales" in complaint(joined("mae <= 1", labels=None))
+
+
+@pytest.mark.parametrize(
+    ("check", "settings"),
+    [
+        ("mae <= 1", {"where": "sales > 0"}),
+        ({"check": "mae <= 1", "where": "sales > 0"}, {}),
+        ({"check": "mae <= 1", "by": "sales"}, {}),
+        ({"check": "mae <= 1", "where": "big"}, {"derive": {"big": "sales > 0"}}),
+        ("mean(column=sales) > 0", {}),
+    ],
+)
+def test_a_shared_name_is_ambiguous_outside_its_roles(check, settings):
+    assert "sales is both the truth and a model's output" in complaint(joined(check, **settings))
+
+
+def test_each_side_of_a_shared_name_can_be_derived_and_then_filtered_on():
+    checks = [{"check": "mae <= 1", "where": f"{name} > 11"} for name in ("actual", "forecast")]
+    columns = {"target": "actual", "prediction": "forecast"}
+    report = joined(*checks, columns=columns, derive={"actual": "sales", "forecast": "sales"})
+    assert each(report, "value") == [6, (2 + 6) / 2]
+
+
+def test_a_derived_output_reads_the_predictions_through_every_step():
+    derive = {"half": "sales / 2", "prediction": "greatest(2 * half, 0)"}
+    report = joined("mae <= 1", columns={"target": "sales"}, derive=derive)
+    assert each(report, "value") == [(2 + 6 + 10) / 3]
+
+
+def test_a_derived_truth_reads_the_labels_through_every_step():
+    data = FORECAST.with_columns(prediction=pl.Series([1, 1, 0]))
+    report = joined(
+        "accuracy >= 1", data=data, columns={}, derive={"over": "sales - 11", "label": "over > 0"}
+    )
+    # Only shop 2 sold more than 11. The stale copy would make all three decisions right.
+    assert each(report, "value") == approx([2 / 3])
+
+
+def test_a_filter_reads_a_source_of_the_truth_from_the_labels():
+    data = FORECAST.with_columns(prediction=pl.Series([1, 2, 4]))
+    check = {"check": "mae <= 1", "where": "sales = 10"}
+    report = joined(check, data=data, columns={}, derive={"target": "sales / 10"})
+    assert each(report, "value") == [(0 + 3) / 2]
+
+
+def test_an_output_may_read_the_labels_table_beside_its_own_columns():
+    labels = ACTUAL.with_columns(cap=pl.lit(11))
+    report = joined(
+        "mae <= 1", labels=labels, columns={"target": "sales"}, derive={"prediction": "least(sales, cap)"}
+    )
+    assert each(report, "value") == approx([(1 + 9 + 13) / 3])
+
+
+@pytest.mark.parametrize("sql", ["plan * 1.0", "plan + 0 * shop"])
+def test_an_output_must_read_a_column_of_the_predictions(sql):
+    labels = ACTUAL.with_columns(plan="sales")
+    report = joined("mae <= 1", labels=labels, columns={"target": "sales"}, derive={"prediction": sql})
+    assert "reads no column of this table" in complaint(report)
+    assert "plan" in complaint(report)
+
+
+def test_a_truth_that_only_the_predictions_have_is_refused():
+    assert "sales" in complaint(joined("mae <= 1", labels=ACTUAL.drop("sales")))
+
+
+def test_a_baselines_column_is_read_from_the_predictions():
+    data, labels = FORECAST.with_columns(old=pl.Series([11, 22, 13])), ACTUAL.with_columns(old=pl.lit(900))
+    compare = {"labels": labels, "baseline": {"prediction": "old"}}
+    assert each(joined("mae <= baseline", data=data, **compare), "reference") == [(1 + 2 + 3) / 3]
+    assert "old" in complaint(joined("mae <= baseline", **compare))
+
+
+@pytest.mark.parametrize("apart", [False, True], ids=["one table", "two tables"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"derive": {"prediction": "coalesce(guess, target)"}},
+        {"derive": {"slip": "target - guess", "prediction": "guess + slip"}},
+        {"derive": {"prediction": "guess", "old": "guess + target"}, "baseline": {"prediction": "old"}},
+    ],
+    ids=["directly", "in two steps", "the baseline's"],
+)
+def test_an_output_that_is_made_of_the_truth_is_refused(settings, apart):
+    data = table("shop guess target", (1, 4, 5), (2, 9, 7))
+    tables = (
+        {"data": data.drop("target"), "labels": data.drop("guess")}
+        if apart
+        else {"data": data, "labels": None}
+    )
+    rule = "mae <= baseline" if "baseline" in settings else "mae <= 1"
+    assert "is made of the truth" in complaint(joined(rule, columns={}, **tables, **settings))
+
+
+def test_a_truth_and_an_output_may_share_a_unit():
+    data = table("sold guess price", (5, 4, 10), (7, 9, 100))
+    report = gate(data, "mae <= 1", derive={"target": "sold * price", "prediction": "guess * price"})
+    assert each(report, "value") == [(10 + 200) / 2]
+
+
+def test_sql_makes_up_no_prediction_for_a_row_that_the_predictions_lack():
+    data = table("shop guess", (1, 12), (2, None))
+    settings = {"data": data, "columns": {"target": "sales"}, "derive": {"prediction": "coalesce(guess, 10)"}}
+    assert "has rows that" in complaint(joined("mae <= 9", **settings))
+    # Shop 2's gap is filled on purpose. Shop 3 has no row, though 10 would have been right.
+    report = joined("mae <= 9", max_missing="40%", **settings)
+    assert (each(report, "value"), each(report, "missing")) == ([(2 + 10) / 2], [1])
+
+
+def test_sql_makes_up_no_truth_for_a_row_that_the_labels_lack():
+    settings = {"columns": {"prediction": "sales"}, "derive": {"target": "coalesce(sales, 0)"}}
+    report = joined("mae <= 9", labels=ACTUAL.tail(2), max_missing="40%", **settings)
+    assert (each(report, "value"), each(report, "missing")) == ([(2 + 6) / 2], [1])
+
+
+def test_the_plan_names_each_inputs_table_from_the_headers_alone():
+    checks = [{"check": "mae <= 1", "by": ["town", "size"]}]
+    derive = {"prediction": "least(sales, size)"}
+    policy = load_policy({"columns": {"id": "shop", "target": "sales"}, "derive": derive, "checks": checks})
+    headers = Given(FORECAST.clear(), labels=ACTUAL.with_columns(size=1).clear())
+    plan = make_plan(policy, policy.checks, headers, datetime(2026, 1, 1, tzinfo=UTC))
+    tables = {
+        read.name: {(each.table, each.name) for each in column.stored}
+        for read, column in plan.model.columns.items()
+    }
+    assert not plan.errors
+    assert tables == {
+        "shop": {("data", "shop")},
+        "sales": {("labels", "sales")},
+        "prediction": {("data", "sales"), ("labels", "size")},
+        "town": {("data", "town")},
+        "size": {("labels", "size")},
+    }
+
+
+@pytest.mark.parametrize(
+    "parent",
+    [
+        "where: fold = 1\nchecks: [mae <= 1]",
+        "checks: [{check: mae <= 1, where: fold = 1}]",
+        "checks: [{check: mae <= 1, by: fold}]",
+        "checks: [mean(column=fold) <= 1]",
+        "checks: ['share(where=\"fold > 1\") <= 0']",
+    ],
+)
+def test_a_child_cannot_derive_a_column_that_its_parent_names(tmp_path, parent):
+    write(tmp_path / "parent.yaml", parent)
+    child = write(tmp_path / "child.yaml", "extends: parent.yaml", "derive: {fold: 'if(town = town, 1, 2)'}")
+    with pytest.raises(PolicyError, match="fold"):
+        modelgate.check(table("target prediction fold town", (1, 1, 1, "Ayr"), (2, 3, 2, "Ely")), child)
+
+
+@pytest.mark.parametrize("picks", ["derive: {held: shop < 3}\nwhere: held", "where: Shop < 3"])
+def test_a_childs_column_does_not_reach_a_parents_filter_by_a_detour(tmp_path, picks):
+    write(tmp_path / "parent.yaml", picks, "checks: [mean(column=sales) <= 1]")
+    child = write(tmp_path / "child.yaml", "extends: parent.yaml", "derive: {shop: 'sales - 11'}")
+    assert each(modelgate.check(FORECAST, child).to_dict(), "value") == [(12 + 14) / 2]
+
+
+def test_a_child_may_derive_a_role_or_a_column_of_its_own(tmp_path):
+    write(tmp_path / "parent.yaml", "where: shop < 3", "checks: [mae <= 1]")
+    child = write(
+        tmp_path / "child.yaml", "extends: parent.yaml", "derive: {target: shop, prediction: sales}"
+    )
+    assert each(modelgate.check(FORECAST, child).to_dict(), "value") == [(11 + 12) / 2]
