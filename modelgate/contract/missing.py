@@ -8,6 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from modelgate.contract.clauses import offence
+from modelgate.engine.distinct import Tallies
 from modelgate.errors import DataError
 from modelgate.policy.values import spell_seconds
 from modelgate.table.first_pass import FirstPass
@@ -88,12 +89,24 @@ def over_budget(found: FirstPass, gaps: Mapping[Gap, DataError]) -> dict[Gap, Da
     return {}
 
 
+def unequal_lengths(plan: TablePlan) -> list[DataError]:
+    """Among tables that are matched by row. Any row may be the lost one, so no filter excuses it."""
+    data, *others = sources = [plan.model.data, *plan.second_tables]
+    rows, *lengths = (source.read([]).answer([Tallies({})])[0]["rows"] for source in sources)
+    hint = "They are matched by row, so both must hold the same rows in the same order."
+    return [
+        DataError(f"has {length:,} rows, and {data.name} has {rows:,}", hint=hint, source=other.name)
+        for other, length in zip(others, lengths, strict=True)
+        if length != rows
+    ]
+
+
 def emptiness(found: FirstPass) -> DataError | None:
     """A table in which there is nothing to measure, or nothing to compare with."""
     plan, counts, sizes = found.plan, found.counts, found.row_counts
     source = plan.model.data.name
     if sizes.rows + sizes.pending == 0 or (plan.is_joined and not counts["predicted"]):
-        why = f": `where` kept none of {sizes.filtered:,}" if sizes.filtered else ""
+        why = f": `where` kept none of {counts['rows']:,}" if plan.model.where and counts["rows"] else ""
         return DataError(f"there are no rows to evaluate{why}", source=source)
     if plan.baseline and plan.query and plan.model.labels and not counts["judged in baseline"]:
         hint = (

@@ -10,7 +10,7 @@ from typing import Any
 
 from modelgate.contract.classes import broken_class_clauses
 from modelgate.contract.clauses import Clause, clauses
-from modelgate.contract.missing import emptiness, gap_offences, over_budget
+from modelgate.contract.missing import emptiness, gap_offences, over_budget, unequal_lengths
 from modelgate.contract.schema import Breaches
 from modelgate.engine.reducer import Batches, Plan, together
 from modelgate.engine.threads import in_background
@@ -66,6 +66,9 @@ def _checked(plan: TablePlan, carried: Sequence[str] = (), *, guarded: bool = Tr
 
     missing = over_budget(found, {list(gaps)[at]: error for at, error in gapped.items()})
     errors = [*missing.values(), *breaches.values()]
+    if plan.second_tables and not plan.keys and (plan.policy.match or errors):
+        # Without `match: row`, a truth that agrees on every row has shown that the tables line up.
+        errors = unequal_lengths(plan) or errors
     if classes := broken_class_clauses(found):
         errors += found.raw.answer([Breaches.of(classes)])[0].values()
     if errors:

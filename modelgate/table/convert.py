@@ -43,6 +43,7 @@ class Converter(NamedTuple):
     options: ReadOptions
     # Words such as NA that are the names of classes, and not missing values.
     class_names: Collection[str] = ()
+    truth_is_text: bool = False
 
     def convert(self, column: pl.Series, read: Input) -> pl.Series:
         _require_plain(column, read)
@@ -51,6 +52,7 @@ class Converter(NamedTuple):
         return self._convert(column, read)
 
     def _convert(self, column: pl.Series, read: Input) -> pl.Series:
+        is_text = self.truth_is_text or self.options.types.get(read.name) == "text"
         match read.type:
             case "number" | "amount":
                 return as_number(column, truth_values=read.type == "amount")
@@ -66,7 +68,7 @@ class Converter(NamedTuple):
                 return as_id(column)
             case "any" if column.dtype.is_numeric():
                 return as_number(column)
-            case "class" | "binary" if column.dtype in _TEXT and self.options.types.get(read.name) != "text":
+            case "class" | "binary" if column.dtype in _TEXT and not is_text:
                 words = column.unique().drop_nulls().cast(pl.String)
                 is_name = words.str.strip_chars().is_in(list(self.class_names))
                 return _without(column, words.filter(trimmed(words).is_null() & ~is_name))

@@ -74,6 +74,8 @@ class Origins:
         if self._has_all(truth) and self.is_made_of(output, truth):
             problem = f'is a model\'s output, and is made of the truth, "{truth.name}"'
             hint = "An output must not read the truth. Map or derive it from the model's own columns."
+            if LABELS not in self._sources:
+                hint += " If the truth is in another table, give that as --labels."
             self.errors[DataError(problem, output.name, hint=hint, source=self._sources[DATA].name)] = None
 
     def _has_all(self, column: Column) -> bool:

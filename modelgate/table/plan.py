@@ -60,8 +60,9 @@ class TablePlan:
     copies: Mapping[Input, Input] = field(default_factory=dict)
     # Whether the table's `where` reads the labels, and so has no answer until they are due.
     where_waits: bool = False
-    # Words such as NA that the policy has made the names of classes.
+    # Words such as NA that the policy has made the names of classes. A truth that is text makes them all.
     class_names: frozenset[str] = frozenset()
+    truth_is_text: bool = False
     errors: tuple[DataError, ...] = ()
 
     @property
@@ -69,9 +70,16 @@ class TablePlan:
         return bool(self.model.labels or self.baseline or self.query)
 
     @property
+    def second_tables(self) -> list[Source]:
+        baseline = self.baseline and self.baseline.data
+        return [
+            source for source in (self.model.labels, baseline) if source and source is not self.model.data
+        ]
+
+    @property
     def files(self) -> list[Path]:
-        sources = (self.model.data, self.model.labels, self.baseline and self.baseline.data)
-        return list(dict.fromkeys(file for source in sources if source for file in source.files))
+        sources = (self.model.data, *self.second_tables)
+        return list(dict.fromkeys(file for source in sources for file in source.files))
 
     def side_of(self, read: Input) -> Side:
         return self.baseline if read.side and self.baseline else self.model
@@ -92,8 +100,12 @@ def open_model(policy: Policy, given: Given) -> tuple[Model, Source, Source | No
 
 
 def model_of(policy: Policy, data: Source, labels: Source | None = None) -> Model:
-    outputs, truths = ([*source.columns, *policy.derive] for source in (data, labels or data))
+    outputs, truths = (_names(source, policy) for source in (data, labels or data))
     return Model(policy, policy.columns, policy.threshold, data.name, outputs, truths)
+
+
+def _names(source: Source, policy: Policy) -> list[str]:
+    return list(dict.fromkeys([*source.columns, *policy.derive]))
 
 
 def make_plan(policy: Policy, checks: Sequence[Check], given: Given, now: datetime) -> TablePlan:
@@ -185,6 +197,7 @@ class _Planner:
             copies,
             where_waits=bool(model.where and origins.reads_truth(model.columns[model.where])),
             class_names=frozenset(filter(None, names)),
+            truth_is_text="text" in map(policy.read.types.get, self.model.names(policy.task.truths)),
             errors=tuple(dict.fromkeys([*origins.errors, *self.errors])),
         )
 
@@ -275,20 +288,15 @@ class _Planner:
             truths = [read for read in truths if self.baseline.holds(read.name)]
         elif not truths:
             truths = [Input(name, "slice", "truth") for name in self.model.names(self.policy.task.truths)]
-        lacking = [
-            read.name
-            for read in truths
-            if not (self.model.holds(read.name) and self.baseline.holds(read.name))
-        ]
-        if not (self.keys or self.policy.match) and (lacking or not truths):
-            problem = (
-                "is not in both tables, so nothing shows that the baseline's rows line up with the model's"
-            )
-            raise BadData(
-                DataError(
-                    problem, (lacking or ["the truth"])[0], hint=MATCH_HINT, source=self.baseline.source
+        if not (self.keys or self.policy.match):
+            held = [read.name for read in truths if self.model.holds(read.name)]
+            lacking = next((name for name in held if not self.baseline.holds(name)), None)
+            if lacking or not held or len(held) < len(truths):
+                problem = (
+                    "is not in the table" if lacking else "has no truth in common with the model's table"
                 )
-            )
+                problem += ", so nothing shows that its rows line up with the model's"
+                raise BadData(DataError(problem, lacking, hint=MATCH_HINT, source=self.baseline.source))
         return {read: replace(read, side=BASELINE) for read in truths}
 
     def _baseline_side(
@@ -347,7 +355,7 @@ def _baseline_model(model: Model, other: Source | None) -> Model:
         own.threshold if own.threshold is not None or "prediction" in own.columns else policy.threshold
     )
     if other:
-        model = replace(model, source=other.name, available=[*other.columns, *policy.derive])
+        model = replace(model, source=other.name, available=_names(other, policy))
     return replace(
         model,
         columns=columns,

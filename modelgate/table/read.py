@@ -9,11 +9,12 @@ import polars as pl
 
 from modelgate.engine.distinct import Tallies
 from modelgate.engine.reducer import Batches
+from modelgate.readers.options import ReadOptions
 from modelgate.readers.part import frame_of
 from modelgate.readers.source import Source
 from modelgate.readers.table import Field, Kind
 from modelgate.table import queries
-from modelgate.table.columns import DATA, LABELS, Column, Stored, row_key
+from modelgate.table.columns import DATA, LABELS, Column, Derived, Stored, row_key
 from modelgate.table.convert import Converter, agree, as_join_key, field_kind, filled
 from modelgate.table.inputs import BASELINE, LABEL_ROW, ROW, Input, has_row
 from modelgate.table.offenders import require_unique
@@ -38,74 +39,89 @@ def read_rows(plan: TablePlan, *, numbered: bool = False) -> tuple[Batches, int]
 
 def read_inputs(plan: TablePlan, inputs: Sequence[Input]) -> Batches:
     """The same rows as the model's, with row numbers, and with more inputs that are left raw."""
-    side = plan.model
-    columns = (
-        {**side.columns, **{read: side.origins.column(read) for read in inputs}}
-        if plan.query
-        else {read: side.origins.column(read) for read in inputs}
-    )
-    own = replace(side, columns=columns, stand_ins=side.stand_ins if plan.query else {})
-    return read_side(replace(plan, model=own), own, numbered=True, raw=inputs)
+    side = replace(plan.model, columns={}, stand_ins={})
+    if plan.query:
+        # A ranking's own inputs decide which rows there are.
+        side = plan.model
+    side = replace(side, columns={**side.columns, **{read: side.origins.column(read) for read in inputs}})
+    return read_side(replace(plan, model=side), side, numbered=True, raw=inputs)
+
+
+class _Cells:
+    """Gets some inputs' cells from a batch of stored columns, by running their SQL if they have any."""
+
+    def __init__(self, options: ReadOptions, columns: Mapping[Input, Column]) -> None:
+        self._program, self._keys = Program(options), {}
+        self.fields: set[tuple[Stored, Kind]] = set()
+        for read, column in columns.items():
+            kind = field_kind(read, column)
+            if isinstance(column, Stored):
+                self.fields.add((column, kind))
+                self._keys[read] = column.key(kind)
+            elif read.type == "condition":
+                self._keys[read] = self._program.add_condition(column)
+            else:
+                self._keys[read] = self._program.add(column, kind)
+        self.has_sql = bool(self._program.fields)
+        self.fields |= self._program.fields
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy on a Spark executor has no use for the fields, whose sources cannot be pickled."""
+        return {"_program": self._program, "_keys": self._keys}
+
+    def __call__(self, frame: pl.DataFrame) -> dict[Input, pl.Series]:
+        frame = self._program.run(frame)
+        return {read: frame[key] for read, key in self._keys.items()}
 
 
 def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Collection[Input] = ()) -> Batches:
-    program, converter = Program(plan.policy.read), Converter(plan.policy.read, plan.class_names)
-    fields: set[tuple[Stored, Kind]] = set()
-
-    def request(read: Input, column: Column) -> str:
-        if isinstance(column, Stored):
-            fields.add((column, kind := field_kind(read, column)))
-            return column.key(kind)
-        return (
-            program.add_condition(column)
-            if read.type == "condition"
-            else program.add(column, field_kind(read, column))
-        )
-
-    prefix = "" if side is plan.model else BASELINE
+    options, prefix = plan.policy.read, "" if side is plan.model else BASELINE
+    converter = Converter(options, plan.class_names, plan.truth_is_text)
     keys = [replace(read, side=prefix) for read in plan.keys] if side.labels else []
-    own = {read: request(read, column) for read, column in side.columns.items() if read not in keys}
-    stand_ins = {read: request(read, column) for read, column in side.stand_ins.items()}
+    own = _Cells(options, {read: column for read, column in side.columns.items() if read not in keys})
+    stand_ins, placed = _Cells(options, side.stand_ins), set(side.stand_ins)
+    copies = [stored.key(kind) for stored, kind in stand_ins.fields]
     # Whatever SQL makes of a row that its table lacks, that row has no truth, no output and no description.
     homes = {
         read: LABEL_ROW if read.part == "truth" else ROW
-        for read in (own if side.labels else ())
-        if not isinstance(side.columns[read], Stored) and (read.part == "truth" or ROW in side.rows_of(read))
+        for read, column in side.columns.items()
+        if side.labels and isinstance(column, Derived) and (read.part == "truth" or ROW in side.rows_of(read))
     }
     self_judged = bool(plan.query and not side.labels)
 
     def compute(frame: pl.DataFrame) -> pl.DataFrame:
-        frame = program.run(frame)
         columns = {name: frame[name] for name in (ROW, LABEL_ROW) if name in frame.columns}
         if self_judged:
             columns[LABEL_ROW] = frame[ROW]
         for read in keys:
             columns[read.raw] = columns[read.key] = frame[read.key]
-        for read, key in own.items():
-            cells = frame[key]
+        for read, cells in own(frame).items():
             if read in homes:
-                cells = pl.select(pl.when(frame[homes[read]].is_not_null()).then(cells)).to_series()
+                cells = _only_where(frame[homes[read]].is_not_null(), cells)
             columns |= {read.raw: cells, read.key: cells if read in raw else converter.convert(cells, read)}
-        columns |= {
-            read.key + _STAND_IN: converter.convert(frame[key], read) for read, key in stand_ins.items()
-        }
+        if placed:
+            # Where the predictions have the row, what the labels' copy holds is of no concern.
+            needed = frame.with_columns(_only_where(frame[ROW].is_null(), frame[key]) for key in copies)
+            for read, cells in stand_ins(needed).items():
+                columns[read.key + _STAND_IN] = converter.convert(cells, read)
         return frame_of(columns, frame.height)
 
     def fill(frame: pl.DataFrame, reads: Collection[Input]) -> pl.DataFrame:
         absent = frame[ROW].is_null()
         return frame.with_columns(
-            filled(frame[read.key], frame[read.key + _STAND_IN], absent)
-            for read in reads
-            if read in stand_ins
+            filled(frame[read.key], frame[read.key + _STAND_IN], absent) for read in reads if read in placed
         )
 
-    numbered = numbered or plan.is_joined or bool(program.fields)
-    rows = _read(plan, side, keys, fields | program.fields, numbered).map(compute)
+    numbered = numbered or plan.is_joined or own.has_sql
+    rows = _read(plan, side, keys, own.fields | stand_ins.fields, numbered).map(compute)
     if plan.query:
-        return queries.arranged(
-            plan, side, rows if side.labels else rows.regrouped(prefix + plan.query.key), fill
-        )
-    return rows.map(lambda frame: fill(frame, stand_ins)) if stand_ins else rows
+        rows = rows if side.labels else rows.regrouped(prefix + plan.query.key)
+        return queries.arranged(plan, side, rows, fill)
+    return rows.map(lambda frame: fill(frame, placed)) if placed else rows
+
+
+def _only_where(rows: pl.Series, cells: pl.Series) -> pl.Series:
+    return pl.select(pl.when(rows).then(cells)).to_series()
 
 
 def _read(

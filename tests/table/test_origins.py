@@ -194,3 +194,23 @@ def test_a_child_may_derive_a_role_or_a_column_of_its_own(tmp_path):
         tmp_path / "child.yaml", "extends: parent.yaml", "derive: {target: shop, prediction: sales}"
     )
     assert each(modelgate.check(FORECAST, child).to_dict(), "value") == [(11 + 12) / 2]
+
+
+def test_the_labels_copy_of_a_slice_column_is_read_only_where_the_predictions_lack_the_row():
+    predictions = {"id": [1, 2, 3, 4], "prediction": [1, 2, 3, 4], "amount": [10, 20, 60, 70]}
+    labels = {"id": [1, 2, 3, 4], "target": [1, 2, 3, 4], "amount": ["x"] * 4}
+    policy = {
+        "columns": {"id": "id"},
+        "max_missing": 0.3,
+        "derive": {"band": "floor(amount / 50)"},
+        "checks": [{"check": "mae <= 1", "by": "band"}],
+    }
+
+    assert modelgate.check(predictions, policy, labels=labels).passed
+
+
+def test_a_pattern_matches_a_derived_column_that_replaces_a_stored_one():
+    table = {"label": ["a", "b"], "p_a": [-0.9, 0.1], "p_b": [0.1, 0.9]}
+    policy = {"task": "multiclass", "columns": {"scores": "p_*"}, "derive": {"p_a": "abs(p_a)"}}
+
+    assert modelgate.check(table, policy | {"checks": ["accuracy >= 1"]}).passed

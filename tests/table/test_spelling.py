@@ -153,3 +153,12 @@ def test_a_class_that_another_check_reads_needs_no_score_column_here():
     checks = [{"check": "log_loss <= 9", "where": "label <> 'c'"}, "recall(average=macro) >= 0"]
     report = multiclass(data, *checks, columns={"scores": "p_*", "prediction": "prediction"})
     assert each(report, "value") == approx([-(log(0.9) + log(0.6)) / 2, (1 + 1 + 0) / 3])
+
+
+def test_a_word_that_is_a_true_class_is_a_predicted_one_too():
+    table = {"label": ["NA", "EU", "EU"], "prediction": ["NA", "EU", "NA"]}
+    policy = {"task": "multiclass", "read": {"types": {"label": "text"}}, "max_missing": "70%"}
+
+    (result,) = modelgate.check(table, policy | {"checks": ["accuracy >= 0.9"]}).to_dict()["checks"]
+
+    assert (result["value"], result["missing"]) == (pytest.approx(2 / 3), 0)
