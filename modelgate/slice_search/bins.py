@@ -38,9 +38,9 @@ class Binned:
     members: Array
 
 
-def bin_column(column: pl.Series, least: int, gappy: bool) -> Binned:
-    """Slices have `least` rows, and leave as many out. If `gappy`, their SQL allows for missing values."""
-    name = _identifier(column.name)
+def bin_column(header: str, column: pl.Series, least: int, nullable: bool) -> Binned:
+    """Slices have `least` rows, and leave as many out. If `nullable`, their SQL allows for NULL."""
+    name = _identifier(header)
     if column.dtype.is_numeric():
         values = column.cast(pl.Float64) if column.dtype in (pl.Decimal, pl.Int128) else column
         codes, bins, spans = _ordered(values, name, _number)
@@ -50,7 +50,7 @@ def bin_column(column: pl.Series, least: int, gappy: bool) -> Binned:
         )
     else:
         codes, bins, spans = _categories(column, name, least)
-    if gappy:
+    if nullable:
         codes = np.where(column.is_null().to_numpy(), np.uint8(bins), codes)
         spans = [(first, last, f"{name} is not null and {sql}") for first, last, sql in spans]
         spans, bins = [*spans, (bins, bins + 1, f"{name} is null")], bins + 1
@@ -60,7 +60,7 @@ def bin_column(column: pl.Series, least: int, gappy: bool) -> Binned:
         [last - first == 1 for first, last, _ in spans], bool
     )
     kept = np.flatnonzero((rows >= least) & (rows <= len(codes) - least) & is_narrow)
-    return Binned(column.name, codes, [spans[i][2] for i in kept], members[kept])
+    return Binned(header, codes, [spans[i][2] for i in kept], members[kept])
 
 
 def _categories(column: pl.Series, name: str, least: int) -> tuple[Array, int, list[_Span]]:

@@ -54,27 +54,26 @@ class Features:
             [name for name in names if name not in self.left_out], strict=bool(chosen)
         )
         # A `where` that is NULL is an error, even on a row that is then left out.
-        self.gappy = {column.name for column in whole if column.has_nulls()}
-        frame = whole
-        if whole.width and not numbers.equals(sample.row_numbers):
-            on = numbers.columns
-            joined = sample.row_numbers.join(
-                numbers.with_row_index(), on, "left", nulls_equal=True, maintain_order="left"
-            )
-            frame = whole[joined["index"]]
-        for column in frame:
-            if why := _unfit(column, sample.groups, chosen=bool(chosen)):
-                self.left_out[column.name] = why
-        self.frame = frame.drop(self.left_out.keys() & frame.columns)
-        if not self.frame.width:
+        self.nullable = {name for name, column in whole.items() if column.has_nulls()}
+        self.columns = whole
+        if whole and not numbers.equals(sample.row_numbers):
+            places = sample.row_numbers.join(
+                numbers.with_row_index(), numbers.columns, "left", nulls_equal=True, maintain_order="left"
+            )["index"]
+            self.columns = {name: column[places] for name, column in whole.items()}
+        for name, column in self.columns.items():
+            if why := _unfit(name, column, sample.groups, chosen=bool(chosen)):
+                self.left_out[name] = why
+        self.columns = {name: column for name, column in self.columns.items() if name not in self.left_out}
+        if not self.columns:
             reasons = "".join(f" {name}: {why}." for name, why in list(self.left_out.items())[:10])
             hint = f"Add columns that describe each row, such as the model's inputs.{reasons}"
             raise BadData(DataError("has no column to slice by", hint=hint, source=data.name))
 
-    def _read(self, names: Sequence[str], *, strict: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _read(self, names: Sequence[str], *, strict: bool) -> tuple[dict[str, pl.Series], pl.DataFrame]:
         """The columns as they were read, and each row's numbers in its tables."""
         if not names:
-            return pl.DataFrame(), pl.DataFrame()
+            return {}, pl.DataFrame()
         reads = [Input(name, "any") for name in names]
         try:
             frame = collect(read_inputs(self._plan, reads))
@@ -85,10 +84,9 @@ class Features:
                 raise
             self.left_out |= {str(name): why for name, why in unread.items()}
             return self._read([name for name in names if name not in unread], strict=False)
-        columns = {read.name: frame[read.key] for read in reads}
-        whole = pl.DataFrame(
-            {name: c.fill_nan(None) if c.dtype.is_float() else c for name, c in columns.items()}
-        )
+        # Polars takes a name such as "*" for a pattern, so no Series has its column's name.
+        columns = {read.name: frame[read.key].alias("value") for read in reads}
+        whole = {name: c.fill_nan(None) if c.dtype.is_float() else c for name, c in columns.items()}
         return whole, frame.select(pl.selectors.by_name(*ROW_NUMBERS, require_all=False))
 
     def select(self, conditions: Sequence[str]) -> list[Array]:
@@ -96,7 +94,9 @@ class Features:
         if not conditions:
             return []
         reads = [Input(sql, "condition") for sql in conditions]
-        found = collect(read_inputs(make_plan(Policy(()), [], Given(self.frame), self._plan.now), reads))
+        found = collect(
+            read_inputs(make_plan(Policy(()), [], Given(pl.DataFrame(self.columns)), self._plan.now), reads)
+        )
         return [found[read.raw].fill_null(False).to_numpy() for read in reads]
 
 
@@ -121,11 +121,11 @@ def _barred(policy: Policy, columns: Sequence[str]) -> tuple[set[str], set[str]]
     return barred, sources
 
 
-def _unfit(column: pl.Series, groups: Array | None, *, chosen: bool) -> str | None:
+def _unfit(name: str, column: pl.Series, groups: Array | None, *, chosen: bool) -> str | None:
     kinds = (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Date, pl.Datetime)
     if not (column.dtype.is_numeric() or column.dtype in kinds):
         return f"it holds {column.dtype.base_type()} values"
-    if not chosen and _is_id(column):
+    if not chosen and _is_id(name, column):
         return "it looks like an id"
     if groups is not None:
         pairs = pl.DataFrame({"group": groups, "value": column})
@@ -134,10 +134,10 @@ def _unfit(column: pl.Series, groups: Array | None, *, chosen: bool) -> str | No
     return None
 
 
-def _is_id(column: pl.Series) -> bool:
+def _is_id(name: str, column: pl.Series) -> bool:
     head = column.head(10_000).drop_nulls()
     distinct = head.n_unique()
-    if _ID_NAME.search(column.name):
+    if _ID_NAME.search(name):
         return distinct > min(MOST_BINS, len(head) / 2)
     if not column.dtype.is_numeric() or not distinct or distinct < len(head):
         return False

@@ -38,8 +38,8 @@ def _search(data: str, sample: Sample, features: Features, top: int, min_rows: i
         raise BadData(DataError(problem, hint="It takes about 100."))
 
     least = (min_rows + 1) // 2
-    half = features.frame.filter(searched)
-    binned = in_parallel(lambda name: bin_column(half[name], least, name in features.gappy), half.columns)
+    half = {name: column.filter(searched) for name, column in features.columns.items()}
+    binned = in_parallel(lambda name: bin_column(name, half[name], least, name in features.nullable), half)
     usable = [each for each in binned if each.clauses]
 
     def harm(left: Array) -> Array:
@@ -58,7 +58,7 @@ def _search(data: str, sample: Sample, features: Features, top: int, min_rows: i
             unexplained &= ~inside
     limit = f"pairs come from the {MOST_PAIRED} columns that look weakest alone; --column chooses others"
     names = [each.name for each in usable]
-    left_out = dict.fromkeys(half.columns, "it makes no slice of enough rows") | features.left_out
+    left_out = dict.fromkeys(half, "it makes no slice of enough rows") | features.left_out
     return WeakSlices(
         data,
         str(sample.call),

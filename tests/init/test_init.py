@@ -101,7 +101,7 @@ def test_names_stay_text(cli, name):
     pl.DataFrame({name: TRUTH, "score": SCORE}).write_parquet("t.parquet")
     assert cli("init t.parquet --label", name).exit_code == 0
     assert yaml.safe_load(Path("policy.yaml").read_text("utf-8"))["columns"]["label"] == name
-    assert load_policy("policy.yaml").columns.label == name
+    assert load_policy("policy.yaml").columns["label"] == name
 
 
 def test_missing_rows_are_allowed_for_and_said(cli):

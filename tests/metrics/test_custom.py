@@ -13,7 +13,7 @@ from tests.metrics.tables import measure, result, table
 def fresh_registry(monkeypatch):
     monkeypatch.setattr(registry, "_own", {})
     yield
-    registry._load_entry_points.cache_clear()
+    registry.load_plugins.cache_clear()
 
 
 def test_it_gets_weights_slices_a_baseline_and_an_interval_as_ours_do():
@@ -168,7 +168,7 @@ def install(folder, monkeypatch, module, source):
     (info / "METADATA").write_text(f"Name: {module}\nVersion: 1\n")
     (info / "entry_points.txt").write_text(f"[modelgate.metrics]\nteam = {module}\n")
     monkeypatch.syspath_prepend(folder)
-    registry._load_entry_points.cache_clear()
+    registry.load_plugins.cache_clear()
 
 
 def test_an_entry_point_registers_it(tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import modelgate
 from modelgate.errors import PolicyError
 from modelgate.metrics import registry
 from modelgate.policy.digest import digest
@@ -90,7 +91,7 @@ checks:
       - {{slice: [EU, fox], until: 2027-01-01, reason: rare}}
       - {{until: 2026-01-01, reason: new}}
 """)
-    assert policy.columns.scores == scores
+    assert policy.columns["scores"] == scores
     assert [waiver.slice for waiver in policy.checks[0].waivers] == [("EU", "fox"), None]
 
 
@@ -243,7 +244,6 @@ def test_a_bad_check_is_one_located_problem(refusal, written, says):
         ("threshold: 0.5\ncolumns: {prediction: p}\n" + RULE, "only one"),
         ("threshold: 0.5\nchecks: [rmse <= 1]", "binary and multilabel"),
         ("positive: a\nchecks: [rmse <= 1]", "binary tasks"),
-        ("derive: {prediction: label}\n" + RULE, "both the truth"),
         ("columns: {lower: a}\nchecks: [coverage > 0.8]", 'role "upper"'),
         ("task: multiclass\nchecks: [log_loss < 1]", 'role "scores"'),
         ("name: é\n".encode("cp1252"), "policy.yaml:1: This is not UTF-8"),
@@ -263,7 +263,7 @@ def test_a_bad_policy(refusal, written, says):
 
 
 def test_a_gate_without_labels_may_predict_into_a_column_called_label(load):
-    assert load("columns: {prediction: label}\nchecks: [rows > 5]").columns.prediction == "label"
+    assert load("columns: {prediction: label}\nchecks: [rows > 5]").columns["prediction"] == "label"
 
 
 @pytest.mark.parametrize(
@@ -283,9 +283,9 @@ def test_what_a_metric_cannot_do_is_refused(monkeypatch, refusal, feature, writt
 
 
 def test_the_task_is_inferred():
-    assert load_policy(["rows > 5", "rmse < 1"]).task == "regression"
-    assert load_policy(["rows > 5"], columns={"target": "y"}).task == "regression"
-    assert load_policy(["rows > 5"]).task == "binary"
+    assert load_policy(["rows > 5", "rmse < 1"]).task.name == "regression"
+    assert load_policy(["rows > 5"], columns={"target": "y"}).task.name == "regression"
+    assert load_policy(["rows > 5"]).task.name == "binary"
 
 
 def test_python_values():
@@ -370,3 +370,9 @@ def test_has_data(tmp_path, written, expected):
     (tmp_path / "a.yaml").write_text(written)
     (tmp_path / "b.yaml").write_text("extends: a.yaml")
     assert has_data(tmp_path / "a.yaml") is has_data(tmp_path / "b.yaml") is expected
+
+
+def test_an_output_derived_from_the_truth_alone_is_refused_with_the_table(load):
+    report = modelgate.check({"label": [0, 1]}, load("derive: {prediction: label}\n" + RULE))
+    assert report.exit_code == 3
+    assert "truth" in str(report)

@@ -8,12 +8,13 @@ from modelgate.policy.grammar import parse_rule
 from modelgate.policy.load import load_calls, load_policy
 from modelgate.policy.rules import bind_rule
 from modelgate.policy.values import Mistake
+from modelgate.tasks.registry import BUILT_IN
 
 quick = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 
 
 def rule(text, task="binary"):
-    return bind_rule(parse_rule(text), task)
+    return bind_rule(parse_rule(text), BUILT_IN[task])
 
 
 @pytest.mark.parametrize(
@@ -142,7 +143,7 @@ def test_a_metric_may_refuse_its_arguments():
 
 def test_metrics_without_bars():
     task, calls = load_calls(["rows", "RMSE"])
-    assert (task, list(map(str, calls))) == ("regression", ["rows", "rmse"])
+    assert (task.name, list(map(str, calls))) == ("regression", ["rows", "rmse"])
     assert load_calls(["fbeta(beta=2)"])[1][0]["beta"] == 2
     with pytest.raises(PolicyError) as caught:
         load_calls(["auc >= 0.5", "recal"])

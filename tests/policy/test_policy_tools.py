@@ -15,7 +15,7 @@ from modelgate.policy.digest import digest
 from modelgate.policy.editor import SCHEMA_FILE, json_schema
 from modelgate.policy.lint import warnings
 from modelgate.policy.load import load_policy
-from modelgate.policy.sql import FUNCTIONS
+from modelgate.policy.sql_syntax import FUNCTIONS
 
 TODAY = date(2027, 1, 2)
 
@@ -135,7 +135,7 @@ def test_the_schema_as_an_editor_uses_it(written, is_valid):
 def test_the_reference_names_every_key_and_function():
     page = (Path(__file__).parents[2] / "docs/policy.md").read_text(encoding="utf-8")
     sections = [keys.POLICY, keys.CHECK, keys.COLUMNS, keys.READ, keys.WAIVER]
-    names = {name for section in sections for name in section} | FUNCTIONS
+    names = {name for section in sections for name in section} | set(FUNCTIONS)
     assert {name for name in names if f"`{name}`" not in page} == set()
 
 

@@ -11,7 +11,7 @@ from modelgate.report.outcome import Outcome
 
 NOW = datetime(2026, 9, 30, 6, 0, tzinfo=UTC)
 NUMBERS = "value low high bar margin reference difference_low difference_high p_value rows_needed threshold"
-SCHEMA = {"status": pl.String, "rows": pl.Int64, "reason": pl.String} | dict.fromkeys(
+SCHEMA = {"status": pl.String, "rows": pl.Int64, "missing": pl.Int64, "reason": pl.String} | dict.fromkeys(
     NUMBERS.split(), pl.Float64
 )
 # Markup, escapes and separators of every format.
@@ -21,7 +21,7 @@ ODD_TEXT = '<b x="1">&amp; | `*[a](b)* @team #12 \\ \x1b[31m\x00\r\n::error::%0A
 def result(status, value=None, interval=(None, None), bar=0.8, **more):
     margin = None if value is None or bar is None else value - bar
     low, high = interval
-    known = {"status": status, "rows": 1000, "value": value, "low": low, "high": high}
+    known = {"status": status, "rows": 1000, "missing": 0, "value": value, "low": low, "high": high}
     return known | {"bar": bar, "margin": margin} | more
 
 

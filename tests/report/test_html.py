@@ -64,7 +64,7 @@ def test_text_stays_text():
 
 
 def test_the_page_is_bounded():
-    text = crowded(draw=lambda: Charts(BINARY, BINARY)).render("html")
+    text = crowded(charts=Charts(BINARY, BINARY)).render("html")
     assert len(text.encode()) <= 200_000
     assert re.findall(r"more (\w+) not shown", text) == ["problems", "checks", "notes", "trends", "facts"]
 
@@ -92,7 +92,7 @@ def test_a_check_is_drawn_to_scale(rule, shaded):
     ],
 )
 def test_charts_overlay_the_baseline(model, titles):
-    page = Page(mixed(draw=lambda: Charts(model, model)).render("html"))
+    page = Page(mixed(charts=Charts(model, model)).render("html"))
     assert [plot["aria-label"] for plot in page.find("plot")] == titles
     assert page.find("baseline")
 
@@ -139,7 +139,7 @@ document.body.textContent = JSON.stringify({
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 @pytest.mark.parametrize(("width", "dark"), [(1000, False), (360, True)])
 def test_in_a_browser_it_fits_and_leaves_a_notebook_alone(tmp_path, width, dark):
-    inside = mixed(draw=lambda: Charts(BINARY, BINARY))._repr_html_()
+    inside = mixed(charts=Charts(BINARY, BINARY))._repr_html_()
     page = tmp_path / "notebook.html"
     page.write_text(
         '<!doctype html><meta charset="utf-8">'

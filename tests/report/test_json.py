@@ -1,6 +1,7 @@
 import json
 import math
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -22,7 +23,12 @@ def test_the_schema_names_every_key():
         (SCHEMA["$defs"]["check"], mixed().to_dict()["checks"][0]),
         (SCHEMA["$defs"]["data_error"], invalid().to_dict()["data_errors"][0]),
     ]:
-        assert set(part["required"]) == set(part["properties"]) == set(found)
+        assert set(part["required"]) | ({"missing"} & set(found)) == set(part["properties"]) == set(found)
+
+
+def test_a_stored_report_still_meets_the_schema():
+    (stored,) = (Path(__file__).parents[1] / "stored/version-1").iterdir()
+    Draft202012Validator(SCHEMA).validate(json.loads(stored.read_text(encoding="utf-8")))
 
 
 def test_entries_follow_the_policy_and_the_slices():
@@ -44,6 +50,7 @@ def test_entries_follow_the_policy_and_the_slices():
         "bar": 0.903,
         "interval": [0.911, 0.915],
         "rows": 1000,
+        "missing": 0,
         "reference": 0.908,
         "difference_interval": [0.002, 0.008],
         "p_value": 0.004,

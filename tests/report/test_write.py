@@ -5,6 +5,7 @@ import stat
 
 import pytest
 
+import modelgate
 from modelgate.errors import GateFailed, InvalidData, PolicyError
 from modelgate.report.charts import Charts
 from modelgate.report.files import write_atomically
@@ -69,9 +70,14 @@ def test_a_link_stays_a_link(tmp_path):
     assert (tmp_path / "report.json").read_text() == "new"
 
 
-def test_charts_are_drawn_once_and_only_for_html():
+def checked():
+    return modelgate.check({"label": [1, 0, 1], "score": [0.9, 0.2, 0.4]}, ["recall >= 0.5"])
+
+
+def test_charts_are_drawn_once_and_only_for_html(monkeypatch):
     calls = []
-    report = mixed(draw=lambda: calls.append(1) or Charts())
+    monkeypatch.setattr("modelgate.gate.charts.table_charts", lambda _: calls.append(1) or Charts())
+    report = checked()
     for name in ("text", "json", "markdown", "junit", "prometheus"):
         report.render(name)
     assert not calls
@@ -81,9 +87,10 @@ def test_charts_are_drawn_once_and_only_for_html():
 
 
 def test_a_pickle_carries_the_charts_but_not_their_source():
-    report = mixed(draw=lambda: Charts(weighted=True))
+    report = checked()
     copy = pickle.loads(pickle.dumps(report))
-    assert (copy.draw, copy.charts, copy.to_dict()) == (None, Charts(weighted=True), report.to_dict())
+    assert (copy.extras.table, copy.to_dict()) == (None, report.to_dict())
+    assert copy.plain().charts.model.confusion.counts == ((1, 0), (1, 1))
 
 
 @pytest.mark.parametrize(("build", "kind"), [(mixed, GateFailed), (invalid, InvalidData)])

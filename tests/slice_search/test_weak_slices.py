@@ -148,7 +148,7 @@ def test_a_column_that_cannot_be_read_is_left_out_unless_asked_for(tmp_path):
     errors(day=either("01/02/2026", "03/04/2026"), kind=either("a", "b")).write_csv(file)
     found = weak_slices(file, "mae")
     assert [each.where for each in found.slices] == ["kind = 'a'"]
-    assert "not ISO dates" in found.left_out["day"]
+    assert "order of day, month and year" in found.left_out["day"]
     with pytest.raises(InvalidData):
         weak_slices(file, "mae", columns=["day"])
 
@@ -214,17 +214,26 @@ def test_mase_is_sliced_by_whole_series():
     assert [each.where for each in found.slices] == ["kind = 1"]
 
 
-def test_empty_constant_and_unnameable_columns_are_left_out():
+def test_empty_and_constant_columns_are_left_out():
     useless = {
         "one": 1,
         "inf": np.inf,
         "none": either(None, None, pl.Float64),
         "blank": either(None, None, pl.String),
     }
-    table = errors(**useless, kind=WEAK, **{"*": WEAK, "^k.*$": WEAK})
+    table = errors(**useless, kind=WEAK)
     found = weak_slices(table, "mae")
     assert [each.where for each in found.slices] == ["kind = true"]
-    assert set(found.left_out) == {*useless, "*", "^k.*$"}
+    assert set(found.left_out) == set(useless)
+
+
+@pytest.mark.parametrize("name", ["*", "^k.*$"])
+@pytest.mark.parametrize("values", [("a", "b"), (1.5, None)])
+def test_a_name_that_looks_like_a_pattern_is_searched(name, values, tmp_path):
+    table = errors(kind=PLACE % 3, **{name: either(*values)})
+    found = weak_slices(table, "mae")
+    assert [each.level.rows for each in found.slices] == [WEAK.sum()]
+    assert pasted(found, table, tmp_path) == levels(found)
 
 
 def test_a_perfect_model_has_no_weak_slice():
