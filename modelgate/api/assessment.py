@@ -1,39 +1,40 @@
-"""Measuring a model without judging it: the work behind `evaluate` and `init`."""
+"""Measuring a model without judging it: what `evaluate`, `init` and `weak_slices` share."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
 
-from modelgate.api.measuring import check_of
+from modelgate.api.inputs import opened_once
 from modelgate.contract.validate import BrokenContract, validate
 from modelgate.engine.counts import Counts
 from modelgate.engine.reducer import Engine, Plan, ask
-from modelgate.errors import DataError
-from modelgate.gate.run import blank_report, judge_all
+from modelgate.errors import BadData, DataError, InvalidData, Location, PolicyError
+from modelgate.gate.run import blank_report, invalid, judge_all
+from modelgate.metrics import registry
 from modelgate.metrics.definition import Call
-from modelgate.policy.load import load_calls
-from modelgate.policy.model import Check, Policy
+from modelgate.policy.coherence import check_faults
+from modelgate.policy.load import load_calls, load_policy
+from modelgate.policy.model import Check, Policy, Reference, Rule, SliceKey
+from modelgate.report.charts import Confusion as Confusion
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
-from modelgate.table.given import Given
+from modelgate.table.binding import Binding
+from modelgate.table.given import Given, expected_names, released
 from modelgate.table.plan import make_plan
+from modelgate.table.roles import Model
 from modelgate.table.table import CheckRows, Table
+from modelgate.tasks import registry as tasks
+from modelgate.tasks.base import Task
 
 THRESHOLDS = [step / 10 for step in range(11)]
 SWEPT = ("tp", "fp", "fn", "tn", "precision", "recall", "specificity", "fpr", "accuracy", "f1")
-# Of a confusion matrix, which has a cell for each pair.
+# A confusion matrix has a cell for each pair of classes, so none is made for more than this.
 MOST_CLASSES = 100
-
-
-@dataclass(frozen=True)
-class Confusion:
-    classes: Sequence[str]
-    # The weight of the rows, by actual class and then by predicted class.
-    counts: Sequence[Sequence[float]]
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,85 @@ class Assessment:
     confusion: Confusion | None = None
     # By threshold, then by metric.
     sweep: Mapping[float, Mapping[str, Outcome]] = field(default_factory=dict)
+
+
+@contextmanager
+def prepared(
+    written: Policy,
+    tables: Given,
+    now: datetime,
+    metrics: Sequence[str],
+    roles: Mapping[str, str | None],
+    settings: Mapping[str, object],
+) -> Iterator[tuple[Policy, Given]]:
+    """The policy without its checks, with the caller's overrides and with its task decided; and the tables.
+
+    Within this context, bad data raises InvalidData.
+    """
+    settings = {key: value for key, value in settings.items() if value is not None}
+    parsed = load_policy(settings or None, require_checks=False)
+    policy = replace(written, checks=(), **{key: getattr(parsed, key) for key in settings})
+    if tables.data is None:
+        raise PolicyError("There is no data. Name a file, or give the policy a `data:` key.")
+    try:
+        with released(tables) as given:
+            given = opened_once(given)
+            # A policy with no checks may have the default task only because nothing spoke against it.
+            if "task" not in settings and not written.checks and written.task is tasks.DEFAULT:
+                task = tasks.for_metrics(metric.partition("(")[0].strip() for metric in metrics)
+                policy = replace(policy, task=task or _task_of_columns(policy, roles, given))
+            yield load_policy(policy, columns=roles, require_checks=False), given
+    except BadData as bad:
+        raise InvalidData(invalid(blank_report(policy, tables, now), bad)) from None
+
+
+def _task_of_columns(policy: Policy, roles: Mapping[str, str | None], given: Given) -> Task:
+    """Regression, if the truth is a `target` and nothing speaks of classes."""
+    mapped = policy.columns | {role: name for role, name in roles.items() if name}
+    if mapped.keys() & {"label", "score"} or policy.positive is not None or policy.threshold is not None:
+        return tasks.DEFAULT
+    if "target" in mapped:
+        return tasks.for_roles(mapped)
+    expected = [*expected_names(policy), *filter(None, roles.values()), "target"]
+    tables = (table for table in (given.data, given.labels) if table is not None)
+    present = {name for table in tables for name in given.opener(table, expected, policy.read).columns}
+    return tasks.DEFAULT if "label" in present else tasks.for_roles(present)
+
+
+def check_of(call: Call, by: tuple[SliceKey, ...] = (), reference: Reference | None = None) -> Check:
+    """A check that is only measured: its bar means nothing."""
+    return Check(Rule(str(call), call, ">=", 0, reference=reference), Location("-m"), by=by)
+
+
+def allowed_calls(model: Model) -> list[Call]:
+    """The metrics that need no argument and no absent column.
+
+    If none of them compares an output with the truth, all are returned: the run then names what is absent.
+    """
+    policy, task = model.policy, model.policy.task
+    # A mapped column that is absent is a mistake to report, and no reason to leave a metric out.
+    known = {*model.available, *model.truth_available, *policy.columns.names()}
+    bindings = {}
+    for call in _plain_calls(task):
+        if not any(check_faults(policy, check := check_of(call))):
+            with suppress(PolicyError):
+                bindings[call] = Binding(model, check)
+    allowed = [call for call, own in bindings.items() if all(read.name in known for read in own.required)]
+    for calls in (allowed, list(bindings)):
+        if any(task.truths_read(call) and task.outputs_read(call) for call in calls):
+            return calls
+    raise PolicyError(f"The task {task} needs columns for the truth and the model's output. Map them.")
+
+
+def _plain_calls(task: Task) -> Iterator[Call]:
+    for metric in registry.all_metrics():
+        # Over many classes, a metric with no overall meaning is shown as its macro average.
+        for text in (metric.name, f"{metric.name}(average=macro)") if metric.fits(task.name) else ():
+            with suppress(PolicyError):
+                (call,) = load_calls([text], task)
+                if metric.name != "staleness":
+                    yield call
+                break
 
 
 def assess(
@@ -61,7 +141,7 @@ def assess(
     swept = {
         (threshold, call.metric.name): check_of(call)
         for threshold in (THRESHOLDS if sweep else ())
-        for call in load_calls((f"{name}(threshold={threshold})" for name in SWEPT), policy.task)[1]
+        for call in load_calls((f"{name}(threshold={threshold})" for name in SWEPT), policy.task)
     }
     table, left_out = _validated(policy, given, now, [*checks, *swept.values()], checks if optional else ())
     kept = [check for check in checks if check in table.checks]
@@ -95,4 +175,4 @@ def _confusion(candidates: Sequence[CheckRows]) -> Plan[Confusion | None]:
         return None
     classes, keys = rows.classes or ["0", "1"], (rows.model["label"], rows.model["decision"])
     tally = yield from ask(Counts(rows.unsliced, keys, (len(classes),) * 2))
-    return Confusion(classes, tally.dense(tally.weight)[0].tolist())
+    return Confusion(tuple(classes), tally.dense(tally.weight)[0].tolist())

@@ -9,26 +9,16 @@ from typing import Any
 import polars as pl
 
 from modelgate.api.arguments import EngineName, as_list, in_utc
-from modelgate.api.assessment import Assessment, assess
-from modelgate.api.inputs import given_tables, opened_once
-from modelgate.api.measuring import (
-    allowed_calls,
-    check_of,
-    invalid_data,
-    knows_task,
-    require_data,
-    with_settings,
-)
-from modelgate.errors import BadData, InvalidData, Location, PolicyError, Problem
+from modelgate.api.assessment import Assessment, allowed_calls, assess, check_of, prepared
+from modelgate.api.inputs import given_tables
+from modelgate.errors import InvalidData, Location, PolicyError, Problem
 from modelgate.policy.coherence import check_faults
 from modelgate.policy.load import PolicySource, load_calls, load_policy
-from modelgate.policy.model import Check, Columns, Policy, SliceKey
+from modelgate.policy.model import Check, Policy, SliceKey
 from modelgate.report.outcome import Outcome
 from modelgate.report.wording import error_lines, unique_names
-from modelgate.table.given import Given, expected_names, released
+from modelgate.table.given import Given
 from modelgate.table.plan import open_model
-from modelgate.tasks import registry as tasks
-from modelgate.tasks.base import Task
 
 _MEASURED = ("metric", "value", "low", "high", "rows", "reason")
 
@@ -111,47 +101,11 @@ def examine(
         raise PolicyError("No metric is named. Leave metrics out to get all that the columns allow.")
     written = load_policy(policy, require_checks=False)
     tables = given_tables(written, data, labels, engine=engine)
-    require_data(tables)
-    try:
-        with released(tables) as tables:
-            given = opened_once(tables)
-            loaded = _settled(written, given, names, roles, settings)
-            if sweep and "curves" not in loaded.task.charts:
-                raise PolicyError(f"--sweep is for binary tasks, and the task here is {loaded.task}.")
-            checks = _checks(loaded, given, names, _slice_keys(as_list(by)))
-            return assess(loaded, given, now, checks, optional=not names, confusion=confusion, sweep=sweep)
-    except BadData as bad:
-        raise invalid_data(bad, written, tables, now) from None
-
-
-def _settled(
-    written: Policy, given: Given, names: list[str], roles: dict[str, str | None], settings: dict[str, Any]
-) -> Policy:
-    """The policy without its checks, with the caller's overrides, and with its task decided."""
-    policy = with_settings(written, settings)
-    if not knows_task(written, settings):
-        mapped: dict[str, Any] = {role: name for role, name in roles.items() if name}
-        fallback = _task_of_columns(replace(policy, columns=Columns(policy.columns | mapped)), given)
-        policy = replace(
-            policy, task=tasks.for_metrics((name.partition("(")[0].strip() for name in names), fallback)
-        )
-    return load_policy(policy, columns=roles, require_checks=False)
-
-
-def _task_of_columns(policy: Policy, given: Given) -> Task:
-    """Regression, if the truth is a `target` and nothing speaks of classes."""
-    if (
-        policy.columns.keys() & {"label", "score"}
-        or policy.positive is not None
-        or policy.threshold is not None
-    ):
-        return tasks.BINARY
-    if "target" in policy.columns:
-        return tasks.for_roles(policy.columns)
-    expected = [*expected_names(policy), "target"]
-    tables = (table for table in (given.data, given.labels) if table is not None)
-    present = {name for table in tables for name in given.opener(table, expected, policy.read).columns}
-    return tasks.BINARY if "label" in present else tasks.for_roles(present)
+    with prepared(written, tables, now, names, roles, settings) as (loaded, given):
+        if sweep and "curves" not in loaded.task.charts:
+            raise PolicyError(f"--sweep is for binary tasks, and the task here is {loaded.task}.")
+        checks = _checks(loaded, given, names, _slice_keys(as_list(by)))
+        return assess(loaded, given, now, checks, optional=not names, confusion=confusion, sweep=sweep)
 
 
 def _slice_keys(by: list[str]) -> tuple[SliceKey, ...]:
@@ -163,7 +117,7 @@ def _slice_keys(by: list[str]) -> tuple[SliceKey, ...]:
 
 
 def _checks(policy: Policy, given: Given, names: list[str], by: tuple[SliceKey, ...]) -> list[Check]:
-    calls = load_calls(names, policy.task)[1] if names else allowed_calls(open_model(policy, given)[0])
+    calls = load_calls(names, policy.task) if names else allowed_calls(open_model(policy, given)[0])
     checks = [check_of(call, by) for call in dict.fromkeys(calls)]
     faults = [fault for check in checks for fault in check_faults(policy, check)]
     faults += [

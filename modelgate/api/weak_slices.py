@@ -7,8 +7,8 @@ from dataclasses import replace
 from datetime import datetime
 
 from modelgate.api.arguments import as_list, in_utc
-from modelgate.api.measuring import check_of, invalid_data, knows_task, require_data, with_settings
-from modelgate.errors import BadData, PolicyError
+from modelgate.api.assessment import check_of, prepared
+from modelgate.errors import PolicyError
 from modelgate.metrics.definition import Call
 from modelgate.policy.load import PolicySource, load_calls, load_policy
 from modelgate.readers.open import describe
@@ -47,21 +47,14 @@ def weak_slices(
     roles = {"label": label, "target": target, "score": score, "prediction": prediction}
     settings = {"task": task, "positive": positive, "threshold": threshold}
     written, moment = load_policy(policy, require_checks=False), in_utc(now)
-    loaded = with_settings(written, settings)
-    found, (call,) = load_calls([metric], loaded.task if knows_task(written, settings) else None)
-    _require_searchable(call)
-    compares = baseline is not False and (baseline is not None or loaded.baseline is not None)
-    check = check_of(call, reference="baseline" if compares else None)
-    loaded = load_policy(replace(loaded, task=found, checks=(check,)), columns=roles)
-
-    given = Given(loaded.data if data is None else data, labels, baseline if compares else None)
-    require_data(given)
-    try:
-        return search(
-            make_plan(loaded, [check], given, moment), describe(given.data), as_list(columns), top, min_rows
-        )
-    except BadData as bad:
-        raise invalid_data(bad, loaded, given, moment) from None
+    compares = baseline is not False and (baseline is not None or written.baseline is not None)
+    tables = Given(written.data if data is None else data, labels, baseline if compares else None)
+    with prepared(written, tables, moment, [metric], roles, settings) as (loaded, given):
+        (call,) = load_calls([metric], loaded.task)
+        _require_searchable(call)
+        check = check_of(call, reference="baseline" if compares else None)
+        plan = make_plan(load_policy(replace(loaded, checks=(check,))), [check], given, moment)
+        return search(plan, describe(given.data), as_list(columns), top, min_rows)
 
 
 def _require_searchable(call: Call) -> None:

@@ -10,15 +10,16 @@ from datetime import datetime
 
 import yaml
 
-from modelgate.api.assessment import Assessment, assess
-from modelgate.api.measuring import allowed_calls, check_of
+from modelgate.api.assessment import Assessment, allowed_calls, assess, check_of
 from modelgate.errors import PolicyError
 from modelgate.gate.run import run
-from modelgate.init.bars import missing_budget, rule_for
-from modelgate.init.guess import Guess, guess
+from modelgate.init.guess import Guess
+from modelgate.metrics.definition import Call
 from modelgate.policy.load import load_calls, load_policy
+from modelgate.policy.values import spell_number
 from modelgate.readers.options import ReadOptions
 from modelgate.report.numbers import notation_for
+from modelgate.report.outcome import Result
 from modelgate.report.wording import printable
 from modelgate.table.given import Given
 from modelgate.table.plan import open_model
@@ -50,11 +51,12 @@ def draft(given: Given, named: Mapping[str, str], data_paths: list[str], now: da
     expected = [name for role, name in named.items() if role not in ("task", "positive")]
     data = given.opener(given.data, expected, ReadOptions())
     labels = None if given.labels is None else given.opener(given.labels, expected, ReadOptions())
-    found = guess(data, labels, named)
+    found = Guess(data, labels, named)
     today = _measure(found, given, now)
     if missing := today.facts.missing:
-        found.settings["max_missing"] = missing_budget(missing, today.facts.rows)
-        found.grounds["max_missing"] = f"{missing:,} rows lack a value today, and are left out: find out why"
+        percent = min(math.floor(100 * missing / (missing + today.facts.rows)) + 1, 99)
+        reason = f"{missing:,} rows lack a value today, and are left out: find out why"
+        found.set("max_missing", f"{percent}%", reason)
 
     rules = _rules(today)
     if not rules:
@@ -66,7 +68,7 @@ def draft(given: Given, named: Mapping[str, str], data_paths: list[str], now: da
         paths = ", ".join(map(_scalar, data_paths))
         lines.append(f"data: {paths if len(data_paths) == 1 else f'[{paths}]'}")
     lines += _commented(
-        {f"{key}: {_scalar(value)}": found.grounds[key] for key, value in found.settings.items()}
+        {f"{key}: {_scalar(value)}": found.reasons[key] for key, value in found.settings.items()}
     )
     lines += ["columns:", *_commented(dict(_column_lines(found)))]
     lines += ["", "checks:", *_commented({f"  - {rule}": value for rule, value in rules.items()})]
@@ -77,16 +79,20 @@ def draft(given: Given, named: Mapping[str, str], data_paths: list[str], now: da
         for key, value in (found.settings | found.columns).items()
     }
     text = "\n".join(lines)
-    # Clear bars are not enough: a constant model, for one, fails any policy.
+    # A model can meet every bar and still fail, as a constant one does.
     run(load_policy(yaml.safe_load(text)), given, now).report.raise_for_verdict()
-    return Draft(text, [(key, value, found.grounds[key]) for key, value in shown.items()])
+    return Draft(text, [(key, value, found.reasons[key]) for key, value in shown.items()])
 
 
 def _measure(found: Guess, given: Given, now: datetime) -> Assessment:
     policy = load_policy({**found.settings, "columns": found.columns}, require_checks=False)
-    allowed = {call.metric.name for call in allowed_calls(open_model(policy, given)[0])}
-    calls = load_calls(policy.task.starting_metrics, policy.task)[1]
-    checks = [check_of(call) for call in calls if call.metric.name in allowed]
+    allowed = allowed_calls(open_model(policy, given)[0])
+    if policy.task.starting_metrics:
+        starting = load_calls(policy.task.starting_metrics, policy.task)
+        calls = [call for call in starting if call.metric.name in {other.metric.name for other in allowed}]
+    else:
+        calls = [call for call in allowed if call.metric.tasks and call.metric.direction]
+    checks = [check_of(call) for call in calls]
     # Whatever is missing today is counted, not refused: the draft then allows for it.
     return assess(replace(policy, max_missing=0.98), given, now, checks, optional=True)
 
@@ -96,19 +102,37 @@ def _rules(today: Assessment) -> dict[str, str]:
     rules = {}
     for call, outcome in today.outcomes.items():
         (result,) = outcome.results()
-        if result.value is not None and (rule := rule_for(call, result)):
+        if result.value is not None and (rule := _rule(call, result)):
             spell = notation_for(result.value)
             rules[rule] = f"today {spell(result.value)} {spell.interval(result.low, result.high)}".strip()
     return rules
 
 
+def _rule(call: Call, result: Result) -> str | None:
+    """Its bar is just beyond the worse end of the interval. None if a bar there would demand nothing."""
+    if result.status == "undefined" or result.value is None:
+        return None
+    sign = 1 if call.metric.direction == "lower" else -1
+    end = result.high if sign > 0 else result.low
+    end = result.value if end is None else end
+    # The bar keeps two digits of the distance from a perfect value: 0.9931 gives 0.993, 1,234 gives 1,300.
+    size = min(abs(end), 1 - end) if sign < 0 else end
+    decimals = 1 - math.floor(math.log10(size)) if size > 0 else 2
+    decimals = decimals if sign > 0 else max(min(decimals, 4), 2)
+    bar = round(sign * (math.floor(sign * end * 10**decimals + 1e-9) + 1) / 10**decimals, decimals)
+    low, high = call.metric.limits
+    if not max(low, 0) < bar < high:
+        return None
+    return f"{call} {'<=' if sign > 0 else '>='} {spell_number(bar)}"
+
+
 def _column_lines(found: Guess) -> Iterator[tuple[str, str]]:
     for role, column in found.columns.items():
         if isinstance(column, dict):
-            yield f"  {role}:", found.grounds[role]
+            yield f"  {role}:", found.reasons[role]
             yield from ((f"    {_scalar(name)}: {_scalar(own)}", "") for name, own in column.items())
         else:
-            yield f"  {role}: {_scalar(column)}", found.grounds[role]
+            yield f"  {role}: {_scalar(column)}", found.reasons[role]
 
 
 def _commented(lines: Mapping[str, str]) -> list[str]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+
+from modelgate.errors import PolicyError
 
 if TYPE_CHECKING:
     from modelgate.engine.reducer import Plan
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from modelgate.metrics.naive import Constants
 
 Feature = Literal["by", "weight", "baseline", "naive", "confidence"]
+ArgumentKind = Literal["number", "integer", "amount", "column", "sql", "class", "choice"]
 
 ANY_TASK: tuple[str, ...] = ()
 CLASSIFIERS = ("binary", "multiclass", "multilabel")
@@ -59,11 +62,16 @@ class Argument(NamedTuple):
     """A `key=value` of a rule. `amount` is a number or a column; `sql` is a row-wise condition."""
 
     name: str
-    kind: Literal["number", "integer", "amount", "column", "sql", "class", "choice"] = "number"
+    kind: ArgumentKind = "number"
     domain: Domain = FINITE
     default: float | str | None = None
     required: bool = False
     choices: tuple[str, ...] = ()
+
+
+def _no_measure(view: View, call: Call) -> Plan[Estimate]:
+    """Only a default, so that a missing `measure` gets an error that says what to give."""
+    raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -71,16 +79,17 @@ class Metric:
     """One metric, for the tasks named. Another task may use the same name for another metric."""
 
     name: str
-    summary: str
-    formula: str
-    tasks: tuple[str, ...]
-    direction: Literal["higher", "lower"] | None
-    limits: tuple[float, float]
-    # The inputs and the values that each accepts: by role, by the argument that names a column, or
-    # by "column:" and a column's own name.
-    reads: Mapping[str, Domain] | Callable[[Call], Mapping[str, Domain]]
-    measure: Callable[[View, Call], Plan[Estimate]]
-    arguments: tuple[Argument, ...] = ()
+    summary: str = ""
+    formula: str = ""
+    # A metric that is listed in a task's `metrics` is for that task, and need not say so.
+    tasks: tuple[str, ...] = ANY_TASK
+    direction: Literal["higher", "lower"] | None = None
+    limits: tuple[float, float] = UNBOUNDED
+    # The inputs, in order: by role, by the argument that names a column, or by "column:" and a column's
+    # own name. A mapping also gives the values that each accepts.
+    reads: Sequence[str] | Mapping[str, Domain] | Callable[[Call], Mapping[str, Domain]] = ()
+    measure: Callable[[View, Call], Plan[Estimate]] = _no_measure
+    arguments: Sequence[Argument] = ()
     aliases: tuple[str, ...] = ()
     # With many classes, a rule must choose one of these by `average=`, or a class by `class=`.
     averages: tuple[str, ...] | None = None
@@ -104,8 +113,24 @@ class Metric:
     refuse: Callable[[Call], str | None] | None = None
 
     def __post_init__(self) -> None:
+        if fault := next(self._faults(), None):
+            raise PolicyError(f'metric "{self.name}": {fault}')
         if self.naive is None:
             object.__setattr__(self, "cannot", self.cannot | {"naive"})
+
+    def _faults(self) -> Iterator[str]:
+        if self.measure is _no_measure or not callable(self.measure):
+            yield "it needs measure=, such as mean_of(function) or share_of(function)"
+        if self.direction not in ("higher", "lower", None):
+            yield 'its direction is "higher", "lower" or None'
+        if not isinstance(self.limits, Sequence) or len(self.limits) != 2 or self.limits[0] >= self.limits[1]:
+            yield "its limits are (low, high)"
+        if isinstance(self.reads, str) or isinstance(self.aliases, str):
+            yield "its reads and its aliases are lists of names"
+        if not all(
+            isinstance(each, Argument) and each.kind in get_args(ArgumentKind) for each in self.arguments
+        ):
+            yield f"its arguments are a list of Argument, each of a kind among {get_args(ArgumentKind)}"
 
     def fits(self, task: str) -> bool:
         return self.tasks == ANY_TASK or task in self.tasks
@@ -126,7 +151,9 @@ class Call:
     @property
     def reads(self) -> Mapping[str, Domain]:
         reads = self.metric.reads
-        return reads(self) if callable(reads) else reads
+        if callable(reads):
+            return reads(self)
+        return reads if isinstance(reads, Mapping) else dict.fromkeys(reads, FINITE)
 
     def __str__(self) -> str:
         """One spelling for every way to write the call: arguments sorted, defaults left out."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
 
 from modelgate.errors import PolicyError
@@ -34,7 +35,8 @@ FAMILIES: dict[str, list[Metric]] = {
     "The table and any column": table.METRICS,
     "Drift": drift.METRICS,
 }
-_own: dict[str, Metric] = {}
+# Users' metrics, by the task that came with them or else by their own name.
+_own: dict[tuple[str, str], Sequence[Metric]] = {}
 
 
 def _key(name: str) -> str:
@@ -51,14 +53,15 @@ def _built_in() -> dict[str, list[Metric]]:
     return by_name
 
 
-def register(metric: Metric) -> None:
-    """A user's metric may be defined again, as a notebook does, but it never replaces one of ours."""
-    key = _key(metric.name)
-    if key in (*_built_in(), "gap", "ratio") or not re.fullmatch(r"[^\W\d]\w*", key):
-        raise PolicyError(
-            f'"{metric.name}" is taken or is not a plain name: use @modelgate.metric(name="...")'
-        )
-    _own[key] = metric
+def register(*metrics: Metric, task: str | None = None) -> None:
+    """One metric, or all of a task's. They may be defined again, as in a notebook, but never replace ours."""
+    taken = {*_built_in(), "gap", "ratio"}
+    for name in (name for metric in metrics for name in (metric.name, *metric.aliases)):
+        if _key(name) in taken or not re.fullmatch(r"[^\W\d]\w*", _key(name)):
+            how = f"rename it in the task {task}" if task else 'use @modelgate.metric(name="...")'
+            raise PolicyError(f'"{name}" is taken or is not a plain name: {how}')
+        taken.add(_key(name))
+    _own[("task", task) if task else ("metric", _key(metrics[0].name))] = metrics
 
 
 @cache
@@ -78,14 +81,22 @@ def find(name: str) -> list[Metric]:
     key = _key(name)
     if key in _built_in():
         return _built_in()[key]
-    if key not in _own:
+    if not _own_named(key):
         load_plugins()
-    return [_own[key]] if key in _own else []
+    return _own_named(key)
+
+
+def _own_named(key: str) -> list[Metric]:
+    return [metric for metric in _all_own() if key in map(_key, (metric.name, *metric.aliases))]
+
+
+def _all_own() -> list[Metric]:
+    return [metric for metrics in _own.values() for metric in metrics]
 
 
 def families() -> dict[str, list[Metric]]:
     load_plugins()
-    return FAMILIES | ({"Your own": list(_own.values())} if _own else {})
+    return FAMILIES | ({"Your own": _all_own()} if _all_own() else {})
 
 
 def all_metrics() -> list[Metric]:

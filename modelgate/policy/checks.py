@@ -13,6 +13,7 @@ from modelgate.policy.grammar import RuleSyntax, looks_like_rule, parse_rule
 from modelgate.policy.model import Check, Rule, Slice, Waiver
 from modelgate.policy.rules import bind_rule
 from modelgate.policy.values import Mistake, quoted
+from modelgate.tasks import registry as tasks
 from modelgate.tasks.base import Task
 
 _NEED_SLICES = ("min_rows", "min_class_rows", "expect")
@@ -130,7 +131,10 @@ def _misfits(options: Mapping[str, Any], keys: list[str], task: Task) -> Iterato
             )
             yield name, f'This is about slices, so it needs "by".{hint}'
     if "min_class_rows" in options and "min_class_rows" not in task.settings:
-        yield "min_class_rows", f"This is for binary and multiclass tasks, not {task}. Use min_rows."
+        yield (
+            "min_class_rows",
+            f"This is for {tasks.with_setting('min_class_rows')} tasks, not {task}. Use min_rows.",
+        )
 
 
 def _slice(written: Slice | dict[str, str | None], keys: list[str]) -> Slice:

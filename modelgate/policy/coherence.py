@@ -95,8 +95,7 @@ def _truth_as_output(policy: Policy, section: str, columns: Columns) -> Iterator
 
 
 def _foreign_setting(key: str, task: Task) -> str:
-    fitting = " and ".join(name for name, other in registry.known().items() if key in other.settings)
-    return f"{key} is for {fitting} tasks, and the task here is {task}."
+    return f"{key} is for {registry.with_setting(key)} tasks, and the task here is {task}."
 
 
 def _foreign_role(role: str, task: Task) -> str:

@@ -13,7 +13,7 @@ from modelgate.policy import coherence
 from modelgate.policy.calls import bind_call
 from modelgate.policy.checks import Draft, bind_check, problem_with, read_drafts
 from modelgate.policy.document import IN_PYTHON, Node
-from modelgate.policy.grammar import CallSyntax, parse_call
+from modelgate.policy.grammar import parse_call
 from modelgate.policy.inherit import Inherited, Key, Settings, derive_fault, filter_fault
 from modelgate.policy.model import Baseline, Columns, Policy
 from modelgate.policy.values import Mistake
@@ -65,25 +65,17 @@ def load_policy(
     return policy
 
 
-def load_calls(texts: Iterable[str], task: Task | None = None) -> tuple[Task, list[Call]]:
-    """Metrics without a bar, such as "auc" or "fbeta(beta=2)", and the task given or inferred."""
-    problems: list[Problem] = []
-    parsed: list[tuple[str, CallSyntax]] = []
+def load_calls(texts: Iterable[str], task: Task) -> list[Call]:
+    """Metrics without a bar, such as "auc" or "fbeta(beta=2)"."""
+    calls, problems = [], []
     for text in texts:
         try:
-            parsed.append((text, parse_call(text)))
-        except Mistake as mistake:
-            problems.append(problem_with(text, mistake, Location("-m")))
-    task = task or tasks.for_metrics(syntax.name for _, syntax in parsed)
-    calls = []
-    for text, syntax in parsed:
-        try:
-            calls.append(bind_call(syntax, task))
+            calls.append(bind_call(parse_call(text), task))
         except Mistake as mistake:
             problems.append(problem_with(text, mistake, Location("-m")))
     if problems:
         raise _error(problems)
-    return task, calls
+    return calls
 
 
 def _load(
@@ -125,7 +117,7 @@ def _load(
         return Policy((), path=path), False
     else:
         names = (draft.syntax.call.name for draft in drafts)
-        values["task"] = tasks.for_metrics(names, tasks.for_roles(values["columns"]))
+        values["task"] = tasks.for_metrics(names) or tasks.for_roles(values["columns"])
     policy = _with_checks(_policy(values, path), drafts, problems)
     if fault := filter_fault(policy, policy.checks[:inherited]):
         problems.append(Problem(fault, locations["where",]))

@@ -12,7 +12,7 @@ from modelgate.metrics.definition import Call
 from modelgate.policy.sql import columns_read
 from modelgate.readers.options import Query, ReadOptions
 from modelgate.tasks.base import Task
-from modelgate.tasks.registry import BINARY
+from modelgate.tasks.registry import DEFAULT
 
 Operator = Literal[">=", ">", "<=", "<", "between"]
 Reference = Literal["baseline", "naive", "previous"]
@@ -101,13 +101,8 @@ class Columns(dict[str, Any]):
         names: list[str] = []
         for role in roles or self:
             mapped = self.get(role, ())
-            names += (
-                [mapped]
-                if isinstance(mapped, str)
-                else mapped.values()
-                if isinstance(mapped, dict)
-                else mapped
-            )
+            mapped = mapped.values() if isinstance(mapped, dict) else mapped
+            names += [mapped] if isinstance(mapped, str) else mapped
         return names
 
 
@@ -123,7 +118,7 @@ class Baseline:
 @dataclass(frozen=True)
 class Policy:
     checks: tuple[Check, ...]
-    task: Task = BINARY
+    task: Task = DEFAULT
     columns: Columns = field(default_factory=Columns)
     # How a second table lines up with the data. None means by id, or else by row if the truth confirms it.
     match: Literal["id", "row"] | None = None

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from modelgate.metrics.definition import FINITE, Argument, Call, Domain, Metric
+from modelgate.tasks.column_names import words_in
 
 if TYPE_CHECKING:
     from modelgate.engine.reducer import Plan
     from modelgate.engine.view import Selection, View
     from modelgate.errors import DataError
+    from modelgate.init.guess import Guess
     from modelgate.metrics.naive import Constants
     from modelgate.policy.model import Check, Policy
     from modelgate.table.binding import Binding
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 # Reads some more roles on a check's rows. It gives None if the table does not have them in order.
 ReadAgain = Callable[[Sequence[str]], "View | None"]
+Shape = Literal["one", "list", "classes", "quantiles"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Role:
     # The numbers that it may hold, whichever metric reads it.
     domain: Domain = FINITE
     # How a policy names its columns: one, a list, one for each class, or one for each quantile.
-    shape: Literal["one", "list", "classes", "quantiles"] = "one"
+    shape: Shape = "one"
     # Whether a column with the role's own name plays it, unless the policy maps another.
     by_name: bool = True
 
@@ -55,7 +58,7 @@ class Task:
     context: ClassVar[Mapping[str, Role]] = {}
     # The metrics that come with the task. The built-in tasks share theirs, so they list none.
     metrics: ClassVar[Sequence[Metric]] = ()
-    # The metrics that `init` writes rules for.
+    # The metrics that `init` writes rules for. If there are none, it chooses among `metrics`.
     starting_metrics: ClassVar[Sequence[str]] = ()
 
     # What metrics can read beside the roles, and `read` makes from the truths or from the outputs.
@@ -83,7 +86,7 @@ class Task:
 
     def arguments(self, metric: Metric) -> tuple[Argument, ...]:
         """What a rule can give the metric in this task."""
-        return metric.arguments
+        return tuple(metric.arguments)
 
     def faults(self, policy: Policy, check: Check) -> Iterator[str]:
         """What keeps a check from running under this policy, as far as that is known without data."""
@@ -112,6 +115,18 @@ class Task:
 
     def describe_naive(self, constants: Constants, calls: Sequence[Call]) -> str:
         return "always predicts the same"
+
+    def recognise(self, guess: Guess) -> str | None:
+        """Why `init` should take the table for this task's. If this is never said, `init` needs --task."""
+        return None
+
+    def guess_columns(self, guess: Guess) -> None:
+        """Map the roles for `init`. By default, each goes to the column that has its name."""
+        for table, roles in ((guess.truths, self.truths), (guess.outputs, self.outputs)):
+            for name in (name for name, role in roles.items() if role.by_name):
+                guess.map_first(name, (own for own in table.columns if words_in(own) == words_in(name)))
+                if name not in guess.columns:
+                    raise guess.lacks(f'the role "{name}"', "a column that name")
 
 
 def needs_role(subject: str, role: str) -> str:

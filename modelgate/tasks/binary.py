@@ -15,9 +15,11 @@ from modelgate.errors import DataError
 from modelgate.metrics.definition import Call, Domain
 from modelgate.metrics.naive import Constants
 from modelgate.tasks import classifier
+from modelgate.tasks import column_names as names
 from modelgate.tasks.base import ReadAgain, Role
 
 if TYPE_CHECKING:
+    from modelgate.init.guess import Guess
     from modelgate.table.binding import Binding
 
 
@@ -65,6 +67,31 @@ class Binary(classifier.Classifier):
             return f"always decides {'positive' if constants['decision'][0] else 'negative'}"
         return super().describe_naive(constants, calls)
 
+    def recognise(self, guess: Guess) -> str | None:
+        if len(guess.classes) > 2:
+            return None
+        return "the truth has two values" if len(guess.classes) == 2 else "the truth has one value"
+
+    def guess_columns(self, guess: Guess) -> None:
+        guess.map_truth("label")
+        guess.map_first("prediction", classifier.likely_predictions(guess))
+        are_flags = classifier.are_flags(guess.classes)
+        of_class = names.class_columns(guess.free_numbers(), names.FLAGS if are_flags else guess.classes)
+        scores = [name for name in classifier.likely_scores(guess) if name not in of_class.values()]
+        if guess.positive is not None:
+            guess.set("positive", guess.positive, names.GIVEN)
+        elif not are_flags:
+            score = guess.given.get("score") or next(iter(scores), None)
+            guess.set("positive", *_likely_positive(guess, of_class, score))
+        positives = [guess.settings["positive"]] if "positive" in guess.settings else ["1", "true"]
+        guess.map_first("score", map(of_class.get, positives), "it is named after the positive class")
+        guess.map_first("score", scores)
+        others = (name for name in guess.free_numbers() if name not in of_class.values())
+        if len(probabilities := list(filter(guess.outputs.is_probability, others))) == 1:
+            guess.map_first("score", probabilities, "the only column of probabilities")
+        if _score_is_confidence(guess):
+            guess.map("top_score", guess.columns.pop("score"), "it is the confidence in either prediction")
+
 
 def _score(binding: Binding, domain: Domain) -> Term:
     if "top_score" in binding.model.columns:
@@ -89,3 +116,26 @@ def _of_positive(top_score: Array, prediction: Array) -> Array:
 def _signed_score(score: Array, prediction: Array, side: bool) -> Array:
     """Its maximum is the highest score of the negative side, or minus the lowest of the positive side."""
     return np.where(prediction == side, -score if side else score, -np.inf)
+
+
+def _likely_positive(guess: Guess, of_class: dict[str, str], score: str | None) -> tuple[str, str]:
+    """The class, and why. `of_class` has the score columns that are named after a class."""
+    if len(of_class) == 1:
+        return next(iter(of_class)), "only this class has a score column"
+    # Names come before scores, so that a model that ranks backwards does not get its classes swapped.
+    if usual := [name for name in guess.classes if name.casefold() in names.POSITIVES]:
+        return usual[0], names.BY_NAME
+    if score in guess.outputs.numbers and not guess.is_joined and not of_class:
+        ranked = guess.outputs.by_class(guess.truth[0], score)["class"]
+        if len(ranked) == 2:
+            return ranked[1], "its rows have the higher scores"
+    return guess.classes[-1], "the rarer class"
+
+
+def _score_is_confidence(guess: Guess) -> bool:
+    score, prediction = (guess.columns.get(role) for role in ("score", "prediction"))
+    if not prediction or score not in guess.outputs.numbers:
+        return False
+    sides = guess.outputs.by_class(prediction, score)
+    is_high = guess.outputs.numbers[score].is_between(0.5, 1).all()
+    return is_high and len(sides) == 2 and sides["max"][0] > sides["min"][1]

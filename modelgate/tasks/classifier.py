@@ -14,9 +14,11 @@ from modelgate.engine.view import View
 from modelgate.errors import BadData, DataError
 from modelgate.metrics import naive
 from modelgate.metrics.definition import FINITE, FRACTION, Argument, Call, Domain, Metric
+from modelgate.tasks import column_names as names
 from modelgate.tasks.base import Role, Task
 
 if TYPE_CHECKING:
+    from modelgate.init.guess import Guess
     from modelgate.policy.model import Check, Policy
     from modelgate.table.binding import Binding
 
@@ -108,3 +110,22 @@ def predicted(binding: Binding) -> Term:
     """The decisions of a model that has a prediction column."""
     binding.decisions, binding.by_prediction = f'column "{binding.model.name("prediction")}"', True
     return binding.role("prediction")
+
+
+def are_flags(classes: Sequence[str]) -> bool:
+    return set(classes) <= set(names.FLAGS)
+
+
+def likely_predictions(guess: Guess) -> list[str]:
+    """For `init`: the columns that are named like predictions, and hold the truth's own classes."""
+    classes = names.FLAGS if are_flags(guess.classes) else guess.classes
+    candidates = [name for name in names.named(guess.free(), names.PREDICTIONS) if name != guess.truth[0]]
+    # A tree's scores may be 0 or 1 on most rows, so a single fraction rules a column out.
+    table = guess.outputs
+    return [
+        name for name in candidates if table.mostly_holds(name, classes) and not table.has_fractions(name)
+    ]
+
+
+def likely_scores(guess: Guess) -> list[str]:
+    return names.named(guess.free_numbers(), (*names.SCORES, *names.PREDICTIONS))

@@ -16,11 +16,13 @@ from modelgate.engine.view import Selection
 from modelgate.errors import DataError
 from modelgate.metrics.definition import FINITE, Argument, Domain, Metric
 from modelgate.tasks import classifier
+from modelgate.tasks import column_names as names
 from modelgate.tasks.base import ReadAgain, Role, needs_role
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from modelgate.init.guess import Guess
     from modelgate.policy.model import Check, Policy
     from modelgate.table.binding import Binding
 
@@ -79,6 +81,16 @@ class Multiclass(classifier.Classifier):
             "Map a column for every class. If they are not probabilities, map the decisions as `prediction`."
         )
         return DataError(problem, count=int(count), hint=hint) if count else None
+
+    def recognise(self, guess: Guess) -> str | None:
+        return f"the truth has {len(guess.classes):,} classes"
+
+    def guess_columns(self, guess: Guess) -> None:
+        guess.map_truth("label")
+        guess.map_first("prediction", classifier.likely_predictions(guess))
+        columns = names.class_columns(guess.free_numbers(), guess.classes)
+        if len(columns) == len(guess.classes):
+            guess.map("scores", dict(sorted(columns.items())), "each is named after a class")
 
 
 def _read_scores(binding: Binding, domain: Domain) -> None:

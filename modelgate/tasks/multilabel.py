@@ -10,9 +10,11 @@ from modelgate.engine.terms import Term
 from modelgate.errors import BadData, DataError, listed
 from modelgate.metrics.definition import Argument, Domain, Metric
 from modelgate.tasks import classifier
+from modelgate.tasks import column_names as names
 from modelgate.tasks.base import Role, needs_role
 
 if TYPE_CHECKING:
+    from modelgate.init.guess import Guess
     from modelgate.policy.model import Check, Policy
     from modelgate.table.binding import Binding
 
@@ -57,3 +59,25 @@ class Multilabel(classifier.Classifier):
             hint = "Map the same classes in columns.labels and columns.scores."
             raise BadData(DataError(problem, hint=hint))
         binding.add_classes(name, terms)
+
+    def recognise(self, guess: Guess) -> str | None:
+        has_one_truth = not all(map(names.label_of, names.named(guess.truths.columns, names.TRUTHS)))
+        if guess.given or guess.positive is not None or has_one_truth:
+            return None
+        count = len(_labels_and_scores(guess)[1])
+        return f"{count:,} labels have a score each" if count > 1 else None
+
+    def guess_columns(self, guess: Guess) -> None:
+        labels, scores = _labels_and_scores(guess)
+        if len(scores) < 2:
+            raise guess.lacks("a label beside its score", "them names such as is_cat and p_cat")
+        guess.map("labels", labels, "each holds 0 or 1")
+        guess.map("scores", scores, "each is named after a label")
+
+
+def _labels_and_scores(guess: Guess) -> tuple[dict[str, str], dict[str, str]]:
+    """The 0/1 column and the score column of each label that has both."""
+    truths = guess.truths
+    flags = {names.label_of(name): name for name in truths.columns if truths.mostly_holds(name, names.FLAGS)}
+    scores = names.class_columns(filter(guess.outputs.is_probability, guess.free_numbers()), flags)
+    return {label: flags[label] for label in sorted(scores)}, dict(sorted(scores.items()))

@@ -12,10 +12,12 @@ from modelgate.engine.terms import Array, apply
 from modelgate.engine.view import View
 from modelgate.metrics.definition import Call, Domain
 from modelgate.metrics.ranking import is_all_ties
+from modelgate.tasks import column_names as names
 from modelgate.tasks.base import Role, Task
-from modelgate.tasks.classifier import LABEL, SCORE
+from modelgate.tasks.classifier import LABEL, SCORE, likely_scores
 
 if TYPE_CHECKING:
+    from modelgate.init.guess import Guess
     from modelgate.table.binding import Binding
 
 
@@ -51,6 +53,16 @@ class Ranking(Task):
         if "query" in call.reads and (yield from is_all_ties([view])):
             return "the score is the same throughout each query, so only the items' names rank them"
         return None
+
+    def recognise(self, guess: Guess) -> str | None:
+        has_both = all(names.named(guess.outputs.columns, words) for words in (names.QUERIES, names.ITEMS))
+        return "it has queries and items" if has_both else None
+
+    def guess_columns(self, guess: Guess) -> None:
+        guess.map_truth("label")
+        guess.map_first("query", names.named(guess.free(), names.QUERIES))
+        guess.map_first("item", names.named(guess.free(), names.ITEMS))
+        guess.map_first("score", likely_scores(guess))
 
 
 def _if_picked(score: Array, picked: Array) -> Array:

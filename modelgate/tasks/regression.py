@@ -12,13 +12,17 @@ from modelgate.engine.terms import Column, apply
 from modelgate.engine.view import View
 from modelgate.metrics import naive
 from modelgate.metrics.definition import Call, Domain
+from modelgate.tasks import column_names as names
 from modelgate.tasks.base import Role, Task, needs_role
-from modelgate.tasks.classifier import PREDICTION
+from modelgate.tasks.classifier import PREDICTION, likely_predictions
 
 if TYPE_CHECKING:
+    from modelgate.init.guess import Guess
     from modelgate.policy.model import Check, Policy
     from modelgate.table.binding import Binding
 
+# To `init`, whole numbers with more distinct values than this are amounts, not classes.
+MOST_NUMBERED_CLASSES = 20
 _SERIES_HINT = (
     "mase needs one row for each series and time. Map every column that tells series apart, "
     "a backtest's origin too: `columns: {series: [store, cutoff]}`."
@@ -74,6 +78,22 @@ class Regression(Task):
 
     def describe_naive(self, constants: naive.Constants, calls: Sequence[Call]) -> str:
         return "always predicts the mean"
+
+    def recognise(self, guess: Guess) -> str | None:
+        if "target" in guess.given:
+            return "the truth is a target"
+        if guess.truth[0] not in guess.truths.numbers:
+            return None
+        values = guess.classes
+        are_amounts = len(values) > MOST_NUMBERED_CLASSES or any("." in value for value in values)
+        is_classified = (
+            likely_predictions(guess) or len(names.class_columns(guess.free_numbers(), values)) > 2
+        )
+        return "the truth is a number with many values" if are_amounts or not is_classified else None
+
+    def guess_columns(self, guess: Guess) -> None:
+        guess.map_truth("target")
+        guess.map_first("prediction", names.named(guess.free_numbers(), names.OUTPUTS))
 
 
 def _quantile(binding: Binding, domain: Domain) -> Column:

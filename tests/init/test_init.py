@@ -129,6 +129,8 @@ def test_piped_data(cli):
     [
         ("p.csv -o good.yaml", 2),
         ("p.csv --task multilabel", 2),
+        ("p.csv --task binery", 2),
+        ("p.csv --label label --target score", 2),
         ("absent.csv", 3),
         ("p.csv --label lable", 3),
         ("flat.csv", 1),

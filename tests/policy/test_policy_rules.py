@@ -142,11 +142,10 @@ def test_a_metric_may_refuse_its_arguments():
 
 
 def test_metrics_without_bars():
-    task, calls = load_calls(["rows", "RMSE"])
-    assert (task.name, list(map(str, calls))) == ("regression", ["rows", "rmse"])
-    assert load_calls(["fbeta(beta=2)"])[1][0]["beta"] == 2
+    assert list(map(str, load_calls(["rows", "RMSE"], BUILT_IN["regression"]))) == ["rows", "rmse"]
+    assert load_calls(["fbeta(beta=2)"], BUILT_IN["binary"])[0]["beta"] == 2
     with pytest.raises(PolicyError) as caught:
-        load_calls(["auc >= 0.5", "recal"])
+        load_calls(["auc >= 0.5", "recal"], BUILT_IN["binary"])
     assert [str(problem.location) for problem in caught.value.problems] == ["-m", "-m"]
 
 

@@ -1,4 +1,4 @@
-"""What people call the columns of a table of predictions. Earlier names are likelier."""
+"""What people call the columns of a table of predictions, for `init`. Earlier names are likelier."""
 
 from __future__ import annotations
 
@@ -10,22 +10,18 @@ TRUTHS = (
     *("labels", "outcome", "response", "relevance", "class", "is"),
 )
 PREDICTIONS = (
-    "prediction",
-    "predicted",
-    "pred",
-    "preds",
-    "predictions",
-    "predict",
-    "yhat",
-    "hat",
-    "forecast",
-    "estimate",
-    "decision",
+    *("prediction", "predicted", "pred", "preds", "predictions", "predict"),
+    *("yhat", "hat", "forecast", "estimate", "decision"),
 )
 SCORES = ("score", "scores", "probability", "proba", "prob", "probs", "confidence", "p", "logit", "risk")
+OUTPUTS = (*PREDICTIONS, *SCORES)
+IDS = ("id", "key", "uuid")
 QUERIES = ("query", "qid")
 ITEMS = ("item", "doc", "document", "docid", "docno")
 POSITIVES = ("yes", "y", "positive", "pos", "1", "true", "t")
+FLAGS = ("0", "1", "true", "false")
+# The two commonest reasons for a guess.
+GIVEN, BY_NAME = "as given", "by its name"
 # A column with one of these words describes a row, whatever else its name says.
 _DESCRIPTIVE = {"date", "time", "at", "type", "name", "version", "weight", "horizon"}
 

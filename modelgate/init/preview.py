@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,23 +17,23 @@ from modelgate.readers.table import Field
 from modelgate.table.convert import as_number
 from modelgate.table.spelling import as_class
 
-SAMPLE_ROWS = 20_000
+PREVIEW_ROWS = 20_000
 FEW_CLASSES = 100
 
 
 @dataclass(frozen=True, eq=False)
 class _SomeRows(Reducer):
-    """From all over the table, which may be sorted by its label."""
+    """Rows from all over the table, since it may be sorted by its label."""
 
     def partial(self, batch: Batch) -> pl.DataFrame:
         return self.merge([batch.frame])
 
     def merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
         frame = pl.concat(parts, how="vertical_relaxed")
-        return frame.sample(min(SAMPLE_ROWS, frame.height), seed=0)
+        return frame.sample(min(PREVIEW_ROWS, frame.height), seed=0)
 
 
-class Sample:
+class Preview:
     def __init__(self, source: Source) -> None:
         fields = [Field(name, "text") for name in source.columns]
         (frame,) = source.read(fields).answer([_SomeRows()])
@@ -58,8 +59,11 @@ class Sample:
             classes = classes.append(as_class(every.to_series()).drop_nulls().sort())
         return classes.unique(maintain_order=True).to_list()
 
-    def mostly_holds(self, name: str, classes: list[str]) -> bool:
+    def mostly_holds(self, name: str, classes: Sequence[str]) -> bool:
         return _share(as_class(self.columns[name]).is_in(classes)) > 0.9
+
+    def has_fractions(self, name: str) -> bool:
+        return name in self.numbers and bool((self.numbers[name] % 1 > 0).any())
 
     def is_probability(self, name: str) -> bool:
         return self.numbers[name].is_between(0, 1).all() and self.numbers[name].n_unique() > 3
@@ -88,7 +92,7 @@ class Sample:
 
 
 def _as_number(column: pl.Series) -> pl.Series:
-    """Near enough to guess by. The gate itself decides what a comma in a number means."""
+    """Any comma is read as a decimal mark. That is good enough for a guess, and the gate is stricter."""
     return as_number(column.str.replace(",", ".") if column.dtype == pl.String else column)
 
 
