@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from modelgate.metrics.definition import Argument as Argument
     from modelgate.metrics.definition import Domain as Domain
     from modelgate.metrics.definition import Metric as Metric
-    from modelgate.metrics.means import mean_of as mean_of
-    from modelgate.metrics.means import share_of as share_of
     from modelgate.report.model import Report as Report
     from modelgate.tasks.base import Role as Role
     from modelgate.tasks.base import Task as Task
+    from modelgate.tasks.measures import mean_of as mean_of
+    from modelgate.tasks.measures import share_of as share_of
     from modelgate.tasks.registry import task as task
     from modelgate.version import __version__ as __version__
 
@@ -44,7 +44,7 @@ _HOMES = {
     "task": "tasks.registry",
     **dict.fromkeys(("Task", "Role"), "tasks.base"),
     **dict.fromkeys(("Metric", "Argument", "Domain"), "metrics.definition"),
-    **dict.fromkeys(("mean_of", "share_of"), "metrics.means"),
+    **dict.fromkeys(("mean_of", "share_of"), "tasks.measures"),
     "Report": "report.model",
     "__version__": "version",
 }

@@ -61,7 +61,7 @@ def check(
 
         given = given_tables(loaded, data, labels, baseline, drift_from, engine)
         tables = local_paths(given)
-        # Only what was written in a file has a line.
+        # These are the policy and the files that it extends. A check from anywhere else has no line.
         policies = {loaded.path, *(each.location.source for each in loaded.checks if each.location.line)}
         files.refuse_inputs([*tables, *policies, model])
         files.blank()

@@ -39,12 +39,12 @@ def given_tables(
 
 
 def opened_once(given: Given) -> Given:
-    """For a caller that looks at a table's columns first: standard input cannot be opened twice."""
+    """The same tables, for a caller that looks at their columns first. A pipe cannot be opened twice."""
     opened: dict[int, tuple[set[str], Source]] = {}
 
     def opener(table: object, expected: Sequence[str], options: ReadOptions) -> Source:
         known, source = opened.get(id(table), (set(), None))
-        # Names are matched as a table is opened, so a new one that is not there as spelt needs a new look.
+        # Headers are matched to the expected names on opening, so a new name may need a new opening.
         if source is None or not (set(expected) <= known | set(source.columns) or _is_piped(table)):
             source = given.opener(table, expected, options)
             opened[id(table)] = set(expected), source
@@ -69,7 +69,7 @@ def local_paths(given: Given) -> list[Path]:
 
 
 def _on_disk(name: str) -> Iterator[Path]:
-    # What cannot be found is the run's to report, as invalid data.
+    # The run itself reports a table that cannot be found.
     with suppress(BadData, OSError, ValueError):
         text = name.removeprefix("file://")
         if text and Path(text).is_dir():

@@ -16,7 +16,7 @@ from modelgate.report.files import format_of, write_atomically
 if TYPE_CHECKING:
     from modelgate.report.model import Report
 
-# How each format opens. A file that opens otherwise is not ours to delete.
+# How a report of each format starts. A file that starts otherwise is not ours to delete.
 _OPENINGS = (
     rb'\{\n  "schema_version": \d+,\n  "verdict": '
     rb"|### \S+ (PASS|FAIL|INVALID|INCONCLUSIVE): "
@@ -34,7 +34,7 @@ class ReportFiles:
         self._blanked: list[Path] = []
 
     def __enter__(self) -> Self:
-        # For a process that is stopped inside a native call, and so never leaves the context.
+        # A process that is stopped inside a native call never leaves the context.
         atexit.register(self.discard)
         return self
 
@@ -44,7 +44,7 @@ class ReportFiles:
         atexit.unregister(self.discard)
 
     def refuse_inputs(self, inputs: Iterable[str | os.PathLike[str] | None]) -> None:
-        """Raise PolicyError unless each report can be written, and clear of these files and folders."""
+        """Raise PolicyError unless each report can be written without touching these files and folders."""
         taken = {_identity(path): path for path in inputs if path} if self.paths else {}
         taken.pop(None, None)
         for path in self.paths:
@@ -59,7 +59,8 @@ class ReportFiles:
 
     def blank(self) -> None:
         """Empty earlier reports now, since a process that is killed cannot remove them later."""
-        # A monitor would take an empty file for an alert that has ended. It has the run's time to go by.
+        # A monitor would take an empty .prom file to mean that an alert has ended, so that one is left.
+        # It holds the time of its run, which shows when it is stale.
         targets = (_resolved(path) for path in self.paths if Path(path).suffix.lower() != ".prom")
         for target in targets:
             with suppress(OSError):

@@ -10,12 +10,11 @@ from modelgate.engine.rows import Batch
 from modelgate.engine.terms import Array, Term
 from modelgate.engine.view import Selection
 
-# How many values a Glimpse keeps.
-GLIMPSE = 4096
+QUANTILES = 4096
 
 
 @dataclass(frozen=True)
-class Glimpse(Reducer):
+class RoughQuantiles(Reducer):
     """Rough quantiles of `values`, evenly spaced, on the rows where `among` holds."""
 
     selection: Selection
@@ -28,26 +27,28 @@ class Glimpse(Reducer):
         values = rows.array(self.values)
         if self.among is not None:
             values = values.compress(rows.array(self.among))
-        if len(values) <= GLIMPSE:
+        if len(values) <= QUANTILES:
             return values, np.ones(len(values))
-        # Not a stride, which would meet the same day of the week every time.
-        chosen = np.random.default_rng(0).integers(len(values), size=GLIMPSE)
-        return values[chosen], np.full(GLIMPSE, len(values) / GLIMPSE)
+        # Rows are taken at random, since every nth row could always fall on the same day of the week.
+        chosen = np.random.default_rng(0).integers(len(values), size=QUANTILES)
+        return values[chosen], np.full(QUANTILES, len(values) / QUANTILES)
 
     def merge(self, parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
         values, rows = map(np.concatenate, zip(*parts, strict=True))
-        if len(values) <= GLIMPSE:
+        if len(values) <= QUANTILES:
             return values, rows
         order = values.argsort()
-        reached, each = rows[order].cumsum(), rows.sum() / GLIMPSE
-        return values[order[reached.searchsorted((np.arange(GLIMPSE) + 0.5) * each)]], np.full(GLIMPSE, each)
+        reached, each = rows[order].cumsum(), rows.sum() / QUANTILES
+        return values[order[reached.searchsorted((np.arange(QUANTILES) + 0.5) * each)]], np.full(
+            QUANTILES, each
+        )
 
     def finish(self, state: tuple[Array, Array]) -> Array:
         return state[0]
 
 
 @dataclass(frozen=True)
-class Bins(Reducer):
+class ScoreBins(Reducer):
     """The weight and the weighted sum of scores from each edge up to the next, and below the first."""
 
     selection: Selection
@@ -79,7 +80,7 @@ class Bins(Reducer):
 
 
 @dataclass(frozen=True)
-class Totals(Reducer):
+class BandSums(Reducer):
     """The weighted sum of `values` in each band."""
 
     selection: Selection

@@ -17,7 +17,7 @@ from modelgate.engine.reducer import Engine, Plan, both, together
 from modelgate.engine.terms import Apply, Array, Term, apply
 from modelgate.engine.view import View
 from modelgate.errors import BadData
-from modelgate.gate.chart_sums import Bins, Glimpse, Totals
+from modelgate.gate.chart_sums import BandSums, RoughQuantiles, ScoreBins
 from modelgate.gate.naming import scope_in_words
 from modelgate.report.charts import Charts, Confusion, Curves, Fit, ModelCharts, Point, Points
 from modelgate.table.table import CheckRows, Table
@@ -28,7 +28,7 @@ BANDS = 36
 
 
 def table_charts(table: Table) -> Charts:
-    """From the columns that the checks read, on rows where the contract has vouched for them."""
+    """Only columns and rows that a check reads are drawn, since the contract has validated no others."""
     labelled = [rows for rows in table.checks.values() if rows.reading.model.truths]
     if not labelled:
         return Charts()
@@ -51,7 +51,7 @@ def table_charts(table: Table) -> Charts:
 
     def pooled(views: list[View]) -> View:
         inputs = {role: term for view in reversed(views) for role, term in view.inputs.items()}
-        if cut := _cut(inputs.get("decision")):
+        if cut := _score_and_threshold(inputs.get("decision")):
             inputs.setdefault("score", apply(np.asarray, cut[0], float))
         return replace(views[0], selection=first.unsliced, inputs=inputs)
 
@@ -62,15 +62,15 @@ def table_charts(table: Table) -> Charts:
     return replace(found, scope=scope_in_words(first.reading.check))
 
 
-def _cut(decision: Term | None) -> tuple[Term, float] | None:
-    """The score and the threshold, if that is how a decision is made."""
+def _score_and_threshold(decision: Term | None) -> tuple[Term, float] | None:
+    """None unless the decision is a score compared with a threshold."""
     if isinstance(decision, Apply) and decision.function is np.greater_equal:
         return decision.arguments[0], decision.arguments[1]
     return None
 
 
 def charts(task: Task, model: View, baseline: View | None = None) -> Charts:
-    """Whatever the views' inputs allow. Each view is of one slice, with no missing value."""
+    """Those of the task's charts that the inputs allow. Each view is of one slice, with no missing value."""
     try:
         with np.errstate(all="ignore"):
             own, other = Engine().run(both(_charts(task, model), _charts(task, baseline)))
@@ -85,7 +85,7 @@ def _charts(task: Task, view: View | None) -> Plan[ModelCharts]:
         return ModelCharts()
     makers: dict[str, Callable[[View], Plan[Any]]] = {"curves": _curves, "confusion": _confusion, "fit": _fit}
     made = yield from together(makers[name](view) for name in task.charts)
-    cut = _cut(view.inputs.get("decision"))
+    cut = _score_and_threshold(view.inputs.get("decision"))
     return ModelCharts(**dict(zip(task.charts, made, strict=True)), threshold=cut[1] if cut else None)
 
 
@@ -93,7 +93,7 @@ def _curves(view: View) -> Plan[Curves | None]:
     if not view.inputs.keys() >= {"label", "score"}:
         return None
     classes = apply(np.logical_not, view["label"]), view["label"]
-    negatives, positives = yield [Glimpse(view.selection, view["score"], among) for among in classes]
+    negatives, positives = yield [RoughQuantiles(view.selection, view["score"], among) for among in classes]
     if not len(negatives) or not len(positives):
         return None
     seen = np.concatenate([negatives, positives])
@@ -106,7 +106,7 @@ def _curves(view: View) -> Plan[Curves | None]:
     else:
         swept = np.linspace(*_span(seen), 60)
     edges = np.unique(np.concatenate([_spaced(negatives, 80), _spaced(positives, 100), swept]))
-    bins = yield [Bins(view.selection, view["score"], among, tuple(edges.tolist())) for among in classes]
+    bins = yield [ScoreBins(view.selection, view["score"], among, tuple(edges.tolist())) for among in classes]
     (negative, _), (positive, _) = bins
     weight, scores = bins[0] + bins[1]
     calibration = _calibration(weight, scores, positive, len(seen)) if probabilities else ()
@@ -169,7 +169,7 @@ def _fit(view: View) -> Plan[Fit | None]:
         return None
     selection, actual, predicted = view.selection, view["target"], view["prediction"]
     residual = apply(np.subtract, predicted, actual)
-    *seen, residuals = yield [Glimpse(selection, term) for term in (actual, predicted, residual)]
+    *seen, residuals = yield [RoughQuantiles(selection, term) for term in (actual, predicted, residual)]
     if not len(residuals) or not max(abs(values).max() for values in seen) < 1e150:
         return None
     span, reach = _padded(_span(np.concatenate(seen))), _padded(_span(residuals))
@@ -178,7 +178,7 @@ def _fit(view: View) -> Plan[Fit | None]:
     cells, errors, *sums = yield [
         Counts(selection, (across, up), (BANDS + 2, BANDS + 2)),
         Counts(selection, (apply(_band, residual, *reach, bars),), (bars + 2,)),
-        *(Totals(selection, across, BANDS + 2, term) for term in (predicted, actual)),
+        *(BandSums(selection, across, BANDS + 2, term) for term in (predicted, actual)),
     ]
     grid, total = cells.dense(cells.weight)[0], cells.weight.sum()
     inside, weight = grid[1:-1, 1:-1] / total, grid.sum(axis=1)[1:-1]
@@ -186,7 +186,7 @@ def _fit(view: View) -> Plan[Fit | None]:
     heights = np.pad(np.repeat(shares, 2), 1) * bars / (reach[1] - reach[0])
     return Fit(
         residuals=_points(np.linspace(*reach, bars + 1).repeat(2), heights),
-        # Groups between equal weight and equal width, so that the line reaches into a long tail.
+        # Grouping by the root of the weight lets the line reach into a long tail.
         means=_means(np.sqrt(weight), weight, sums[0][1:-1], sums[1][1:-1], len(residuals)),
         span=span,
         density=tuple(map(tuple, inside.tolist())),

@@ -19,7 +19,7 @@ from modelgate.tasks.base import Task
 _NEED_SLICES = ("min_rows", "min_class_rows", "expect")
 
 
-class Draft(NamedTuple):
+class ParsedCheck(NamedTuple):
     """A rule that parses, and its options, before the task is known."""
 
     text: str
@@ -30,7 +30,7 @@ class Draft(NamedTuple):
     options: Mapping[str, Any] | None
 
 
-def read_drafts(node: Node, settings: Mapping[str, Any], problems: list[Problem]) -> Iterator[Draft]:
+def parse_checks(node: Node, settings: Mapping[str, Any], problems: list[Problem]) -> Iterator[ParsedCheck]:
     """`settings` gives the `confidence` and `inconclusive` of a check that has none."""
     options: dict[str, Any] = {
         key: settings[key] for key in ("confidence", "inconclusive") if key in settings
@@ -41,7 +41,7 @@ def read_drafts(node: Node, settings: Mapping[str, Any], problems: list[Problem]
         problems.append(Problem(message, node.location))
         return
     if isinstance(node.value, dict):
-        # A bare rule, as -r gives, needs no table of keys.
+        # These are imported late, since a bare rule, as -r gives, does not need them.
         from modelgate.policy.keys import CHECK
         from modelgate.policy.sections import read_section
 
@@ -59,7 +59,7 @@ def read_drafts(node: Node, settings: Mapping[str, Any], problems: list[Problem]
         except Mistake as error:
             problems.append(problem_with(text, error, rule.location))
         else:
-            yield Draft(text, syntax, rule.location, node, None if broken else options)
+            yield ParsedCheck(text, syntax, rule.location, node, None if broken else options)
 
 
 def problem_with(text: str, mistake: object, location: Location) -> Problem:
@@ -75,20 +75,22 @@ def _colon_slip(first: str, options: Container[str]) -> str | None:
     return None
 
 
-def bind_check(draft: Draft, task: Task, problems: list[Problem]) -> Check | None:
+def bind_check(parsed: ParsedCheck, task: Task, problems: list[Problem]) -> Check | None:
     try:
-        rule = bind_rule(draft.syntax, task)
-        return None if draft.options is None else _check(rule, draft, dict(draft.options), task, problems)
+        rule = bind_rule(parsed.syntax, task)
+        return None if parsed.options is None else _check(rule, parsed, dict(parsed.options), task, problems)
     except Mistake as mistake:
-        problems.append(problem_with(draft.text, mistake, draft.location))
+        problems.append(problem_with(parsed.text, mistake, parsed.location))
         return None
 
 
-def _check(rule: Rule, draft: Draft, options: dict[str, Any], task: Task, problems: list[Problem]) -> Check:
+def _check(
+    rule: Rule, parsed: ParsedCheck, options: dict[str, Any], task: Task, problems: list[Problem]
+) -> Check:
     keys = [*map(str, options.get("by", ())), *(["class"] if rule.call["class"] == "each" else [])]
 
     def report(message: object, *path: str | int) -> None:
-        problems.append(Problem(f"{path[0]}: {message}", draft.node.at(*path).location))
+        problems.append(Problem(f"{path[0]}: {message}", parsed.node.at(*path).location))
 
     def slice_at(written: Slice | dict[str, str | None], *path: str | int) -> Slice:
         try:
@@ -113,7 +115,7 @@ def _check(rule: Rule, draft: Draft, options: dict[str, Any], task: Task, proble
     passes = options.pop("inconclusive", None) == "pass"
     return Check(
         rule,
-        draft.location,
+        parsed.location,
         expect=tuple(dict.fromkeys(expect)),
         waivers=tuple(waivers),
         inconclusive_passes=passes,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from modelgate.policy.inherit import Key
+from modelgate.policy.inherit import KeyPath
 from modelgate.policy.model import Check, Columns, Policy
 from modelgate.policy.values import quoted
 from modelgate.tasks import registry
@@ -14,7 +14,7 @@ from modelgate.tasks.base import Task, needs_role
 _SIMILAR_ROLES = (("label", "labels", "target"), ("score", "scores", "prediction"))
 
 
-def setting_faults(policy: Policy) -> Iterator[tuple[Key, str]]:
+def setting_faults(policy: Policy) -> Iterator[tuple[KeyPath, str]]:
     """Each fault, with the key that it should be reported at."""
     yield from _model_faults(policy, "columns", policy.columns, policy.threshold)
     if policy.positive is not None and "positive" not in policy.task.settings:
@@ -55,14 +55,14 @@ def check_faults(policy: Policy, check: Check) -> Iterator[str]:
 
 
 def _reads_model(task: Task, check: Check) -> bool:
-    """A column of its own, as in an evaluation table, counts: a baseline file has that column too."""
+    """A column that the metric names counts as an output, since a baseline file has that column too."""
     call = check.rule.call
     return bool(task.outputs_read(call) or (check.measured_columns() and "reference" not in call.reads))
 
 
 def _model_faults(
     policy: Policy, section: str, columns: Columns, threshold: float | None
-) -> Iterator[tuple[Key, str]]:
+) -> Iterator[tuple[KeyPath, str]]:
     task = policy.task
     for role in columns:
         if role not in (task.roles if section == "columns" else task.outputs):
@@ -80,7 +80,7 @@ def _model_faults(
         yield from _truth_as_output(policy, section, columns)
 
 
-def _truth_as_output(policy: Policy, section: str, columns: Columns) -> Iterator[tuple[Key, str]]:
+def _truth_as_output(policy: Policy, section: str, columns: Columns) -> Iterator[tuple[KeyPath, str]]:
     task = policy.task
     # A gate that reads no truth may have its predictions in a column called "label".
     is_read = any(task.truths_read(check.rule.call) for check in policy.checks)

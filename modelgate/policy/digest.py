@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass, replace
 from typing import Any
 
@@ -26,8 +25,6 @@ def _plain(value: Any) -> object:
         return value.text
     if isinstance(value, Location):
         return None
-    if isinstance(value, Mapping):
-        return dict(value)
     if not is_dataclass(value):
         return str(value)
     # Defaults are left out, so that a new key in a later release changes no digest.

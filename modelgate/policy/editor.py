@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from modelgate.policy import keys
-from modelgate.policy.fields import Kind, Many, Named, Section, Value
+from modelgate.policy.fields import Layout, Many, Named, Section, Value
 
 SCHEMA_FILE = Path(__file__).with_name("policy.schema.json")
 
@@ -39,23 +39,25 @@ def _section(title: str, section: Section) -> dict[str, Any]:
     required = [name for name, key in section.items() if key.required]
     return {
         "additionalProperties": False,
-        "properties": {name: _described(_schema(key.kind), key.description) for name, key in section.items()},
+        "properties": {
+            name: _described(_schema(key.layout), key.description) for name, key in section.items()
+        },
         **({"required": required} if required else {}),
         "title": title,
         "type": "object",
     }
 
 
-def _schema(kind: Kind) -> dict[str, Any]:
-    match kind:
+def _schema(layout: Layout) -> dict[str, Any]:
+    match layout:
         case Value():
-            return kind.json_schema
+            return layout.json_schema
         case Many(item):
             return {"anyOf": [_schema(item), {"items": _schema(item), "minItems": 1, "type": "array"}]}
         case Named(item):
             return {"additionalProperties": _schema(item), "type": "object"}
         case _:
-            return {"$ref": next(f"#/$defs/{title}" for title, known in _SECTIONS.items() if known is kind)}
+            return {"$ref": next(f"#/$defs/{title}" for title, known in _SECTIONS.items() if known is layout)}
 
 
 def _described(schema: dict[str, Any], description: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The kinds of value that a policy's keys take: how each is read from text, and shown to editors."""
+"""The layouts of the values that a policy's keys take: how each is read from text, and shown to editors."""
 
 from __future__ import annotations
 
@@ -31,23 +31,23 @@ class Value(NamedTuple):
 class Many(NamedTuple):
     """One item or a list of them, read as a tuple."""
 
-    item: Kind
+    item: Layout
 
 
 class Named(NamedTuple):
     """Items under names that the user chooses."""
 
-    item: Kind
+    item: Layout
 
 
 class Key(NamedTuple):
-    kind: Kind
+    layout: Layout
     description: str
     required: bool = False
 
 
 Section = dict[str, Key]
-Kind = Value | Many | Named | Section
+Layout = Value | Many | Named | Section
 
 
 def text(value: object) -> str:

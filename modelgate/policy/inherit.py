@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from modelgate.errors import Location, Problem
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from modelgate.policy.layers import Layer
 
 # A setting, such as ("threshold",) or ("columns", "label").
-Key = tuple[str, ...]
+KeyPath = tuple[str, ...]
 
 _MERGED_BY_KEY = ("columns", "baseline", "read", "derive")
 # Whether a child's value is allowed, given the parent's. What is not here is the child's to choose.
-_ALLOWED: dict[Key, Callable[[Any, Any], bool]] = {
+_ALLOWED: dict[KeyPath, Callable[[Any, Any], bool]] = {
     ("task",): operator.eq,
     ("match",): operator.eq,
     ("positive",): operator.eq,
@@ -40,15 +40,18 @@ _ALLOWED: dict[Key, Callable[[Any, Any], bool]] = {
 class Settings:
     """The top-level keys in force, and where each was set."""
 
-    def __init__(self, locations: dict[Key, Location]) -> None:
+    def __init__(self, locations: dict[KeyPath, Location]) -> None:
         self.values: dict[str, Any] = {}
         self.locations = locations
-        self._has_checks = False
+        # For each key, what there was above the first policy that set it.
+        self.inherited: dict[KeyPath, Inherited] = {}
 
-    def add(self, layer: Layer, problems: list[Problem]) -> None:
+    def add(self, layer: Layer, checks_above: int, problems: list[Problem]) -> None:
+        filters = filter(None, [self.values.get("where"), self.values.get("baseline", {}).get("where")])
+        above = Inherited(checks_above, list(filters))
         # Two gates that shared a name would share a history.
         self.values.pop("name", None)
-        if self._has_checks and layer.settings.get("allow_constant") and "allow_constant" not in self.values:
+        if checks_above and layer.settings.get("allow_constant") and "allow_constant" not in self.values:
             message = "allow_constant would loosen the inherited checks. Set it in the policy that has them."
             problems.append(Problem(message, layer.node.at("allow_constant").location))
         for name, value in layer.settings.items():
@@ -59,14 +62,10 @@ class Settings:
                     self._set(self.values[name], (name, inner), item, layer, problems)
             else:
                 self._set(self.values, (name,), value, layer, problems)
-        self._has_checks |= bool(layer.checks)
-
-    def filters(self) -> list[str]:
-        """The SQL of the top-level `where` and of the baseline's, as far as they are set."""
-        return list(filter(None, [self.values.get("where"), self.values.get("baseline", {}).get("where")]))
+        self.inherited = dict.fromkeys(self.locations, above) | self.inherited
 
     def _set(
-        self, values: dict[str, Any], key: Key, value: Any, layer: Layer, problems: list[Problem]
+        self, values: dict[str, Any], key: KeyPath, value: Any, layer: Layer, problems: list[Problem]
     ) -> None:
         location = layer.node.at(*key).location
         allowed = _ALLOWED.get(key) or _ALLOWED.get(key[:1])
@@ -80,38 +79,38 @@ class Settings:
 
 
 class Inherited(NamedTuple):
-    """What a policy found in those that it extends: the first so many checks, and these filters."""
+    """What a policy found in those that it extends: how many checks, and the SQL of which filters."""
 
     checks: int
     filters: Sequence[str]
 
 
-def derive_fault(name: str, policy: Policy, above: Inherited) -> str | None:
-    """Deriving a column that a parent names would change what the parent's rules mean."""
-    named = [column for text in above.filters for column in sql.columns_read(text)]
-    named += [column for check in policy.checks[: above.checks] for column in check.named_columns()]
-    if name not in named:
-        return None
-    return (
-        f"{quoted(name)} is named by an inherited where or check, so it cannot be derived here. "
-        "Derive it in the policy that names it, or choose another name."
-    )
+def hiding_faults(policy: Policy, inherited: Mapping[KeyPath, Inherited]) -> Iterator[tuple[KeyPath, str]]:
+    """A child's `where` and `derive` must not change what the checks that it inherits mean."""
+    for key, above in inherited.items():
+        checks = policy.checks[: above.checks]
+        match key:
+            case ["where"] if checks and (column := _judged_in_where(policy, checks)):
+                problem = f"where picks rows by {quoted(column)}, which could hide failures"
+                yield key, f"{problem} from the inherited checks. Put it on your own checks."
+            case ["derive", name] if name in _named_columns(checks, above.filters):
+                problem = (
+                    f"{quoted(name)} is named by an inherited where or check, so it cannot be derived here."
+                )
+                yield key, f"{problem} Derive it in the policy that names it, or choose another name."
 
 
-def filter_fault(policy: Policy, inherited: Sequence[Check]) -> str | None:
-    """A child's `where` says which rows are its table. It must not pick them by how the model did."""
-    if not policy.where or not inherited:
-        return None
-    judged = list(_judged_columns(policy, inherited))
-    derived = [name for name in policy.derive if _is_among(name, judged)]
-    judged += sql.with_sources(derived, policy.derive)
-    for column in sorted(sql.with_sources(sql.columns_read(policy.where), policy.derive)):
-        if _is_among(column, judged):
-            return (
-                f"where picks rows by {quoted(column)}, which could hide failures from the inherited checks. "
-                "Put it on your own checks."
-            )
-    return None
+def _named_columns(checks: Sequence[Check], filters: Sequence[str]) -> list[str]:
+    named = [column for check in checks for column in check.named_columns()]
+    return named + [column for text in filters for column in sql.columns_read(text)]
+
+
+def _judged_in_where(policy: Policy, checks: Sequence[Check]) -> str | None:
+    """A column by which `where` could pick rows according to how the model did."""
+    judged = list(_judged_columns(policy, checks))
+    judged += sql.with_sources([name for name in policy.derive if _is_among(name, judged)], policy.derive)
+    read = sql.with_sources(sql.columns_read(policy.where or ""), policy.derive)
+    return next((column for column in sorted(read) if _is_among(column, judged)), None)
 
 
 def _judged_columns(policy: Policy, checks: Sequence[Check]) -> Iterator[str]:

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import cast
 
 from modelgate.policy import fields
-from modelgate.policy.fields import CLASSES, TEXT, Key, Kind, Many, Named, Section, one_of
+from modelgate.policy.fields import CLASSES, TEXT, Key, Layout, Many, Named, Section, one_of
 from modelgate.tasks import registry
 from modelgate.tasks.base import Task
 
 _INCONCLUSIVE = Key(one_of("block", "pass"), "Whether a sample too small to tell blocks. Default: block.")
-_ROLE_SHAPES: dict[str, Kind] = {
+_ROLE_SHAPES: dict[str, Layout] = {
     "one": TEXT,
     "list": Many(TEXT),
     "classes": CLASSES,
@@ -89,4 +89,4 @@ def policy_keys(tasks: Mapping[str, Task]) -> Section:
 
 
 POLICY = policy_keys(registry.BUILT_IN)
-COLUMNS, BASELINE = (cast(Section, POLICY[name].kind) for name in ("columns", "baseline"))
+COLUMNS, BASELINE = (cast(Section, POLICY[name].layout) for name in ("columns", "baseline"))

@@ -11,10 +11,10 @@ from modelgate.errors import Location, PolicyError, Problem
 from modelgate.metrics.definition import Call
 from modelgate.policy import coherence
 from modelgate.policy.calls import bind_call
-from modelgate.policy.checks import Draft, bind_check, problem_with, read_drafts
+from modelgate.policy.checks import ParsedCheck, bind_check, parse_checks, problem_with
 from modelgate.policy.document import IN_PYTHON, Node
 from modelgate.policy.grammar import parse_call
-from modelgate.policy.inherit import Inherited, Key, Settings, derive_fault, filter_fault
+from modelgate.policy.inherit import KeyPath, Settings, hiding_faults
 from modelgate.policy.model import Baseline, Columns, Policy
 from modelgate.policy.values import Mistake
 from modelgate.readers.options import ReadOptions
@@ -35,15 +35,15 @@ def load_policy(
     problems: list[Problem] = []
     overrides: dict[str, Any] = {role: name for role, name in (columns or {}).items() if name is not None}
     extra = [Node(rule, Location("-r")) for rule in rules]
-    locations: dict[Key, Location] = {}
+    locations: dict[KeyPath, Location] = {}
     if isinstance(source, Policy):
         policy = replace(source, columns=Columns(source.columns | overrides))
         shared = {
             "confidence": source.confidence,
             "inconclusive": "pass" if source.inconclusive_passes else None,
         }
-        drafts = [draft for node in extra for draft in read_drafts(node, shared, problems)]
-        policy, is_whole = _with_checks(policy, drafts, problems), True
+        parsed = [each for node in extra for each in parse_checks(node, shared, problems)]
+        policy, is_whole = _with_checks(policy, parsed, problems), True
     else:
         policy, is_whole = _load(source, extra, overrides, locations, problems)
     for role, name in overrides.items():
@@ -81,8 +81,8 @@ def load_calls(texts: Iterable[str], task: Task) -> list[Call]:
 def _load(
     source: object,
     extra: list[Node],
-    overrides: Mapping[str, str],
-    locations: dict[Key, Location],
+    overrides: dict[str, str],
+    locations: dict[KeyPath, Location],
     problems: list[Problem],
 ) -> tuple[Policy, bool]:
     """The policy as far as it could be read, and whether every setting could."""
@@ -94,36 +94,24 @@ def _load(
         layers = read_layers(source, problems)
     path = layers[-1].path if layers else None
     settings = Settings(locations)
-    drafts: list[Draft] = []
-    # How many checks came from above the policy that set `where`.
-    inherited = 0
-    # Each column that a layer derives, with how many checks and which filters came from above that layer.
-    derived: dict[str, Inherited] = {}
+    parsed: list[ParsedCheck] = []
     for layer in layers:
-        for name in layer.settings.get("derive", ()):
-            derived.setdefault(name, Inherited(len(drafts), settings.filters()))
-        if "where" in layer.settings and "where" not in settings.values:
-            inherited = len(drafts)
-        settings.add(layer, problems)
-        drafts += [draft for item in layer.checks for draft in read_drafts(item, settings.values, problems)]
-    drafts += [draft for item in extra for draft in read_drafts(item, settings.values, problems)]
+        settings.add(layer, len(parsed), problems)
+        parsed += [each for item in layer.checks for each in parse_checks(item, settings.values, problems)]
+    parsed += [each for item in extra for each in parse_checks(item, settings.values, problems)]
 
     values = settings.values
-    values["columns"] = {**values.get("columns", {}), **overrides}
+    values["columns"] = Columns(values.get("columns", {}) | overrides)
     broken = {name for layer in layers for name in layer.broken}
     if "task" in values:
         values["task"] = tasks.known(plugins=False)[values["task"]]
     elif broken & {"task", "extends"}:
         return Policy((), path=path), False
     else:
-        names = (draft.syntax.call.name for draft in drafts)
+        names = (each.syntax.call.name for each in parsed)
         values["task"] = tasks.for_metrics(names) or tasks.for_roles(values["columns"])
-    policy = _with_checks(_policy(values, path), drafts, problems)
-    if fault := filter_fault(policy, policy.checks[:inherited]):
-        problems.append(Problem(fault, locations["where",]))
-    for name, above in derived.items():
-        if fault := derive_fault(name, policy, above):
-            problems.append(Problem(fault, locations["derive", name]))
+    policy = _with_checks(_policy(values, path), parsed, problems)
+    problems += [Problem(text, locations[key]) for key, text in hiding_faults(policy, settings.inherited)]
     # Without its columns, a policy would be blamed for each role that it seems to lack.
     return policy, not broken & {"columns", "column", "extends"}
 
@@ -131,15 +119,14 @@ def _load(
 def _policy(values: dict[str, Any], path: str | None) -> Policy:
     if baseline := values.pop("baseline", None):
         own = {key: baseline.pop(key, None) for key in ("threshold", "where")}
-        values["baseline"] = Baseline(Columns(**baseline), **own)
-    values["columns"] = Columns(**values["columns"])
+        values["baseline"] = Baseline(Columns(baseline), **own)
     values["read"] = ReadOptions(**values.get("read", {}))
     values["inconclusive_passes"] = values.pop("inconclusive", None) == "pass"
     return Policy((), path=path, **values)
 
 
-def _with_checks(policy: Policy, drafts: list[Draft], problems: list[Problem]) -> Policy:
-    checks = [bind_check(draft, policy.task, problems) for draft in drafts]
+def _with_checks(policy: Policy, parsed: list[ParsedCheck], problems: list[Problem]) -> Policy:
+    checks = [bind_check(each, policy.task, problems) for each in parsed]
     return replace(policy, checks=(*policy.checks, *filter(None, checks)))
 
 

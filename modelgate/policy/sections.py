@@ -7,7 +7,7 @@ from typing import Any
 from modelgate.errors import Problem, did_you_mean
 from modelgate.policy import keys
 from modelgate.policy.document import Node
-from modelgate.policy.fields import NO_VALUE, Kind, Many, Named, Section, Value
+from modelgate.policy.fields import NO_VALUE, Layout, Many, Named, Section, Value
 from modelgate.policy.grammar import looks_like_rule
 from modelgate.policy.values import Mistake, quoted
 
@@ -29,7 +29,7 @@ def read_section(
     for name, key in section.items():
         if name in written:
             before = len(problems)
-            value = _read(key.kind, written[name], problems, prefix + name)
+            value = _read(key.layout, written[name], problems, prefix + name)
             if len(problems) == before:
                 good[name] = value
         elif key.required:
@@ -41,10 +41,10 @@ def read_section(
     return {} if lacking else good, lacking | (written.keys() - good.keys())
 
 
-def _read(kind: Kind, node: Node, problems: list[Problem], path: str) -> object:
+def _read(layout: Layout, node: Node, problems: list[Problem], path: str) -> object:
     """The value, which is of no use if a problem was added."""
     try:
-        match kind:
+        match layout:
             case Value(parse):
                 return parse(node.plain())
             case Many(item):
@@ -55,7 +55,7 @@ def _read(kind: Kind, node: Node, problems: list[Problem], path: str) -> object:
                 children = _pairs(node, {}).items()
                 return {name: _read(item, child, problems, f"{path}.{name}") for name, child in children}
             case _:
-                return read_section(kind, node, problems, f"{path}.")[0]
+                return read_section(layout, node, problems, f"{path}.")[0]
     except ValueError as mistake:
         problems.append(Problem(f"{quoted(path)[1:-1]}: {mistake}", node.location))
         return None

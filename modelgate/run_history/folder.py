@@ -1,7 +1,8 @@
-"""The files of a history folder. A name tells when, which gate and what verdict, so few are opened."""
+"""The reports in a history folder. A file's name holds its time, verdict and gate, so few need opening."""
 
 from __future__ import annotations
 
+import hashlib
 import json
 import math
 import os
@@ -12,11 +13,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from modelgate.gate.judge import DEFAULT_CONFIDENCE
+from modelgate.gate.naming import measure_name
+from modelgate.policy.model import Policy
 from modelgate.report.files import write_atomically
 from modelgate.report.json import SCHEMA_VERSION
 from modelgate.report.model import Report
 
-# Opens the reason of a result that was measured but had nothing to be compared with.
+# A result that was measured, but had nothing to be compared with, has a reason that starts with this.
 NO_EARLIER_VALUE = "no earlier value"
 
 _NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)-(\d+)-([a-z]+)-([0-9a-f]{12})-[0-9a-f]+\.json")
@@ -24,8 +27,8 @@ _NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)-(\d+)-([a-z]+)-([0-9a-f]{12})-[0-9a-f
 SliceName = frozenset[tuple[str, str | None]]
 
 
-class RunFile(NamedTuple):
-    """Sorts in the order of the runs."""
+class ReportName(NamedTuple):
+    """What a file's name says. These sort in the order of the runs."""
 
     stamp: str
     # Counts the runs of one gate that were given the same time.
@@ -43,7 +46,7 @@ class StoredValue(NamedTuple):
 
 
 @dataclass(frozen=True)
-class StoredRun:
+class StoredReport:
     time: datetime
     verdict: str
     fingerprint: str
@@ -55,14 +58,14 @@ class Damaged(Exception):
     """A file that cannot be read as a report. The message names it."""
 
 
-class Folder:
+class History:
     """One gate's runs, up to `now`."""
 
     def __init__(self, path: Path, gate: str, now: datetime) -> None:
         self.path, self._fingerprint, self._stamp = path, _fingerprint(gate), _stamp(now)
-        # Nothing says whose these are, or from when, so any of them could be the previous run.
+        # Unreadable files whose names give no gate and no time. Any of them could be the previous run.
         self.unidentified: list[Damaged] = []
-        self._read: dict[str, StoredRun] = {}
+        self._read: dict[str, StoredReport] = {}
         try:
             names = os.listdir(path)  # noqa: PTH208 (a Path for each of 10,000 names is slow)
         except FileNotFoundError:
@@ -73,17 +76,17 @@ class Folder:
         own = (run for run in files if run and run.fingerprint == self._fingerprint)
         self.newest_first = sorted((run for run in own if run.stamp <= self._stamp), reverse=True)
 
-    def _identify(self, name: str) -> RunFile | None:
+    def _identify(self, name: str) -> ReportName | None:
         if found := _NAME.fullmatch(name):
-            return RunFile(found[1], int(found[2]), found[3], found[4], name)
+            return ReportName(found[1], int(found[2]), found[3], found[4], name)
         try:
             stored = read_report(self.path / name)
         except Damaged as damaged:
             self.unidentified.append(damaged)
             return None
-        return RunFile(_stamp(stored.time), 0, stored.verdict, stored.fingerprint, name)
+        return ReportName(_stamp(stored.time), 0, stored.verdict, stored.fingerprint, name)
 
-    def read(self, run: RunFile) -> StoredRun:
+    def read(self, run: ReportName) -> StoredReport:
         if run.name not in self._read:
             self._read[run.name] = read_report(self.path / run.name)
         stored = self._read[run.name]
@@ -97,6 +100,27 @@ class Folder:
         write_atomically(self.path / name, report.render("json"))
 
 
+def gate_name(policy: Policy, history: Path) -> str:
+    """Such as "fraud@3fa9c1d2e4b5". Stored runs are found by it, so it must not change between releases."""
+    if policy.name:
+        label, source = policy.name, ["name", policy.name]
+    elif policy.path:
+        label, source = Path(policy.path).name, ["file", _portable(Path(policy.path), history)]
+    else:
+        label, source = "rules", ["rules", *sorted({measure_name(check) for check in policy.checks})]
+    # One policy may gate several models. The task, the columns and the filter tell them apart.
+    facts = json.dumps([source, policy.task.name, policy.columns, policy.where], sort_keys=True)
+    return f"{label}@{hashlib.sha256(facts.encode()).hexdigest()[:12]}"
+
+
+def _portable(file: Path, history: Path) -> str:
+    """A path that is the same from any working directory, and wherever the checkout is."""
+    # The file itself may be a link whose target changes with each edit, as in a Kubernetes ConfigMap.
+    file = file.parent.resolve() / file.name
+    root = next((folder for folder in file.parents if (folder / ".git").exists()), None)
+    return Path(os.path.relpath(file, root.parent if root else history.resolve())).as_posix()
+
+
 def _stamp(time: datetime) -> str:
     return re.sub("[-:]", "", time.astimezone(UTC).replace(tzinfo=None).isoformat("T", "microseconds")) + "Z"
 
@@ -105,7 +129,7 @@ def _fingerprint(gate: str) -> str:
     return gate.rpartition("@")[2]
 
 
-def read_report(path: Path) -> StoredRun:
+def read_report(path: Path) -> StoredReport:
     try:
         report = json.loads(path.read_bytes())
         if report["schema_version"] > SCHEMA_VERSION:
@@ -115,7 +139,9 @@ def read_report(path: Path) -> StoredRun:
             if _was_measured(entry):
                 values.setdefault(entry["measure"], {})[frozenset(entry["slice"].items())] = _value(entry)
         time = datetime.fromisoformat(report["time"])
-        return StoredRun(time.astimezone(UTC), report["verdict"], _fingerprint(report["gate"] or ""), values)
+        return StoredReport(
+            time.astimezone(UTC), report["verdict"], _fingerprint(report["gate"] or ""), values
+        )
     except OSError as error:
         raise Damaged(f"{path} cannot be read ({error.strerror})") from error
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
@@ -127,7 +153,7 @@ def _was_measured(entry: dict[str, Any]) -> bool:
         return False
     if entry["status"] in ("undefined", "skipped"):
         return str(entry["reason"]).startswith(NO_EARLIER_VALUE)
-    # A waiver hides that a result was undefined, but for the bare 0 that precision and recall then show.
+    # A waived result may have been undefined. Precision and recall then show 0 with no interval.
     return entry["status"] != "waived" or entry["value"] != 0 or entry["interval"] is not None
 
 

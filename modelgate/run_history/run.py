@@ -21,12 +21,11 @@ from modelgate.inference.interval import Interval
 from modelgate.policy.model import Policy
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
-from modelgate.run_history.folder import NO_EARLIER_VALUE, Damaged, Folder, SliceName, StoredValue
-from modelgate.run_history.identity import gate_name
+from modelgate.run_history.folder import NO_EARLIER_VALUE, Damaged, History, SliceName, StoredValue, gate_name
 from modelgate.table.given import Given
 from modelgate.table.spelling import as_name
 
-# Trends go back this far, so that a long history of large reports costs a run nothing to speak of.
+# Trends go back only this far, so that a long history of large reports does not slow a run.
 TREND_RUNS = 90
 TREND_BYTES = 4 << 20
 
@@ -48,7 +47,7 @@ def run_with_history(
     path = Path(folder).expanduser()
     gate = gate_name(policy, path)
     try:
-        runs = Folder(path, gate, now)
+        runs = History(path, gate, now)
     except OSError as error:
         report = replace(blank_report(policy, given, now), gate=gate)
         return _unusable(finish(Run(report)), path, "read", error)
@@ -79,7 +78,7 @@ def _excused(outcome: Outcome) -> Outcome:
     )
 
 
-def _previous(runs: Folder, first_run: bool, measure: str, slices: pl.DataFrame | None) -> Interval:
+def _previous(runs: History, first_run: bool, measure: str, slices: pl.DataFrame | None) -> Interval:
     values, why_not = (
         ({}, "a first run was asked for, so none is read") if first_run else _last_passing(runs, measure)
     )
@@ -107,8 +106,8 @@ def _respelled(values: dict[SliceName, StoredValue]) -> dict[SliceName, StoredVa
     } | values
 
 
-def _last_passing(runs: Folder, measure: str) -> tuple[dict[SliceName, StoredValue], str]:
-    """Its values, and what to say of a slice that is not among them."""
+def _last_passing(runs: History, measure: str) -> tuple[dict[SliceName, StoredValue], str]:
+    """The last passing run's values by slice, and the reason to give for a slice that has none."""
     if runs.unidentified:
         return {}, str(runs.unidentified[0])
     last = next((each for each in runs.newest_first if each.verdict == "pass"), None)
@@ -121,7 +120,7 @@ def _last_passing(runs: Folder, measure: str) -> tuple[dict[SliceName, StoredVal
     return values, "the last passing run did not measure this; to start from here, give --first-run"
 
 
-def _with_trends(report: Report, runs: Folder) -> Report:
+def _with_trends(report: Report, runs: History) -> Report:
     outcomes = {outcome.measure: outcome for outcome in reversed(report.outcomes) if outcome.operator}
     trends: dict[str, list[tuple[datetime, float]]] = {}
     damaged, room = list(runs.unidentified), TREND_BYTES

@@ -18,10 +18,10 @@ from modelgate.table.spelling import as_id
 MOST_BINS = 250
 # Numbers with no more values than this may be codes, so each value is a slice too.
 _MOST_CODES = 64
-# Finer in the tails, where models tend to be weak.
+# Quantiles to cut at. They are closer in the tails, where models tend to be weak.
 _LEVELS = np.array([2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 98]) / 100
 _VALUES_FOR_EDGES = 20_000
-# A wider range only says that the rest is strong.
+# A range that holds a larger share of the rows would only say that the other rows are strong.
 _WIDEST_RANGE = 0.6
 
 # The bins of a slice, from the first to just before the second, and its SQL.
@@ -38,8 +38,8 @@ class Binned:
     members: Array
 
 
-def bin_column(column: pl.Series, least: int, gappy: bool) -> Binned:
-    """Slices have `least` rows, and leave as many out. If `gappy`, their SQL allows for missing values."""
+def bin_column(column: pl.Series, least: int, nullable: bool) -> Binned:
+    """Slices have `least` rows, and leave as many out. If `nullable`, their SQL allows for missing values."""
     name = _identifier(column.name)
     if column.dtype.is_numeric():
         values = column.cast(pl.Float64) if column.dtype in (pl.Decimal, pl.Int128) else column
@@ -50,7 +50,7 @@ def bin_column(column: pl.Series, least: int, gappy: bool) -> Binned:
         )
     else:
         codes, bins, spans = _categories(column, name, least)
-    if gappy:
+    if nullable:
         codes = np.where(column.is_null().to_numpy(), np.uint8(bins), codes)
         spans = [(first, last, f"{name} is not null and {sql}") for first, last, sql in spans]
         spans, bins = [*spans, (bins, bins + 1, f"{name} is null")], bins + 1
@@ -75,7 +75,7 @@ def _categories(column: pl.Series, name: str, least: int) -> tuple[Array, int, l
 
 
 def _days(column: pl.Series) -> pl.Series | None:
-    """Since 1970, for times and for text that spells them the ISO way."""
+    """Days since 1970, for times and for text that spells them the ISO way."""
     if column.dtype == pl.Datetime:
         return column.dt.epoch("s") // 86_400
     if column.dtype == pl.Date:

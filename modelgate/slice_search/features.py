@@ -15,14 +15,14 @@ from modelgate.policy.model import Policy
 from modelgate.policy.sql import columns_read, with_sources
 from modelgate.readers.source import no_such_column
 from modelgate.slice_search.bins import MOST_BINS, is_nameable
-from modelgate.slice_search.sample import ROW_NUMBERS, Sample, collect
+from modelgate.slice_search.evaluated import ROW_NUMBERS, EvaluatedRows, collect
 from modelgate.table.given import Given
 from modelgate.table.inputs import Input
 from modelgate.table.plan import TablePlan, make_plan
 from modelgate.table.read import read_inputs
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row)s?$|^unnamed)|[a-z]I[dD]$")
-# Not "credit_score", which is as likely an input.
+# A name such as "credit_score" does not match, since it is as likely to be an input.
 _OUTCOME_NAME = re.compile(
     r"(?i)^(y_\w+|truth|actual|(baseline|champion|challenger|old|new|model)_score)$"
     r"|(^|_)(pred|predicted|prediction|proba?|logit|label)(_|$)"
@@ -30,7 +30,7 @@ _OUTCOME_NAME = re.compile(
 
 
 class Features:
-    def __init__(self, plan: TablePlan, chosen: Sequence[str], sample: Sample) -> None:
+    def __init__(self, plan: TablePlan, chosen: Sequence[str], table: EvaluatedRows) -> None:
         self._plan, data, labels = plan, plan.model.data, plan.model.labels
         self.left_out: dict[str, str] = {}
         columns = list(
@@ -54,16 +54,16 @@ class Features:
             [name for name in names if name not in self.left_out], strict=bool(chosen)
         )
         # A `where` that is NULL is an error, even on a row that is then left out.
-        self.gappy = {column.name for column in whole if column.has_nulls()}
+        self.nullable = {column.name for column in whole if column.has_nulls()}
         frame = whole
-        if whole.width and not numbers.equals(sample.row_numbers):
+        if whole.width and not numbers.equals(table.row_numbers):
             on = numbers.columns
-            joined = sample.row_numbers.join(
+            joined = table.row_numbers.join(
                 numbers.with_row_index(), on, "left", nulls_equal=True, maintain_order="left"
             )
             frame = whole[joined["index"]]
         for column in frame:
-            if why := _unfit(column, sample.groups, chosen=bool(chosen)):
+            if why := _unfit(column, table.groups, chosen=bool(chosen)):
                 self.left_out[column.name] = why
         self.frame = frame.drop(self.left_out.keys() & frame.columns)
         if not self.frame.width:
@@ -92,7 +92,7 @@ class Features:
         return whole, frame.select(pl.selectors.by_name(*ROW_NUMBERS, require_all=False))
 
     def select(self, conditions: Sequence[str]) -> list[Array]:
-        """The rows of each, by the code that runs a check's `where`."""
+        """The rows that meet each condition. The same code runs a check's `where`, so the two agree."""
         if not conditions:
             return []
         reads = [Input(sql, "condition") for sql in conditions]
@@ -103,13 +103,9 @@ class Features:
 def _barred(policy: Policy, columns: Sequence[str]) -> tuple[set[str], set[str]]:
     """Columns with a role and those derived from them; and those that a role is derived from."""
     roles = policy.columns.names() + (policy.baseline.columns.names() if policy.baseline else [])
-    defaults = [
-        "label",
-        "target",
-        "score",
-        "prediction",
-        *(name for name, r in policy.task.roles.items() if r.by_name),
-    ]
+    # A column named for another task's truth or output is very likely one too.
+    defaults = ["label", "target", "score", "prediction"]
+    defaults += [name for name, role in policy.task.roles.items() if role.by_name]
     patterns = [name for name in roles if "*" in name]
     barred = {*roles, *defaults, *(name for name in columns if any(fnmatchcase(name, p) for p in patterns))}
     # These say which forecast a row is, and are worth slicing by even when they make up its id.

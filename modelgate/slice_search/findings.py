@@ -27,11 +27,11 @@ class Level:
 
 @dataclass(frozen=True)
 class Confirmation:
-    """From the half that the search never saw, so free of the luck that picked the slice."""
+    """Measured on the half that the search never saw, so the luck that picked the slice plays no part."""
 
     inside: Level
     outside: Level
-    # inside − outside; with a baseline, of each one's difference from it.
+    # Inside minus outside. With a baseline, each side is first taken as its difference from the baseline.
     gap: float
     # Corrected for the number of candidates.
     interval: tuple[float, float]

@@ -13,9 +13,9 @@ from modelgate.engine.terms import Array
 from modelgate.engine.threads import in_parallel
 from modelgate.slice_search.bins import Binned
 
-# Pairs grow with the square of this.
+# Only this many columns are paired, since the number of pairs grows with the square.
 MOST_PAIRED = 24
-# About what the best slice scores by luck. Each further candidate would only make proof harder.
+# About what the best slice scores by luck. Weaker candidates would only make the others harder to prove.
 _LUCK = -4.0
 
 
@@ -27,7 +27,7 @@ class _Best(NamedTuple):
 
 
 def candidates(columns: Sequence[Binned], harm: Callable[[Array], Array], least: int, most: int) -> list[str]:
-    """The SQL of the best slice, then of the best among the other rows, so that none is an echo.
+    """The SQL of the best slice, then of the best among the other rows, so that no two say the same.
 
     `harm` takes a mask of rows, and gives how much each of them worsens the metric over those rows.
     """
@@ -71,8 +71,8 @@ def _evidence(by_slice: Array, totals: Array, least: int) -> Array:
     (rows, harm, squares), (all_rows, _, all_squares) = by_slice, totals
     own = squares * (1 - squares / all_squares)
     pooled = all_squares * rows / all_rows * (1 - rows / all_rows)
-    # By its own spread alone, a slice is no worse for taking in harmless rows; by the table's, one
-    # outlier makes a slice. The geometric mean has neither fault.
+    # With the slice's own variance, taking in harmless rows would cost it nothing. With the whole table's,
+    # a single outlier would make a slice look weak. Their geometric mean has neither fault.
     variance = np.sqrt(own * pooled)
     allowed = (rows >= least) & (rows <= all_rows - least) & (harm > 0) & (own > 1e-9)
     return np.where(allowed, harm * harm / variance, -np.inf)

@@ -6,7 +6,7 @@ import pytest
 
 from modelgate.policy.digest import digest
 from modelgate.policy.load import load_policy
-from modelgate.run_history.identity import gate_name
+from modelgate.run_history.folder import gate_name
 
 CLASSES = {
     "task": "multiclass",

@@ -3,6 +3,7 @@
 import importlib
 import json
 import math
+import re
 import runpy
 import sys
 import tomllib
@@ -17,7 +18,7 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics.pairwise import haversine_distances
 
 import modelgate
-from modelgate import Argument, Metric, PolicyError, Role, Task, mean_of
+from modelgate import Argument, Metric, PolicyError, Role, Task, mean_of, share_of
 from modelgate.metrics import registry as metrics
 from modelgate.tasks import registry as tasks
 from tests.helpers import by_slice, complaint, each, gate, offences, table
@@ -250,3 +251,24 @@ def test_mistakes_in_a_definition(metric, attributes, says):
     with pytest.raises(PolicyError, match=says):
         define(metric, **attributes)
     assert "depth" not in tasks.known()
+
+
+@pytest.mark.parametrize(
+    ("measure", "says"),
+    [
+        (share_of(lambda actual, guessed: gap(actual, guessed) / 4), "true or false for each row"),
+        (mean_of(lambda actual, guessed: gap(actual, guessed).min()), "a number for each row"),
+        (mean_of(lambda actual: actual), "takes 1 positional argument but 2"),
+    ],
+)
+def test_a_function_that_does_not_fit_its_measure_is_refused(measure, says):
+    define({"measure": measure})
+    with pytest.raises(PolicyError, match=says):
+        gate({"actual": [1, 5], "guessed": [2, 3]}, "off_by <= 1", task="depth")
+
+
+def test_the_task_in_the_contributors_guide():
+    """It runs here, where the task that it registers is forgotten afterwards."""
+    guide = (EXAMPLE.parents[1] / "CONTRIBUTING.md").read_text("utf-8")
+    exec("".join(re.findall(r"```python\n(.*?)```", guide, re.S)), {})
+    assert "bearing" in tasks.known()

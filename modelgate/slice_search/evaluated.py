@@ -16,18 +16,18 @@ from modelgate.gate.measure import Measured, measure
 from modelgate.table.inputs import LABEL_ROW, ROW
 from modelgate.table.plan import TablePlan
 
-# Fixed, so that a search repeats; and odd, so that the data was not made with the same one.
+# The seed is fixed, so that a search repeats. It is unusual, so that the data was not made with it too.
 _SEED = 0x5EED_511CE
 ROW_NUMBERS = (ROW, LABEL_ROW)
 _PLURALS = {"cluster": "clusters", "query": "queries", "series": "series"}
 
 
-def collect(table: Batches) -> pl.DataFrame:
-    assert isinstance(table, LocalBatches)
-    return table.collect("searching for weak slices")
+def collect(batches: Batches) -> pl.DataFrame:
+    assert isinstance(batches, LocalBatches)
+    return batches.collect("searching for weak slices")
 
 
-class Sample:
+class EvaluatedRows:
     def __init__(self, plan: TablePlan) -> None:
         table = validate(plan, carried=ROW_NUMBERS)
         (self._rows,) = table.checks.values()
@@ -55,16 +55,16 @@ class Sample:
     def units(self, rows: Array) -> int:
         return int(np.count_nonzero(rows if self._units is None else np.bincount(self._units[rows])))
 
-    def measure(self, rows: Array | None = None, *, follow: bool = False) -> Measured:
+    def measure(self, rows: Array | None = None, *, paired: bool = False) -> Measured:
         own = self._rows.on(LocalBatches.of([self._frame if rows is None else self._frame.filter(rows)]))
         with np.errstate(all="ignore"):
             return Engine().run(
-                measure(replace(own, model=replace(own.model, paired=own.model.paired or follow)))
+                measure(replace(own, model=replace(own.model, paired=own.model.paired or paired)))
             )
 
     def harm(self, rows: Array) -> Array:
         """How much each of these rows worsens the metric, or its difference from the baseline's."""
-        measured = self.measure(rows, follow=True)
+        measured = self.measure(rows, paired=True)
         influence = (measured.difference or measured.model).estimate.influence
         assert influence is not None
         selection = influence.selection
