@@ -25,7 +25,7 @@ from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 from modelgate.table.binding import Binding
 from modelgate.table.given import Given, expected_names, released
-from modelgate.table.plan import make_plan
+from modelgate.table.planner import make_plan
 from modelgate.table.roles import Model
 from modelgate.table.table import CheckRows, Table
 from modelgate.tasks import registry as tasks

@@ -18,7 +18,7 @@ from modelgate.policy.model import Check, Policy, SliceKey
 from modelgate.report.outcome import Outcome
 from modelgate.report.wording import error_lines, unique_names
 from modelgate.table.given import Given
-from modelgate.table.plan import open_model
+from modelgate.table.planner import open_model
 
 _MEASURED = ("metric", "value", "low", "high", "rows", "reason")
 

@@ -23,7 +23,8 @@ from modelgate.report.wording import error_lines
 from modelgate.table.given import Given, expected_names
 from modelgate.table.inputs import Input
 from modelgate.table.masks import Masks
-from modelgate.table.plan import TablePlan, make_plan
+from modelgate.table.plan import TablePlan
+from modelgate.table.planner import make_plan
 
 
 def schema(policy: PolicySource) -> pa.DataFrameSchema:

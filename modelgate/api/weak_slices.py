@@ -15,7 +15,7 @@ from modelgate.readers.open import describe
 from modelgate.slice_search.findings import WeakSlices
 from modelgate.slice_search.search import search
 from modelgate.table.given import Given
-from modelgate.table.plan import make_plan
+from modelgate.table.planner import make_plan
 
 
 def weak_slices(

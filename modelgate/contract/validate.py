@@ -23,9 +23,11 @@ from modelgate.table.first_pass import FirstPass, first_pass, masked_rows
 from modelgate.table.inputs import ROW, Input
 from modelgate.table.masks import Gap, Mask, Masks
 from modelgate.table.offenders import Offenders, require_unique
-from modelgate.table.plan import TablePlan, model_of, plan_for
+from modelgate.table.plan import TablePlan
+from modelgate.table.planner import plan_for
 from modelgate.table.reading import Reading
 from modelgate.table.reference import reference_plan, with_reference
+from modelgate.table.roles import model_of
 from modelgate.table.table import Table, build_table
 
 _ITEM_HINT = "A query lists each item once. Remove the repeats, or pick one model's rows with `where`."

@@ -24,7 +24,7 @@ from modelgate.readers.open import describe, same_source
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 from modelgate.table.given import Given, released
-from modelgate.table.plan import make_plan
+from modelgate.table.planner import make_plan
 from modelgate.table.table import Table
 
 T = TypeVar("T")

@@ -22,7 +22,7 @@ from modelgate.report.numbers import notation_for
 from modelgate.report.outcome import Result
 from modelgate.report.wording import printable
 from modelgate.table.given import Given
-from modelgate.table.plan import open_model
+from modelgate.table.planner import open_model
 
 _HEADER = """\
 # A first policy, from `modelgate init`. Check each guess, then set the bars to what you need:

@@ -18,7 +18,8 @@ from modelgate.slice_search.bins import MOST_BINS, is_nameable
 from modelgate.slice_search.evaluated import ROW_NUMBERS, EvaluatedRows, collect
 from modelgate.table.given import Given
 from modelgate.table.inputs import Input
-from modelgate.table.plan import TablePlan, make_plan
+from modelgate.table.plan import TablePlan
+from modelgate.table.planner import make_plan
 from modelgate.table.read import read_inputs
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row)s?$|^unnamed)|[a-z]I[dD]$")

@@ -19,7 +19,8 @@ from modelgate.table.plan import Side, TablePlan
 # Gives the rows that the run lacks the labels' own version of these inputs.
 Fill = Callable[[pl.DataFrame, Collection[Input]], pl.DataFrame]
 
-_VARIES = "\x1fvaries"
+# A column that a step needs only while it runs.
+_WORKING = "\x1fworking"
 
 
 def arranged(plan: TablePlan, side: Side, rows: Batches, fill: Fill) -> Batches:
@@ -74,7 +75,7 @@ def with_baseline_items(plan: TablePlan, rows: Batches) -> Batches:
     among = is_kept | ~(is_kept & has_row(ROW, LABEL_ROW)).any().over(query)
 
     def complete(frame: pl.DataFrame) -> pl.DataFrame:
-        frame = _spread(frame.with_columns(among.alias(_VARIES)), has, pl.col(_VARIES), query)
+        frame = _spread(frame.with_columns(among.alias(_WORKING)), has, pl.col(_WORKING), query)
         return frame.with_columns(pl.col(UNJUDGED).fill_null(True))
 
     return rows.map(complete)
@@ -100,14 +101,16 @@ def _by_result(
 ) -> tuple[Batches, list[Input]]:
     """The filters that pick results. The others are the same throughout every query, and pick queries."""
     unsure = {
-        read.key + _VARIES: pl.when(among).then(read.col) for read in filters if read not in side.on_outputs
+        f"{read.key}\x1fvaries": pl.when(among).then(read.col)
+        for read in filters
+        if read not in side.on_outputs
     }
     varying = {}
     if unsure:
         varies = {key: (answer.min() < answer.max()).over(query) for key, answer in unsure.items()}
         rows = rows.map(lambda frame: frame.with_columns(**varies), keep="if it fits")
         (varying,) = rows.answer([Tallies({key: pl.col(key) for key in varies})])
-    return rows, [read for read in filters if read in side.on_outputs or varying[read.key + _VARIES]]
+    return rows, [read for read in filters if read in side.on_outputs or varying[f"{read.key}\x1fvaries"]]
 
 
 def _as_unretrieved(
@@ -115,12 +118,16 @@ def _as_unretrieved(
 ) -> pl.DataFrame:
     """A judged item that `where` drops stays as a judgement, once, even if stacked runs repeat it."""
     is_result = has_row(ROW) & (where.col != 0).fill_null(True)
-    frame = frame.with_columns((is_judged & ~is_result.any().over(keys)).alias(_VARIES))
-    stays = pl.col(_VARIES) & pl.struct(*keys, _VARIES).is_first_distinct()
-    frame = frame.with_columns(stays.alias(_VARIES))
+    frame = frame.with_columns((is_judged & ~is_result.any().over(keys)).alias(_WORKING))
+    stays = pl.col(_WORKING) & pl.struct(*keys, _WORKING).is_first_distinct()
+    frame = frame.with_columns(stays.alias(_WORKING))
     return frame.with_columns(
-        *(pl.when(~pl.col(_VARIES)).then(pl.col(key)).alias(key) for key in (ROW, *outputs)),
-        pl.when(pl.col(_VARIES) | ~has_row(ROW)).then(1).otherwise(where.col).cast(pl.UInt8).alias(where.key),
+        *(pl.when(~pl.col(_WORKING)).then(pl.col(key)).alias(key) for key in (ROW, *outputs)),
+        pl.when(pl.col(_WORKING) | ~has_row(ROW))
+        .then(1)
+        .otherwise(where.col)
+        .cast(pl.UInt8)
+        .alias(where.key),
     )
 
 

@@ -18,7 +18,9 @@ from modelgate.table.inputs import Input
 from modelgate.table.masks import among
 from modelgate.table.numbering import Codebook, places, slice_names, sorted_names
 from modelgate.table.offenders import Offence, Offenders
-from modelgate.table.plan import TablePlan, model_of, plan_for
+from modelgate.table.plan import TablePlan
+from modelgate.table.planner import plan_for
+from modelgate.table.roles import model_of
 from modelgate.table.spelling import as_class
 from modelgate.table.table import CheckRows, Encoder, Table, build_table
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from modelgate.errors import BadData, DataError, PolicyError, listed
-from modelgate.policy.model import Columns, Policy
+from modelgate.policy.model import Baseline, Columns, Policy
 from modelgate.policy.sql import with_sources
+from modelgate.readers.source import Source
+from modelgate.table.inputs import BASELINE
 from modelgate.table.spelling import as_class, in_class_order
 
 
@@ -111,3 +113,38 @@ class Model:
 
 def _pattern(text: str) -> re.Pattern[str]:
     return re.compile("(.+)".join(map(re.escape, text.split("*", 1))), re.IGNORECASE)
+
+
+def model_of(policy: Policy, data: Source, labels: Source | None = None) -> Model:
+    outputs, truths = (_names(source, policy) for source in (data, labels or data))
+    return Model(policy, policy.columns, policy.threshold, data.name, outputs, truths)
+
+
+def _names(source: Source, policy: Policy) -> list[str]:
+    return list(dict.fromkeys([*source.columns, *policy.derive]))
+
+
+def baseline_model(model: Model, other: Source | None) -> Model:
+    """In other columns of the same rows, in other rows of the same table, or in a table of its own."""
+    policy, own = model.policy, model.policy.baseline or Baseline()
+    in_same_rows = other is None and not own.where
+    columns = policy.columns
+    if own.columns:
+        # The model's outputs must not stand in for those that the baseline lacks.
+        shared = {role: name for role, name in columns.items() if role not in policy.task.outputs}
+        columns = Columns(shared | own.columns)
+    elif in_same_rows and model.name("score"):
+        # With only a threshold of its own, the baseline is the same score, cut elsewhere.
+        columns = Columns(columns | {"score": model.name("score")})
+    threshold = (
+        own.threshold if own.threshold is not None or "prediction" in own.columns else policy.threshold
+    )
+    if other:
+        model = replace(model, source=other.name, available=_names(other, policy))
+    return replace(
+        model,
+        columns=columns,
+        threshold=threshold,
+        side="" if in_same_rows else BASELINE,
+        mapped_only=bool(own.columns) or in_same_rows,
+    )

@@ -10,7 +10,7 @@ import modelgate
 from modelgate import PolicyError
 from modelgate.policy.load import load_policy
 from modelgate.table.given import Given
-from modelgate.table.plan import make_plan
+from modelgate.table.planner import make_plan
 from tests.helpers import by_slice, complaint, each, gate, table, write
 
 # The absolute errors in `sales` are 2, 6 and 13. The tables disagree about every shop's town.

@@ -1,0 +1,256 @@
+"""Makes the plan of a run, from the policy and the tables' headers alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from modelgate.errors import BadData, DataError, PolicyError
+from modelgate.policy.model import Check, Policy
+from modelgate.readers.source import Source, no_such_column
+from modelgate.table.binding import Binding
+from modelgate.table.columns import DATA, LABELS
+from modelgate.table.given import Given
+from modelgate.table.inputs import BASELINE, LABEL_ROW, ROW, Input
+from modelgate.table.origins import Origins
+from modelgate.table.plan import MATCH_HINT, Side, TablePlan
+from modelgate.table.reading import Reading, Scope, slice_inputs
+from modelgate.table.roles import Model, baseline_model, model_of
+
+
+def open_model(policy: Policy, given: Given) -> tuple[Model, Source, Source | None]:
+    data = given.open(given.data, policy)
+    labels = None if given.labels is None else given.open(given.labels, policy)
+    return model_of(policy, data, labels), data, labels
+
+
+def make_plan(policy: Policy, checks: Sequence[Check], given: Given, now: datetime) -> TablePlan:
+    model, data, labels = open_model(policy, given)
+    compares = any(check.rule.reference == "baseline" for check in checks)
+    other = given.open(given.baseline, policy) if compares and given.baseline is not None else None
+    return plan_for(model, checks, now, data, labels, other)
+
+
+def plan_for(
+    model: Model,
+    checks: Sequence[Check],
+    now: datetime,
+    data: Source,
+    labels: Source | None = None,
+    baseline_data: Source | None = None,
+) -> TablePlan:
+    return _Planner(model, checks, data, labels, baseline_data).plan(now)
+
+
+class _Planner:
+    def __init__(
+        self, model: Model, checks: Sequence[Check], data: Source, labels: Source | None, other: Source | None
+    ) -> None:
+        self.model, self.checks, self.data, self.labels, self.other = model, checks, data, labels, other
+        self.policy, task = model.policy, model.policy.task
+        self.baseline = baseline_model(model, other)
+        self.compares = any(check.rule.reference == "baseline" for check in checks)
+        self.has_own_rows = self.compares and bool(self.baseline.side)
+        self.ids = tuple(Input(name, "id") for name in self.policy.columns.names("id"))
+        # Drift checks alone, as on the table that drift is measured from, need no queries.
+        only_drift = not labels and all("reference" in check.rule.call.reads for check in checks)
+        pair = [
+            Input(model.required_name(role), "id") for role in task.query_and_item or () if not only_drift
+        ]
+        # Models that are stacked in one table have no order in common.
+        is_stacked = self.has_own_rows and other is None
+        self.keys = tuple(pair) or (self.ids if self.policy.match != "row" or is_stacked else ())
+        if (labels or self.has_own_rows) and not self.keys:
+            self._require_order()
+        filtered = self.policy.where or any(check.where for check in checks)
+        self.query = pair[0] if pair and (labels or filtered or self.policy.max_missing) else None
+        self.errors: list[DataError] = []
+        self.origins = Origins(
+            self.policy,
+            data,
+            labels,
+            ids=[read.name for read in self.keys],
+            truths=model.names(task.truths),
+            outputs=model.names(task.outputs),
+        )
+
+    def _require_order(self) -> None:
+        if self.policy.match == "id" or (self.labels and not self.policy.match):
+            raise PolicyError(
+                f"{'--labels' if self.labels else '--baseline'} cannot be lined up. {MATCH_HINT}"
+            )
+        if not self.data.ordered:
+            raise PolicyError(
+                "On Spark, rows have no order, so a second table needs the columns to match rows on. "
+                "Map them: columns: {id: ...}."
+            )
+
+    def plan(self, now: datetime) -> TablePlan:
+        policy, origins = self.policy, self.origins
+        readings = {check: self._reading(check) for check in self.checks}
+        inputs = [read for reading in readings.values() for read in reading.inputs]
+        placing = self._placing(readings.values())
+        copies = self._copies(inputs) if self.has_own_rows else {}
+        clock = [Input(policy.columns["time"], "time")] if policy.label_delay else []
+        own = [*self.ids, *self.keys, *clock, *copies, *(read for read in inputs if not read.side)]
+        model = self._side(origins, self.data, self.labels, own, policy.where, placing)
+        baseline = None
+        if self.has_own_rows:
+            baseline, copies = self._baseline_side([read for read in inputs if read.side], copies, placing)
+        for reading in readings.values():
+            self._refuse_leaks(reading, model, baseline)
+        self._require_columns()
+        names = [policy.positive, *(name for role in policy.task.outputs for name in self._classes(role))]
+        return TablePlan(
+            policy,
+            now,
+            readings,
+            model,
+            baseline,
+            self.ids,
+            self.keys,
+            self.query,
+            copies,
+            where_waits=bool(model.where and origins.reads_truth(model.columns[model.where])),
+            class_names=frozenset(filter(None, names)),
+            truth_is_text="text" in map(policy.read.types.get, self.model.names(policy.task.truths)),
+            errors=tuple(dict.fromkeys([*origins.errors, *self.errors])),
+        )
+
+    def _classes(self, role: str) -> Iterable[str]:
+        return self.model.classes(role) if self.policy.task.roles[role].shape == "classes" else ()
+
+    def _reading(self, check: Check) -> Reading:
+        policy, columns = self.policy, self.policy.columns
+        own = Binding(self.model, check)
+        other = Binding(self.baseline, check, own) if check.rule.reference == "baseline" else None
+        if other and other.scores and own.scores and list(other.scores) != list(own.scores):
+            problem = "the baseline's score columns are not for the same classes as the model's"
+            raise BadData(DataError(problem))
+        of_queries = bool(self.query and own.is_grouped)
+        where = Input(check.where, "condition", "query filter" if of_queries else "") if check.where else None
+        weight, cluster, time = (
+            Input(columns[role], policy.task.roles[role].type) if role in columns else None
+            for role in ("weight", "cluster", "time")
+        )
+        reading = Reading(check, own, other, Scope(where), weight, cluster, None)
+        waits = bool(policy.label_delay) and (
+            check.rule.call.metric.complete_rows
+            or any(
+                self.origins.reads_truth(self.origins.column(read))
+                for read in reading.inputs
+                if not read.side
+            )
+        )
+        scope = Scope(where, check.last, waits, self._tables(own, compares=bool(other and other.model.side)))
+        return replace(reading, scope=scope, time=time if check.last or waits else None)
+
+    def _tables(self, binding: Binding, *, compares: bool) -> tuple[str, ...]:
+        """A row that only the baseline has is no concern of a check that does not compare with it."""
+        if self.query and not binding.is_grouped:
+            # Such a check reads the model's results, unless all that it measures is in the labels.
+            tables = {each.table for read in binding.required for each in self.origins.column(read).stored}
+            return (LABEL_ROW,) if tables == {LABELS} else (ROW,)
+        if compares or not self.has_own_rows:
+            return ()
+        return (ROW, LABEL_ROW) if self.labels or self.query else (ROW,)
+
+    def _placing(self, readings: Iterable[Reading]) -> list[Input]:
+        """The inputs that tell where a row belongs that the predictions lack, if another table has them.
+
+        Without them, a model could lose a whole slice unnoticed. Anywhere else such a row is an error anyway.
+        """
+        placing = []
+        for reading in readings:
+            if self.query and reading.model.is_grouped:
+                placing += reading.describing
+            elif self.policy.max_missing:
+                placing += [*slice_inputs(reading.check.by), *filter(self._is_of_ids, reading.describing)]
+        return list(dict.fromkeys(placing))
+
+    def _is_of_ids(self, read: Input) -> bool:
+        ids = {key.name for key in self.keys}
+        return all(each.name in ids or each.table == LABELS for each in self.origins.column(read).stored)
+
+    def _side(
+        self,
+        origins: Origins,
+        data: Source,
+        labels: Source | None,
+        inputs: Sequence[Input],
+        sql: str | None,
+        placing: Sequence[Input] = (),
+        side: str = "",
+    ) -> Side:
+        where = Input(sql, "condition", "filter", side) if sql else None
+        columns = {read: origins.column(read) for read in dict.fromkeys([*inputs, *filter(None, [where])])}
+        placing = [*placing, where] if where and (self.query or self._is_of_ids(where)) else placing
+        stand_ins = {
+            read: column
+            for read in placing
+            if any(each.table == DATA for each in columns[read].stored)
+            and (column := origins.wholly_from(LABELS, read))
+        }
+        filters = (read for read in columns if read.type == "condition")
+        on_outputs = frozenset(read for read in filters if origins.reads_output(columns[read]))
+        return Side(data, labels, columns, where, origins, stand_ins, on_outputs)
+
+    def _copies(self, inputs: Sequence[Input]) -> dict[Input, Input]:
+        """Both models must have the same truth. Without ids, it is also the only sign that rows line up."""
+        if self.other is None and self.labels:
+            return {}
+        truths = [read for read in inputs if read.part == "truth"]
+        if self.keys or self.policy.match:
+            truths = [read for read in truths if self.baseline.holds(read.name)]
+        elif not truths:
+            truths = [Input(name, "slice", "truth") for name in self.model.names(self.policy.task.truths)]
+        if not (self.keys or self.policy.match):
+            held = [read.name for read in truths if self.model.holds(read.name)]
+            lacking = next((name for name in held if not self.baseline.holds(name)), None)
+            if lacking or not held or len(held) < len(truths):
+                problem = (
+                    "is not in the table" if lacking else "has no truth in common with the model's table"
+                )
+                problem += ", so nothing shows that its rows line up with the model's"
+                raise BadData(DataError(problem, lacking, hint=MATCH_HINT, source=self.baseline.source))
+        return {read: replace(read, side=BASELINE) for read in truths}
+
+    def _baseline_side(
+        self, inputs: Sequence[Input], copies: dict[Input, Input], placing: Sequence[Input]
+    ) -> tuple[Side, dict[Input, Input]]:
+        policy, where = self.policy, self.policy.baseline and self.policy.baseline.where
+        origins, data, labels = self.origins, self.data, self.labels
+        if self.other:
+            outputs = self.baseline.names(policy.task.outputs)
+            origins, data, labels = Origins(policy, self.other, outputs=outputs), self.other, None
+            if not where and policy.where and origins.wholly_from(DATA, Input(policy.where, "condition")):
+                where = policy.where
+        if not self.query:
+            known = (read for read in placing if origins.wholly_from(DATA, read))
+            copies = copies | {read: replace(read, side=BASELINE) for read in known}
+        keys = [replace(read, side=BASELINE) for read in self.keys]
+        side = self._side(
+            origins, data, labels, [*inputs, *keys, *copies.values()], where or None, side=BASELINE
+        )
+        self.errors += origins.errors
+        return side, copies
+
+    def _refuse_leaks(self, reading: Reading, model: Side, baseline: Side | None) -> None:
+        for binding in reading.bindings:
+            # A baseline's own file is another table, whose columns cannot be this one's truth.
+            side = baseline if binding.model.side and baseline else model
+            if side.data is self.data:
+                for output in (read for read in binding.required if read.part == "output"):
+                    for truth in binding.truths:
+                        self.origins.refuse_leak(side.columns[output], model.columns[truth])
+
+    def _require_columns(self) -> None:
+        """The labels need the ids too; and a type for a column that no table has is a typo."""
+        labels = self.labels
+        if labels:
+            absent = (read.name for read in self.keys if read.name not in labels.columns)
+            self.errors += [no_such_column(name, labels.columns, labels.name) for name in absent]
+        known = {*self.model.available, *self.model.truth_available, *self.baseline.available}
+        untyped = (name for name in self.policy.read.types if name not in known)
+        self.errors += [no_such_column(name, self.data.columns, self.data.name) for name in untyped]
