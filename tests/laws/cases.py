@@ -7,6 +7,7 @@ Set LAW_SEEDS to try that many cases a task.
 
 import os
 import random
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -145,8 +146,8 @@ TASKS = {
         | {"quantiles": {"0.1": "old_p10", "0.9": "old_p90"}},
         rules("target prediction", "mae <= 7")
         + rules("target prediction shop at", "mase(season=1) <= 1")
-        + rules("target p10 p90", "coverage >= 0.2")
-        + rules("target p90", "pinball(q=0.9) <= 3")
+        # One quantile is read with the others, since they must not cross.
+        + rules("target p10 p90", "coverage >= 0.2", "pinball(q=0.9) <= 3")
         + rules("p10 p90", "interval_width <= 20"),
     ),
     "multiclass": Task(
@@ -278,8 +279,12 @@ class Case:
 
         self.where = rng.choice([None, None, TEST_SPLIT, IN_STOCK if self.is_ranking else None])
         self.delay_days = 10 if self.task.truths and self.chance(0.3) else None
-        self.describing = {role: name for role, name in [("weight", "w"), ("cluster", "user")] if self.chance(0.35)}
-        self.confidence = rng.choice([{}, {}, {"confidence": 0.9}, {"confidence": 0.9, "inconclusive": "pass"}])
+        self.describing = {
+            role: name for role, name in [("weight", "w"), ("cluster", "user")] if self.chance(0.35)
+        }
+        self.confidence = rng.choice(
+            [{}, {}, {"confidence": 0.9}, {"confidence": 0.9, "inconclusive": "pass"}]
+        )
         # Derived truths and outputs, and their stored columns. Some replace a column of the same name.
         derivable = [name for name in (*self.task.truths, *self.task.outputs) if name != "correct"]
         self.stored_as = {name: rng.choice([name, f"raw_{name}"]) for name in self.some(derivable, 0.3)}
@@ -437,7 +442,9 @@ class Case:
                 if table in row.tables
             ]
 
-        tables = {"data": records("data", [*names, *(old.values() if self.baseline == "columns" else ())], {})}
+        tables = {
+            "data": records("data", [*names, *(old.values() if self.baseline == "columns" else ())], {})
+        }
         if self.baseline == "file":
             tables["baseline"] = records("baseline", names, old)[::-1]
         elif self.baseline == "stacked":
@@ -481,11 +488,12 @@ def differences(left, right, path=""):
 
 
 def findings(report):
-    """All of a report that does not name its sources. Of invalid data, only that it is invalid."""
+    """A report without the names of its sources. Of invalid data, only that it is invalid."""
     if report["verdict"] == "invalid":
         return {"verdict": "invalid"}
-    keys = ("verdict", "task", "rows", "filtered", "missing", "pending", "decisions", "checks", "notes")
-    return {key: report[key] for key in keys}
+    keys = ("verdict", "task", "rows", "filtered", "missing", "pending", "decisions", "checks")
+    notes = [re.sub(r"(the whole of) .*", r"\1 the reference", note) for note in report["notes"]]
+    return {key: report[key] for key in keys} | {"notes": notes}
 
 
 def assert_mostly(outcomes, what):
@@ -495,4 +503,4 @@ def assert_mostly(outcomes, what):
 
 def assert_same(left, right, where):
     found = differences(left, right)
-    assert not found, f"{found[:3]} in {where}"
+    assert not found, f"{[each[:200] for each in found[:3]]} in {where}"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import NamedTuple
 
 from tests.laws.cases import ANIMALS, IN_STOCK, NOW, SLICES, TOPICS
 
@@ -55,9 +56,13 @@ def reads_labels(case, check):
     return any(name in (*case.task.truths, *case.only_in_labels) for name in names)
 
 
+def answer(where, cells):
+    return None if cells[where.column] is None else where.holds(cells[where.column])
+
+
 def answers(case, check, cells, filters):
     """What each filter says of a row: True, False, or None if it cannot tell."""
-    said = [None if cells[each.column] is None else each.holds(cells[each.column]) for each in filters if each]
+    said = [answer(where, cells) for where in filters if where]
     delay = timedelta(days=case.delay_days if case.delay_days and reads_labels(case, check) else 0)
     if delay or check.last_days:
         oldest = delay + timedelta(days=check.last_days or 9999)
@@ -66,9 +71,7 @@ def answers(case, check, cells, filters):
 
 
 def is_kept_in_baseline(case, row):
-    where = case.where
-    is_dropped = where and row.cells[where.column] is not None and not where.holds(row.cells[where.column])
-    return "baseline" in row.tables and not is_dropped
+    return "baseline" in row.tables and not (case.where and answer(case.where, row.cells) is False)
 
 
 def rows(case, check):
@@ -77,7 +80,9 @@ def rows(case, check):
     partners = {"data"} | ({"labels"} if case.has_labels and reads_labels(case, check) else set())
     partners |= {"baseline"} if compares_rows else set()
     for row in case.rows:
-        exists = "data" in row.tables or (case.has_labels and "labels" in row.tables)
+        # In a stacked table, the label joins the baseline's row, which the policy's `where` drops.
+        is_taken = case.baseline == "stacked" and "baseline" in row.tables
+        exists = "data" in row.tables or (case.has_labels and "labels" in row.tables and not is_taken)
         cells = known_cells(case, row)
         said = answers(case, check, cells, [case.where, check.where])
         if False not in said and (exists or (compares_rows and is_kept_in_baseline(case, row))):
@@ -89,26 +94,76 @@ def rows(case, check):
 
 
 def query_rows(case, check):
-    """As `rows`. An item with no score was not retrieved, and a query that lacks anything else goes whole."""
+    """As `rows`, for a metric of whole queries."""
     queries = defaultdict(list)
     for row in case.rows:
-        if "data" in row.tables or (case.has_labels and "labels" in row.tables):
-            queries[row.cells["query"]].append(row)
+        queries[row.cells["query"]].append(row)
     for own in queries.values():
-        tables = set().union(*(row.tables for row in own))
-        for row in own:
-            # What describes the query reaches all its rows.
-            cells = known_cells(case, row)
-            for name in case.reference[0]:
-                cells[name] = row.cells[name] if table_of(case, name) in tables else None
-            filters = [each for each in (case.where, check.where) if each != IN_STOCK]
-            said = answers(case, check, cells, filters)
-            if IN_STOCK in (case.where, check.where) and cells["stock"] == 0:
-                cells["score"] = None
-            if False not in said:
-                is_spoilt = None in said or any(cells[name] is None for name in case.describing.values())
-                is_blank = any(row.cells[name] is None and table_of(case, name) in row.tables for name in ("label", "score"))
-                yield row, cells, is_spoilt or is_blank, not is_spoilt
+        tables = set().union(*(tables_of_item(case, row) for row in own))
+        described = {
+            name: own[0].cells[name] if table_of(case, name) in tables or name in case.in_both else None
+            for name in case.reference[0]
+        }
+        of_query = [where for where in (case.where, check.where) if where != IN_STOCK]
+        # Beside `model = 'new'` the policy's filter varies within a query, so it picks results.
+        said = answers(
+            case, check, described, of_query[case.baseline == "stacked" and case.where != IN_STOCK :]
+        )
+        if False in said:
+            continue
+        items = [(row, item) for row in own if (item := item_of(case, check, row))]
+        lacks = None in said or any(described[name] is None for name in case.describing.values())
+        is_spoilt = lacks or any(item.spoils_query for _, item in items)
+        # A query with no judgements is left out, and is not missing.
+        is_judged = not case.has_labels or "labels" in tables
+        for row, item in items:
+            cells = row.cells | described | {"score": item.score, "label": item.label}
+            yield row, cells, item.is_blank or (is_spoilt and is_judged), not is_spoilt
+
+
+def tables_of_item(case, row):
+    """The baseline's row of a stacked table describes the query and judges the item, as the model's does."""
+    return row.tables | ({"data"} if case.baseline == "stacked" and "baseline" in row.tables else set())
+
+
+class Item(NamedTuple):
+    # None if it was not retrieved, or not judged.
+    score: float | None
+    label: int | None
+    # A blank score or label counts as missing, but the item keeps its place.
+    is_blank: bool
+    # Without the item the others would move up, so its whole query is missing.
+    spoils_query: bool
+
+
+def item_of(case, check, row):
+    """None if the row is neither a result nor a judgement."""
+    cells, compares_rows = row.cells, check.compares and case.has_baseline_rows
+    kept = [True if where is None else answer(where, cells) for where in (case.where, check.where)]
+    is_result = "data" in row.tables and kept[0] is not False
+    has_label = table_of(case, "label") in tables_of_item(case, row)
+    is_judgement = has_label and (cells["label"] is not None or (case.has_labels and not picks_results(case)))
+    in_baseline = compares_rows and is_kept_in_baseline(case, row)
+    if not (is_result or is_judgement or in_baseline):
+        return None
+    needed = ["score"] * is_result + ["label"] * (has_label and (is_result or is_judgement))
+    needed += ["old_score"] * (in_baseline if compares_rows else check.compares and is_result)
+    is_undecided = (is_result or in_baseline) and kept[0] is None
+    is_undecided |= is_result and check.where == IN_STOCK and kept[1] is None
+    # Two models may retrieve different items only if they share the judgements.
+    is_shared = case.has_labels or (case.baseline == "stacked" and is_judgement)
+    is_unpaired = compares_rows and not is_shared and ("data" in row.tables) != ("baseline" in row.tables)
+    is_picked = is_result and not (check.where == IN_STOCK and kept[1] is False)
+    return Item(
+        cells["score"] if is_picked else None,
+        cells["label"] if has_label else None,
+        any(cells[name] is None for name in needed),
+        is_undecided or (is_unpaired and (is_result or in_baseline)),
+    )
+
+
+def picks_results(case):
+    return case.baseline == "stacked" or case.where == IN_STOCK
 
 
 def slice_of(case, check, row, cells):
@@ -116,10 +171,12 @@ def slice_of(case, check, row, cells):
     key = []
     for column, name_of in (SLICES[each] for each in check.by):
         cell = cells[column]
-        if cell is None and table_of(case, column) not in row.tables and not reads_queries(case, check):
-            if column not in case.in_both or "labels" not in row.tables or row.cells[column] is None:
-                return None
+        if table_of(case, column) not in row.tables and not reads_queries(case, check):
+            in_labels = column in case.in_both and "labels" in row.tables
+            in_baseline = check.compares and case.has_baseline_rows and is_kept_in_baseline(case, row)
             cell = row.cells[column]
+            if cell is None or not (in_labels or (in_baseline and column not in case.only_in_labels)):
+                return None
         key.append(None if cell is None else name_of(cell))
     return tuple(key)
 
@@ -159,7 +216,8 @@ def value(case, check, used):
         queries = defaultdict(list)
         for cells in used:
             queries[cells["query"]].append(cells)
-        terms = [(weight(query[0]), reciprocal_rank(query)) for query in queries.values()]
+        judged = [query for query in queries.values() if any(cells["label"] is not None for cells in query)]
+        terms = [(weight(query[0]), reciprocal_rank(query)) for query in judged]
     elif check.rule.metric in OF_ROW:
         terms = [(weight(cells), OF_ROW[check.rule.metric](cells)) for cells in used]
     else:

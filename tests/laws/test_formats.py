@@ -30,7 +30,9 @@ def as_parquet(records, stem, rng):
 
 
 def as_sheet(records, stem, rng):
-    with xlsxwriter.Workbook(path := stem.with_suffix(".xlsx"), {"default_date_format": "yyyy-mm-dd"}) as book:
+    with xlsxwriter.Workbook(
+        path := stem.with_suffix(".xlsx"), {"default_date_format": "yyyy-mm-dd"}
+    ) as book:
         sheet = book.add_worksheet()
         for number, cells in enumerate([records[0].keys(), *(record.values() for record in records)]):
             sheet.write_row(number, 0, cells)
@@ -71,13 +73,15 @@ def law(task, seed, folder):
     tables, expected, outcomes = case.tables(), findings(case.report()), []
     for form in FORMS[seed % 2 :: 2]:
         # The tables of one run need not share a form.
-        forms = {name: form if name == "data" or case.chance(0.5) else case.rng.choice(FORMS) for name in tables}
+        forms = {
+            name: form if name == "data" or case.chance(0.5) else case.rng.choice(FORMS) for name in tables
+        }
         given = {
             name: forms[name](records, folder / f"{seed}-{form.__name__}-{name}", case.rng)
             for name, records in tables.items()
         }
         report = case.report(tables=given)
-        where = f"{case}, {({name: each.__name__ for name, each in forms.items()})}"
+        where = f"{case}, { ({name: each.__name__ for name, each in forms.items()}) }"
         if report["verdict"] == "invalid" and expected["verdict"] != "invalid":
             errors = report["data_errors"]
             assert errors, where

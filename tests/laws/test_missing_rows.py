@@ -27,11 +27,15 @@ def assert_results(case, check, entries):
         key, where = slice_key(entry), f"{entry} in {case}"
         if check.by and not key:
             # This one result stands for all the slices that are large enough.
-            large = [key for key, result in expected.items() if result.selected >= check.more.get("min_rows", 0)]
+            large = [
+                key for key, result in expected.items() if result.selected >= check.more.get("min_rows", 0)
+            ]
             if entry["status"] in ("pass", "inconclusive"):
                 assert lost.isdisjoint(large), where
-                assert entry["rows"] == sum(len(expected[key].used) for key in large), where
-                assert entry["missing"] == sum(expected[key].missing for key in large), where
+                # With class=each, a row is in one slice for each class.
+                times = len(case.task.outputs) if "class=each" in check.text else 1
+                assert entry["rows"] == times * sum(len(expected[key].used) for key in large), where
+                assert entry["missing"] == times * sum(expected[key].missing for key in large), where
             continue
         result = expected.get(key, oracle.Result())
         counts = len(result.used), result.missing
