@@ -57,6 +57,12 @@ def multiclass_row(rng):
     return {"label": label} | {f"p_{name}": round(odds[name] / sum(odds.values()), 6) for name in ANIMALS}
 
 
+def decided_row(rng):
+    """Two classes are so rare that one check's rows may hold them and another's not."""
+    label, guess = rng.choices([*ANIMALS, "owl", "yak"], [30, 30, 30, 1, 1], k=2)
+    return {"label": label, "prediction": label if rng.random() < 0.6 else guess}
+
+
 def multilabel_row(rng):
     rows = {topic: binary_row(rng) for topic in TOPICS}
     return {f"is_{t}": rows[t]["label"] for t in TOPICS} | {f"p_{t}": rows[t]["score"] for t in TOPICS}
@@ -134,7 +140,7 @@ TASKS = {
         ("target",),
         ("prediction",),
         {"prediction": "old_prediction"},
-        rules("target prediction", "mae <= 7", "rmse <= 5", "wape <= 0.5", "r2 >= 0.2"),
+        rules("target prediction", "mae <= 7", "rmse <= naive", "wape <= 0.5", "r2 >= 0.2"),
     ),
     "forecast": Task(
         {"task": "regression"},
@@ -161,6 +167,16 @@ TASKS = {
             "label p_cat p_dog p_fox",
             *("accuracy >= 0.3", "f1(average=macro) >= 0.7", "recall(class=each) >= 0.1", "log_loss <= 2"),
         ),
+    ),
+    "rare classes": Task(
+        {"task": "multiclass"},
+        {},
+        decided_row,
+        ("label",),
+        ("prediction",),
+        {"prediction": "old_prediction"},
+        rules("label prediction", "accuracy >= naive", "f1(average=macro) >= 0.3", "recall(class=each) >= 0.1")
+        + rules("prediction", "selection_rate(class=each) <= 0.9"),
     ),
     "multilabel": Task(
         {"task": "multilabel"},
