@@ -175,7 +175,9 @@ TASKS = {
         ("label",),
         ("prediction",),
         {"prediction": "old_prediction"},
-        rules("label prediction", "accuracy >= naive", "f1(average=macro) >= 0.3", "recall(class=each) >= 0.1")
+        rules(
+            "label prediction", "accuracy >= naive", "f1(average=macro) >= 0.3", "recall(class=each) >= 0.1"
+        )
         + rules("prediction", "selection_rate(class=each) <= 0.9"),
     ),
     "multilabel": Task(
@@ -422,6 +424,13 @@ class Case:
             if lost in row.cells:
                 row.cells[lost] = None
             row.tables.discard(lost)
+
+    def blank_anywhere(self):
+        """Gaps that the oracle does not model: in an id, or in one row's description of its query."""
+        if self.max_missing and self.chance(0.4):
+            row = self.rng.choice(self.rows)
+            row.cells[self.rng.choice([*self.ids, "region", "amount", "w"])] = None
+        return self
 
     @property
     def has_baseline_rows(self):

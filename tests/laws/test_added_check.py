@@ -4,7 +4,7 @@ from tests.laws.cases import ROWS, Case, assert_mostly, assert_same, every_task,
 
 
 def law(task, seed):
-    case = Case(task, seed)
+    case = Case(task, seed).blank_anywhere()
     checks = list(case.checks)
     checks.insert(case.rng.randint(0, len(checks)), added := case.draw_check("added"))
     before, after = case.report(), case.report(checks)

@@ -69,7 +69,7 @@ FORMS = [*FILES, as_pandas, as_parts, as_mixed_parts]
 
 def law(task, seed, folder):
     """Two seeds in a row try every form. The report to match is that of Polars frames."""
-    case = Case(task, seed)
+    case = Case(task, seed).blank_anywhere()
     tables, expected, outcomes = case.tables(), findings(case.report()), []
     for form in FORMS[seed % 2 :: 2]:
         # The tables of one run need not share a form.

@@ -1,8 +1,10 @@
 """Blanking cells or removing partners never gives a pass in which a result lost more than its budget."""
 
+import polars as pl
 import pytest
 from scipy.stats import binom
 
+from tests.helpers import by_slice, gate
 from tests.laws import oracle
 from tests.laws.cases import ROWS, Case, assert_mostly, every_task, results_of, seeds
 
@@ -67,3 +69,20 @@ def test_no_result_passes_that_lost_too_many_rows(task):
     reported, lost = zip(*(law(task, seed) for seed in seeds(15)), strict=True)
     assert_mostly(reported, "gave a report")
     assert any(lost), "no result lost too many rows, so the budget was never tried"
+
+
+@pytest.mark.parametrize("baseline", ["file", "stacked"])
+def test_a_skipped_row_counts_against_the_slice_that_another_table_gives_it(baseline):
+    """The model skips 18 of the 20 rows of region b. Random cases seldom have all three tables."""
+    rows = pl.DataFrame({"id": range(100), "prediction": range(100), "region": ["a"] * 80 + ["b"] * 20})
+    labels, settings = rows.select("id", target="prediction"), {}
+    if baseline == "file":
+        data, given = rows.head(82), {"labels": labels, "baseline": rows}
+    else:
+        models = rows.head(82).with_columns(model=pl.lit("new")), rows.with_columns(model=pl.lit("old"))
+        data, given = pl.concat(models).drop("region"), {"labels": labels.with_columns(rows["region"])}
+        settings = {"where": "model = 'new'", "baseline": {"where": "model = 'old'"}}
+    check = {"check": "mae <= baseline", "by": "region"}
+    report = gate(data, check, given=given, columns={"id": "id"}, max_missing=0.2, **settings)
+    assert by_slice(report, "missing") == {"a": 0, "b": 18}
+    assert by_slice(report, "status") == {"a": "pass", "b": "undefined"}

@@ -22,14 +22,14 @@ def add_copies(case, records, names, is_exempt=lambda record, name: False):
 
 
 def law(task, seed):
-    case = Case(task, seed, labels=True)
+    case = Case(task, seed, labels=True).blank_anywhere()
     tables = case.tables()
     expected = case.report(tables=tables)
 
     def ids(record):
         return tuple(record[name] for name in case.ids)
 
-    predicted = {ids(row.cells) for row in case.rows if "data" in row.tables}
+    predicted = {ids(row.cells) for row in case.rows if "data" in row.tables and None not in ids(row.cells)}
     sliced_by = {SLICES[key][0] for check in case.checks for key in check.by}
 
     def places_row(record, name):
