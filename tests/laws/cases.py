@@ -404,15 +404,17 @@ class Case:
         columns += ["latency", "region", "device", "store", "amount", "split", "at", "w", "user", "stock"]
         for lost in rng.sample(columns, 4) + self.some(partners, 0.5):
             self._lose(lost, rng.sample(self.rows, 1 if self.is_ranking else 2))
-        if self.chance(0.7):
-            key = check.by[0] if check.by else "region"
-            column, slice_of = SLICES[key]
+        if self.chance(0.8):
+            # The region APAC is small enough to be lost whole within the table's budget.
+            if not check.is_across and self.chance(0.6):
+                check.by = ("region",)
             groups = {}
             for row in self.rows:
-                if row.cells[column] is not None:
-                    groups.setdefault(slice_of(row.cells[column]), []).append(row)
+                keys = [SLICES[key] for key in check.by or ["region"]]
+                if all(row.cells[column] is not None for column, _ in keys):
+                    groups.setdefault(tuple(name(row.cells[column]) for column, name in keys), []).append(row)
             most = min(groups.values(), key=len)[: int(0.6 * self.max_missing * len(self.rows))]
-            self._lose(rng.choice(read + partners or columns), most)
+            self._lose(rng.choice(read * 2 + partners or columns), most)
 
     def _lose(self, lost, rows):
         """Take these rows out of a table, or blank one of their cells."""

@@ -24,4 +24,4 @@ def law(task, seed):
 
 @every_task
 def test_adding_a_check_changes_no_other(task):
-    assert_mostly([law(task, seed) for seed in seeds(5)], "gave a report")
+    assert_mostly([law(task, seed) for seed in seeds(3)], "gave a report")

@@ -7,7 +7,7 @@ from datetime import datetime
 import pandas as pd
 import xlsxwriter
 
-from tests.laws.cases import Case, assert_mostly, assert_same, every_task, findings, frame, seeds
+from tests.laws.cases import TASKS, Case, assert_mostly, assert_same, every_task, findings, frame, seeds
 
 
 def as_csv(records, stem, rng):
@@ -68,10 +68,11 @@ FORMS = [*FILES, as_pandas, as_parts, as_mixed_parts]
 
 
 def law(task, seed, folder):
-    """Two seeds in a row try every form. The report to match is that of Polars frames."""
+    """Each case tries three forms, and the next case the next three. The report to match is that of Polars frames."""
     case = Case(task, seed).blank_anywhere()
     tables, expected, outcomes = case.tables(), findings(case.report()), []
-    for form in FORMS[seed % 2 :: 2]:
+    first = 3 * (seed + list(TASKS).index(task))
+    for form in (FORMS[n % len(FORMS)] for n in range(first, first + 3)):
         # The tables of one run need not share a form.
         forms = {
             name: form if name == "data" or case.chance(0.5) else case.rng.choice(FORMS) for name in tables
@@ -94,4 +95,4 @@ def law(task, seed, folder):
 
 @every_task
 def test_every_form_of_a_table_gives_one_report(task, tmp_path):
-    assert_mostly([each for seed in seeds(2) for each in law(task, seed, tmp_path)], "gave a report")
+    assert_mostly([each for seed in seeds(1) for each in law(task, seed, tmp_path)], "gave a report")

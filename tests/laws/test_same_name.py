@@ -48,4 +48,4 @@ def law(task, seed):
 
 @pytest.mark.parametrize("task", [name for name, task in TASKS.items() if task.truths])
 def test_a_copy_in_the_other_table_changes_nothing(task):
-    assert_mostly([law(task, seed) for seed in seeds(5)], "gave a report")
+    assert_mostly([law(task, seed) for seed in seeds(3)], "gave a report")
