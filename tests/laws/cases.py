@@ -414,7 +414,7 @@ class Case:
                 if all(row.cells[column] is not None for column, _ in keys):
                     groups.setdefault(tuple(name(row.cells[column]) for column, name in keys), []).append(row)
             most = min(groups.values(), key=len)[: int(0.6 * self.max_missing * len(self.rows))]
-            self._lose(rng.choice(read * 2 + partners or columns), most)
+            self._lose(rng.choice(read * 3 + partners or columns), most)
 
     def _lose(self, lost, rows):
         """Take these rows out of a table, or blank one of their cells."""
