@@ -405,15 +405,16 @@ class Case:
         for lost in rng.sample(columns, 4) + self.some(partners, 0.5):
             self._lose(lost, rng.sample(self.rows, 1 if self.is_ranking else 2))
         if self.chance(0.8):
-            # The region APAC is small enough to be lost whole within the table's budget.
+            # The region APAC is small enough to lose most of its rows within the table's budget.
             if not check.is_across and self.chance(0.6):
-                check.by = ("region",)
+                check.by, check.where, check.last_days = ("region",), None, None
             groups = {}
             for row in self.rows:
                 keys = [SLICES[key] for key in check.by or ["region"]]
                 if all(row.cells[column] is not None for column, _ in keys):
                     groups.setdefault(tuple(name(row.cells[column]) for column, name in keys), []).append(row)
-            most = min(groups.values(), key=len)[: int(0.6 * self.max_missing * len(self.rows))]
+            # A few rows stay, so that only the budget can make the result undefined.
+            most = min(groups.values(), key=len)[4:][: int(0.6 * self.max_missing * len(self.rows))]
             self._lose(rng.choice(read * 3 + partners or columns), most)
 
     def _lose(self, lost, rows):

@@ -104,11 +104,9 @@ def query_rows(case, check):
             name: own[0].cells[name] if table_of(case, name) in tables or name in case.in_both else None
             for name in case.reference[0]
         }
-        of_query = [where for where in (case.where, check.where) if where != IN_STOCK]
         # Beside `model = 'new'` the policy's filter varies within a query, so it picks results.
-        said = answers(
-            case, check, described, of_query[case.baseline == "stacked" and case.where != IN_STOCK :]
-        )
+        filters = [check.where] if case.baseline == "stacked" else [case.where, check.where]
+        said = answers(case, check, described, [where for where in filters if where != IN_STOCK])
         if False in said:
             continue
         items = [(row, item) for row in own if (item := item_of(case, check, row))]
@@ -142,7 +140,9 @@ def item_of(case, check, row):
     kept = [True if where is None else answer(where, cells) for where in (case.where, check.where)]
     is_result = "data" in row.tables and kept[0] is not False
     has_label = table_of(case, "label") in tables_of_item(case, row)
-    is_judgement = has_label and (cells["label"] is not None or (case.has_labels and not picks_results(case)))
+    # A result that the policy's `where` drops stays only if it has a label.
+    is_dropped = "data" in tables_of_item(case, row) and not is_result
+    is_judgement = has_label and (cells["label"] is not None or (case.has_labels and not is_dropped))
     in_baseline = compares_rows and is_kept_in_baseline(case, row)
     if not (is_result or is_judgement or in_baseline):
         return None
@@ -160,10 +160,6 @@ def item_of(case, check, row):
         any(cells[name] is None for name in needed),
         is_undecided or (is_unpaired and (is_result or in_baseline)),
     )
-
-
-def picks_results(case):
-    return case.baseline == "stacked" or case.where == IN_STOCK
 
 
 def slice_of(case, check, row, cells):
