@@ -205,7 +205,7 @@ class _Planner:
             truths = [read for read in truths if self.baseline.holds(read.name)]
         elif not truths:
             truths = [Input(name, "slice", "truth") for name in self.model.names(self.policy.task.truths)]
-        if not (self.keys or self.policy.match):
+        if self.other and not (self.keys or self.policy.match):
             held = [read.name for read in truths if self.model.holds(read.name)]
             lacking = next((name for name in held if not self.baseline.holds(name)), None)
             if lacking or not held or len(held) < len(truths):
@@ -213,7 +213,7 @@ class _Planner:
                     "is not in the table" if lacking else "has no truth in common with the model's table"
                 )
                 problem += ", so nothing shows that its rows line up with the model's"
-                raise BadData(DataError(problem, lacking, hint=MATCH_HINT, source=self.baseline.source))
+                raise BadData(DataError(problem, lacking, hint=MATCH_HINT, source=self.other.name))
         return {read: replace(read, side=BASELINE) for read in truths}
 
     def _baseline_side(
@@ -227,7 +227,7 @@ class _Planner:
             if not where and policy.where and origins.wholly_from(DATA, Input(policy.where, "condition")):
                 where = policy.where
         if not self.query:
-            known = (read for read in placing if origins.wholly_from(DATA, read))
+            known = (read for read in placing if not self.other or origins.wholly_from(DATA, read))
             copies = copies | {read: replace(read, side=BASELINE) for read in known}
         keys = [replace(read, side=BASELINE) for read in self.keys]
         side = self._side(

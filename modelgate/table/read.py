@@ -197,13 +197,12 @@ def _paired(plan: TablePlan, own: Batches, other: Batches) -> tuple[Batches, int
     joined = own.map(lambda frame: keyed(frame, "", own_place)).join(
         other, on, plan.query.key if plan.query else None
     )
-    own_rows = (ROW, LABEL_ROW) if plan.model.labels or plan.query else (ROW,)
-    joined = joined.map(lambda frame: _with_copies(frame, copies, own_rows))
+    joined = joined.map(lambda frame: _with_copies(frame, copies))
     return queries.with_baseline_items(plan, joined) if plan.query else joined, filtered
 
 
-def _with_copies(frame: pl.DataFrame, copies: Mapping[Input, Input], own_rows: Sequence[str]) -> pl.DataFrame:
-    absent = frame.select(~has_row(*own_rows)).to_series()
+def _with_copies(frame: pl.DataFrame, copies: Mapping[Input, Input]) -> pl.DataFrame:
+    absent = frame[ROW].is_null()
     return frame.with_columns(
         agree(frame[read.key], frame[copy.key], read).cast(pl.UInt8).alias(agreement_key(copy))
         if read.part == "truth"

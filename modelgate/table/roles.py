@@ -6,14 +6,16 @@ import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import polars as pl
 
 from modelgate.errors import BadData, DataError, PolicyError, listed
 from modelgate.policy.model import Baseline, Columns, Policy
-from modelgate.policy.sql import with_sources
 from modelgate.readers.source import Source
-from modelgate.table.inputs import BASELINE
+from modelgate.table.columns import DATA
+from modelgate.table.inputs import BASELINE, Input
+from modelgate.table.origins import Origins
 from modelgate.table.spelling import as_class, in_class_order
 
 
@@ -22,14 +24,21 @@ class Model:
     policy: Policy
     columns: Columns
     threshold: float | None
-    # The name and the columns of the table that holds its outputs; and the columns beside the truth.
-    source: str
-    available: Collection[str]
-    truth_available: Collection[str]
+    # The table that holds its outputs, and the one that holds the truth, which may be the same.
+    source: Source
+    truth_source: Source
     side: str = ""
     # A second model in the same rows has no output unless it maps one.
     mapped_only: bool = False
     _by_class: dict[str, dict[str, str]] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def available(self) -> Collection[str]:
+        return dict.fromkeys([*self.source.columns, *self.policy.derive])
+
+    @cached_property
+    def truth_available(self) -> Collection[str]:
+        return dict.fromkeys([*self.truth_source.columns, *self.policy.derive])
 
     def name(self, role: str) -> str | None:
         """The mapped column; else the role's own name, unless that column has another role."""
@@ -57,7 +66,7 @@ class Model:
 
     def holds(self, column: str) -> bool:
         """Whether its own table has the column, or all that it is derived from."""
-        return with_sources([column], self.policy.derive) <= set(self.available)
+        return bool(Origins(self.policy, self.source).wholly_from(DATA, Input(column, "any")))
 
     def names(self, roles: Iterable[str]) -> list[str]:
         """The columns that would play these roles, whether or not a check reads them."""
@@ -116,12 +125,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 def model_of(policy: Policy, data: Source, labels: Source | None = None) -> Model:
-    outputs, truths = (_names(source, policy) for source in (data, labels or data))
-    return Model(policy, policy.columns, policy.threshold, data.name, outputs, truths)
-
-
-def _names(source: Source, policy: Policy) -> list[str]:
-    return list(dict.fromkeys([*source.columns, *policy.derive]))
+    return Model(policy, policy.columns, policy.threshold, data, labels or data)
 
 
 def baseline_model(model: Model, other: Source | None) -> Model:
@@ -140,7 +144,7 @@ def baseline_model(model: Model, other: Source | None) -> Model:
         own.threshold if own.threshold is not None or "prediction" in own.columns else policy.threshold
     )
     if other:
-        model = replace(model, source=other.name, available=_names(other, policy))
+        model = replace(model, source=other)
     return replace(
         model,
         columns=columns,

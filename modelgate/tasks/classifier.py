@@ -103,7 +103,7 @@ def decides_by_prediction(binding: Binding, *, has_scores: bool, own_way: str) -
         f"Say how the baseline decides: baseline: {{{own_way}: ...}} or baseline: {{prediction: ...}}. "
         "Or give both models the same columns."
     )
-    raise BadData(DataError(problem, hint=hint, source=model.source))
+    raise BadData(DataError(problem, hint=hint, source=model.source.name))
 
 
 def predicted(binding: Binding) -> Term:

@@ -214,3 +214,14 @@ def test_a_pattern_matches_a_derived_column_that_replaces_a_stored_one():
     policy = {"task": "multiclass", "columns": {"scores": "p_*"}, "derive": {"p_a": "abs(p_a)"}}
 
     assert modelgate.check(table, policy | {"checks": ["accuracy >= 1"]}).passed
+
+
+def test_a_baseline_file_needs_no_truth_that_is_derived_from_its_namesake():
+    policy = {
+        "columns": {"id": "id"},
+        "derive": {"target": "greatest(target, 0)"},
+        "checks": ["mae < baseline"],
+    }
+    tables = {"labels": {"id": [1, 2], "target": [1, 2]}, "baseline": {"id": [1, 2], "prediction": [2, 3]}}
+
+    assert modelgate.check({"id": [1, 2], "prediction": [1, 2]}, policy, **tables).passed
