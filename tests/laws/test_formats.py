@@ -68,7 +68,7 @@ FORMS = [*FILES, as_pandas, as_parts, as_mixed_parts]
 
 
 def law(task, seed, folder):
-    """Each case tries three forms, and the next case the next three. The report to match is that of Polars frames."""
+    """Each case tries the next three forms against the report of Polars frames."""
     case = Case(task, seed).blank_anywhere()
     tables, expected, outcomes = case.tables(), findings(case.report()), []
     first = 3 * (seed + list(TASKS).index(task))

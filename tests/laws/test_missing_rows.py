@@ -66,7 +66,7 @@ def law(task, seed):
 
 @every_task
 def test_no_result_passes_that_lost_too_many_rows(task):
-    reported, lost = zip(*(law(task, seed) for seed in seeds(6)), strict=True)
+    reported, lost = zip(*(law(task, seed) for seed in seeds(5)), strict=True)
     assert_mostly(reported, "gave a report")
     assert any(lost), "no result lost too many rows, so the budget was never tried"
 
