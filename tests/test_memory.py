@@ -146,7 +146,7 @@ def test_the_command_refuses_under_a_real_cap(tmp_path):
     index = pl.int_range(1_000_000)
     pl.select(label=index % 2 == 0, score=index % 1000 / 1000).write_parquet(tmp_path / "a.parquet")
     # Each check sorts the rows for itself: 200 of them take about 2 GB.
-    checks = [f"{{check: auc > 0.1, where: score > -{number}}}" for number in range(1, 201)]
+    checks = [f"{{check: auc > 0.1, where: score > {number}e-6}}" for number in range(1, 201)]
     (tmp_path / "policy.yaml").write_text(f"checks: [{', '.join(checks)}]")
     command = [sys.executable, "-c", CAPPED, "check", "a.parquet", "-p", "policy.yaml"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

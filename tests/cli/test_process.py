@@ -25,7 +25,7 @@ def stuck(*_, **__):
     print("stuck", flush=True)
     hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1)
 
-gate.load = stuck
+gate.validate = stuck
 run()
 """
 

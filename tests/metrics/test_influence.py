@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from modelgate.table.load import load
-from modelgate.table.tables import Given, open_tables
 
+from modelgate.contract.validate import validate
 from modelgate.engine.reducer import Engine, together
 from modelgate.engine.sums import Moments
 from modelgate.engine.terms import Stored
 from modelgate.policy.load import load_policy
+from modelgate.table.given import Given
+from modelgate.table.planner import make_plan
 from modelgate.tasks.registry import BUILT_IN as TASKS
 from tests.metrics.cases import calls
 from tests.metrics.tables import NOW, ROWS, measure, policy, table
@@ -23,11 +24,11 @@ NUDGE = 1e-6
 def influences(task, own, data):
     """For each call that has them: weight × gradient by row, query or series; and the variance."""
     rules = load_policy(policy(task, own, columns=WEIGHTED))
-    dataset = load(open_tables(rules, rules.checks, Given(data)), NOW)
+    rows = validate(make_plan(rules, rules.checks, Given(data), NOW)).checks
 
     def plan(check):
         call = check.rule.call
-        view = replace(dataset.view(check), paired=True, focus=call["class"])
+        view = replace(rows[check].model, paired=True, focus=call["class"])
         influence = (yield from call.metric.measure(view, call)).influence
         if influence is None:
             return None
