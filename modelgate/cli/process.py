@@ -44,9 +44,6 @@ def _prepare() -> None:
     # Polars' allocator would hold on to the reader's freed buffers, which adds 8% to the peak memory.
     arenas = max((os.cpu_count() or 1) // 4, 1)
     os.environ.setdefault("_RJEM_MALLOC_CONF", f"dirty_decay_ms:10,muzzy_decay_ms:0,narenas:{arenas}")
-    # Once glibc has freed a block this large, it reuses smaller ones instead of mapping fresh pages for
-    # each of NumPy's temporary arrays. This saves 15% of a long run.
-    bytes(30 << 20)
     sys.meta_path.insert(0, _HidePandasFromPandera())
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:

@@ -34,6 +34,9 @@ def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process id: threads hold memory of their own, and do not survive a fork."""
     from concurrent.futures import ThreadPoolExecutor
 
+    # Once any array this large has been freed, glibc reuses memory for NumPy's temporary arrays instead of
+    # mapping fresh pages for each. Without it, AUC and drift take half as long again.
+    np.empty(30 << 20, dtype=np.uint8)
     return ThreadPoolExecutor(thread_count(), _NAME)
 
 

@@ -19,7 +19,6 @@ from modelgate.table.convert import Converter, agree, as_join_key, field_kind, f
 from modelgate.table.inputs import BASELINE, LABEL_ROW, ROW, Input, has_row
 from modelgate.table.offenders import require_unique
 from modelgate.table.plan import Side, TablePlan
-from modelgate.table.sql import Program
 
 # The column that tables are joined on when they are matched by row.
 _PLACE = "\x1fplace"
@@ -51,26 +50,30 @@ class _Cells:
     """Gets some inputs' cells from a batch of stored columns, by running their SQL if they have any."""
 
     def __init__(self, options: ReadOptions, columns: Mapping[Input, Column]) -> None:
-        self._program, self._keys = Program(options), {}
-        self.fields: set[tuple[Stored, Kind]] = set()
-        for read, column in columns.items():
-            kind = field_kind(read, column)
-            if isinstance(column, Stored):
-                self.fields.add((column, kind))
-                self._keys[read] = column.key(kind)
-            elif read.type == "condition":
-                self._keys[read] = self._program.add_condition(column)
-            else:
-                self._keys[read] = self._program.add(column, kind)
-        self.has_sql = bool(self._program.fields)
-        self.fields |= self._program.fields
+        kinds = {read: field_kind(read, column) for read, column in columns.items()}
+        stored = {read: column for read, column in columns.items() if isinstance(column, Stored)}
+        derived = {read: column for read, column in columns.items() if isinstance(column, Derived)}
+        self.fields = {(column, kinds[read]) for read, column in stored.items()}
+        self._keys = {read: column.key(kinds[read]) for read, column in stored.items()}
+        self.program = None
+        if derived:
+            # The compiler is slow to import, and most policies have no SQL.
+            from modelgate.table.sql import Program
+
+            self.program = program = Program(options)
+            for read, column in derived.items():
+                is_filter = read.type == "condition"
+                self._keys[read] = (
+                    program.add_condition(column) if is_filter else program.add(column, kinds[read])
+                )
+            self.fields |= program.fields
 
     def __getstate__(self) -> dict[str, object]:
         """A copy on a Spark executor has no use for the fields, whose sources cannot be pickled."""
-        return {"_program": self._program, "_keys": self._keys}
+        return {"program": self.program, "_keys": self._keys}
 
     def __call__(self, frame: pl.DataFrame) -> dict[Input, pl.Series]:
-        frame = self._program.run(frame)
+        frame = self.program.run(frame) if self.program else frame
         return {read: frame[key] for read, key in self._keys.items()}
 
 
@@ -112,7 +115,7 @@ def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Colle
             filled(frame[read.key], frame[read.key + _STAND_IN], absent) for read in reads if read in placed
         )
 
-    numbered = numbered or plan.is_joined or own.has_sql
+    numbered = numbered or plan.is_joined or bool(own.program)
     rows = _read(plan, side, keys, own.fields | stand_ins.fields, numbered).map(compute)
     if plan.query:
         rows = rows if side.labels else rows.regrouped(prefix + plan.query.key)
