@@ -35,7 +35,11 @@ def gap_offences(plan: TablePlan, masks: Masks) -> dict[Gap, Offence]:
 def _no_value(plan: TablePlan, read: Input, rows: pl.Expr) -> Offence:
     delay, hint = plan.policy.label_delay, _BUDGET_HINT
     if read.type == "condition":
-        hint = f"{_NULL_HINT} {_UNANSWERED_HINT}" if plan.query and plan.model.labels else _NULL_HINT
+        hint = (
+            f"{_UNANSWERED_HINT} If the row is a result: mend it, or allow some with `max_missing`."
+            if plan.query and plan.model.labels
+            else _NULL_HINT
+        )
         found = offence(plan, read, rows, "is NULL", hint)
         is_where = read.part == "filter"
         return (
@@ -45,6 +49,8 @@ def _no_value(plan: TablePlan, read: Input, rows: pl.Expr) -> Offence:
         )
     if read.type in ("class", "binary"):
         hint += f" If a word such as NA is a class, say so: read: {{types: {{{read.name}: text}}}}."
+    if delay and plan.model.labels and not read.part and plan.origin(read)[1] == LABEL_ROW:
+        hint += " Rows that await a label need this column in the predictions."
     if delay and read.part == "truth":
         return offence(
             plan,
@@ -58,12 +64,16 @@ def _no_value(plan: TablePlan, read: Input, rows: pl.Expr) -> Offence:
 
 def _no_partner(plan: TablePlan, gap: Partner, rows: pl.Expr) -> Offence:
     data, other = plan.model.data.name, plan.model.labels.name if plan.model.labels else ""
+    filtered = ""
     if gap in ("no baseline", "only baseline") and (baseline := plan.baseline):
         stacked = baseline.where and baseline.data is plan.model.data
         other = f"the baseline ({baseline.where.name if baseline.where and stacked else baseline.data.name})"
+        filtered = (
+            " after `where`, which reads each table's own values" if baseline.where and not stacked else ""
+        )
     has, lacks = (data, other) if gap in ("no label", "no baseline") else (other, data)
     row = {"no prediction": LABEL_ROW, "only baseline": BASELINE + ROW}.get(gap, ROW)
-    hint = "Both must hold the same rows." + (f" {_BUDGET_HINT}" if plan.keys else "")
+    hint = f"Both must hold the same rows{filtered}." + (f" {_BUDGET_HINT}" if plan.keys else "")
     names = ", ".join(read.name for read in plan.keys) or None
     shown = pl.concat_str([read.col for read in plan.keys], separator=", ") if plan.keys else pl.lit(None)
     return Offence(rows, DataError(f"has rows that {lacks} lacks", names, hint=hint, source=has), shown, row)

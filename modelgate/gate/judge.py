@@ -97,6 +97,9 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
         _mark_undefined(results, reference.estimate, whose)
     _mark_undefined(results, model.estimate)
     results.mark(measured.sizes.rows == 0, "undefined", "there are no rows")
+    results.mark(
+        (measured.sizes.rows == 0) & (measured.sizes.missing > 0), "undefined", "all its rows are missing"
+    )
     undefined = ~model.estimate.defined | (measured.sizes.rows == 0)
     results.erase(undefined, "low", "high", "threshold", *_COMPARISON)
     results.erase(~results.are("inconclusive"), "rows_needed")

@@ -13,7 +13,7 @@ from modelgate.engine.counts import Counts
 from modelgate.engine.reducer import Plan, ask, both, together
 from modelgate.engine.sums import count_rows
 from modelgate.engine.terms import Array
-from modelgate.engine.view import View
+from modelgate.engine.view import Selection, View
 from modelgate.errors import listed
 from modelgate.inference.estimate import Doubt, Estimate, Reason
 from modelgate.inference.interval import Interval, rate_interval, with_interval
@@ -104,6 +104,8 @@ def measure(rows: CheckRows, max_missing: float = 0.0) -> Plan[Measured]:
     )
     if missing:
         parts = [_with_missing(part, missing[0], missing[1], max_missing) for part in parts]
+    if rows.missing_labelled and (wanted is None or names):
+        parts = yield from _with_lost_classes(parts, names, view, rows.missing_labelled, max_missing)
     if wanted != "each" or not names:
         return replace(parts[0], slices=rows.slices)
     if rows.slices is None:
@@ -121,11 +123,41 @@ def _no_such_class(wanted: str, view: View) -> Plan[Measured]:
 
 def _with_missing(measured: Measured, missing: Array, wanted: Array, budget: float) -> Measured:
     """A result is undefined if it lost more rows than the budget allows, beyond what chance explains."""
-    least, _ = rate_interval(missing / wanted, 1 / wanted, MISSING_TAIL / len(missing))
-    sizes = measured.sizes._replace(missing=missing, wanted=wanted, lost=least > budget)
+    measured = replace(measured, sizes=measured.sizes._replace(missing=missing, wanted=wanted))
     why = f"more of its rows are missing than max_missing allows ({budget * 100:g}%)"
-    model = replace(measured.model, estimate=measured.model.estimate.unless(sizes.lost, why))
-    return replace(measured, sizes=sizes, model=model)
+    return _lost(measured, _exceeds(missing, wanted, budget), why)
+
+
+def _with_lost_classes(
+    parts: Sequence[Measured], names: Sequence[str], view: View, missing: Selection, budget: float
+) -> Plan[list[Measured]]:
+    """A rare class can vanish within the budget of the whole, and leave a recall of 1 on what is left."""
+    classes = list(view.classes)
+    tallies = yield [
+        Counts(rows, (view["label"],), (len(classes) or 2,)) for rows in (missing, view.selection)
+    ]
+    lost, used = (tally.dense(tally.rows) for tally in tallies)
+    if not names:
+        most = np.asarray(_exceeds(lost, lost + used, max(budget, 0.5)).any(axis=1))
+        return [_lost(parts[0], most, "most rows of one true class are missing")]
+    too_many = _exceeds(lost, lost + used, budget)
+    why = f"more rows of the class are missing than max_missing allows ({budget * 100:g}%)"
+    return [
+        _lost(part, too_many[:, classes.index(name)], why) for part, name in zip(parts, names, strict=True)
+    ]
+
+
+def _exceeds(missing: Array, wanted: Array, share: float) -> Array:
+    least, _ = rate_interval(missing / wanted, 1 / wanted, MISSING_TAIL / missing.size)
+    return least > share
+
+
+def _lost(measured: Measured, lost: Array, why: str) -> Measured:
+    """This reason comes first, as it is the cause of the metric's own."""
+    estimate = measured.model.estimate
+    estimate = replace(estimate, undefined=(Reason(lost, why), *estimate.undefined))
+    sizes = measured.sizes._replace(lost=measured.sizes.lost | lost)
+    return replace(measured, sizes=sizes, model=replace(measured.model, estimate=estimate))
 
 
 def _measure(check: Check, view: View, baseline: View | None) -> Plan[Measured]:

@@ -27,9 +27,8 @@ _CODE = r"^[+-]?0[0-9]"
 # As floats, two ids of this length could become equal.
 _LONG = r"^[+-]?[0-9]{16,}$"
 # 31/01/2024, 2024.01.31, 31-Jan-24 or Jan 31, 2024: as text, such dates compare in the wrong order.
-# A version such as 1.2.10 is no date. ISO dates stay text, as they need no respelling.
-_LOCAL_DATE = r"(?i)[0-9]{4}|/|[a-z]{3}"
-_ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
+# A version such as 1.2.10 is no date.
+_SURELY_DATE = r"(?i)[0-9]{4}|/|[a-z]{3}"
 
 
 def choose_type(name: str, batches: Iterable[pl.Series]) -> AutoType:
@@ -49,7 +48,7 @@ def _type_of(values: pl.Series) -> AutoType:
     first = values.head(_DECIDING_VALUES)
     if as_boolean(first) is not None:
         return "boolean"
-    if _are_local_dates(first):
+    if _are_dates(first):
         return "date"
     if not numeric(first).all() or values.str.contains(_CODE).any():
         return "text"
@@ -66,11 +65,11 @@ def of_stored(dtype: pl.DataType) -> AutoType:
     return "boolean" if dtype == pl.Boolean else "text"
 
 
-def _are_local_dates(values: pl.Series) -> bool:
+def _are_dates(values: pl.Series) -> bool:
     written = values.str.extract(DATE + "(?:$|[ T,])")
-    if written.has_nulls() or written.str.contains(_ISO_DATE).all():
+    if written.has_nulls():
         return False
-    return written.str.contains(_LOCAL_DATE).all() and all(map(readings, written.unique()))
+    return written.str.contains(_SURELY_DATE).all() and all(map(readings, written.unique()))
 
 
 def as_boolean(values: pl.Series) -> pl.Series | None:

@@ -94,13 +94,13 @@ class Delimited(Part):
     def _by_record(self, unfinished: str, block: Block, before: int) -> tuple[list[list[str]], str]:
         """A block's rows. A quoted field may run on into the next block, and is then left `unfinished`."""
         text = unfinished + with_line_feeds(block.lines)
+        is_last = block.offset + len(block.lines) >= self._path.stat().st_size
         table = []
         try:
-            for row in self._checked_rows(text):
+            for row in self._checked_rows(text, is_last):
                 table.append(row)
         except MalformedRecord as error:
             rest = text[error.start :]
-            is_last = block.offset + len(block.lines) >= self._path.stat().st_size
             if isinstance(error, UnclosedQuote) and not is_last and len(rest) < _LONGEST_RECORD:
                 return table, rest
             lines_before = text.count("\n", 0, error.start) - unfinished.count("\n")
@@ -109,12 +109,14 @@ class Delimited(Part):
             raise refusal(self.name, problem, error.hint) from None
         return table, ""
 
-    def _checked_rows(self, text: str) -> Iterator[list[str]]:
+    def _checked_rows(self, text: str, is_last: bool) -> Iterator[list[str]]:
         width = len(self.header)
         for start, fields in records(text, self.separator):
-            # A lone "" is how a one-column table writes a missing value.
-            if is_blank(fields) and not (width == 1 and text.startswith('""', start)):
-                continue
+            # In a table of one column, a blank line is a missing value, unless it is the last.
+            if is_blank(fields):
+                if width > 1 or (is_last and text[start:] == "\n"):
+                    continue
+                fields = [""]
             if len(fields) != width:
                 count = "1 field" if len(fields) == 1 else f"{len(fields)} fields"
                 hint = (

@@ -51,7 +51,8 @@ def open_sheet(path: Path, name: str, names: Names, options: ReadOptions) -> Par
         cells = _exact(book, sheet, options.decimal).with_row_index(_ROW, 1)
         number, header = sheet.head[sheet.header_at]
         cells = cells.filter(pl.col(_ROW) > number)
-        if (blank := cells.select(_is_blank()).to_series()).any():
+        # In a table of one column, a blank row is a missing value.
+        if len(header) > 1 and (blank := cells.select(_is_blank()).to_series()).any():
             cells = cells.filter(~blank | pl.col(_ROW).is_in(_rows_with_errors(path, sheet.title)))
     cells = cells.drop(_ROW)
     part = Cells(name, header, cells.height, _without_midnights(cells).to_series)

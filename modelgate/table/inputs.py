@@ -24,6 +24,7 @@ ValueType = Literal[
     "any",  # A number or a category.
     "condition",  # The input's name is SQL.
 ]
+CLASSES = ("flag", "binary", "class")
 # Only which of their values are equal matters, so they are numbered once the table has been read.
 NUMBERED = ("binary", "class", "id", "cluster", "slice", "day")
 

@@ -28,6 +28,8 @@ class CheckMasks(NamedTuple):
     # Those that lack something, and all that it would have used but for that. None if none may be missing.
     missing: Mask
     wanted: Mask
+    # The missing rows whose true class is known.
+    missing_labelled: Mask
     # The rows that it would use without its own `where` and `last`; and those it would select without `last`.
     unfiltered: Mask
     at_any_time: Mask
@@ -80,7 +82,11 @@ class Masks:
             if plan.query
             else [gap.side + row for row in plan.side_of(gap).rows_of(gap)]
         )
-        return pl.all_horizontal(absent, *map(has_row, rows))
+        # A young row is not missing for want of a label, so it is for each value that the label would bring.
+        is_young = (
+            has_row(ROW) & self.young() if plan.model.labels and not plan.query and not gap.side else False
+        )
+        return absent & (pl.all_horizontal(map(has_row, rows)) | is_young)
 
     def _lacks_partner(self, gap: Partner) -> pl.Expr:
         plan = self._plan
@@ -127,18 +133,21 @@ class Masks:
                 self.columns[key] = pl.all_horizontal(conditions).fill_null(False)
         return self._keys[recipe]
 
-    def _within(self, period: timedelta) -> pl.Expr:
-        time = Input(self._policy.columns["time"], "time")
-        return time.col >= self._plan.now.timestamp() - period.total_seconds()
+    def _within(self, period: timedelta, *, whole_queries: bool = False) -> pl.Expr:
+        time, query = Input(self._policy.columns["time"], "time").col, self._plan.query
+        time = time.max().over(query.key) if query and whole_queries else time
+        return time >= self._plan.now.timestamp() - period.total_seconds()
 
     def _selects(self, scope: Scope) -> list[pl.Expr]:
         """A row that a filter has no answer for is selected, so that it is counted as missing."""
         answers = [where.col == 1 for where in (self._plan.model.where, scope.where) if where]
         delay = self._policy.label_delay if scope.waits else None
         if delay:
-            answers.append(~self._within(delay))
+            answers.append(~self._within(delay, whole_queries=scope.whole_queries))
         if scope.last:
-            answers.append(self._within(scope.last + (delay or timedelta())))
+            answers.append(
+                self._within(scope.last + (delay or timedelta()), whole_queries=scope.whole_queries)
+            )
         return [
             *(answer.fill_null(True) for answer in answers),
             *([has_row(*scope.tables)] if scope.tables else []),
@@ -176,12 +185,13 @@ class Masks:
         return reading.scope, frozenset(self._gaps_of(reading)), reading.model.is_grouped
 
     def _has_slice(self, reading: Reading) -> list[pl.Expr]:
-        """A null is a slice of its own, unless it is there only because a table lacks the row."""
+        """A null is a slice of its own, unless a table lacks the row that should have it by now."""
         plan, conditions = self._plan, []
         for read in reading.slicing.inputs if reading.slicing and plan.is_joined else ():
             rows = plan.model.rows_of(read)
             if not plan.query:
-                conditions.append(read.col.is_not_null() | pl.all_horizontal(map(has_row, rows)))
+                is_pending = has_row(ROW) & self.young()
+                conditions.append(read.col.is_not_null() | pl.all_horizontal(map(has_row, rows)) | is_pending)
             else:
                 conditions.append(read.col.is_not_null() | ~pl.col(UNJUDGED))
         return conditions
@@ -198,7 +208,7 @@ class Masks:
             else []
         )
         usable = [~self._is_unusable(reading)] if self._forgives or self._plan.query else []
-        missing = wanted = None
+        missing = wanted = labelled = None
         if self._forgives:
             is_missing = self._any_missing() if of_all else self._is_missing(reading)
             usable += [~is_missing] if of_all else []
@@ -206,6 +216,8 @@ class Masks:
             wanted = self._define(
                 ("wanted", recipe), [*placed, is_missing | pl.all_horizontal(*usable, *counts)]
             )
+            if label := reading.model.by_role.get("label"):
+                labelled = self._define(("labelled", recipe), [*placed, is_missing, label.col.is_not_null()])
         used = unfiltered = self._define(("used", recipe), [*placed, *usable, *counts])
         if scope.where or scope.last:
             everywhere = scope._replace(where=None, last=None)
@@ -214,7 +226,14 @@ class Masks:
         at_any_time = self.selected(scope._replace(last=None)) if reading.slicing else None
         key = (scope, reading.check.by) if has_slice else scope
         return CheckMasks(
-            self.selected(scope), self._define(key, placed), used, missing, wanted, unfiltered, at_any_time
+            self.selected(scope),
+            self._define(key, placed),
+            used,
+            missing,
+            wanted,
+            labelled,
+            unfiltered,
+            at_any_time,
         )
 
 

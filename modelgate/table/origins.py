@@ -63,20 +63,29 @@ class Origins:
 
     def reads_truth(self, column: Column) -> bool:
         truths = (self._resolve(Input(name, "any"), LABELS, only=False) for name in self._truths)
-        from_labels = any(each.table == LABELS for each in column.stored)
-        return from_labels or any(self.is_made_of(column, truth) for truth in truths)
+        return any(self.is_made_of(column, truth) for truth in truths)
 
     def reads_output(self, column: Column) -> bool:
         outputs = with_sources(self._outputs, self._policy.derive)
         return any(each.table == DATA and each.name in outputs for each in column.stored)
 
-    def refuse_leak(self, output: Column, truth: Column) -> None:
-        if self._has_all(truth) and self.is_made_of(output, truth):
-            problem = f'is a model\'s output, and is made of the truth, "{truth.name}"'
+    def refuse_leak(self, output: Column, truth: Column, *, of_baseline: bool) -> None:
+        """A baseline may be an ingredient of the truth, as a list price is of the price paid."""
+        if not self._has_all(truth):
+            return
+        if self.is_made_of(output, truth):
+            name, problem = output.name, f'is a model\'s output, and is made of the truth, "{truth.name}"'
             hint = "An output must not read the truth. Map or derive it from the model's own columns."
-            if LABELS not in self._sources:
-                hint += " If the truth is in another table, give that as --labels."
-            self.errors[DataError(problem, output.name, hint=hint, source=self._sources[DATA].name)] = None
+        elif not of_baseline and output.stored and output.stored <= truth.stored:
+            name, problem = truth.name, f'is the truth, and is made of the model\'s output, "{output.name}"'
+            hint = (
+                "The truth must not read an output. Check that its own columns are there, under these names."
+            )
+        else:
+            return
+        if LABELS not in self._sources:
+            hint += " If the truth is in another table, give that as --labels."
+        self.errors[DataError(problem, name, hint=hint, source=self._sources[DATA].name)] = None
 
     def _has_all(self, column: Column) -> bool:
         return all(each.name in self._columns[each.table] for each in column.stored)

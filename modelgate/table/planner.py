@@ -8,9 +8,11 @@ from datetime import datetime
 
 from modelgate.errors import BadData, DataError, PolicyError
 from modelgate.policy.model import Check, Policy
+from modelgate.policy.sql import with_sources
+from modelgate.readers.open import same_source
 from modelgate.readers.source import Source, no_such_column
 from modelgate.table.binding import Binding
-from modelgate.table.columns import DATA, LABELS
+from modelgate.table.columns import DATA, LABELS, Column
 from modelgate.table.given import Given
 from modelgate.table.inputs import BASELINE, LABEL_ROW, ROW, Input
 from modelgate.table.origins import Origins
@@ -22,13 +24,25 @@ from modelgate.table.roles import Model, baseline_model, model_of
 def open_model(policy: Policy, given: Given) -> tuple[Model, Source, Source | None]:
     data = given.open(given.data, policy)
     labels = None if given.labels is None else given.open(given.labels, policy)
-    return model_of(policy, data, labels), data, labels
+    if labels and labels.name == data.name and not labels.files:
+        labels = labels._replace(name=f"the labels' {labels.name}")
+    model = model_of(policy, data, labels)
+    if labels and (same_source(given.data, given.labels) or set(data.files) & set(labels.files)):
+        truths, outputs = (
+            with_sources(model.names(roles), policy.derive)
+            for roles in (policy.task.truths, policy.task.outputs)
+        )
+        if truths & outputs:
+            raise PolicyError("The labels are the data itself. Give the table that holds the truth.")
+    return model, data, labels
 
 
 def make_plan(policy: Policy, checks: Sequence[Check], given: Given, now: datetime) -> TablePlan:
     model, data, labels = open_model(policy, given)
     compares = any(check.rule.reference == "baseline" for check in checks)
     other = given.open(given.baseline, policy) if compares and given.baseline is not None else None
+    if other and other.name == data.name and not other.files:
+        other = other._replace(name=f"the baseline's {other.name}")
     return plan_for(model, checks, now, data, labels, other)
 
 
@@ -41,6 +55,10 @@ def plan_for(
     baseline_data: Source | None = None,
 ) -> TablePlan:
     return _Planner(model, checks, data, labels, baseline_data).plan(now)
+
+
+def _reads_labels(column: Column) -> bool:
+    return any(each.table == LABELS for each in column.stored)
 
 
 class _Planner:
@@ -63,7 +81,7 @@ class _Planner:
         self.keys = tuple(pair) or (self.ids if self.policy.match != "row" or is_stacked else ())
         if (labels or self.has_own_rows) and not self.keys:
             self._require_order()
-        filtered = self.policy.where or any(check.where for check in checks)
+        filtered = self.policy.where or self.policy.label_delay or any(c.where or c.last for c in checks)
         self.query = pair[0] if pair and (labels or filtered or self.policy.max_missing) else None
         self.errors: list[DataError] = []
         self.origins = Origins(
@@ -101,6 +119,7 @@ class _Planner:
         for reading in readings.values():
             self._refuse_leaks(reading, model, baseline)
         self._require_columns()
+        where = model.where and model.columns[model.where]
         names = [policy.positive, *(name for role in policy.task.outputs for name in self._classes(role))]
         return TablePlan(
             policy,
@@ -112,7 +131,7 @@ class _Planner:
             self.keys,
             self.query,
             copies,
-            where_waits=bool(model.where and origins.reads_truth(model.columns[model.where])),
+            where_waits=bool(where and (origins.reads_truth(where) or _reads_labels(where))),
             class_names=frozenset(filter(None, names)),
             truth_is_text="text" in map(policy.read.types.get, self.model.names(policy.task.truths)),
             errors=tuple(dict.fromkeys([*origins.errors, *self.errors])),
@@ -135,16 +154,20 @@ class _Planner:
             for role in ("weight", "cluster", "time")
         )
         reading = Reading(check, own, other, Scope(where), weight, cluster, None)
-        waits = bool(policy.label_delay) and (
-            check.rule.call.metric.complete_rows
-            or any(
-                self.origins.reads_truth(self.origins.column(read))
-                for read in reading.inputs
-                if not read.side
-            )
-        )
-        scope = Scope(where, check.last, waits, self._tables(own, compares=bool(other and other.model.side)))
+        waits = bool(policy.label_delay) and self._needs_labels(reading)
+        tables = self._tables(own, compares=bool(other and other.model.side))
+        scope = Scope(where, check.last, waits, tables, of_queries and bool(check.last or waits))
         return replace(reading, scope=scope, time=time if check.last or waits else None)
+
+    def _needs_labels(self, reading: Reading) -> bool:
+        """A slice or a weight that happens to be among the labels is no reason to leave young rows out."""
+        origins, model = self.origins, reading.model
+        columns = {read: origins.column(read) for read in reading.inputs if not read.side}
+        measured = {*model.required, *model.optional, reading.scope.where}
+        return model.call.metric.complete_rows or any(
+            origins.reads_truth(column) or (read in measured and _reads_labels(column))
+            for read, column in columns.items()
+        )
 
     def _tables(self, binding: Binding, *, compares: bool) -> tuple[str, ...]:
         """A row that only the baseline has is no concern of a check that does not compare with it."""
@@ -202,7 +225,7 @@ class _Planner:
             return {}
         truths = [read for read in inputs if read.part == "truth"]
         if self.keys or self.policy.match:
-            truths = [read for read in truths if self.baseline.holds(read.name)]
+            truths = [read for read in truths if self._baseline_has_truth(read)]
         elif not truths:
             truths = [Input(name, "slice", "truth") for name in self.model.names(self.policy.task.truths)]
         if self.other and not (self.keys or self.policy.match):
@@ -216,14 +239,38 @@ class _Planner:
                 raise BadData(DataError(problem, lacking, hint=MATCH_HINT, source=self.other.name))
         return {read: replace(read, side=BASELINE) for read in truths}
 
+    def _baseline_has_truth(self, truth: Input) -> bool:
+        """Where the truth and an output share a name, the baseline's column of that name is its output."""
+        origins = Origins(self.policy, self.baseline.source)
+        if not (column := origins.wholly_from(DATA, truth)):
+            return False
+        outputs = (
+            origins.column(Input(name, "any")) for name in self.baseline.names(self.policy.task.outputs)
+        )
+        return not any(origins.is_made_of(output, column) for output in outputs)
+
+    def _with_labels(self, other: Source, inputs: Sequence[Input]) -> tuple[Origins, Source | None]:
+        """A baseline file is joined with the labels if it needs a column that the model takes from them."""
+        outputs = self.baseline.names(self.policy.task.outputs)
+        alone = Origins(self.policy, other, outputs=outputs)
+        if not self.labels or all(alone.wholly_from(DATA, read) for read in inputs):
+            return alone, None
+        ids = [read.name for read in self.keys]
+        own = [name for name in self.labels.columns if name in ids or name not in self.data.columns]
+        joined = Origins(self.policy, other, self.labels._replace(columns=own), ids=ids, outputs=outputs)
+        # What comes from the labels alone would be the same for both models.
+        if all(any(each.table == DATA for each in joined.column(read).stored) for read in inputs):
+            return joined, self.labels
+        return alone, None
+
     def _baseline_side(
         self, inputs: Sequence[Input], copies: dict[Input, Input], placing: Sequence[Input]
     ) -> tuple[Side, dict[Input, Input]]:
         policy, where = self.policy, self.policy.baseline and self.policy.baseline.where
         origins, data, labels = self.origins, self.data, self.labels
         if self.other:
-            outputs = self.baseline.names(policy.task.outputs)
-            origins, data, labels = Origins(policy, self.other, outputs=outputs), self.other, None
+            data, (origins, labels) = self.other, self._with_labels(self.other, inputs)
+            copies = {} if labels else copies
             if not where and policy.where and origins.wholly_from(DATA, Input(policy.where, "condition")):
                 where = policy.where
         if not self.query:
@@ -243,7 +290,11 @@ class _Planner:
             if side.data is self.data:
                 for output in (read for read in binding.required if read.part == "output"):
                     for truth in binding.truths:
-                        self.origins.refuse_leak(side.columns[output], model.columns[truth])
+                        self.origins.refuse_leak(
+                            side.columns[output],
+                            model.columns[truth],
+                            of_baseline=binding is not reading.model,
+                        )
 
     def _require_columns(self) -> None:
         """The labels need the ids too; and a type for a column that no table has is a typo."""

@@ -37,7 +37,8 @@ def arranged(plan: TablePlan, side: Side, rows: Batches, fill: Fill) -> Batches:
         rows, picks_results = _by_result(
             described(rows, [where], pl.lit(True)), [where], side, pl.lit(True), query
         )
-        if picks_results:
+        # One that drops nothing, as `rank <= 10` may, needs no answer from a query without results either.
+        if picks_results or not rows.answer([Tallies({"out": where.col == 0})])[0]["out"]:
             outputs = [read.key for read in side.columns if read.part == "output"]
             truths = [read.col.is_not_null() for read in side.columns if read.part == "truth"]
             is_judged = pl.all_horizontal(has_row(LABEL_ROW), *truths)

@@ -22,6 +22,8 @@ class Scope(NamedTuple):
     waits: bool = False
     # After a join: the row numbers of the tables whose rows these are.
     tables: tuple[str, ...] = ()
+    # Whether a row has the age of its query's newest row, so that a query is kept or left out whole.
+    whole_queries: bool = False
 
 
 class Slicing(NamedTuple):

@@ -18,7 +18,7 @@ from modelgate.policy.values import spell_seconds
 from modelgate.readers.part import frame_of
 from modelgate.table.binding import Binding
 from modelgate.table.first_pass import FirstPass, RowCounts, class_inputs, class_rows
-from modelgate.table.inputs import NUMBERED, Input
+from modelgate.table.inputs import CLASSES, NUMBERED, Input
 from modelgate.table.masks import Mask
 from modelgate.table.numbering import Codebook, case_notes, number_groups, places, slice_names, sorted_names
 from modelgate.table.reading import Reading
@@ -42,6 +42,8 @@ class CheckRows:
     classes: Sequence[str]
     # The missing rows, and all that it would have read but for that. None if no row is missing.
     missing: tuple[Selection, Selection] | None
+    # The missing rows whose true class is known, if there are any.
+    missing_labelled: Selection | None
     # Its rows without its own `where` and `last`, which the contract has not vouched for.
     unfiltered: Selection
 
@@ -55,7 +57,9 @@ class CheckRows:
             view and replace(view, selection=replace(view.selection, table=batches))
             for view in (self.model, self.baseline)
         )
-        return replace(self, model=model or self.model, baseline=baseline, missing=None)
+        return replace(
+            self, model=model or self.model, baseline=baseline, missing=None, missing_labelled=None
+        )
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,9 @@ class _Builder:
         kept |= {
             mask
             for own in self.masks.of.values()
-            for mask in map(self._needed, (own.used, own.missing, own.wanted, own.unfiltered))
+            for mask in map(
+                self._needed, (own.used, own.missing, own.wanted, own.missing_labelled, own.unfiltered)
+            )
             if mask
         }
 
@@ -199,12 +205,20 @@ class _Builder:
             selection = replace(selection, weight=Column(reading.weight.key))
         if reading.cluster:
             selection = replace(selection, cluster=Column("\x1fcluster"), cluster_count=self.clusters)
-        missing = None
+        missing = labelled = None
         if masks.missing and self.found.size(masks.missing):
             missing = (
                 replace(plain, keep=self._needed(masks.missing)),
                 replace(plain, keep=self._needed(masks.wanted)),
             )
+        label = reading.model.by_role.get("label")
+        if (
+            masks.missing_labelled
+            and self.found.size(masks.missing_labelled)
+            and label
+            and label.type in CLASSES
+        ):
+            labelled = replace(plain, keep=self._needed(masks.missing_labelled))
         model, *baseline = (self._view(reading, binding, selection) for binding in reading.bindings)
         unfiltered = Selection(batches, self._needed(masks.unfiltered))
         return CheckRows(
@@ -214,6 +228,7 @@ class _Builder:
             slices,
             self._own_classes(reading),
             missing,
+            labelled,
             unfiltered,
         )
 

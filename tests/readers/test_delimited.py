@@ -144,7 +144,8 @@ def test_missing_cells(save):
 
 
 def test_one_column_keeps_its_missing_value(save):
-    assert cells(save('x\n1\n""\n\n2\n'), "x:number") == [1, None, 2]
+    # pandas writes it as "", and Polars as a blank line. One blank line at the end is no row.
+    assert cells(save('x\n1\n""\n\n2\n\n'), "x:number") == [1, None, None, 2]
 
 
 def test_one_column_as_several_kinds(save):

@@ -201,12 +201,20 @@ def test_a_sheet_keeps_every_digit_and_odd_cell(save):
 
 
 def test_an_error_in_a_sheet_is_a_missing_value_not_a_blank_row(save):
-    assert cells(save(workbook(a=[[], ["x"], [1], ["#N/A"], [], [2]]), "p.xlsx"), "x:number") == [1, None, 2]
+    assert cells(save(workbook(a=[[], ["x", "y"], [1], ["#N/A"], [], [2]]), "p.xlsx"), "x:number") == [
+        1,
+        None,
+        2,
+    ]
 
 
 def test_an_error_in_another_sheet_leaves_a_blank_row_blank(save):
-    path = save(workbook(a=[["y"], [1], ["#N/A"]], b=[["x"], [1], [], ["#N/A"], [2]]), "p.xlsx")
+    path = save(workbook(a=[["y"], [1], ["#N/A"]], b=[["x", "z"], [1], [], ["#N/A"], [2]]), "p.xlsx")
     assert cells(path, "x:number") == [1, None, 2]
+
+
+def test_a_blank_row_in_a_sheet_of_one_column_is_a_missing_value(save):
+    assert cells(save(workbook(a=[["x"], [1], [], [2]]), "p.xlsx"), "x:number") == [1, None, 2]
 
 
 def test_a_decimal_mark_applies_to_the_text_of_a_sheet_and_not_its_numbers(save):

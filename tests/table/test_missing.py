@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from pytest import approx  # noqa: PT013
 
+import modelgate
 from tests.helpers import by_slice, complaint, each, gate, offences, table, write
 
 NOW, OLD, YOUNG = "2026-05-20", "2026-05-01", "2026-05-19"
@@ -215,3 +216,36 @@ def test_a_window_whose_labels_stopped_is_undefined_in_a_long_table():
     window = {"check": "recall >= 1", "last": "10d"}
     report = delayed(table("t label prediction", *history, *recent), "recall >= 1", window, max_missing="5%")
     assert (each(report, "status"), counts(report)) == (["pass", "undefined"], [(202, 10), (2, 10)])
+
+
+def test_a_rare_class_cannot_vanish_within_the_budget():
+    label = ["a"] * 490 + ["b"] * 490 + ["c"] * 20
+    table = {"label": label, "prediction": [*label[:982], *[None] * 18]}
+    rules = ["recall(class=each) >= 0.9", "f1(average=macro) >= 0.9"]
+
+    report = modelgate.check(table, {"task": "multiclass", "max_missing": "2%", "checks": rules}).to_dict()
+
+    assert [result["status"] for result in report["checks"]] == ["pass", "pass", "undefined", "undefined"]
+
+
+@pytest.mark.parametrize(("lost", "status"), [(18, "undefined"), (5, "pass")])
+def test_recall_is_undefined_without_most_of_the_positives(lost, status):
+    table = {"label": [1] * 20 + [0] * 980, "score": [None] * lost + [0.9] * (20 - lost) + [0.1] * 980}
+
+    (result,) = modelgate.check(table, {"max_missing": "2%", "checks": ["recall >= 0.9"]}).to_dict()["checks"]
+
+    assert result["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("role", "keys", "verdict"),
+    [({}, {"by": "w"}, "fail"), ({"weight": "w"}, {}, "invalid"), ({"cluster": "w"}, {}, "invalid")],
+)
+def test_a_column_among_the_labels_hides_no_young_row_from_a_check_that_needs_no_label(role, keys, verdict):
+    table = {"id": [1, 2, 3, 4], "t": ["2026-01-01"] * 2 + ["2026-03-01"] * 2, "latency": [1, 1, 999, 999]}
+    check = {"check": "mean(column=latency) <= 5", **keys}
+    policy = {"columns": {"id": "id", "time": "t", **role}, "label_delay": "7d", "checks": [check]}
+
+    report = modelgate.check(table, policy, labels={"id": [1, 2], "w": [1, 2]}, now="2026-03-02")
+
+    assert report.verdict == verdict

@@ -225,3 +225,73 @@ def test_a_baseline_file_needs_no_truth_that_is_derived_from_its_namesake():
     tables = {"labels": {"id": [1, 2], "target": [1, 2]}, "baseline": {"id": [1, 2], "prediction": [2, 3]}}
 
     assert modelgate.check({"id": [1, 2], "prediction": [1, 2]}, policy, **tables).passed
+
+
+@pytest.mark.parametrize("sql", ["forecast * rate", "coalesce(actual, forecast)"])
+def test_a_truth_that_is_made_of_the_output_is_refused(sql):
+    policy = {
+        "columns": {"id": "id", "prediction": "forecast"},
+        "derive": {"target": sql},
+        "checks": ["mae < 1"],
+    }
+    labels = {"id": [1, 2], "actual": [None, 5], "rate": [1, 1]}
+
+    report = modelgate.check({"id": [1, 2], "forecast": [9, 5]}, policy, labels=labels)
+
+    assert [error.column for error in report.data_errors] == ["target"]
+
+
+def test_a_baseline_may_be_an_ingredient_of_the_truth():
+    table = {"list_price": [10, 20], "share": [0.5, 1.0], "prediction": [6, 19]}
+    policy = {"derive": {"target": "list_price * share"}, "baseline": {"prediction": "list_price"}}
+
+    (result,) = modelgate.check(table, policy | {"checks": ["mae < baseline"]}).to_dict()["checks"]
+
+    assert (result["value"], result["reference"]) == (1, 2.5)
+
+
+ONE_NAME = {"columns": {"id": "id", "target": "sales", "prediction": "sales"}}
+
+
+def test_a_table_is_not_its_own_labels(tmp_path):
+    (tmp_path / "p.csv").write_text("id,sales\n1,1\n2,5\n")
+
+    for labels in (tmp_path / "p.csv", tmp_path):
+        with pytest.raises(modelgate.PolicyError, match="The labels are the data itself"):
+            modelgate.check(tmp_path / "p.csv", ONE_NAME | {"checks": ["mae < 1"]}, labels=labels)
+
+
+def test_with_one_name_the_baselines_column_is_its_output():
+    data, labels, baseline = ({"id": [1, 2], "sales": sales} for sales in ([2, 6], [1, 5], [4, 8]))
+
+    report = modelgate.check(
+        data, ONE_NAME | {"checks": ["mae < baseline"]}, labels=labels, baseline=baseline
+    )
+
+    assert [(result["value"], result["reference"]) for result in report.to_dict()["checks"]] == [(1, 3)]
+
+
+def test_a_baseline_file_reads_what_only_the_labels_have():
+    data, baseline = {"id": [1, 2], "answer": ["a", "b"]}, {"id": [2, 1], "answer": ["x", "a"]}
+    labels = {"id": [1, 2], "gold": ["a", "b"], "answer": ["a", "b"]}
+
+    def gate(rule, other):
+        return modelgate.check(
+            data, {"columns": {"id": "id"}, "checks": [rule]}, labels=labels, baseline=other
+        )
+
+    (result,) = gate('share(where="answer = gold") > baseline', baseline).to_dict()["checks"]
+    assert (result["value"], result["reference"]) == (1, 0.5)
+    # The labels must not stand in for the baseline's own answers.
+    assert gate('share(where="answer = gold") >= baseline', {"id": [1, 2]}).verdict == "invalid"
+    assert gate("share(where=\"gold = 'a'\") >= baseline", baseline).verdict == "invalid"
+
+
+def test_na_among_dates_is_null(tmp_path):
+    (tmp_path / "p.csv").write_text("closed,x\nNA,1\nNA,1\n2026-01-01,1\n")
+
+    (result,) = modelgate.check(tmp_path / "p.csv", ['share(where="closed is null") <= 0.1']).to_dict()[
+        "checks"
+    ]
+
+    assert result["value"] == pytest.approx(2 / 3)

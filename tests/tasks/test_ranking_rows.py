@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from pytest import approx  # noqa: PT013
 
+import modelgate
 from tests.helpers import complaint, each, gate, offences, table
 
 # The relevant results are at ranks 2 and 3 for "tea", at 1 for "jam", and at 2 for "rye".
@@ -144,3 +145,27 @@ def test_a_checks_filter_picks_the_results_of_a_baseline_in_the_same_rows():
     data = SEARCHES.with_columns(old=-pl.col("score"))
     report = gate(data, check, task="ranking", baseline={"score": "old"})
     assert each(report, "value") + each(report, "reference") == approx([(1 + 0 + 1 / 2) / 3, (1 + 0 + 1) / 3])
+
+
+def test_a_query_with_one_young_result_waits_as_a_whole():
+    table = {
+        "query": ["a", "a", "b", "b"],
+        "item": ["x", "y", "x", "y"],
+        "score": [2, 1, 2, 1],
+        "label": [0, 1, 0, 1],
+        "t": ["2026-03-01", *["2026-01-01"] * 3],
+    }
+    policy = {"task": "ranking", "columns": {"time": "t"}, "label_delay": "7d", "checks": ["mrr >= 0.7"]}
+
+    (result,) = modelgate.check(table, policy, now="2026-03-02").to_dict()["checks"]
+
+    # Only b counts. Without its young result alone, a would score 1.
+    assert (result["value"], result["rows"]) == (0.5, 2)
+
+
+def test_a_filter_that_drops_no_result_leaves_a_query_without_results_at_zero():
+    run = {"query": ["a", "a"], "item": ["x", "y"], "score": [2, 1], "rank": [1, 2]}
+    judged = {"query": ["a", "b"], "item": ["x", "x"], "label": [1, 1]}
+    policy = {"task": "ranking", "where": "rank <= 10", "checks": ["mrr >= 0.7"]}
+
+    assert modelgate.check(run, policy, labels=judged).to_dict()["checks"][0]["value"] == 0.5
