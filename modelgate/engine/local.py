@@ -140,7 +140,9 @@ class LocalBatches:
         def read() -> Iterator[pl.DataFrame]:
             for batch in self._batches():
                 first = (batch.start or 0) + 1
-                yield batch.frame.with_columns(pl.int_range(first, first + batch.frame.height).alias(column))
+                end = first + batch.frame.height
+                numbers = pl.int_range(first, end, dtype=pl.UInt32 if end < 2**32 else pl.Int64, eager=True)
+                yield pl.DataFrame([*batch.frame.get_columns(), numbers.alias(column)])
 
         return LocalBatches(read, self._rows, held=self._held)
 

@@ -140,4 +140,6 @@ def _is_id(column: pl.Series) -> bool:
         return False
     # Whole numbers that never repeat, and either rise or leave few gaps: a row number.
     values = column.drop_nulls().cast(pl.Float64).to_numpy()
-    return bool((values % 1 == 0).all() and (np.ptp(values) < 2 * len(values) or column.is_sorted()))
+    return bool(
+        (values == np.floor(values)).all() and (np.ptp(values) < 2 * len(values) or column.is_sorted())
+    )

@@ -136,7 +136,7 @@ def as_number(column: pl.Series, *, truth_values: bool = False) -> pl.Series:
 def as_flag(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Boolean or (column.dtype.is_integer() and _lies_within(column, 0, 1)):
         return column.cast(pl.UInt8, wrap_numerical=True)
-    number = as_number(column, truth_values=True)
+    number = column if column.dtype.is_integer() else as_number(column, truth_values=True)
     one, zero = number == 1, number == 0
     valid = one | zero
     return one.cast(pl.UInt8) if valid.all() else one.cast(pl.UInt8) + (~valid).cast(pl.UInt8) * 2
@@ -157,5 +157,6 @@ def agree(own: pl.Series, other: pl.Series, read: Input) -> pl.Series:
         tolerance = 1e-7 if pl.Float32 in (own.dtype, other.dtype) else 1e-14
         return own.cast(pl.Float64).is_close(other.cast(pl.Float64), rel_tol=tolerance)
     same = own == other if own.dtype == other.dtype else own.cast(pl.String) == other.cast(pl.String)
-    unlike = (~same).arg_true()
+    if not len(unlike := (~same).arg_true()):
+        return same
     return same.scatter(unlike, binary_class(own[unlike]) == binary_class(other[unlike]))

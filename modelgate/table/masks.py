@@ -207,7 +207,10 @@ class Masks:
             if reading.weight and not reading.model.is_grouped
             else []
         )
-        usable = [~self._is_unusable(reading)] if self._forgives or self._plan.query else []
+        # With no budget, only a query with no judgements can lack a value, and only one that describes it.
+        is_plain = reading.model.is_grouped and not (reading.describing or self._plan.model.where)
+        may_lack = self._forgives or (self._plan.query and not is_plain)
+        usable = [~self._is_unusable(reading)] if may_lack else []
         missing = wanted = labelled = None
         if self._forgives:
             is_missing = self._any_missing() if of_all else self._is_missing(reading)

@@ -62,7 +62,12 @@ def require_unique(
 ) -> None:
     """`names` gives each key column the name that the user knows it by."""
     keys = list(names)
-    count, first = table.map(lambda frame: frame.select(*keys, row).drop_nulls(keys)).repeated(keys, EXAMPLES)
+
+    def identified(frame: pl.DataFrame) -> pl.DataFrame:
+        frame = pl.DataFrame([frame[name] for name in (*keys, row)])
+        return frame.drop_nulls(keys) if any(frame[key].has_nulls() for key in keys) else frame
+
+    count, first = table.map(identified).repeated(keys, EXAMPLES)
     if count:
         examples = _examples(first, pl.concat_str(keys, separator=", "), row)
         hint = (

@@ -52,8 +52,8 @@ def arranged(plan: TablePlan, side: Side, rows: Batches, fill: Fill) -> Batches:
     may_matter = plan.baseline or any(
         LABEL_ROW in side.rows_of(read) for read in [*reads, *filter(None, [where])]
     )
-    unjudged = ~has_row(LABEL_ROW).any().over(query) if may_matter else pl.lit(False)
-    rows = rows.map(lambda frame: frame.with_columns(unjudged.alias(UNJUDGED)))
+    unjudged = ~has_row(LABEL_ROW).any().over(query) if may_matter else pl.repeat(False, pl.len())
+    rows = rows.map(lambda frame: frame.hstack(frame.select(unjudged.alias(UNJUDGED))))
 
     filters = [read for read in reads if read.part == "query filter"]
     rows, of_results = _by_result(rows, filters, side, is_kept, query)
