@@ -15,7 +15,7 @@ from modelgate.contract.schema import Breaches
 from modelgate.engine.reducer import Batches, Plan, together
 from modelgate.engine.threads import in_background
 from modelgate.engine.view import Selection, View
-from modelgate.errors import BadData, DataError
+from modelgate.errors import BadData, DataError, listed
 from modelgate.metrics.definition import FINITE, Call, Domain
 from modelgate.policy.model import Check
 from modelgate.readers.source import Source
@@ -75,12 +75,26 @@ def _checked(plan: TablePlan, carried: Sequence[str] = (), *, guarded: bool = Tr
         errors += found.raw.answer([Breaches.of(classes)])[0].values()
     if errors:
         raise BrokenContract(errors, _unmet(plan, own, breaches, missing))
-    if error := emptiness(found):
+    if error := emptiness(found) or _leak(found):
         raise BadData(error)
     _require_unique(found)
     if needs and (slips := _finish(guards, [answers[distinct.index(need)] for need in needs], found.raw)):
         raise BadData(*slips)
     return found
+
+
+def _leak(found: FirstPass) -> DataError | None:
+    """The truth and an output may share a column, such as a price, but not one that makes them equal."""
+    plan = found.plan
+    for output, truth in plan.related:
+        if not found.counts[output.key + truth.key] and found.row_counts.rows:
+            shared = plan.model.columns[output].stored & plan.model.columns[truth].stored
+            names = listed(sorted(f'"{each.name}" of {each.source.name}' for each in shared))
+            problem = f'equals the truth, "{truth.name}", on every row, and both read {names}'
+            return DataError(
+                problem, output.name, hint="Check that each table has its own columns, under these names."
+            )
+    return None
 
 
 def _unmet(

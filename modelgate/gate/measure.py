@@ -13,10 +13,11 @@ from modelgate.engine.counts import Counts
 from modelgate.engine.reducer import Plan, ask, both, together
 from modelgate.engine.sums import count_rows
 from modelgate.engine.terms import Array
-from modelgate.engine.view import Selection, View
+from modelgate.engine.view import View
 from modelgate.errors import listed
+from modelgate.gate.losses import Losses, find_losses
 from modelgate.inference.estimate import Doubt, Estimate, Reason
-from modelgate.inference.interval import Interval, rate_interval, with_interval
+from modelgate.inference.interval import Interval, with_interval
 from modelgate.inference.paired import difference, p_value
 from modelgate.metrics.naive import naive_view
 from modelgate.policy.model import Check, Rule
@@ -25,10 +26,6 @@ from modelgate.table.table import CheckRows
 
 T = TypeVar("T")
 Remark = TypeVar("Remark", Reason, Doubt)
-
-
-# The chance, over all of a check's slices, that luck alone makes one seem to have lost too many rows.
-MISSING_TAIL = 0.025
 
 
 class Sizes(NamedTuple):
@@ -99,13 +96,9 @@ def measure(rows: CheckRows, max_missing: float = 0.0) -> Plan[Measured]:
         ]
     else:
         names, plans = [], [_no_such_class(wanted, view)]
-    parts, missing = yield from both(
-        together(plans), together(ask(count_rows(s)) for s in rows.missing or ())
-    )
-    if missing:
-        parts = [_with_missing(part, missing[0], missing[1], max_missing) for part in parts]
-    if rows.missing_labelled and (wanted is None or names):
-        parts = yield from _with_lost_classes(parts, names, view, rows.missing_labelled, max_missing)
+    parts, losses = yield from both(together(plans), find_losses(rows, max_missing, by_class=bool(names)))
+    if losses:
+        parts = [_with_losses(part, losses, name) for part, name in zip(parts, names or [""], strict=True)]
     if wanted != "each" or not names:
         return replace(parts[0], slices=rows.slices)
     if rows.slices is None:
@@ -121,42 +114,12 @@ def _no_such_class(wanted: str, view: View) -> Plan[Measured]:
     return Measured(None, Sizes.of(rows), Interval(absent))
 
 
-def _with_missing(measured: Measured, missing: Array, wanted: Array, budget: float) -> Measured:
-    """A result is undefined if it lost more rows than the budget allows, beyond what chance explains."""
-    measured = replace(measured, sizes=measured.sizes._replace(missing=missing, wanted=wanted))
-    why = f"more of its rows are missing than max_missing allows ({budget * 100:g}%)"
-    return _lost(measured, _exceeds(missing, wanted, budget), why)
-
-
-def _with_lost_classes(
-    parts: Sequence[Measured], names: Sequence[str], view: View, missing: Selection, budget: float
-) -> Plan[list[Measured]]:
-    """A rare class can vanish within the budget of the whole, and leave a recall of 1 on what is left."""
-    classes = list(view.classes)
-    tallies = yield [
-        Counts(rows, (view["label"],), (len(classes) or 2,)) for rows in (missing, view.selection)
-    ]
-    lost, used = (tally.dense(tally.rows) for tally in tallies)
-    if not names:
-        most = np.asarray(_exceeds(lost, lost + used, max(budget, 0.5)).any(axis=1))
-        return [_lost(parts[0], most, "most rows of one true class are missing")]
-    too_many = _exceeds(lost, lost + used, budget)
-    why = f"more rows of the class are missing than max_missing allows ({budget * 100:g}%)"
-    return [
-        _lost(part, too_many[:, classes.index(name)], why) for part, name in zip(parts, names, strict=True)
-    ]
-
-
-def _exceeds(missing: Array, wanted: Array, share: float) -> Array:
-    least, _ = rate_interval(missing / wanted, 1 / wanted, MISSING_TAIL / missing.size)
-    return least > share
-
-
-def _lost(measured: Measured, lost: Array, why: str) -> Measured:
-    """This reason comes first, as it is the cause of the metric's own."""
-    estimate = measured.model.estimate
-    estimate = replace(estimate, undefined=(Reason(lost, why), *estimate.undefined))
-    sizes = measured.sizes._replace(lost=measured.sizes.lost | lost)
+def _with_losses(measured: Measured, losses: Losses, class_name: str) -> Measured:
+    """These reasons come first, as they are the cause of the metric's own."""
+    reasons, estimate = [*losses.reasons, *losses.of_class.get(class_name, ())], measured.model.estimate
+    estimate = replace(estimate, undefined=(*reasons, *estimate.undefined))
+    lost = np.asarray(np.any([reason.slices for reason in reasons], axis=0))
+    sizes = measured.sizes._replace(missing=losses.missing, wanted=losses.wanted, lost=lost)
     return replace(measured, sizes=sizes, model=replace(measured.model, estimate=estimate))
 
 

@@ -156,6 +156,11 @@ def _distinct(inputs: tuple[Input, ...], mask: Mask) -> Distinct:
     return Distinct(keys, pl.col(mask) if mask else None, limit, unless_numbers=inputs[0].type == "any")
 
 
+def _differ(output: Input, truth: Input) -> pl.Expr:
+    dtype = pl.Float64 if truth.type in ("number", "amount") else pl.String
+    return output.col.cast(dtype) != truth.col.cast(dtype)
+
+
 def _tallies(plan: TablePlan, masks: Masks) -> dict[str, pl.Expr]:
     readings, kept = plan.readings.values(), among([masks.kept])
     missing = pl.col(masks.missing) if masks.missing else pl.lit(False)
@@ -176,6 +181,7 @@ def _tallies(plan: TablePlan, masks: Masks) -> dict[str, pl.Expr]:
     for truth, copy in plan.copies.items():
         if truth.part == "truth":
             tallies["confirmed"] = pl.col(agreement_key(copy)) == 1
+    tallies |= {output.key + truth.key: kept & _differ(output, truth) for output, truth in plan.related}
     if weight := next((reading.weight for reading in readings), None):
         tallies |= {"weightless": kept & (weight.col == 0), "weighted": kept & (weight.col > 0)}
     return tallies

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
 import polars as pl
 
-from modelgate.table.inputs import BASELINE, LABEL_ROW, ROW, UNJUDGED, Input, has_row
+from modelgate.table.inputs import BASELINE, CLASSES, LABEL_ROW, ROW, UNJUDGED, Input, has_row
 from modelgate.table.plan import TablePlan
 from modelgate.table.reading import Reading, Scope
 
@@ -28,8 +28,8 @@ class CheckMasks(NamedTuple):
     # Those that lack something, and all that it would have used but for that. None if none may be missing.
     missing: Mask
     wanted: Mask
-    # The missing rows whose true class is known.
-    missing_labelled: Mask
+    # The missing rows whose class is known: by the role "label", and by "decision".
+    missing_by_class: Mapping[str, Mask]
     # The rows that it would use without its own `where` and `last`; and those it would select without `last`.
     unfiltered: Mask
     at_any_time: Mask
@@ -135,7 +135,10 @@ class Masks:
 
     def _within(self, period: timedelta, *, whole_queries: bool = False) -> pl.Expr:
         time, query = Input(self._policy.columns["time"], "time").col, self._plan.query
-        time = time.max().over(query.key) if query and whole_queries else time
+        if query and whole_queries:
+            where = self._plan.model.where
+            kept = pl.when((where.col != 0).fill_null(True)).then(time) if where else time
+            time = pl.coalesce(pl.when(has_row(ROW)).then(kept).max(), kept.max()).over(query.key)
         return time >= self._plan.now.timestamp() - period.total_seconds()
 
     def _selects(self, scope: Scope) -> list[pl.Expr]:
@@ -211,7 +214,8 @@ class Masks:
         is_plain = reading.model.is_grouped and not (reading.describing or self._plan.model.where)
         may_lack = self._forgives or (self._plan.query and not is_plain)
         usable = [~self._is_unusable(reading)] if may_lack else []
-        missing = wanted = labelled = None
+        missing = wanted = None
+        by_class = {}
         if self._forgives:
             is_missing = self._any_missing() if of_all else self._is_missing(reading)
             usable += [~is_missing] if of_all else []
@@ -219,8 +223,9 @@ class Masks:
             wanted = self._define(
                 ("wanted", recipe), [*placed, is_missing | pl.all_horizontal(*usable, *counts)]
             )
-            if label := reading.model.by_role.get("label"):
-                labelled = self._define(("labelled", recipe), [*placed, is_missing, label.col.is_not_null()])
+            for role, part in (("label", "truth"), ("decision", "output")) if _has_classes(reading) else ():
+                known = [read.col.is_not_null() for read in reading.model.required if read.part == part]
+                by_class[role] = self._define((role, recipe), [*placed, is_missing, *known])
         used = unfiltered = self._define(("used", recipe), [*placed, *usable, *counts])
         if scope.where or scope.last:
             everywhere = scope._replace(where=None, last=None)
@@ -234,10 +239,14 @@ class Masks:
             used,
             missing,
             wanted,
-            labelled,
+            by_class,
             unfiltered,
             at_any_time,
         )
+
+
+def _has_classes(reading: Reading) -> bool:
+    return any(read.type in CLASSES for read in reading.model.truths)
 
 
 def among(masks: Iterable[Mask]) -> pl.Expr:

@@ -55,6 +55,8 @@ class TablePlan:
     query: Input | None = None
     # The baseline's copies of the truths, which must agree; and of slice keys, for the rows that only it has.
     copies: Mapping[Input, Input] = field(default_factory=dict)
+    # Outputs, each with a truth that is computed from one of the same stored columns.
+    related: tuple[tuple[Input, Input], ...] = ()
     # Whether the table's `where` reads the labels, and so has no answer until they are due.
     where_waits: bool = False
     # Words such as NA that the policy has made the names of classes. A truth that is text makes them all.

@@ -61,6 +61,16 @@ def _reads_labels(column: Column) -> bool:
     return any(each.table == LABELS for each in column.stored)
 
 
+def _related(binding: Binding, side: Side) -> list[tuple[Input, Input]]:
+    return [
+        (output, truth)
+        for truth in binding.truths
+        for output in binding.required
+        if (output.part, output.type) == ("output", truth.type)
+        and side.columns[output].stored & side.columns[truth].stored
+    ]
+
+
 class _Planner:
     def __init__(
         self, model: Model, checks: Sequence[Check], data: Source, labels: Source | None, other: Source | None
@@ -131,6 +141,7 @@ class _Planner:
             self.keys,
             self.query,
             copies,
+            tuple(dict.fromkeys(pair for r in readings.values() for pair in _related(r.model, model))),
             where_waits=bool(where and (origins.reads_truth(where) or _reads_labels(where))),
             class_names=frozenset(filter(None, names)),
             truth_is_text="text" in map(policy.read.types.get, self.model.names(policy.task.truths)),
@@ -221,7 +232,7 @@ class _Planner:
 
     def _copies(self, inputs: Sequence[Input]) -> dict[Input, Input]:
         """Both models must have the same truth. Without ids, it is also the only sign that rows line up."""
-        if self.other is None and self.labels:
+        if self.other is None and self.labels and (self.query or not self.policy.max_missing):
             return {}
         truths = [read for read in inputs if read.part == "truth"]
         if self.keys or self.policy.match:

@@ -16,7 +16,7 @@ from modelgate.readers.table import Field, Kind
 from modelgate.table import queries
 from modelgate.table.columns import DATA, LABELS, Column, Derived, Stored, row_key
 from modelgate.table.convert import Converter, agree, as_join_key, field_kind, filled
-from modelgate.table.inputs import BASELINE, LABEL_ROW, ROW, Input, has_row
+from modelgate.table.inputs import BASELINE, CLASSES, LABEL_ROW, ROW, Input, has_row
 from modelgate.table.offenders import require_unique
 from modelgate.table.plan import Side, TablePlan
 
@@ -200,15 +200,19 @@ def _paired(plan: TablePlan, own: Batches, other: Batches) -> tuple[Batches, int
     joined = own.map(lambda frame: keyed(frame, "", own_place)).join(
         other, on, plan.query.key if plan.query else None
     )
-    joined = joined.map(lambda frame: _with_copies(frame, copies))
+    with_truth = bool(plan.policy.max_missing and not plan.query)
+    joined = joined.map(lambda frame: _with_copies(frame, copies, with_truth=with_truth))
     return queries.with_baseline_items(plan, joined) if plan.query else joined, filtered
 
 
-def _with_copies(frame: pl.DataFrame, copies: Mapping[Input, Input]) -> pl.DataFrame:
-    absent = frame[ROW].is_null()
-    return frame.with_columns(
-        agree(frame[read.key], frame[copy.key], read).cast(pl.UInt8).alias(agreement_key(copy))
-        if read.part == "truth"
-        else filled(frame[read.key], frame[copy.key], absent)
-        for read, copy in copies.items()
-    )
+def _with_copies(frame: pl.DataFrame, copies: Mapping[Input, Input], *, with_truth: bool) -> pl.DataFrame:
+    """A row that the model lacks takes its slice, and its true class, from the baseline."""
+    absent, columns = frame[ROW].is_null(), []
+    for read, copy in copies.items():
+        if read.part == "truth":
+            columns.append(
+                agree(frame[read.key], frame[copy.key], read).cast(pl.UInt8).alias(agreement_key(copy))
+            )
+        if read.part != "truth" or (with_truth and read.type in CLASSES):
+            columns.append(filled(frame[read.key], frame[copy.key], absent))
+    return frame.with_columns(columns)

@@ -18,7 +18,7 @@ from modelgate.policy.values import spell_seconds
 from modelgate.readers.part import frame_of
 from modelgate.table.binding import Binding
 from modelgate.table.first_pass import FirstPass, RowCounts, class_inputs, class_rows
-from modelgate.table.inputs import CLASSES, NUMBERED, Input
+from modelgate.table.inputs import NUMBERED, Input
 from modelgate.table.masks import Mask
 from modelgate.table.numbering import Codebook, case_notes, number_groups, places, slice_names, sorted_names
 from modelgate.table.reading import Reading
@@ -42,8 +42,10 @@ class CheckRows:
     classes: Sequence[str]
     # The missing rows, and all that it would have read but for that. None if no row is missing.
     missing: tuple[Selection, Selection] | None
-    # The missing rows whose true class is known, if there are any.
-    missing_labelled: Selection | None
+    # The missing rows whose class is known, by the role that gives it.
+    missing_by_class: Mapping[str, Selection]
+    # If the metric is a mean over queries or series: their numbers, and how many there are.
+    groups: tuple[Term, int] | None
     # Its rows without its own `where` and `last`, which the contract has not vouched for.
     unfiltered: Selection
 
@@ -57,9 +59,7 @@ class CheckRows:
             view and replace(view, selection=replace(view.selection, table=batches))
             for view in (self.model, self.baseline)
         )
-        return replace(
-            self, model=model or self.model, baseline=baseline, missing=None, missing_labelled=None
-        )
+        return replace(self, model=model or self.model, baseline=baseline, missing=None, missing_by_class={})
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class _Builder:
         self.encoders: dict[str, Encoder] = {}
         self.notes: list[str] = []
         self.slices: dict[str, pl.DataFrame] = {}
-        self.clusters = 0
+        self.groups: dict[str, int] = {}
         self.classes: dict[Check, list[str]] = {}
         self.all_classes: list[str] = []
         for reading in found.plan.readings.values():
@@ -103,7 +103,8 @@ class _Builder:
             mask
             for own in self.masks.of.values()
             for mask in map(
-                self._needed, (own.used, own.missing, own.wanted, own.missing_labelled, own.unfiltered)
+                self._needed,
+                (own.used, own.missing, own.wanted, own.unfiltered, *own.missing_by_class.values()),
             )
             if mask
         }
@@ -160,8 +161,7 @@ class _Builder:
             if (key := f"\x1f{role}") not in self.encoders:
                 values = self.found.values(inputs, self.masks.kept)
                 require_frame([values], f"numbering each {role}", bytes_a_row=120)
-                self.encoders[key], count = number_groups(values)
-                self.clusters = count if role == "cluster" else self.clusters
+                self.encoders[key], self.groups[role] = number_groups(values)
 
     def _class_names(self, read: Input, mask: Mask) -> pl.Series:
         return as_class(self.found.values([read], mask).to_series()).alias("class")
@@ -204,21 +204,21 @@ class _Builder:
         if reading.weight:
             selection = replace(selection, weight=Column(reading.weight.key))
         if reading.cluster:
-            selection = replace(selection, cluster=Column("\x1fcluster"), cluster_count=self.clusters)
-        missing = labelled = None
+            selection = replace(
+                selection, cluster=Column("\x1fcluster"), cluster_count=self.groups["cluster"]
+            )
+        missing = None
         if masks.missing and self.found.size(masks.missing):
             missing = (
                 replace(plain, keep=self._needed(masks.missing)),
                 replace(plain, keep=self._needed(masks.wanted)),
             )
-        label = reading.model.by_role.get("label")
-        if (
-            masks.missing_labelled
-            and self.found.size(masks.missing_labelled)
-            and label
-            and label.type in CLASSES
-        ):
-            labelled = replace(plain, keep=self._needed(masks.missing_labelled))
+        by_class = {
+            role: replace(plain, keep=self._needed(mask))
+            for role, mask in masks.missing_by_class.items()
+            if self.found.size(mask)
+        }
+        groups = next(((Column(f"\x1f{role}"), self.groups[role]) for role in reading.model.groups), None)
         model, *baseline = (self._view(reading, binding, selection) for binding in reading.bindings)
         unfiltered = Selection(batches, self._needed(masks.unfiltered))
         return CheckRows(
@@ -228,7 +228,8 @@ class _Builder:
             slices,
             self._own_classes(reading),
             missing,
-            labelled,
+            by_class,
+            groups,
             unfiltered,
         )
 

@@ -218,6 +218,44 @@ def test_a_window_whose_labels_stopped_is_undefined_in_a_long_table():
     assert (each(report, "status"), counts(report)) == (["pass", "undefined"], [(202, 10), (2, 10)])
 
 
+def statuses(table, policy, *rules, **tables):
+    report = modelgate.check(table, policy | {"max_missing": "2%", "checks": rules}, **tables)
+    return [result["status"] for result in report.to_dict()["checks"]]
+
+
+def test_a_rare_label_cannot_vanish_within_the_budget():
+    a, b = [1, 0] * 500, [1] * 20 + [0] * 980
+    table = {"is_a": a, "is_b": b, "p_a": a, "p_b": [None] * 18 + b[18:]}
+    policy = {"task": "multilabel", "columns": {"labels": "is_*", "scores": "p_*"}}
+
+    found = statuses(table, policy, "recall(class=each) >= 0.9", "f1(average=macro) >= 0.9")
+
+    assert found == ["pass", "undefined", "undefined"]
+
+
+def test_precision_is_undefined_without_most_of_the_flagged_rows():
+    table = {"label": [None] * 18 + [1] * 2 + [0] * 980, "score": [0.9] * 20 + [0.1] * 980}
+
+    assert statuses(table, {}, "precision >= 0.9") == ["undefined"]
+
+
+def test_the_baselines_truth_shows_which_class_the_model_skipped():
+    label = [1] * 20 + [0] * 980
+    baseline = pl.DataFrame({"id": range(1000), "label": label, "score": [0.1 + 0.8 * y for y in label]})
+
+    assert statuses(baseline[18:], {"columns": {"id": "id"}}, "recall >= baseline", baseline=baseline) == [
+        "undefined"
+    ]
+
+
+def test_short_series_cannot_vanish_within_the_budget():
+    time = [*range(500), *range(500), *range(8), *range(8)]
+    table = {"series": ["a"] * 500 + ["b"] * 500 + ["c"] * 8 + ["d"] * 8, "t": time, "target": time}
+    table["prediction"] = [*time[:1000], *[None] * 16]
+
+    assert statuses(table, {"columns": {"series": "series", "time": "t"}}, "mase < 1") == ["undefined"]
+
+
 def test_a_rare_class_cannot_vanish_within_the_budget():
     label = ["a"] * 490 + ["b"] * 490 + ["c"] * 20
     table = {"label": label, "prediction": [*label[:982], *[None] * 18]}

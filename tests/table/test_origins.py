@@ -295,3 +295,11 @@ def test_na_among_dates_is_null(tmp_path):
     ]
 
     assert result["value"] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(("column", "verdict"), [("sales", "fail"), ("renamed", "invalid")])
+def test_a_renamed_column_does_not_make_the_output_the_truth(column, verdict):
+    policy = {"columns": {"id": "id"}, "derive": {"target": "sales * fx", "prediction": "sales * fx"}}
+    data, labels = {"id": [1, 2], column: [9, 9], "fx": [2, 2]}, {"id": [1, 2], "sales": [1, 5], "fx": [2, 2]}
+
+    assert modelgate.check(data, policy | {"checks": ["mae < 1"]}, labels=labels).verdict == verdict

@@ -169,3 +169,12 @@ def test_a_filter_that_drops_no_result_leaves_a_query_without_results_at_zero():
     policy = {"task": "ranking", "where": "rank <= 10", "checks": ["mrr >= 0.7"]}
 
     assert modelgate.check(run, policy, labels=judged).to_dict()["checks"][0]["value"] == 0.5
+
+
+def test_another_models_rows_do_not_make_a_query_recent():
+    table = {"model": ["new", "new", "old", "old"], "query": ["a"] * 4, "item": ["x", "y"] * 2}
+    table |= {"score": [2, 1] * 2, "label": [1, 0] * 2, "t": ["2025-01-01"] * 2 + ["2026-03-01"] * 2}
+    check = {"check": "mrr >= 0.5", "last": "30d"}
+    policy = {"task": "ranking", "columns": {"time": "t"}, "where": "model = 'new'", "checks": [check]}
+
+    assert modelgate.check(table, policy, now="2026-03-02").to_dict()["checks"][0]["status"] == "undefined"

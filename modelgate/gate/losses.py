@@ -1,0 +1,80 @@
+"""Which results lost too much to `max_missing`: rows, a class's rows, or whole queries or series."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from modelgate.engine.counts import Counts
+from modelgate.engine.reducer import Plan
+from modelgate.engine.sums import count_rows
+from modelgate.engine.terms import Array, apply
+from modelgate.engine.view import Selection, View
+from modelgate.inference.estimate import Reason
+from modelgate.inference.interval import rate_interval
+from modelgate.table.table import CheckRows
+
+# The chance, over all of a check's slices, that luck alone makes one seem to have lost too much.
+TAIL = 0.025
+_CLASS_WORDS = {"label": "true", "decision": "predicted"}
+
+
+class Losses(NamedTuple):
+    """For each slice: its missing rows, and the rows that it would have if none were missing."""
+
+    missing: Array
+    wanted: Array
+    reasons: list[Reason]
+    # More reasons, for a rule on one class.
+    of_class: dict[str, list[Reason]]
+
+
+def find_losses(rows: CheckRows, budget: float, *, by_class: bool) -> Plan[Losses | None]:
+    if rows.missing is None:
+        return None
+    view, allowed = rows.model, f"are missing than max_missing allows ({budget * 100:g}%)"
+    missing, wanted = yield [count_rows(selection) for selection in rows.missing]
+    reasons = [Reason(_exceeds(missing, wanted, budget), f"more of its rows {allowed}")]
+    if rows.groups:
+        # The metric is a mean over these, and a short one has few rows to lose.
+        term, count = rows.groups
+        tallies = yield [
+            Counts(selection, (term,), (count,)) for selection in (rows.missing[1], view.selection)
+        ]
+        groups, left = (np.bincount(tally.index[0], minlength=len(missing)) for tally in tallies)
+        reasons.append(
+            Reason(_exceeds(groups - left, groups, budget), f"more of its queries or series {allowed}")
+        )
+
+    # A rare class can vanish within the budget of the whole, and leave a recall of 1 on what is left.
+    of_class: dict[str, list[Reason]] = {name: [] for name in view.classes}
+    for role, selection in rows.missing_by_class.items():
+        if role not in (next(iter(view.classes.values())) if view.multilabel else view.inputs):
+            continue
+        lost, used = yield from _by_class(view, role, [selection, view.selection])
+        if by_class and view.classes:
+            for name, too_many in zip(view.classes, _exceeds(lost, lost + used, budget).T, strict=True):
+                of_class[name].append(
+                    Reason(too_many, f"more rows of the {_CLASS_WORDS[role]} class {allowed}")
+                )
+        else:
+            most = np.asarray(_exceeds(lost, lost + used, max(budget, 0.5)).any(axis=1))
+            reasons.append(Reason(most, f"most rows of one {_CLASS_WORDS[role]} class are missing"))
+    return Losses(missing, wanted, reasons, of_class)
+
+
+def _by_class(view: View, role: str, selections: list[Selection]) -> Plan[list[Array]]:
+    """For each selection, its rows by slice and class."""
+    if view.multilabel:
+        flags = [apply(np.equal, term, 1) for term in view.each_class(role)]
+        counts = yield [count_rows(selection, flag) for selection in selections for flag in flags]
+        return [each.T for each in np.reshape(counts, (len(selections), len(flags), -1))]
+    tallies = yield [Counts(selection, (view[role],), (len(view.classes) or 2,)) for selection in selections]
+    return [tally.dense(tally.rows) for tally in tallies]
+
+
+def _exceeds(missing: Array, wanted: Array, share: float) -> Array:
+    """Whether more than that share is missing, beyond what chance explains."""
+    least, _ = rate_interval(missing / wanted, 1 / wanted, TAIL / missing.size)
+    return least > share
