@@ -6,12 +6,14 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from modelgate.errors import did_you_mean
 from modelgate.readers.part import Part, refusal
+from modelgate.readers.whole import TEMPORARY, refuse_loose_parts, refuse_unfinished, table_parts
 
 DELTA_LOG = "_delta_log"
 WILDCARD = re.compile(r"[*?[]")
@@ -39,7 +41,7 @@ def locate(given: str) -> list[Path]:
     if not files:
         raise refusal(given, "holds no data files" if matches else "matches no files")
     if files != [path]:
-        _refuse_delta_parts(given, files)
+        refuse_loose_parts(given, files)
     return files
 
 
@@ -65,7 +67,13 @@ def in_order(paths: Iterable[str]) -> list[str]:
 def _expand(pattern: Path) -> list[Path]:
     """A pattern's matches. A folder that exists is never a pattern, whatever brackets its name holds."""
     root = next(parent for parent in pattern.parents if parent.is_dir())
-    found = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    below = pattern.relative_to(root)
+    search = partial(glob.glob, root_dir=root, recursive=True)
+    # A folder that is still being written may have no match yet.
+    for folders in below.parents:
+        for name in search(str(folders / TEMPORARY)):
+            refuse_unfinished((root / name).parent)
+    found = search(str(below))
     asked = {name for name in pattern.parts if is_marker(name)}
     kept = [name for name in found if asked or not any(map(is_marker, Path(name).parts))]
     return [root / name for name in in_order(kept)]
@@ -75,20 +83,12 @@ def _walk(folder: Path) -> Iterator[Path]:
     if (folder / DELTA_LOG).is_dir():
         yield folder
         return
+    refuse_unfinished(folder)
     for name in in_order(entry.name for entry in folder.iterdir()):
         if not is_marker(name):
             path = folder / name
             yield from _walk(path) if path.is_dir() else [path]
 
 
-def _refuse_delta_parts(given: str, files: list[Path]) -> None:
-    """A Delta table keeps the files of deleted and overwritten rows, which only its log tells apart."""
-    parents = {file.parent for file in files if file.suffix == ".parquet"}
-    for folder in {above for parent in parents for above in (parent, *parent.absolute().parents)}:
-        if (folder / DELTA_LOG).is_dir():
-            raise delta_parts(given, str(folder))
-
-
 def delta_parts(source: str, table: str) -> Exception:
-    hint = f"Pass the table's own folder, {table}, and choose rows with `where`."
-    return refusal(source, "names files inside a Delta table, which may hold deleted rows", hint)
+    return table_parts(source, table, "a Delta")

@@ -19,6 +19,7 @@ from modelgate.readers.options import Query, ReadOptions
 from modelgate.readers.parquet import as_scans, open_delta
 from modelgate.readers.part import EMPTY, Part, reading, refusal
 from modelgate.readers.secrets import url_without_secrets
+from modelgate.readers.whole import is_empty_partition, refuse_loose_parts
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 _STDIN = "standard input"
@@ -32,13 +33,15 @@ def open_table(source: object, expected: Sequence[str], options: ReadOptions) ->
     else:
         seen: set[object] = set()
         with reading(name):
+            if paths[1:]:
+                # A shell may have expanded a glob into these.
+                refuse_loose_parts(name, map(Path, filter(os.path.isfile, paths)))
             found = [one for path in paths for one in _open_path(path, formats, seen)]
     # Folders such as day=1 give columns to a table's parts, but not to a file that was named by itself.
     lone_file = len(found) == 1 and Path(found[0].name) == Path(name)
     parts = as_scans([one.part for one in found if one.part])
     pieces = [Piece.of(part, formats.names, {} if lone_file else partitions(part.name)) for part in parts]
-    # Spark writes an empty part-00000 for a partition without rows. Any other empty file is a failed export.
-    lost = [one.name for one in found if not one.part and not Path(one.name).name.startswith("part-")]
+    lost = [one.name for one in found if not one.part and not is_empty_partition(one.name, one.files)]
     if lost or not pieces:
         raise refusal(lost[0] if lost else name, EMPTY)
     files = [file for one in found for file in one.files]

@@ -38,7 +38,6 @@ def test_a_spark_folder(save, tmp_path):
         save("crc", f"out/{folder}/.part-0.parquet.crc")
         pl.DataFrame({"x": [x]}).write_parquet(tmp_path / "out" / folder / "part-0.parquet")
     save("", "out/_SUCCESS")
-    save("x\n9\n", "out/_temporary/part-0.csv")
     out = tmp_path / "out"
     for source in (out, out / "**/*", sorted(out.glob("day*/*/part*"))):
         found = rows(source, "x:number day:text day:auto day:number city:auto")
@@ -53,6 +52,8 @@ def test_one_file_takes_no_columns_from_its_folders(save):
 def test_only_spark_may_leave_an_empty_part(save, tmp_path):
     save("", "part-0.csv")
     save(CSV, "part-1.csv")
+    assert error(tmp_path).source == str(tmp_path / "part-0.csv")
+    save("", "_SUCCESS")
     assert rows(tmp_path) == ROWS
     failed = save("", "monday.csv")
     assert error(tmp_path).source == str(failed)

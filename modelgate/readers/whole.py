@@ -1,0 +1,63 @@
+"""Signs that the files at hand are not the whole table, or not the current one."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from modelgate.readers.part import refusal
+
+TEMPORARY = "_temporary"
+ICEBERG_METADATA = re.compile(r"v?(\d+)(-.+)?(\.gz)?\.metadata\.json(\.gz)?")
+# These tables keep files that no longer count, or never did. Only the log tells them apart.
+_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "_spark_metadata": "a Spark streaming"}
+_READABLE = ("a Delta",)
+
+
+def iceberg_versions(folder: Path) -> list[tuple[int, Path]]:
+    """The metadata files of the Iceberg table in this folder, oldest first."""
+    matches = ((ICEBERG_METADATA.fullmatch(file.name), file) for file in folder.glob("metadata/*.json*"))
+    return sorted((int(match[1]), file) for match, file in matches if match)
+
+
+def table_kind(folder: Path) -> str | None:
+    """Such as "a Delta", if the folder is a table with a log."""
+    kind = next((kind for log, kind in _LOGS.items() if os.path.isdir(folder / log)), None)  # noqa: PTH112
+    return kind or ("an Iceberg" if iceberg_versions(folder) else None)
+
+
+def refuse_loose_parts(source: str, files: Iterable[Path]) -> None:
+    """Refuses files that were picked out of a table with a log, or out of an unfinished write."""
+    parents = {parent.resolve() for parent in {file.parent for file in files}}
+    for folder in sorted({above for parent in parents for above in (parent, *parent.parents)}):
+        if kind := table_kind(folder):
+            raise table_parts(source, str(folder), kind)
+    for parent in parents:
+        # A job keeps its unfinished files above its partitions, such as day=1.
+        for folder in (parent, *parent.parents):
+            refuse_unfinished(folder)
+            if "=" not in folder.name:
+                break
+
+
+def refuse_unfinished(folder: Path) -> None:
+    if (folder / TEMPORARY).is_dir():
+        problem = f"holds {TEMPORARY}, so the job that writes it is still running or has failed"
+        raise refusal(str(folder), problem, f"Wait for the job. If it did finish, delete {TEMPORARY}.")
+
+
+def table_parts(source: str, table: str, kind: str) -> Exception:
+    hint = (
+        f"Pass the table's own folder, {table}, and choose rows with `where`."
+        if kind in _READABLE
+        else f"Read {table} with Spark and pass the DataFrame, or export its rows."
+    )
+    problem = f"names files inside {kind} table, which may hold deleted or uncommitted rows"
+    return refusal(source, problem, hint)
+
+
+def is_empty_partition(name: str, files: Iterable[Path]) -> bool:
+    """Whether an empty file is what a finished Spark job writes for a partition without rows."""
+    return Path(name).name.startswith("part-") and all(file.with_name("_SUCCESS").exists() for file in files)

@@ -1,0 +1,44 @@
+"""A table that is not whole, or not current, is refused."""
+
+import pytest
+
+from tests.readers.tables import CSV, ROWS, error, rows
+
+LOGS = {
+    "Delta": "_delta_log/0.json",
+    "Iceberg": "metadata/00001-a.metadata.json",
+    "Hudi": ".hoodie/hoodie.properties",
+    "Spark streaming": "_spark_metadata/0",
+}
+
+
+@pytest.mark.parametrize("kind", LOGS)
+def test_files_inside_a_table_with_a_log(save, tmp_path, kind):
+    files = [save(CSV, f"t/data/{name}.csv") for name in "ab"]
+    save("{}", f"t/{LOGS[kind]}")
+    (tmp_path / "link").symlink_to(tmp_path / "t/data")
+    for source in (tmp_path / "t/data", tmp_path / "t/*/*.csv", tmp_path / "link", files):
+        assert kind in error(source).problem
+    assert rows(files[0]) == ROWS
+
+
+@pytest.mark.parametrize("kind", ["Hudi", "Spark streaming"])
+def test_a_table_whose_log_is_not_read(save, tmp_path, kind):
+    save(CSV, "t/a.csv")
+    save("{}", f"t/{LOGS[kind]}")
+    assert kind in error(tmp_path / "t").problem
+    assert kind in error(tmp_path).problem
+
+
+def test_other_metadata_is_no_iceberg_table(save, tmp_path):
+    save("{}", "metadata/model.metadata.json")
+    assert rows(save(CSV, "data/a.csv").parent) == ROWS
+
+
+@pytest.mark.parametrize("unfinished", ["out", "out/day=1", "out/day=2"])
+def test_a_write_that_has_not_finished(save, tmp_path, unfinished):
+    files = [save(CSV, f"out/day=1/part-{n}.csv") for n in (0, 1)]
+    save(CSV, f"{unfinished}/_temporary/0/part-2.csv")
+    sources = [tmp_path / "out", tmp_path / "out/*/*.csv", tmp_path / "out/**/*.csv"]
+    for source in sources if unfinished == "out/day=2" else [*sources, files, files[0].parent]:
+        assert "_temporary" in error(source).problem
