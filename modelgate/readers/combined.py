@@ -18,6 +18,7 @@ from modelgate.readers.options import ReadOptions
 from modelgate.readers.part import POLARS_ERRORS, TEXT_TYPES, reading
 from modelgate.readers.table import BATCH_ROWS, Field
 from modelgate.readers.times import TIME
+from modelgate.readers.whole import Watch
 
 
 class Combined:
@@ -30,9 +31,10 @@ class Combined:
         options: ReadOptions,
         files: Sequence[Path] = (),
         keep: object = None,
+        watch: Watch | None = None,
     ) -> None:
         """`keep` owns the table's temporary files, which must live as long as it does."""
-        self.name, self.files = name, files
+        self.name, self.files, self._watch = name, files, watch or Watch()
         self.columns = list(
             dict.fromkeys(name for piece in pieces for name in (*piece.positions, *piece.partitions))
         )
@@ -44,7 +46,7 @@ class Combined:
 
     def batches(self, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
         """Every data row once, in order. A table without rows gives one empty batch."""
-        with reading(self.name):
+        with self._watch.unchanged(), reading(self.name):
             requests, empty = list(map(self._request, dict.fromkeys(fields))), True
             for batch in self._read(requests):
                 empty = False

@@ -19,7 +19,7 @@ from modelgate.readers.options import Query, ReadOptions
 from modelgate.readers.parquet import as_scans, open_delta
 from modelgate.readers.part import EMPTY, Part, reading, refusal
 from modelgate.readers.secrets import url_without_secrets
-from modelgate.readers.whole import is_empty_partition, refuse_loose_parts
+from modelgate.readers.whole import Watch, is_empty_partition, refuse_loose_parts
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 _STDIN = "standard input"
@@ -28,15 +28,16 @@ _STDIN = "standard input"
 def open_table(source: object, expected: Sequence[str], options: ReadOptions) -> Combined:
     """Open a source. The `expected` names, which may be absent or patterns, show where its header is."""
     name, formats = describe(source), FileFormats(Names(expected), options)
+    watch = Watch()
     if (paths := _paths(source)) is None:
         found = [Found(name, _open_query_or_frame(source, name, formats))]
     else:
         seen: set[object] = set()
-        with reading(name):
+        with watch.unchanged(), reading(name):
             if paths[1:]:
                 # A shell may have expanded a glob into these.
                 refuse_loose_parts(name, map(Path, filter(os.path.isfile, paths)))
-            found = [one for path in paths for one in _open_path(path, formats, seen)]
+            found = [one for path in paths for one in _open_path(path, formats, seen, watch)]
     # Folders such as day=1 give columns to a table's parts, but not to a file that was named by itself.
     lone_file = len(found) == 1 and Path(found[0].name) == Path(name)
     parts = as_scans([one.part for one in found if one.part])
@@ -45,7 +46,7 @@ def open_table(source: object, expected: Sequence[str], options: ReadOptions) ->
     if lost or not pieces:
         raise refusal(lost[0] if lost else name, EMPTY)
     files = [file for one in found for file in one.files]
-    return Combined(name, pieces, options, files, keep=formats.scratch)
+    return Combined(name, pieces, options, files, keep=formats.scratch, watch=watch)
 
 
 def describe(source: object) -> str:
@@ -114,7 +115,7 @@ def _open_query_or_frame(source: object, name: str, formats: FileFormats) -> Par
     return open_in_memory(source, name)
 
 
-def _open_path(given: str, formats: FileFormats, seen: set[object]) -> Iterator[Found]:
+def _open_path(given: str, formats: FileFormats, seen: set[object], watch: Watch) -> Iterator[Found]:
     """The parts that a path stands for, less those already `seen`."""
     if given == "-":
         if sys.stdin is None or sys.stdin.isatty():
@@ -136,8 +137,11 @@ def _open_path(given: str, formats: FileFormats, seen: set[object]) -> Iterator[
         if identity in seen:
             continue
         seen.add(identity)
+        part: Part | None
         if file.is_dir():
-            part, files = open_delta(file, name)
-            yield Found(name, part, list(map(Path, files)))
+            part, locations = open_delta(file, name)
+            watch.add(files := list(map(Path, locations)))
         else:
-            yield Found(name, formats.open(file, name), [file] if file.is_file() else [])
+            watch.add(files := [file] if file.is_file() else [])
+            part = formats.open(file, name)
+        yield Found(name, part, files)

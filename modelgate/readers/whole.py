@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from modelgate.errors import BadData
 from modelgate.readers.part import refusal
 
 TEMPORARY = "_temporary"
@@ -48,7 +50,7 @@ def refuse_unfinished(folder: Path) -> None:
         raise refusal(str(folder), problem, f"Wait for the job. If it did finish, delete {TEMPORARY}.")
 
 
-def table_parts(source: str, table: str, kind: str) -> Exception:
+def table_parts(source: str, table: str, kind: str) -> BadData:
     hint = (
         f"Pass the table's own folder, {table}, and choose rows with `where`."
         if kind in _READABLE
@@ -61,3 +63,37 @@ def table_parts(source: str, table: str, kind: str) -> Exception:
 def is_empty_partition(name: str, files: Iterable[Path]) -> bool:
     """Whether an empty file is what a finished Spark job writes for a partition without rows."""
     return Path(name).name.startswith("part-") and all(file.with_name("_SUCCESS").exists() for file in files)
+
+
+class Watch:
+    """A table's local files, as they were before their first byte was read."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[Path, object] = {}
+
+    def add(self, files: Iterable[Path]) -> None:
+        self._stamps.update((file.absolute(), _stamp(file)) for file in files)
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Refuses a file that has changed by the end of the block. That also explains any error within it."""
+        try:
+            yield
+        except BadData:
+            self._check()
+            raise
+        self._check()
+
+    def _check(self) -> None:
+        for file, before in self._stamps.items():
+            if _stamp(file) != before:
+                hint = "Run the gate after the table has been written in full."
+                raise refusal(str(file), "changed while it was being read", hint)
+
+
+def _stamp(file: Path) -> object:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

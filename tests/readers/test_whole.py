@@ -1,8 +1,12 @@
 """A table that is not whole, or not current, is refused."""
 
+import os
+
 import pytest
 
-from tests.readers.tables import CSV, ROWS, error, rows
+from modelgate.errors import BadData
+from modelgate.readers.table import Field
+from tests.readers.tables import CSV, ROWS, error, rows, table
 
 LOGS = {
     "Delta": "_delta_log/0.json",
@@ -42,3 +46,23 @@ def test_a_write_that_has_not_finished(save, tmp_path, unfinished):
     sources = [tmp_path / "out", tmp_path / "out/*/*.csv", tmp_path / "out/**/*.csv"]
     for source in sources if unfinished == "out/day=2" else [*sources, files, files[0].parent]:
         assert "_temporary" in error(source).problem
+
+
+def rewrite(path):
+    path.write_bytes(path.read_bytes().replace(b"0.9", b"0.1"))
+    os.utime(path, (1, 1))
+
+
+@pytest.mark.parametrize("change", [rewrite, lambda path: os.truncate(path, 30), os.remove])
+@pytest.mark.parametrize("batches_before", [0, 1])
+def test_a_file_that_changes_before_its_pass_ends(save, tmp_path, change, batches_before):
+    save(CSV, "a.csv")
+    path = save(CSV, "b.csv")
+    batches = table(tmp_path, "score").batches([Field("score", "number")])
+    for _ in range(batches_before):
+        next(batches)
+    change(path)
+    with pytest.raises(BadData) as raised:
+        list(batches)
+    (found,) = raised.value.errors
+    assert (found.source, found.problem) == (str(path), "changed while it was being read")
