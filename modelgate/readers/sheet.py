@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import posixpath
-import re
+from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree.ElementTree import fromstring
-from zipfile import ZipFile, is_zipfile
 
 import fastexcel
 import polars as pl
@@ -27,10 +24,9 @@ from modelgate.readers.names import (
 )
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.part import EMPTY, Part, reading, refusal
+from modelgate.readers.sheet_markup import read_markup, rows_with_errors
 
 _DAMAGED = "is a damaged or encrypted workbook"
-_ERROR_CELL = re.compile(rb'<c r="[A-Z]+(\d+)"[^>]* t="e"')
-_WORKBOOK, _WORKBOOK_LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 _ROW = "row"
 
 
@@ -42,20 +38,35 @@ class _Sheet(NamedTuple):
     score: HeaderScore
     # Which of those is the header.
     header_at: int
+    # How many empty columns lie to the left of the cells.
+    first_column: int
 
 
 def open_sheet(path: Path, name: str, names: Names, options: ReadOptions) -> Part:
     with reading(name, _DAMAGED, Exception):
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _choose(book, name, names, options.sheet)
-        cells = _exact(book, sheet, options.decimal).with_row_index(_ROW, 1)
         number, header = sheet.head[sheet.header_at]
-        cells = cells.filter(pl.col(_ROW) > number)
+        markup = read_markup(path, sheet.title, number)
+        cells = _exact(book, sheet, options.decimal)
+        is_row = pl.col(_ROW) > number
         # In a table of one column, a blank row is a missing value.
-        if len(header) > 1 and (blank := cells.select(_is_blank()).to_series()).any():
-            cells = cells.filter(~blank | pl.col(_ROW).is_in(_rows_with_errors(path, sheet.title)))
-    cells = cells.drop(_ROW)
-    part = Cells(name, header, cells.height, _without_midnights(cells).to_series)
+        blank = cells.select(_is_blank()).to_series()
+        if len(header) > 1 and blank[number:].any():
+            is_row &= ~pl.lit(blank) | pl.col(_ROW).is_in(rows_with_errors(path, sheet.title))
+        cells = _unmerged(cells, markup.merged, sheet.first_column)
+    cells = cells.with_row_index(_ROW, 1).filter(is_row).drop(_ROW)
+    columns = _without_midnights(cells)
+
+    def column(at: int) -> pl.Series:
+        if cell := markup.uncalculated.get(sheet.first_column + at):
+            problem = f'has formulas that were never calculated, such as {cell} in the column "{header[at]}"'
+            raise refusal(
+                name, problem, "Open it in Excel and save it, or write values in place of formulas."
+            )
+        return columns.to_series(at)
+
+    part = Cells(name, header, cells.height, column)
     part.sample, part.decimal = _texts(cells.head(SAMPLE_ROWS)), options.decimal
     if part.sample:
         if sheet.header_at:
@@ -97,9 +108,8 @@ def _load(book: fastexcel.ExcelReader, title: str, names: Names, *, hidden_too: 
     if not (rows := _texts(first.drop(_ROW))):
         return None
     scores = [header_score(row, below, names) for row, below in pairwise([*rows, []])]
-    return _Sheet(
-        title, cells, list(zip(first[_ROW], rows, strict=True)), max(scores), scores.index(max(scores))
-    )
+    head, best = list(zip(first[_ROW], rows, strict=True)), max(scores)
+    return _Sheet(title, cells, head, best, scores.index(best), loaded.selected_columns[0].absolute_index)
 
 
 def _exact(book: fastexcel.ExcelReader, sheet: _Sheet, decimal: str | None) -> pl.DataFrame:
@@ -126,22 +136,19 @@ def _is_blank() -> pl.Expr:
     return pl.all_horizontal(pl.exclude(_ROW).str.strip_chars().fill_null("") == "")
 
 
-def _rows_with_errors(path: Path, title: str) -> list[int]:
-    """A row of nothing but #N/A looks blank to the reader, yet it is a row whose values are missing."""
-    if not is_zipfile(path):
-        return []
-    with ZipFile(path) as archive:
-        if _WORKBOOK not in archive.namelist():
-            return []
-        (sheet,) = (
-            one
-            for one in fromstring(archive.read(_WORKBOOK)).iterfind("*/{*}sheet")
-            if one.get("name") == title
-        )
-        (link,) = (value for key, value in sheet.items() if key.endswith("}id"))
-        targets = {one.get("Id"): one.attrib["Target"] for one in fromstring(archive.read(_WORKBOOK_LINKS))}
-        member = posixpath.join("xl", targets[link]).lstrip("/")
-        return list(map(int, _ERROR_CELL.findall(archive.read(member))))
+def _unmerged(cells: pl.DataFrame, merged: list[tuple[range, range]], first_column: int) -> pl.DataFrame:
+    """Gives every cell of a merged range the value that is stored in its first."""
+    filled: dict[int, dict[int, str]] = defaultdict(dict)
+    for columns, rows in merged:
+        left, top = columns.start - first_column, rows.start - 1
+        if 0 <= left < cells.width and top < cells.height:
+            spanned = dict.fromkeys(range(top, min(rows.stop - 1, cells.height)), cells[top, left])
+            for at in range(left, min(left + len(columns), cells.width)):
+                filled[at].update(spanned)
+    return cells.with_columns(
+        cells.to_series(at).scatter(sorted(values), [values[row] for row in sorted(values)])
+        for at, values in filled.items()
+    )
 
 
 def _without_midnights(cells: pl.DataFrame) -> pl.DataFrame:

@@ -248,3 +248,47 @@ def test_trec_files(save, gap):
 def test_a_short_trec_line(save):
     path = save("1 0 d1 2\n\n1  d2 0\n", "a.qrels")
     assert "row 2 (line 3) has 3 fields" in error(path, "label:number").problem
+
+
+def test_merged_cells_have_the_value_of_their_range(tmp_path):
+    frame = pd.DataFrame({"k": ["EU", "EU", "US", "US"], "n": [1, 2, 1, 2], "x": [1, None, 3, 4]})
+    path = tmp_path / "p.xlsx"
+    frame.set_index(["k", "n"]).to_excel(path, engine="xlsxwriter", startrow=2, startcol=26)
+    assert rows(path, "k:text x:number") == [("EU", 1), ("EU", None), ("US", 3), ("US", 4)]
+
+
+def test_merging_adds_no_rows(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "p.xlsx") as book:
+        sheet = book.add_worksheet()
+        for cell_range, value in {"A1:C1": "Title", "A2:A3": "x", "B2:B3": "y", "A4:B5": 7}.items():
+            sheet.merge_range(cell_range, value)
+        sheet.merge_range("F4:G9", "")
+    assert rows(path, "x:number y:number") == [(7, 7)]
+
+
+def formulas(*results):
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("B1", ["x", "y"])
+        for at, result in enumerate(results, 1):
+            sheet.write(at, 1, at)
+            sheet.write_formula(at, 2, f"=B{at + 1}-1", None, result)
+    return buffer.getvalue()
+
+
+def edited(book, old, new):
+    with zipfile.ZipFile(io.BytesIO(book)) as archive:
+        return zipped(**{name: archive.read(name).replace(old, new) for name in archive.namelist()})
+
+
+@pytest.mark.parametrize("stored", [b"<v>0</v>", b"<v></v>", b"<v />", b""])
+def test_formulas_that_were_never_calculated(save, stored):
+    path = save(edited(formulas(0, 0), b"<v>0</v></c></row>", stored + b"</c></row>"), "p.xlsx")
+    assert 'never calculated, such as C2 in the column "y"' in error(path, "y:number").problem
+    assert cells(path, "x:number") == [1, 2]
+
+
+def test_formulas_with_results(save):
+    assert cells(save(formulas(0, 1), "p.xlsx"), "y:number") == [0, 1]
+    saved_by_excel = edited(formulas(0), b' fullCalcOnLoad="1"', b"")
+    assert cells(save(saved_by_excel, "p.xlsx"), "y:number") == [0]
