@@ -2,23 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
 import polars as pl
 
+from modelgate.readers.checksums import verify_checksums
 from modelgate.readers.frames import Scan
 from modelgate.readers.locate import partitions
-from modelgate.readers.part import DAMAGED, Part, reading, require
+from modelgate.readers.part import DAMAGED, Part, Wanted, reading, require
 
 _PATH = "\x1fpath"
+_DAMAGED = DAMAGED.format("Parquet")
 _NOT_DELTA = "cannot be read as a Delta table"
 
 
-class Parquet(Scan):
+class _ParquetScan(Scan):
+    """A scan of Parquet files. A column's checksums are verified before it is first read."""
+
+    def __init__(
+        self,
+        name: str,
+        frame: pl.LazyFrame,
+        files: Mapping[str, str],
+        problem: str = _DAMAGED,
+        *,
+        countable: bool = True,
+        as_text: Collection[str] = (),
+    ) -> None:
+        """`files` gives the name of each by its location."""
+        super().__init__(name, frame, problem, countable=countable, as_text=as_text)
+        self._files, self._verified = files, set[str]()
+
+    def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
+        if columns := {self.header[at] for at in wanted} - self._verified:
+            others = set(self.header) - columns
+            for location in filter(os.path.isfile, self._files):
+                verify_checksums(location, self._files[location], others)
+            self._verified |= columns
+        yield from super().read(wanted)
+
+
+class Parquet(_ParquetScan):
     def __init__(self, name: str, location: str) -> None:
-        super().__init__(name, _scan([location]), DAMAGED.format("Parquet"), countable=True)
+        super().__init__(name, _scan([location]), {location: name})
         self.location = location
 
 
@@ -47,9 +76,8 @@ def _as_one(files: list[Parquet]) -> Part:
         for key in keys
     )
     name = f"{files[0].name} and {len(files) - 1} more"
-    return Scan(
-        name, frame.drop(_PATH, strict=False), DAMAGED.format("Parquet"), countable=True, as_text=keys
-    )
+    names = {file.location: file.name for file in files}
+    return _ParquetScan(name, frame.drop(_PATH, strict=False), names, as_text=keys)
 
 
 def open_delta(location: Path | str, name: str) -> tuple[Part, list[str]]:
@@ -57,4 +85,5 @@ def open_delta(location: Path | str, name: str) -> tuple[Part, list[str]]:
     deltalake = require("deltalake", "delta", name)
     with reading(name, _NOT_DELTA, Exception):
         table = deltalake.DeltaTable(location.resolve().as_uri() if isinstance(location, Path) else location)
-        return Scan(name, pl.scan_delta(table), _NOT_DELTA), sorted(table.file_uris())
+        files = {file: file for file in sorted(table.file_uris())}
+        return _ParquetScan(name, pl.scan_delta(table), files, _NOT_DELTA, countable=False), list(files)

@@ -2,11 +2,14 @@
 
 import os
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from modelgate.errors import BadData
 from modelgate.readers.table import Field
-from tests.readers.tables import CSV, ROWS, error, rows, table
+from tests.readers.tables import CSV, ROWS, cells, error, rows, table
 
 LOGS = {
     "Delta": "_delta_log/0.json",
@@ -66,3 +69,28 @@ def test_a_file_that_changes_before_its_pass_ends(save, tmp_path, change, batche
         list(batches)
     (found,) = raised.value.errors
     assert (found.source, found.problem) == (str(path), "changed while it was being read")
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("dictionary", [False, True])
+@pytest.mark.parametrize("field", ["x", "s.y"])
+def test_a_flipped_bit_in_a_page_with_a_checksum(tmp_path, version, dictionary, field):
+    x = np.arange(3000.0)
+    columns = {"n": x < 9, "x": x, "s": [{"y": value} for value in x]} | {f"c{n}": x for n in range(20)}
+    options = {"use_dictionary": dictionary, "data_page_version": version, "data_page_size": 512}
+    for name in "ab":
+        path = tmp_path / f"{name}.parquet"
+        pq.write_table(pa.table(columns), path, 1500, write_page_checksum=True, **options)
+    assert cells(tmp_path, f"{field}:number") == [*x, *x]
+
+    chunk = pq.read_metadata(path).row_group(1).column(1 if field == "x" else 2)
+    data = bytearray(path.read_bytes())
+    data[(chunk.dictionary_page_offset or chunk.data_page_offset) + chunk.total_compressed_size - 1] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(OSError, match="checksum"):
+        pq.read_table(path, page_checksum_verification=True)
+    for source in (path, tmp_path):
+        found = error(source, f"{field}:number")
+        assert found.source == str(path)
+        assert f'"{field[0]}" does not match its checksum' in found.problem
+    assert cells(path, "c0:number") == list(x)
