@@ -13,7 +13,14 @@ from urllib.parse import unquote
 
 from modelgate.errors import did_you_mean
 from modelgate.readers.part import Part, refusal
-from modelgate.readers.whole import TEMPORARY, refuse_loose_parts, refuse_unfinished, table_parts
+from modelgate.readers.whole import (
+    READABLE,
+    TEMPORARY,
+    refuse_loose_parts,
+    refuse_unfinished,
+    table_kind,
+    table_parts,
+)
 
 DELTA_LOG = "_delta_log"
 WILDCARD = re.compile(r"[*?[]")
@@ -28,7 +35,7 @@ class Found(NamedTuple):
 
 
 def locate(given: str) -> list[Path]:
-    """Each file, and the folder of each Delta table."""
+    """Each file, and the folder of each Delta or Iceberg table."""
     path = Path(given).expanduser() if given.startswith("~/") else Path(given)
     if given and os.path.lexists(path):
         matches = [path]
@@ -80,7 +87,7 @@ def _expand(pattern: Path) -> list[Path]:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    if (folder / DELTA_LOG).is_dir():
+    if table_kind(folder) in READABLE:
         yield folder
         return
     refuse_unfinished(folder)

@@ -1,8 +1,9 @@
-"""Parquet files, and Delta tables, whose log says which of their Parquet files count."""
+"""Parquet files, and Delta and Iceberg tables, whose logs say which of their Parquet files count."""
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -13,10 +14,12 @@ from modelgate.readers.checksums import verify_checksums
 from modelgate.readers.frames import Scan
 from modelgate.readers.locate import partitions
 from modelgate.readers.part import DAMAGED, Part, Wanted, reading, require
+from modelgate.readers.whole import newest_iceberg_metadata
 
 _PATH = "\x1fpath"
 _DAMAGED = DAMAGED.format("Parquet")
 _NOT_DELTA = "cannot be read as a Delta table"
+_NOT_ICEBERG = "cannot be read as an Iceberg table"
 
 
 class _ParquetScan(Scan):
@@ -87,3 +90,16 @@ def open_delta(location: Path | str, name: str) -> tuple[Part, list[str]]:
         table = deltalake.DeltaTable(location.resolve().as_uri() if isinstance(location, Path) else location)
         files = {file: file for file in sorted(table.file_uris())}
         return _ParquetScan(name, pl.scan_delta(table), files, _NOT_DELTA, countable=False), list(files)
+
+
+def open_iceberg(location: Path, name: str) -> tuple[Part, list[str]]:
+    """The current snapshot of a table's folder or metadata file, and the local files that make it up."""
+    metadata = str((newest_iceberg_metadata(location, name) if location.is_dir() else location).absolute())
+    iceberg = require("pyiceberg.table", "iceberg", name)
+    with reading(name, _NOT_ICEBERG, Exception):
+        table = iceberg.StaticTable.from_metadata(metadata)
+        listed = (file for task in table.scan().plan_files() for file in (task.file, *task.delete_files))
+        paths = sorted({re.sub("^file:(//)?", "", file.file_path) for file in listed})
+        parquet = {path: path for path in paths if path.endswith(".parquet")}
+        part = _ParquetScan(name, pl.scan_iceberg(table), parquet, _NOT_ICEBERG, countable=False)
+    return part, [metadata, *filter(os.path.isfile, paths)]

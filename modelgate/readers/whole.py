@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 from modelgate.errors import BadData
@@ -15,19 +16,28 @@ TEMPORARY = "_temporary"
 ICEBERG_METADATA = re.compile(r"v?(\d+)(-.+)?(\.gz)?\.metadata\.json(\.gz)?")
 # These tables keep files that no longer count, or never did. Only the log tells them apart.
 _LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "_spark_metadata": "a Spark streaming"}
-_READABLE = ("a Delta",)
+READABLE = ("a Delta", "an Iceberg")
 
 
-def iceberg_versions(folder: Path) -> list[tuple[int, Path]]:
+def _iceberg_versions(folder: Path) -> list[tuple[int, Path]]:
     """The metadata files of the Iceberg table in this folder, oldest first."""
     matches = ((ICEBERG_METADATA.fullmatch(file.name), file) for file in folder.glob("metadata/*.json*"))
     return sorted((int(match[1]), file) for match, file in matches if match)
 
 
+def newest_iceberg_metadata(folder: Path, name: str) -> Path:
+    numbers, files = zip(*_iceberg_versions(folder), strict=True)
+    # A failed commit, or a table that was dropped and made again, leaves a repeated number or a gap.
+    if any(later != earlier + 1 for earlier, later in pairwise(numbers)):
+        hint = "Pass the .metadata.json file that the table's catalog names."
+        raise refusal(name, "is an Iceberg table whose folder does not show which version is current", hint)
+    return files[-1]
+
+
 def table_kind(folder: Path) -> str | None:
     """Such as "a Delta", if the folder is a table with a log."""
     kind = next((kind for log, kind in _LOGS.items() if os.path.isdir(folder / log)), None)  # noqa: PTH112
-    return kind or ("an Iceberg" if iceberg_versions(folder) else None)
+    return kind or ("an Iceberg" if _iceberg_versions(folder) else None)
 
 
 def refuse_loose_parts(source: str, files: Iterable[Path]) -> None:
@@ -53,7 +63,7 @@ def refuse_unfinished(folder: Path) -> None:
 def table_parts(source: str, table: str, kind: str) -> BadData:
     hint = (
         f"Pass the table's own folder, {table}, and choose rows with `where`."
-        if kind in _READABLE
+        if kind in READABLE
         else f"Read {table} with Spark and pass the DataFrame, or export its rows."
     )
     problem = f"names files inside {kind} table, which may hold deleted or uncommitted rows"

@@ -1,4 +1,4 @@
-"""Databases, buckets and Delta tables. `source .ci/services.sh` starts the servers."""
+"""Databases, buckets, and Delta and Iceberg tables. `source .ci/services.sh` starts the servers."""
 
 import gzip
 import io
@@ -7,6 +7,7 @@ import sqlite3
 import sys
 import uuid
 from contextlib import closing
+from pathlib import Path
 from urllib.parse import quote
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -123,6 +124,9 @@ def test_an_unset_variable_is_named(monkeypatch):
 def test_a_missing_extra_says_how_to_install_it(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "polars_database", None)
     monkeypatch.setitem(sys.modules, "deltalake", None)
+    monkeypatch.setitem(sys.modules, "pyiceberg.table", None)
+    (metadata := tmp_path / "v1.metadata.json").touch()
+    assert 'pip install ".[iceberg]"' in error(metadata).hint
     (tmp_path / "_delta_log").mkdir()
     assert 'pip install ".[database]"' in error(Query("sqlite:///p.db", "SELECT 1")).hint
     assert 'pip install ".[delta]"' in error(tmp_path).hint
@@ -172,3 +176,40 @@ def test_a_delta_table_in_a_bucket(bucket):
     overwritten_delta(url := bucket({}) + "/delta")
     assert sorted(rows(url)) == sorted(ROWS)
     assert "Delta" in error(f"{url}/region=Nord/*.parquet").problem
+
+
+@pytest.fixture
+def iceberg(tmp_path):
+    """A partitioned table whose first rows have been overwritten."""
+    sql = pytest.importorskip("pyiceberg.catalog.sql", reason="needs .[iceberg] and pyiceberg[sql-sqlite]")
+    with sql.SqlCatalog("c", uri="sqlite:///:memory:", warehouse=f"file://{tmp_path}/my tables") as catalog:
+        catalog.create_namespace("n")
+        made = catalog.create_table("n.t", FRAME.to_arrow().schema)
+        with made.update_spec() as spec:
+            spec.add_identity("region")
+        made.append(FRAME.with_columns(score=0.0).to_arrow())
+        made.overwrite(FRAME.to_arrow())
+        yield made
+
+
+def test_an_iceberg_table_is_read_by_its_metadata(iceberg):
+    folder = Path(iceberg.location().removeprefix("file://"))
+    overwritten = iceberg.metadata_location.removeprefix("file://")
+    assert sorted(rows(folder)) == sorted(ROWS)
+    assert [file.suffix for file in table(folder).files] == [".json", ".parquet", ".parquet"]
+    for inside in ("data", "data/*/*.parquet", "data/region=Nord"):
+        assert "Iceberg" in error(folder / inside).problem
+
+    iceberg.delete("score < 0.21")
+    with iceberg.update_schema() as schema:
+        schema.rename_column("score", "p")
+    assert sorted(rows(folder, "p:number region:text")) == [(0.25, "Süd"), (0.9, "Nord")]
+    assert sorted(rows(overwritten)) == sorted(ROWS)
+
+
+def test_an_iceberg_table_that_is_in_doubt_or_has_lost_a_file(iceberg):
+    current = Path(iceberg.metadata_location.removeprefix("file://"))
+    current.with_name("00001-failed.metadata.json").write_text("{}")
+    assert "which version is current" in error(current.parents[1]).problem
+    table(current).files[-1].unlink()
+    assert "Iceberg" in error(current).problem
