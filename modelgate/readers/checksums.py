@@ -6,6 +6,7 @@ import os
 import re
 import zlib
 from collections.abc import Collection
+from io import BytesIO
 from typing import IO, Any
 
 from modelgate.readers.part import DAMAGED, reading, refusal
@@ -25,8 +26,7 @@ def verify_checksums(location: str, name: str, skipped: Collection[str]) -> None
     with reading(name, DAMAGED.format("Parquet"), *errors), open(location, "rb") as file:  # noqa: PTH123
         if not _HEADER_WITH_CHECKSUM.match(file.read(32)):
             return
-        seek_footer(file)
-        for group in _struct(file)[_ROW_GROUPS]:
+        for group in _struct(BytesIO(read_footer(file)))[_ROW_GROUPS]:
             for chunk in (chunk[_CHUNK_METADATA] for chunk in group[_CHUNKS]):
                 column = chunk[_PATH][0].decode()
                 if column not in skipped and not _is_intact(file, chunk):
@@ -34,9 +34,10 @@ def verify_checksums(location: str, name: str, skipped: Collection[str]) -> None
                     raise refusal(name, problem, "Copy or export the file again.")
 
 
-def seek_footer(file: IO[bytes]) -> None:
+def read_footer(file: IO[bytes]) -> bytes:
     file.seek(-8, os.SEEK_END)
     file.seek(-8 - int.from_bytes(file.read(4), "little"), os.SEEK_END)
+    return file.read()
 
 
 def _is_intact(file: IO[bytes], chunk: dict[int, Any]) -> bool:

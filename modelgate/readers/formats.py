@@ -11,7 +11,7 @@ import polars as pl
 from modelgate.readers.frames import Columns, Scan
 from modelgate.readers.names import Names
 from modelgate.readers.options import ReadOptions
-from modelgate.readers.parquet import Parquet
+from modelgate.readers.parquet import open_parquet
 from modelgate.readers.part import DAMAGED, Part, reading, refusal
 from modelgate.readers.unpack import Scratch, as_utf8, decompressed, first_bytes, unzipped
 
@@ -21,6 +21,7 @@ _TREC_LINES = {
     ".run": rb"\S+[ \t]+Q0([ \t]+\S+){4}[ \t]*(\r|\n|$)",
     ".qrels": rb"\S+[ \t]+Q?0[ \t]+\S+[ \t]+-?\d+[ \t]*(\r|\n|$)",
 }
+_ARFF_START = rb"(?i)(\s|%.*\n)*+@relation\s"
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _END_OF_ARROW_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
@@ -51,7 +52,7 @@ class FileFormats:
         if head.startswith(b"version https://git-lfs"):
             raise refusal(name, "is a Git LFS pointer, not the data", "Fetch the file with `git lfs pull`.")
         if head.startswith(b"PAR1\x15") or suffix in PARQUET_SUFFIXES:
-            return Parquet(name, str(path.absolute()))
+            return open_parquet(path, name)
         if head.startswith(b"\xff\xff\xff\xff"):
             if not (stream := path.read_bytes()).endswith(_END_OF_ARROW_STREAM):
                 raise refusal(name, DAMAGED.format("Arrow"))
@@ -69,6 +70,8 @@ class FileFormats:
     def _text(self, path: Path, name: str, suffix: str) -> Part:
         if not self.options.is_utf8:
             path = as_utf8(path, self.options.encoding, name, self.scratch)
+        if suffix == ".arff" or re.match(_ARFF_START, first_bytes(path)):
+            raise refusal(name, "is an ARFF file, a format that is not read", "Save it as CSV or Parquet.")
         start = b"".join(first_bytes(path).removeprefix(BOM_UTF8).split())
         if suffix in (".json", ".jsonl", ".ndjson") or start.startswith((b'{"', b'[{"')):
             from modelgate.readers.json_file import open_json

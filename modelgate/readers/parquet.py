@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
-from modelgate.readers.checksums import verify_checksums
+from modelgate.readers.checksums import read_footer, verify_checksums
 from modelgate.readers.frames import Scan
 from modelgate.readers.locate import partitions
 from modelgate.readers.part import DAMAGED, Part, Wanted, reading, require
@@ -18,6 +19,7 @@ from modelgate.readers.whole import newest_iceberg_metadata
 
 _PATH = "\x1fpath"
 _DAMAGED = DAMAGED.format("Parquet")
+_NAMED_RANGE = re.compile(rb'"kind": ?"range", ?"name": ?"')
 _NOT_DELTA = "cannot be read as a Delta table"
 _NOT_ICEBERG = "cannot be read as an Iceberg table"
 
@@ -52,6 +54,23 @@ class Parquet(_ParquetScan):
     def __init__(self, name: str, location: str) -> None:
         super().__init__(name, _scan([location]), {location: name})
         self.location = location
+
+
+def open_parquet(path: Path, name: str) -> Part:
+    """pandas keeps an index of evenly spaced numbers only in the footer. If it has a name, it is a column."""
+    part = Parquet(name, str(path.absolute()))
+    with path.open("rb") as file:
+        if not _NAMED_RANGE.search(read_footer(file)):
+            return part
+    with reading(name, _DAMAGED, LookupError, TypeError, ValueError):
+        (index,) = json.loads(pl.read_parquet_metadata(path.absolute())["pandas"])["index_columns"]
+        column, values = str(index["name"]), range(index["start"], index["stop"], index["step"])
+    # Another tool may have dropped rows and kept the footer's note.
+    if column in part.header or len(values) != part.count():
+        return part
+    numbers = pl.col(column).cast(pl.Int64) * values.step + values.start
+    frame = _scan([part.location]).with_row_index(column).with_columns(numbers)
+    return _ParquetScan(name, frame, {part.location: name})
 
 
 def as_scans(parts: Sequence[Part]) -> Iterator[Part]:

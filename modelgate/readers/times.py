@@ -27,6 +27,8 @@ _ISO_FORMATS = [
         for gap in " T"
     ),
 ]
+# In seconds, from September 2001 to the end of 2099.
+_EPOCH_RANGE = (1_000_000_000, 4_102_444_799)
 _QUARTERS = {"Q1": "-01", "Q2": "-04", "Q3": "-07", "Q4": "-10"}
 
 
@@ -57,9 +59,18 @@ def as_seconds(column: pl.Series, time_format: str | None) -> pl.Series:
     elif time_format:
         times = _parse(text.str.replace(r"\.0+$", ""), time_format)
     else:
-        # A stored 20260131 could as well be a count of seconds.
-        times = text.clear(len(text)).cast(TIME)
+        return nan_where_lost(_epoch_seconds(column), text)
     return nan_where_lost(times.dt.epoch("us") / 1e6, text)
+
+
+def _epoch_seconds(counts: pl.Series) -> pl.Series:
+    """Milli-, micro- or nanoseconds since 1970, as pandas writes to JSON. Their size shows the unit.
+
+    Smaller numbers stay null: 2026013109 could be seconds, or a date and an hour.
+    """
+    candidates = (pl.lit(counts).cast(pl.Float64) / per_second for per_second in (1e3, 1e6, 1e9))
+    seconds = pl.coalesce(pl.when(one.is_between(*_EPOCH_RANGE)).then(one) for one in candidates)
+    return pl.select(seconds).to_series()
 
 
 def _iso(text: pl.Series) -> pl.Series:

@@ -26,12 +26,12 @@ def _iceberg_versions(folder: Path) -> list[tuple[int, Path]]:
 
 
 def newest_iceberg_metadata(folder: Path, name: str) -> Path:
-    numbers, files = zip(*_iceberg_versions(folder), strict=True)
+    versions = _iceberg_versions(folder)
     # A failed commit, or a table that was dropped and made again, leaves a repeated number or a gap.
-    if any(later != earlier + 1 for earlier, later in pairwise(numbers)):
+    if any(later != earlier + 1 for (earlier, _), (later, _) in pairwise(versions)):
         hint = "Pass the .metadata.json file that the table's catalog names."
         raise refusal(name, "is an Iceberg table whose folder does not show which version is current", hint)
-    return files[-1]
+    return versions[-1][1]
 
 
 def table_kind(folder: Path) -> str | None:

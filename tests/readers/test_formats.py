@@ -10,6 +10,7 @@ from datetime import date
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
@@ -292,3 +293,22 @@ def test_formulas_with_results(save):
     assert cells(save(formulas(0, 1), "p.xlsx"), "y:number") == [0, 1]
     saved_by_excel = edited(formulas(0), b' fullCalcOnLoad="1"', b"")
     assert cells(save(saved_by_excel, "p.xlsx"), "y:number") == [0]
+
+
+def test_a_named_range_index_in_parquet_is_a_column(tmp_path):
+    for name, index in {"a": pd.RangeIndex(2, name="id"), "b[1]": pd.RangeIndex(9, 5, -2, name="id")}.items():
+        pd.DataFrame({"x": [1, 2]}, index).to_parquet(tmp_path / f"{name}.parquet")
+    assert rows(tmp_path, "id:auto x:number") == [(0, 1), (1, 2), (9, 1), (7, 2)]
+
+
+def test_a_range_index_without_a_name_or_of_other_rows_is_no_column(tmp_path):
+    frame, path = pd.DataFrame({"x": [1, 2]}), tmp_path / "p.parquet"
+    for stored in (pa.table(frame), pa.table(frame.rename_axis("id")).slice(1)):
+        pq.write_table(stored, path)
+        assert table(path).columns == ["x"]
+
+
+@pytest.mark.parametrize("name", ["p.arff", "p.txt"])
+def test_arff_is_named(save, name):
+    text = "% Iris\n\n@RELATION iris\n@ATTRIBUTE x NUMERIC\n@ATTRIBUTE y {a,b}\n@DATA\n1,a\n"
+    assert "is an ARFF file" in error(save(text, name)).problem

@@ -253,3 +253,14 @@ def test_a_slice_that_the_window_leaves_empty_is_named():
     (note,) = timed(data, {**check, "by": "g"})["notes"]
     assert ("in the last 10d" in note, note.split(": ")[-1]) == (True, "stalled")
     assert timed(data, {**check, "by": "month(t)"})["notes"] == []
+
+
+@pytest.mark.parametrize("per_second", [10**3, 10**6, 10**9])
+def test_epoch_times_as_pandas_writes_them_to_json(tmp_path, per_second):
+    (path := tmp_path / "p.json").write_text(f'{{"t":{{"0":{1781514000 * per_second}}}}}')
+    assert each(timed(path, "staleness <= 1d"), "value") == [3 * HOUR]
+
+
+@pytest.mark.parametrize("number", [2026061509, 202606150900, 20260615090000, 20260615090000000])
+def test_the_digits_of_a_date_are_no_epoch_time(number):
+    assert offences(timed({"t": [1781514000000, number]}, "staleness <= 1d")) == {"t": [2]}
