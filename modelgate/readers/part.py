@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ ENCODING_HINT = (
     "Name its encoding in read.encoding, such as  read: {encoding: cp1252}  for Excel's CSV,"
     "  or utf-16 for Excel's Unicode text and PowerShell's output."
 )
+_DENIED = re.compile(r"\b(401 Unauthorized|403 Forbidden)\b")
 
 # Columns by position, each with the type that a text file may try before it settles for String.
 Wanted = Mapping[int, type[pl.DataType]]
@@ -63,6 +65,11 @@ def refusal(source: str, problem: str, hint: str | None = None) -> BadData:
     return BadData(DataError(problem, hint=hint, source=source))
 
 
+def access_denied(source: str, status: str) -> BadData:
+    hint = "Check the credentials and what they may read. A signed URL may have expired."
+    return refusal(source, f"cannot be read: the server denied access ({status})", hint)
+
+
 def bad_cells(source: str, cells: pl.Series, bad: pl.Series, before: int, problem: str, hint: str) -> BadData:
     """Show the first `bad` ones of a column's `cells`, which come after `before` rows."""
     examples = tuple(Example(before + at + 1, str(cells[at])) for at in bad.arg_true().head(3))
@@ -87,6 +94,8 @@ def reading(source: str, problem: str = "cannot be read", *also: type[Exception]
         raise
     except errors as error:
         cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+        if denied := _DENIED.search(str(error)):
+            raise access_denied(source, denied[1]) from None
         if "maximum length reached" in cause:
             hint = "Run on Spark: --engine spark"
             raise refusal(source, "has 2^32 rows or more, which is too many for one machine", hint) from None

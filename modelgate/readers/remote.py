@@ -10,11 +10,14 @@ import polars as pl
 # The one public way to list a bucket, `scan_external_reader`, would not use Polars' credential providers.
 from polars.io._expand_paths import _expand_paths
 
+from modelgate.errors import BadData
+from modelgate.readers.download import download
 from modelgate.readers.formats import ARROW_SUFFIXES, PARQUET_SUFFIXES, FileFormats, format_suffix
 from modelgate.readers.frames import Scan
 from modelgate.readers.locate import DELTA_LOG, WILDCARD, Found, delta_parts, in_order, is_marker
 from modelgate.readers.parquet import Parquet, open_delta
 from modelgate.readers.part import READ_ERRORS, Part, reading, refusal
+from modelgate.readers.secrets import remember_secrets
 from modelgate.readers.unpack import copy_lines
 
 _BUCKETS = ("s3", "s3a", "gs", "gcs", "az", "azure", "adl", "abfs", "abfss", "hf")
@@ -22,9 +25,10 @@ _SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def open_url(url: str, name: str, formats: FileFormats, seen: set[object]) -> Iterator[Found]:
+    remember_secrets(url)
     scheme = url.partition(":")[0].lower()
     if scheme in ("http", "https"):
-        yield Found(name, _open_object(url, name, formats))
+        yield Found(name, _open_from_web(url, name, formats))
         return
     if scheme not in _BUCKETS:
         hint = "A database goes in the policy:  data: {uri: ${PREDICTIONS_DB}, query: SELECT ...}"
@@ -97,13 +101,21 @@ def _refuse_delta_parts(name: str, root: str, objects: list[str]) -> None:
         raise delta_parts(name, logs[0].partition(f"/{DELTA_LOG}/")[0])
 
 
+def _open_from_web(url: str, name: str, formats: FileFormats) -> Part | None:
+    # Polars fetches only the columns that are needed, but not every server answers for part of a file.
+    if format_suffix(name) in PARQUET_SUFFIXES + ARROW_SUFFIXES:
+        with suppress(BadData):
+            return _open_object(url, name, formats)
+    return formats.open(download(url, name, formats.scratch), name)
+
+
 def _open_object(url: str, name: str, formats: FileFormats) -> Part | None:
     suffix = format_suffix(name)
     if suffix in PARQUET_SUFFIXES:
         return Parquet(name, url)
     if suffix in ARROW_SUFFIXES:
         return Scan(name, pl.scan_ipc(url, glob=False, hive_partitioning=False))
-    hint = "From a URL, Parquet, Arrow, Delta and UTF-8 text can be read. Download any other file first."
+    hint = "From a bucket, Parquet, Arrow, Delta and UTF-8 text can be read. Download any other file first."
     if suffix in _SHEET_SUFFIXES or not formats.options.is_utf8:
         raise refusal(name, "cannot be read where it is", hint)
     with reading(name):
