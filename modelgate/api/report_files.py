@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -27,15 +27,20 @@ _OPENINGS = (
 
 
 class ReportFiles:
-    """A context around a run. If that ends without a verdict, no report is left at these paths."""
+    """A context around a run. If that ends without a verdict, no earlier verdict is left at these paths."""
 
     def __init__(self, paths: Sequence[str | os.PathLike[str]]) -> None:
         self.paths = paths
         self._blanked: list[Path] = []
+        self._refused: set[str | os.PathLike[str]] = set()
+        # A monitor would take an empty or absent .prom file to mean that an alert has ended.
+        self._monitored = [path for path in paths if Path(path).suffix.lower() == ".prom"]
 
     def __enter__(self) -> Self:
         # A process that is stopped inside a native call never leaves the context.
         atexit.register(self.discard)
+        # Loading a policy runs the user's code, which may abort the process.
+        self._say_no_verdict(create=False)
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
@@ -47,22 +52,17 @@ class ReportFiles:
         """Raise PolicyError unless each report can be written without touching these files and folders."""
         taken = {_identity(path): path for path in inputs if path} if self.paths else {}
         taken.pop(None, None)
+        problems = {path: problem for path in self.paths if (problem := _problem(_resolved(path), taken))}
+        self._refused = set(problems)
         for path in self.paths:
             format_of(path)
-            target = _resolved(path)
-            if _identity(target) in taken:
-                raise _refusal(path, "it is an input of this run. Choose another name")
-            if folders := [taken[key] for key in map(_identity, target.parents) if key in taken]:
-                raise _refusal(path, f"it would become part of the input {folders[0]}. Choose another folder")
-            if problem := _obstacle(target):
-                raise _refusal(path, problem)
+            if path in problems:
+                raise _refusal(path, problems[path])
 
     def blank(self) -> None:
         """Empty earlier reports now, since a process that is killed cannot remove them later."""
-        # A monitor would take an empty .prom file to mean that an alert has ended, so that one is left.
-        # It holds the time of its run, which shows when it is stale.
-        targets = (_resolved(path) for path in self.paths if Path(path).suffix.lower() != ".prom")
-        for target in targets:
+        self._say_no_verdict(create=True)
+        for target in self._unmonitored():
             with suppress(OSError):
                 if _is_report(target):
                     write_atomically(target, "")
@@ -77,10 +77,25 @@ class ReportFiles:
 
     def discard(self) -> None:
         """An earlier run's pass must not stand in for this run's verdict."""
-        for target in map(_resolved, self.paths):
+        self._say_no_verdict(create=True)
+        for target in self._unmonitored():
             with suppress(OSError):
                 if target in self._blanked or (target.is_file() and _is_report(target)):
                     target.unlink()
+
+    def _unmonitored(self) -> list[Path]:
+        return [_resolved(path) for path in self.paths if path not in self._monitored]
+
+    def _say_no_verdict(self, *, create: bool) -> None:
+        for path in set(self._monitored) - self._refused:
+            from modelgate.report.prometheus import render_no_verdict
+
+            file = Path(path)
+            with suppress(OSError):
+                if file.is_file() and _is_report(file):
+                    write_atomically(file, render_no_verdict(file.name, file.read_text("utf-8", "replace")))
+                elif create and not file.exists():
+                    write_atomically(file, render_no_verdict(file.name, ""))
 
 
 def _is_report(path: Path) -> bool:
@@ -100,7 +115,11 @@ def _identity(path: str | os.PathLike[str]) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def _obstacle(target: Path) -> str | None:
+def _problem(target: Path, inputs: Mapping[tuple[int, int] | None, object]) -> str | None:
+    if _identity(target) in inputs:
+        return "it is an input of this run. Choose another name"
+    if folders := [inputs[key] for key in map(_identity, target.parents) if key in inputs]:
+        return f"it would become part of the input {folders[0]}. Choose another folder"
     if _identity(target) and not target.is_file():
         return "it exists, and is not a regular file"
     folder = next(parent for parent in target.parents if _identity(parent))

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from modelgate.errors import DataError, GateFailed, InvalidData, PolicyError
@@ -98,8 +99,10 @@ class Report:
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write atomically, in the format that the extension names: .json .html .md .xml or .prom."""
         from modelgate.report.files import write_atomically
+        from modelgate.report.prometheus import render_prometheus
 
-        write_atomically(path, self.render(format_of(path)))
+        kind, name = format_of(path), Path(path).name
+        write_atomically(path, render_prometheus(self, name) if kind == "prometheus" else self.render(kind))
 
     def __str__(self) -> str:
         return render_text(self, ascii_only=needs_ascii(sys.stdout))

@@ -1,6 +1,8 @@
 """Prometheus text, for the node exporter's textfile collector or a Pushgateway."""
 
-from collections.abc import Iterator
+import re
+import time
+from collections.abc import Iterable, Iterator
 
 from modelgate.report import wording
 from modelgate.report.model import EXIT_CODES, Report
@@ -8,6 +10,7 @@ from modelgate.report.outcome import STATUSES, Outcome
 
 # Every slice costs the server several series.
 MOST_SLICES = 1000
+_NO_VERDICT = "none"
 
 _GAUGES = {
     "passed": "1 if the verdict is pass.",
@@ -29,24 +32,41 @@ _GAUGES = {
 _GaugeValue = tuple[str, str, float | None]
 
 
-def render_prometheus(report: Report) -> str:
+def render_prometheus(report: Report, file: str | None = None) -> str:
+    """The node exporter serves one of two equal series, so each also names its data and its `file`."""
+    gate = wording.printable(report.gate or report.policy or "default")
+    labels = _labels(gate=gate, data=wording.printable(report.data, 200))
+    return _text(_samples(report, labels if file is None else _labels(labels, file=wording.printable(file))))
+
+
+def render_no_verdict(file: str, earlier: str) -> str:
+    """A run that has not passed, under the labels of the file's `earlier` text, so that an alert goes on."""
+    found = re.search(r'^modelgate_passed\{(.*?)(,file=".*")?\} ', earlier, re.MULTILINE)
+    gate = _labels(found[1] if found else _labels(gate="default"), file=wording.printable(file))
+    return _text(_verdict_samples(gate, _NO_VERDICT, time.time()))
+
+
+def _text(samples: Iterable[_GaugeValue]) -> str:
     lines: dict[str, list[str]] = {name: [] for name in _GAUGES}
-    for name, labels, value in _samples(report):
+    for name, labels, value in samples:
         if value is not None:
             lines[name].append(f"modelgate_{name}{{{labels}}} {value!r}\n")
     return "".join(
-        f"# HELP modelgate_{name} {_GAUGES[name]}\n# TYPE modelgate_{name} gauge\n{''.join(samples)}"
-        for name, samples in lines.items()
-        if samples
+        f"# HELP modelgate_{name} {_GAUGES[name]}\n# TYPE modelgate_{name} gauge\n{''.join(own)}"
+        for name, own in lines.items()
+        if own
     )
 
 
-def _samples(report: Report) -> Iterator[_GaugeValue]:
-    gate = _labels(gate=wording.printable(report.gate or report.policy or "default"))
-    yield "passed", gate, int(report.passed)
-    for verdict in EXIT_CODES:
-        yield "verdict", _labels(gate, verdict=verdict), int(verdict == report.verdict)
-    yield "run_timestamp_seconds", gate, report.time.timestamp()
+def _verdict_samples(gate: str, verdict: str, seconds: float) -> Iterator[_GaugeValue]:
+    yield "passed", gate, int(verdict == "pass")
+    for each in (*EXIT_CODES, _NO_VERDICT):
+        yield "verdict", _labels(gate, verdict=each), int(each == verdict)
+    yield "run_timestamp_seconds", gate, seconds
+
+
+def _samples(report: Report, gate: str) -> Iterator[_GaugeValue]:
+    yield from _verdict_samples(gate, report.verdict, report.time.timestamp())
     yield "rows", _labels(gate, state="evaluated"), report.rows
     for state in ("filtered", "missing", "pending"):
         yield "rows", _labels(gate, state=state), getattr(report, state)

@@ -126,7 +126,8 @@ def test_an_earlier_pass_does_not_outlive_a_run_without_a_verdict(cli, mistake):
     command = f"check p.csv -p good.yaml {ALL_REPORTS}"
     assert cli(command).exit_code == 0
     assert cli(f"{command} {mistake}").exit_code == 2
-    assert not list(Path().glob("r.*"))
+    assert list(Path().glob("r.*")) == [Path("r.prom")]
+    assert 'modelgate_passed{gate="good.yaml",data="p.csv",file="r.prom"} 0' in Path("r.prom").read_text()
 
 
 def test_an_earlier_pass_is_gone_before_any_data_is_read(cli, monkeypatch):

@@ -79,8 +79,9 @@ def look_alikes():
 
 def test_prometheus_values():
     lines = mixed().render("prometheus").splitlines()
-    check = 'gate="fraud.yaml",check="recall >= 0.7 by region",metric="recall",severity="error"'
-    assert 'modelgate_passed{gate="fraud.yaml"} 0' in lines
+    gate = 'gate="fraud.yaml",data="predictions.parquet"'
+    check = f'{gate},check="recall >= 0.7 by region",metric="recall",severity="error"'
+    assert f"modelgate_passed{{{gate}}} 0" in lines
     assert f'modelgate_check_value{{{check},slice="region=APAC"}} 0.641' in lines
     assert f'modelgate_check_slices{{{check},status="waived"}} 1' in lines
 
