@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,11 +12,12 @@ import polars as pl
 
 from modelgate.readers.frames import Scan
 from modelgate.readers.options import Query
-from modelgate.readers.part import Part, refusal, require
+from modelgate.readers.part import POLARS_ERRORS, Part, refusal, require
 from modelgate.readers.secrets import without_secrets
 from modelgate.readers.unpack import Scratch
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?://", re.I)
 _PASSWORD = re.compile(
     r"://[^:]*:(.*)@|(?:pass\w*|pwd|secret|token|key)\s*=\s*(\{.*\}|'.*'|[^&;]*)", re.I | re.S
 )
@@ -32,14 +34,58 @@ def run_query(source: Query, name: str, scratch: Scratch) -> Part:
     # The line end keeps a closing comment from swallowing what Polars puts after the query.
     query, path = source.query + "\n", scratch.new()
     try:
-        schema = pl.scan_database(query, uri).collect_schema()
-        # Polars knows neither the scale of a NUMERIC nor that a UUID is text.
-        as_text = {column for column, dtype in schema.items() if dtype.is_decimal() or dtype == pl.Binary}
-        pl.scan_database(query, uri, schema_overrides=dict.fromkeys(as_text, pl.String)).sink_parquet(path)
+        as_text = _fetch(query, uri, path)
     except (Exception, pl.exceptions.PanicException) as error:
         cause = " ".join(without_secrets(str(error), _secrets(uri)).partition("Query was:")[0].split())
         raise refusal(name, f"failed: {cause[:500]}") from None
     return Scan(name, pl.scan_parquet(path, glob=False), countable=True, as_text=as_text)
+
+
+def _fetch(query: str, uri: str, path: Path) -> set[str]:
+    """Write the result as Parquet, and return the columns of text that has no type yet."""
+    schema = pl.scan_database(query, uri).collect_schema()
+    # Polars knows neither the scale of a NUMERIC nor that a UUID is text.
+    as_text = {column for column, dtype in schema.items() if dtype.is_decimal() or dtype == pl.Binary}
+    overrides = dict.fromkeys(as_text, pl.String())
+    if postgres := _POSTGRES.match(uri):
+        _fetch_postgres(query, f"postgresql://{uri[postgres.end() :]}", {**schema, **overrides}, path)
+        return as_text
+    try:
+        pl.scan_database(query, uri, schema_overrides=overrides).sink_parquet(path)
+    except POLARS_ERRORS:
+        if not uri.lower().startswith("sqlite"):
+            raise
+        # In SQLite each cell has its own type, and the driver guesses a column's from the first rows.
+        # If a later cell does not fit, the slower driver of Python's own reads them all as text.
+        as_text = {column for column, dtype in schema.items() if dtype != pl.String}
+        overrides = dict.fromkeys(schema, pl.String())
+        pl.scan_database(query, uri, driver="sqlite3", schema_overrides=overrides).sink_parquet(path)
+    return as_text
+
+
+def _fetch_postgres(query: str, uri: str, schema: Mapping[str, pl.DataType], path: Path) -> None:
+    """Polars would set the session's time zone to UTC, which changes the rows that `t::date` selects."""
+    from adbc_driver_postgresql.dbapi import connect
+    from sqlglot import TokenType, tokenize
+
+    end = max(token.end for token in tokenize(query, "postgres") if token.token_type != TokenType.SEMICOLON)
+    columns = ", ".join(_postgres_column(column, dtype) for column, dtype in schema.items())
+    with connect(uri, autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.execute("SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY")
+        cursor.execute(f"SELECT {columns} FROM ({query[: end + 1]}\n) AS result")
+        rows = pl.scan_arrow_c_stream(cursor.fetch_arrow())
+        rows.cast(pl.Schema(schema)).sink_parquet(path)
+
+
+def _postgres_column(column: str, dtype: pl.DataType) -> str:
+    """SQL for a column, in a type that the driver hands over as it is."""
+    name = '"' + column.replace('"', '""') + '"'
+    if dtype == pl.String:
+        return f"{name}::text AS {name}"
+    if isinstance(dtype, pl.List) and (dtype.inner == pl.String or dtype.inner.is_decimal()):
+        return f"{name}::text[] AS {name}"
+    # The driver would turn 'infinity' into some date. Subtracting it from itself is an error.
+    return f"{name} + ({name} - {name}) AS {name}" if dtype in (pl.Date, pl.Datetime) else name
 
 
 def _secrets(uri: str) -> set[str]:

@@ -7,6 +7,7 @@ import sqlite3
 import sys
 import uuid
 from contextlib import closing
+from datetime import date
 from urllib.parse import quote
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -73,6 +74,30 @@ def test_postgres_numerics_and_uuids_lose_nothing(postgres):
     assert rows(query, "x:number n:text n:auto k:text") == [(0.123456789012345, "7", 7, key)]
 
 
+def test_a_query_runs_in_the_zone_of_the_users_own_client(postgres, monkeypatch):
+    # Tokyo's 1 January starts at 15:00 UTC the day before, so it has the last 9 hours of 31 December.
+    hours = "generate_series('2026-12-31 00:00Z'::timestamptz, '2026-12-31 23:00Z', '1 hour') t"
+    both = "t::date = '2027-01-01' AND t >= '2027-01-01'"
+    query = postgres(f"SELECT count(*) AS n FROM {hours} WHERE {both}")
+    monkeypatch.setenv("PGTZ", "Asia/Tokyo")
+    assert cells(query, "n:number") == [9]
+    monkeypatch.setenv("PGTZ", "UTC")
+    assert cells(query, "n:number") == [0]
+
+
+def test_postgres_types_and_odd_queries(postgres):
+    query = postgres("""SELECT 'a;--' AS "x""y", '1.2.3.4'::inet AS i, '2027-01-01'::date AS d; /* ; */""")
+    assert rows(query, 'x"y:text i:text d:text') == [("a;--", "1.2.3.4/32", date(2027, 1, 1))]
+    assert cells(postgres("SELECT current_setting('transaction_read_only') r"), "r:text") == ["on"]
+    for kind in ("date", "timestamp", "timestamptz"):
+        assert "failed" in error(postgres(f"SELECT 'infinity'::{kind} AS x"), "x:text").problem
+
+
+def test_a_query_that_fails_late_gives_no_rows(postgres):
+    query = postgres("SELECT 1 / (3000000 - n) AS x, n::int8 AS n FROM generate_series(1, 3000000) n")
+    assert "division by zero" in error(query, "x:number").problem
+
+
 def test_a_query_runs_once(postgres):
     result = table(postgres("SELECT random() AS x"))
     assert len({next(result.batches([Field("x", "number")])).item() for _ in range(3)}) == 1
@@ -113,6 +138,20 @@ def test_sqlite(tmp_path):
         db.execute("CREATE TABLE t (label integer, score real, region text)")
         db.executemany("INSERT INTO t VALUES (?, ?, ?)", ROWS)
     assert rows(query) == ROWS
+
+
+@pytest.mark.parametrize("declared", ["", "numeric", "integer"])
+@pytest.mark.parametrize(
+    ("early", "late", "kind"),
+    [(None, 0.1 + 0.2, "number"), (1, 0.1 + 0.2, "number"), (None, "late", "text"), (None, 7, "number")],
+)
+def test_a_sqlite_column_is_not_typed_by_its_first_rows(tmp_path, declared, early, late, kind):
+    pytest.importorskip("polars_database")
+    with closing(sqlite3.connect(tmp_path / "p.db")) as db, db:
+        db.execute(f"CREATE TABLE t (x {declared}, code text)")
+        db.executemany("INSERT INTO t VALUES (?, '007')", [(early,)] * 70_000 + [(late,)])
+    query = Query(f"sqlite:///{tmp_path}/p.db", "SELECT * FROM t")
+    assert rows(query, f"x:{kind} code:text") == [(early, "007")] * 70_000 + [(late, "007")]
 
 
 def test_an_unset_variable_is_named(monkeypatch):
