@@ -92,10 +92,9 @@ def check(ctx: click.Context, /, data: tuple[str, ...], output: str, **options: 
             report = api.check(data or None, **options)
     except PolicyError as error:
         if output == "github":
-            from modelgate.report.github import annotation
+            from modelgate.report.github import policy_annotations
 
-            for problem in error.problems:
-                print_lines(annotation("error", "Bad policy", [problem.message], problem.location))
+            print_lines(*policy_annotations(error.problems))
         raise
     _show(report, output)
     ctx.exit(report.exit_code)

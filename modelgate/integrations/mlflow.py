@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import mlflow
 from mlflow.entities import Metric, RunTag
 
-from modelgate.integrations.names import identifiers
+from modelgate.integrations.names import identifiers, slice_identifier
 from modelgate.report import wording
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome, Result
@@ -24,9 +24,15 @@ def log_report(report: Report, run_id: str | None = None, *, name: str = "modelg
         run_id = active.info.run_id
     client = mlflow.MlflowClient()
     milliseconds = int(report.time.timestamp() * 1000)
-    metrics = [Metric(f"{name}.{key}", value, milliseconds, 0) for key, value in _metrics(report)]
-    tags = [RunTag(f"{name}.{key}", value) for key, value in _tags(report).items() if value]
-    client.log_batch(run_id, metrics=metrics, tags=tags, synchronous=True)
+    # MLflow shows a metric's last step, and a tag's last value. Both must come from the same report.
+    step = 1 + max((each.step for each in client.get_metric_history(run_id, f"{name}.passed")), default=-1)
+    metrics = [Metric(f"{name}.{key}", value, milliseconds, step) for key, value in _metrics(report)]
+    tags = {f"{name}.{key}": value for key, value in _tags(report).items()}
+    given = [RunTag(key, value) for key, value in tags.items() if value]
+    client.log_batch(run_id, metrics=metrics, tags=given, synchronous=True)
+    for key in tags.keys() & client.get_run(run_id).data.tags.keys():
+        if not tags[key]:
+            client.delete_tag(run_id, key)
     with TemporaryDirectory() as folder:
         for file in ("report.json", "report.html"):
             report.write(Path(folder, file))
@@ -52,12 +58,8 @@ def _metrics(report: Report) -> Iterator[tuple[str, float]]:
 
 
 def _check_metrics(key: str, outcome: Outcome) -> Iterator[tuple[str, float]]:
-    results = outcome.led_by_overall(outcome.worst(MOST_SLICES))
-    # Sorted by name, so that slices whose keys collide get the same numbers in every run.
-    results.sort(key=lambda result: wording.slice_text(result.slice))
-    names = identifiers(wording.slice_text(result.slice) for result in results)
-    for own, result in zip(names, results, strict=True):
-        yield from _numbers(f"{key}.{own}" if result.slice else key, result)
+    for result in outcome.led_by_overall(outcome.worst(MOST_SLICES)):
+        yield from _numbers(f"{key}.{slice_identifier(result.slice)}" if result.slice else key, result)
 
 
 def _numbers(key: str, result: Result) -> Iterator[tuple[str, float]]:

@@ -43,7 +43,8 @@ def render_json(report: Report) -> str:
     }
     members = [f'  "{key}": {json.dumps(value)}' for key, value in head.items()]
     members += [f'  "{key}": {_array(items)}' for key, items in lists.items()]
-    return "{\n" + ",\n".join(members) + "\n}\n"
+    # The escape reads back as the same text, and GitHub Actions does not take it for a command.
+    return "{\n" + ",\n".join(members).replace("##[", r"##\u005b") + "\n}\n"
 
 
 def _array(items: list[str]) -> str:

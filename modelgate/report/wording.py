@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -38,6 +39,9 @@ _PAST: dict[Status, str] = {
 def printable(text: str, limit: int = 1000) -> str:
     """The text on one line of at most `limit` characters, with control and invisible ones spelt out."""
     text = _clipped(text, limit)
+    # GitHub Actions obeys ##[command] anywhere in a line of its log, and Azure Pipelines ##vso[command].
+    if "##" in text:
+        text = _clipped(re.sub(r"(##(?:vso)?)\[", r"\1\\x5b", text), limit)
     if text.isprintable():
         return text
     return _clipped("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), limit)

@@ -59,6 +59,28 @@ def test_many_odd_slices_are_bounded_and_legal():
     assert len(json.loads(artifact(run, "errors/report.json"))["checks"]) == len(groups)
 
 
+def test_a_slice_has_a_key_of_its_own_in_every_run():
+    def keys(errors):
+        data = {"g": list(errors), "target": [0.0] * len(errors), "prediction": list(errors.values())}
+        metrics = logged(modelgate.check(data, [{"check": "max_error <= 0.5", "by": "g"}])).data.metrics
+        return {value: key for key, value in metrics.items() if "_by_g." in key}
+
+    together = keys({"A": 1.0, "A+": 2.0, "A-": 3.0})
+    assert together[1] == "modelgate.max_error_by_g.g_A"
+    assert keys({"A+": 2.0, "A": 1.0}) | keys({"A-": 3.0, "A": 1.0}) == together
+
+
+@pytest.mark.parametrize("now", ["2026-01-01T00:00Z", "2026-02-01T00:00Z"])
+def test_the_report_that_is_logged_last_is_shown(project, now):
+    model = "predictions.csv"
+    with mlflow.start_run() as run:
+        log_report(modelgate.check(model, ["recall >= 0.7"], now="2026-02-01T00:00Z", model=model))
+        log_report(modelgate.check(model, ["recall >= 0.8"], now=now))
+    data = mlflow.get_run(run.info.run_id).data
+    assert (data.metrics["modelgate.passed"], data.tags["modelgate.verdict"]) == (0, "fail")
+    assert "modelgate.model_digest" not in data.tags
+
+
 def test_invalid_data_is_logged_to_a_given_run(project):
     report = modelgate.check("absent.csv", ["recall >= 0.7"])
     with pytest.raises(ValueError, match="No MLflow run is active"):

@@ -119,6 +119,21 @@ def test_annotations_are_escaped_and_start_from_the_checkout(tmp_path, monkeypat
     assert (error + check).isprintable()
 
 
+@pytest.mark.parametrize(("count", "last"), [(10, "recall >= 0.8"), (25, "16 more errors")])
+def test_annotations_stay_within_githubs_limit(count, last):
+    commands = render_annotations(report(*[mixed().outcomes[2]] * count, mixed().outcomes[3]))
+    assert [command.split()[0] for command in commands] == ["::error"] * 10 + ["::warning"]
+    assert f"title={last}::" in commands[9]
+
+
+def test_no_text_is_a_command_in_a_log():
+    value = "##[error]x"
+    found = report(outcome("recall >= 0.8", result("fail", 0.5), by={"a": [value]}))
+    for text in [str(found), found.render("markdown"), found.render("json"), *render_annotations(found)]:
+        assert ("##[" in text, "error" in text) == (False, True)
+    assert found.to_dict()["checks"][0]["slice"] == {"a": value}
+
+
 def test_a_rule_from_the_command_line_has_no_file():
     check = replace(mixed().outcomes[2], location=Location("-r"))
     assert render_annotations(report(check))[0].startswith("::error title=")
