@@ -65,16 +65,23 @@ def _fetch(query: str, uri: str, path: Path) -> set[str]:
 
 def _fetch_postgres(query: str, uri: str, schema: Mapping[str, pl.DataType], path: Path) -> None:
     """Polars would set the session's time zone to UTC, which changes the rows that `t::date` selects."""
-    from adbc_driver_postgresql.dbapi import connect
+    # The driver's DB-API module would import pyarrow and pandas, which take 90 MB.
+    from adbc_driver_manager import AdbcConnection, AdbcStatement
+    from adbc_driver_postgresql import connect  # type: ignore[import-untyped]
     from sqlglot import TokenType, tokenize
 
-    end = max(token.end for token in tokenize(query, "postgres") if token.token_type != TokenType.SEMICOLON)
+    tokens = [token for token in tokenize(query, "postgres") if token.token_type != TokenType.SEMICOLON]
+    statement = query[: tokens[-1].end + 1]
+    # Polars also takes the name of a table, such as public.predictions.
+    is_table = len(tokens) % 2 and all(token.token_type == TokenType.DOT for token in tokens[1::2])
+    source = statement if is_table else f"({statement})"
     columns = ", ".join(_postgres_column(column, dtype) for column, dtype in schema.items())
-    with connect(uri, autocommit=True) as connection, connection.cursor() as cursor:
-        cursor.execute("SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY")
-        cursor.execute(f"SELECT {columns} FROM ({query[: end + 1]}\n) AS result")
-        rows = pl.scan_arrow_c_stream(cursor.fetch_arrow())
-        rows.cast(pl.Schema(schema)).sink_parquet(path)
+    with connect(uri) as database, AdbcConnection(database) as session, AdbcStatement(session) as command:
+        command.set_sql_query("SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY")
+        command.execute_update()
+        command.set_sql_query(f"SELECT {columns} FROM {source} AS result")
+        stream, _ = command.execute_query()
+        pl.scan_arrow_c_stream(stream).cast(pl.Schema(schema)).sink_parquet(path)
 
 
 def _postgres_column(column: str, dtype: pl.DataType) -> str:
@@ -82,8 +89,11 @@ def _postgres_column(column: str, dtype: pl.DataType) -> str:
     name = '"' + column.replace('"', '""') + '"'
     if dtype == pl.String:
         return f"{name}::text AS {name}"
-    if isinstance(dtype, pl.List) and (dtype.inner == pl.String or dtype.inner.is_decimal()):
-        return f"{name}::text[] AS {name}"
+    if isinstance(dtype, pl.List):
+        cast = "::text[]" if dtype.inner == pl.String or dtype.inner.is_decimal() else ""
+        # The driver would flatten an array of arrays. Removing from one is an error.
+        flat = f"CASE WHEN array_ndims({name}) > 1 THEN array_remove({name}, NULL) ELSE {name} END"
+        return f"{flat}{cast} AS {name}"
     # The driver would turn 'infinity' into some date. Subtracting it from itself is an error.
     return f"{name} + ({name} - {name}) AS {name}" if dtype in (pl.Date, pl.Datetime) else name
 

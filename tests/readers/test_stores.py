@@ -89,6 +89,8 @@ def test_postgres_types_and_odd_queries(postgres):
     query = postgres("""SELECT 'a;--' AS "x""y", '1.2.3.4'::inet AS i, '2027-01-01'::date AS d; /* ; */""")
     assert rows(query, 'x"y:text i:text d:text') == [("a;--", "1.2.3.4/32", date(2027, 1, 1))]
     assert cells(postgres("SELECT current_setting('transaction_read_only') r"), "r:text") == ["on"]
+    assert "pg_default" in cells(postgres("pg_catalog.pg_tablespace"), "spcname:text")
+    assert "multidimensional" in error(postgres("SELECT array[array[1], array[2]] AS x")).problem
     for kind in ("date", "timestamp", "timestamptz"):
         assert "failed" in error(postgres(f"SELECT 'infinity'::{kind} AS x"), "x:text").problem
 
