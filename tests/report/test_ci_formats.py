@@ -79,8 +79,9 @@ def look_alikes():
 
 def test_prometheus_values():
     lines = mixed().render("prometheus").splitlines()
-    check = 'gate="fraud.yaml",check="recall >= 0.7 by region",metric="recall",severity="error"'
-    assert 'modelgate_passed{gate="fraud.yaml"} 0' in lines
+    gate = 'gate="fraud.yaml",data="predictions.parquet"'
+    check = f'{gate},check="recall >= 0.7 by region",metric="recall",severity="error"'
+    assert f"modelgate_passed{{{gate}}} 0" in lines
     assert f'modelgate_check_value{{{check},slice="region=APAC"}} 0.641' in lines
     assert f'modelgate_check_slices{{{check},status="waived"}} 1' in lines
 
@@ -116,6 +117,21 @@ def test_annotations_are_escaped_and_start_from_the_checkout(tmp_path, monkeypat
     assert check.startswith(f"::error file={tmp_path.name}/a%2Cb%3Ac.yaml,line=3,title=")
     assert "%250A" in check
     assert (error + check).isprintable()
+
+
+@pytest.mark.parametrize(("count", "last"), [(10, "recall >= 0.8"), (25, "16 more errors")])
+def test_annotations_stay_within_githubs_limit(count, last):
+    commands = render_annotations(report(*[mixed().outcomes[2]] * count, mixed().outcomes[3]))
+    assert [command.split()[0] for command in commands] == ["::error"] * 10 + ["::warning"]
+    assert f"title={last}::" in commands[9]
+
+
+def test_no_text_is_a_command_in_a_log():
+    value = "##[error]x"
+    found = report(outcome("recall >= 0.8", result("fail", 0.5), by={"a": [value]}))
+    for text in [str(found), found.render("markdown"), found.render("json"), *render_annotations(found)]:
+        assert ("##[" in text, "error" in text) == (False, True)
+    assert found.to_dict()["checks"][0]["slice"] == {"a": value}
 
 
 def test_a_rule_from_the_command_line_has_no_file():
