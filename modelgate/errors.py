@@ -90,8 +90,13 @@ def listed(names: Collection[str], most: int = 30) -> str:
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error about `word`, or nothing when no known name is near."""
-    from difflib import get_close_matches
+    from difflib import SequenceMatcher, get_close_matches
 
-    by_folded = {name.casefold(): name for name in known}
-    nearest = get_close_matches(word.casefold(), by_folded, n=1)
-    return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
+    typed, by_folded = word.casefold(), {name.casefold(): name for name in known}
+    for name in get_close_matches(typed, by_folded):
+        # Unrelated words, such as label and table, share many letters too. A slip changes few of them,
+        # swaps some, or adds or drops a part.
+        is_slip = SequenceMatcher(None, name, typed).ratio() >= 0.75 or sorted(name) == sorted(typed)
+        if is_slip or typed in name or name in typed:
+            return f' Did you mean "{by_folded[name]}"?'
+    return ""

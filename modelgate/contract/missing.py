@@ -82,8 +82,10 @@ def _no_partner(plan: TablePlan, gap: Partner, rows: pl.Expr) -> Offence:
 def over_budget(found: FirstPass, gaps: Mapping[Gap, DataError]) -> dict[Gap, DataError]:
     """Those of the gaps that make the table invalid."""
     counts, budget = found.counts, found.plan.policy.max_missing
+    if not budget:
+        return {gap: _with_share(gap, error, found.size(found.masks.kept)) for gap, error in gaps.items()}
     # Without ids, tables of different lengths cannot be lined up at all.
-    if not budget or (not found.plan.keys and not all(isinstance(gap, Input) for gap in gaps)):
+    if not found.plan.keys and not all(isinstance(gap, Input) for gap in gaps):
         return dict(gaps)
     if counts["unanswered"]:
         # Such a query has few rows, so leaving it out would cost the budget too little.
@@ -97,6 +99,13 @@ def over_budget(found: FirstPass, gaps: Mapping[Gap, DataError]) -> dict[Gap, Da
             hint = f"{missing:,} of {among_rows:,} rows lack a value; max_missing allows {budget * 100:g}%."
             return {gap: replace(error, hint=hint) for gap, error in gaps.items()}
     return {}
+
+
+def _with_share(gap: Gap, error: DataError, rows: int) -> DataError:
+    """The share tells a few lost rows, which `max_missing` is for, from a broken export."""
+    if not isinstance(gap, Input) or not error.count or error.count > rows:
+        return error
+    return replace(error, hint=f"That is {100 * error.count / rows:.3g}% of the rows. {error.hint}")
 
 
 def unequal_lengths(plan: TablePlan) -> list[DataError]:
