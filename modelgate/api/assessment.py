@@ -158,7 +158,10 @@ def _validated(
 ) -> tuple[Table, dict[Call, DataError]]:
     try:
         with np.errstate(all="ignore"):
-            return validate(make_plan(policy, checks, given, now)), {}
+            reference = None
+            if given.drift_from is not None:
+                reference = given.open(given.drift_from, replace(policy, checks=tuple(checks)))
+            return validate(make_plan(policy, checks, given, now), reference), {}
     except BrokenContract as broken:
         left_out = {check: error for check, error in broken.unmet.items() if check in optional}
         kept = [check for check in checks if check not in left_out]

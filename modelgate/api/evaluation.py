@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -15,6 +16,7 @@ from modelgate.errors import InvalidData, Location, PolicyError, Problem
 from modelgate.policy.coherence import check_faults
 from modelgate.policy.load import PolicySource, load_calls, load_policy
 from modelgate.policy.model import Check, Policy, SliceKey
+from modelgate.readers.open import same_source
 from modelgate.report.outcome import Outcome
 from modelgate.report.wording import error_lines, unique_names
 from modelgate.table.given import Given
@@ -38,6 +40,8 @@ def evaluate(
     positive: str | int | None = None,
     threshold: float | None = None,
     labels: object = None,
+    drift_from: object = None,
+    now: datetime | str | None = None,
     engine: EngineName | None = None,
 ) -> pl.DataFrame:
     """A row for each metric and slice: metric, value, low, high, rows, reason, and the `by` columns.
@@ -48,9 +52,9 @@ def evaluate(
     """
     roles = {"label": label, "target": target, "score": score, "prediction": prediction, "weight": weight}
     settings = {"task": task, "positive": positive, "threshold": threshold}
-    found = examine(
-        data, metrics, by=by, policy=policy, roles=roles, settings=settings, labels=labels, engine=engine
-    )
+    written = load_policy(policy, require_checks=False)
+    tables = given_tables(written, data, labels, drift_from=drift_from, engine=engine)
+    found = examine(written, tables, metrics, by=by, roles=roles, settings=settings, now=now)
     outcomes = found.outcomes.values()
     has_threshold = any(outcome.table["threshold"].count() for outcome in outcomes)
     return pl.concat((_metric_rows(outcome, has_threshold) for outcome in outcomes), how="diagonal")
@@ -83,24 +87,23 @@ def _metric_rows(outcome: Outcome, has_threshold: bool) -> pl.DataFrame:
 
 
 def examine(
-    data: object,
+    written: Policy,
+    tables: Given,
     metrics: str | Sequence[str] | None,
     *,
     by: str | Sequence[str] | None,
-    policy: PolicySource,
     roles: dict[str, str | None],
     settings: dict[str, Any],
-    labels: object = None,
-    engine: EngineName | None = None,
+    now: datetime | str | None,
     confusion: bool = False,
     sweep: bool = False,
 ) -> Assessment:
     """`evaluate`, with all that the command shows. `roles` and `settings` override the policy's."""
-    names, now = as_list(metrics), in_utc(None)
+    names, now = as_list(metrics), in_utc(now)
     if metrics is not None and not names:
         raise PolicyError("No metric is named. Leave metrics out to get all that the columns allow.")
-    written = load_policy(policy, require_checks=False)
-    tables = given_tables(written, data, labels, engine=engine)
+    if tables.drift_from is not None and same_source(tables.data, tables.drift_from):
+        raise PolicyError("--drift-from is the data itself, which cannot drift. Give the earlier table.")
     with prepared(written, tables, now, names, roles, settings) as (loaded, given):
         if sweep and "curves" not in loaded.task.charts:
             raise PolicyError(f"--sweep is for binary tasks, and the task here is {loaded.task}.")
@@ -121,10 +124,12 @@ def _checks(policy: Policy, given: Given, names: list[str], by: tuple[SliceKey, 
     checks = [check_of(call, by) for call in dict.fromkeys(calls)]
     faults = [fault for check in checks for fault in check_faults(policy, check)]
     faults += [
-        f"{call} needs a table to compare with. Use it in a rule, with --drift-from."
+        f"{call} needs a table to compare with. Give --drift-from FILE."
         for call in calls
-        if "reference" in call.reads
+        if "reference" in call.reads and given.drift_from is None
     ]
+    if given.drift_from is not None and not any("reference" in call.reads for call in calls):
+        faults.append('--drift-from needs a metric of drift, such as -m "psi(column=score)".')
     if faults:
         raise PolicyError(*(Problem(fault, Location("-m")) for fault in faults))
     return [replace(check, confidence=policy.confidence) for check in checks]

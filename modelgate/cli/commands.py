@@ -137,32 +137,31 @@ def _show(report: Report, output: str) -> None:
 @click.option(
     "--task",
     metavar="TASK",
-    help="Such as multiclass. Default: regression if the truth is a target, else binary.",
+    help="Such as multiclass. Default: what the columns imply.",
 )
+@click.option("--drift-from", type=PATH, metavar="FILE", help="The table that drift is measured from.")
+@click.option("--now", metavar="TIME", help="Run as if at this time, such as 2026-01-31T09:30Z.")
 @format_option
-def evaluate(data: tuple[str, ...], metrics: tuple[str, ...], output: str, **options: Any) -> None:
+def evaluate(output: str, **options: Any) -> None:
     """Show metrics, a confusion matrix and a threshold sweep.
 
+    If neither a policy nor an option names a column, it guesses as init does, and says so.
     Nothing is judged: it exits 0 unless the command line (2) or the data (3) is wrong.
     """
-    from modelgate.api.evaluation import examine
-    from modelgate.cli.evaluation_formats import as_json, as_lines
+    from modelgate.cli.evaluation_formats import as_json, as_lines, guess_lines
+    from modelgate.cli.guessing import examine_or_guess
 
-    roles = {role: options.pop(role) for role in ("label", "target", "score", "prediction", "weight")}
-    settings = {key: options.pop(key) for key in ("task", "positive", "threshold")}
     try:
         with progress_bar():
-            found = examine(
-                data or None, metrics or None, roles=roles, settings=settings, confusion=True, **options
-            )
+            found, guess = examine_or_guess(**options)
     except InvalidData as invalid:
         if output == "json":
             print_text(invalid.report.render("json"))
         raise
     if output == "json":
-        print_text(as_json(found))
+        print_text(as_json(found, guess))
     else:
-        print_lines(*as_lines(found))
+        print_lines(*([*guess_lines(guess), ""] if guess else []), *as_lines(found))
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""What `modelgate evaluate` prints, as text and as JSON."""
+"""What `modelgate evaluate` prints, as text and as JSON. `init` shows its guesses in the same way."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 
 from modelgate.api.assessment import SWEPT, Assessment, Confusion
 from modelgate.gate.judge import DEFAULT_CONFIDENCE
+from modelgate.init.guess import Guess
 from modelgate.report import wording
 from modelgate.report.numbers import counted, notation_for
 from modelgate.report.outcome import Outcome, Result
@@ -18,7 +19,13 @@ MOST_CLASSES = 20
 _FACTS = ("task", "data", "rows", "filtered", "missing", "pending", "decisions")
 
 
-def as_json(found: Assessment) -> str:
+def guess_lines(guess: Guess) -> list[str]:
+    rows = [[key, value, f"({why})"] for key, value, why in guess.summary()]
+    lines = [*(_aligned(rows, "<<<") if rows else ()), *(f"note: {note}" for note in guess.notes)]
+    return [f"Guessed from {guess.outputs.source.name}:", *(f"  {line}" for line in lines)]
+
+
+def as_json(found: Assessment, guess: Guess | None) -> str:
     facts = found.facts
     metrics = [
         {
@@ -45,7 +52,8 @@ def as_json(found: Assessment) -> str:
             {"threshold": threshold} | {name: outcome.results()[0].value for name, outcome in row.items()}
             for threshold, row in found.sweep.items()
         ],
-        "notes": facts.notes,
+        "guessed": guess and guess.policy,
+        "notes": [*(guess.notes if guess else ()), *facts.notes],
     }
     return json.dumps(document, indent=2, allow_nan=False)
 

@@ -27,9 +27,12 @@ from modelgate.errors import PolicyError
 )
 @role_options
 @labels_option
+@click.option("--id", "ids", multiple=True, metavar="COLUMN", help="Identifies a row. Repeat it for several.")
 @positive_option
 @click.option("--task", metavar="TASK", help="The task, such as multiclass.")
-def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | None) -> None:
+def init(
+    data: tuple[str, ...], output: str, labels: str | None, ids: tuple[str, ...], **named: str | None
+) -> None:
     """Write a commented starter policy for a table.
 
     It guesses the columns, the task and the positive class, unless options name them, and sets
@@ -37,7 +40,9 @@ def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | 
     """
     from modelgate.api.arguments import in_utc
     from modelgate.api.inputs import opened_once
+    from modelgate.cli.evaluation_formats import guess_lines
     from modelgate.init.draft import draft
+    from modelgate.init.guess import Guess
     from modelgate.readers.open import describe
     from modelgate.table.given import Given
 
@@ -49,24 +54,23 @@ def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | 
     paths = [
         name if Path(name).is_absolute() else os.path.relpath(name, path.parent.resolve()) for name in data
     ]
+    words = ["modelgate", "check", *([] if is_lasting else ["DATA"]), "-p", output]
+    command = shlex.join([*words, *(["--labels", describe(labels)] if labels else [])])
     with progress_bar():
         given = opened_once(Given(data, labels))
         options = {key: value for key, value in named.items() if value is not None}
-        policy = draft(given, options, paths if is_lasting else [], in_utc(None))
+        found = Guess(given, options, list(dict.fromkeys(ids)))
+        policy = draft(found, given, paths if is_lasting else [], command, in_utc(None))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
-            file.write(policy.text)
+            file.write(policy)
     except OSError as error:
         raise PolicyError(f"{output} cannot be written: {error.strerror}.") from error
 
-    width = max(len(value) for _, value, _ in policy.guesses)
-    command = ["modelgate", "check", *([] if is_lasting else ["DATA"]), "-p", output]
-    command += ["--labels", describe(labels)] if labels else []
     print_lines(
-        f"Guessed from {describe(data)}:",
-        *(f"  {key:<12}{value:<{width}}  ({why})" for key, value, why in policy.guesses),
+        *guess_lines(found),
         "",
         f"Wrote {output}. Check the guesses, set the bars to what you need, and run:",
-        f"  {shlex.join(command)}",
+        f"  {command}",
     )

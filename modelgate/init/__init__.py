@@ -1,1 +1,1 @@
-"""`modelgate init`: the only place where anything about a table is guessed."""
+"""The only place where a table's task and columns are guessed, for `init` and a bare `evaluate`."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 import yaml
@@ -17,7 +17,6 @@ from modelgate.init.guess import Guess
 from modelgate.metrics.definition import Call
 from modelgate.policy.load import load_calls, load_policy
 from modelgate.policy.values import spell_number
-from modelgate.readers.options import ReadOptions
 from modelgate.report.numbers import notation_for
 from modelgate.report.outcome import Result
 from modelgate.report.wording import printable
@@ -39,19 +38,8 @@ _NEXT_STEPS = """
 """
 
 
-@dataclass(frozen=True)
-class Draft:
-    text: str
-    # What was guessed: the key, its value, and why.
-    guesses: list[tuple[str, str, str]]
-
-
-def draft(given: Given, named: Mapping[str, str], data_paths: list[str], now: datetime) -> Draft:
-    """`named` is what the user said, and `data_paths` the policy's `data:`. Raises BadData or GateFailed."""
-    expected = [name for role, name in named.items() if role not in ("task", "positive")]
-    data = given.opener(given.data, expected, ReadOptions())
-    labels = None if given.labels is None else given.opener(given.labels, expected, ReadOptions())
-    found = Guess(data, labels, named)
+def draft(found: Guess, given: Given, data_paths: Sequence[str], command: str, now: datetime) -> str:
+    """`data_paths` is the policy's `data:`, and `command` runs it. Raises BadData or GateFailed."""
     today = _measure(found, given, now)
     if missing := today.facts.missing:
         percent = min(math.floor(100 * missing / (missing + today.facts.rows)) + 1, 99)
@@ -61,33 +49,34 @@ def draft(given: Given, named: Mapping[str, str], data_paths: list[str], now: da
     rules = _rules(today)
     if not rules:
         raise PolicyError(
-            f"{data.name}: no metric is clear of its worst value, so no bar could fail. Try more rows."
+            f"{found.outputs.source.name}: no metric is clear of its worst value, so no bar could fail. "
+            "Try more rows."
         )
-    lines = [_HEADER]
+    remarks = [*(f"Note: {note}." for note in found.notes), f"Run it with: {command}"]
+    lines = [_HEADER + "".join(f"# {printable(line, 1000)}\n" for line in remarks)]
     if data_paths:
         paths = ", ".join(map(_scalar, data_paths))
         lines.append(f"data: {paths if len(data_paths) == 1 else f'[{paths}]'}")
     lines += _commented(
         {f"{key}: {_scalar(value)}": found.reasons[key] for key, value in found.settings.items()}
     )
-    lines += ["columns:", *_commented(dict(_column_lines(found)))]
+    if found.columns:
+        lines += ["columns:", *_commented(dict(_column_lines(found)))]
     lines += ["", "checks:", *_commented({f"  - {rule}": value for rule, value in rules.items()})]
     metric, operator, _ = (first := next(iter(rules))).rsplit(" ", 2)
     lines.append(_NEXT_STEPS.format(rule=first, metric=metric, operator=operator))
-    shown = {
-        key: ", ".join(value.values()) if isinstance(value, dict) else value
-        for key, value in (found.settings | found.columns).items()
-    }
     text = "\n".join(lines)
     # A model can meet every bar and still fail, as a constant one does.
     run(load_policy(yaml.safe_load(text)), given, now).report.raise_for_verdict()
-    return Draft(text, [(key, value, found.reasons[key]) for key, value in shown.items()])
+    return text
 
 
 def _measure(found: Guess, given: Given, now: datetime) -> Assessment:
-    policy = load_policy({**found.settings, "columns": found.columns}, require_checks=False)
-    allowed = allowed_calls(open_model(policy, given)[0])
-    if policy.task.starting_metrics:
+    policy = load_policy(found.policy, require_checks=False)
+    allowed = [] if found.metrics else allowed_calls(open_model(policy, given)[0])
+    if found.metrics:
+        calls = load_calls(found.metrics, policy.task)
+    elif policy.task.starting_metrics:
         starting = load_calls(policy.task.starting_metrics, policy.task)
         calls = [call for call in starting if call.metric.name in {other.metric.name for other in allowed}]
     else:
@@ -131,6 +120,8 @@ def _column_lines(found: Guess) -> Iterator[tuple[str, str]]:
         if isinstance(column, dict):
             yield f"  {role}:", found.reasons[role]
             yield from ((f"    {_scalar(name)}: {_scalar(own)}", "") for name, own in column.items())
+        elif isinstance(column, list):
+            yield f"  {role}: [{', '.join(map(_scalar, column))}]", found.reasons[role]
         else:
             yield f"  {role}: {_scalar(column)}", found.reasons[role]
 

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import json
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
+import polars as pl
+
 from modelgate.errors import BadData, PolicyError, listed
-from modelgate.init.preview import Preview
+from modelgate.init import layout
+from modelgate.init.preview import Preview, gain_on_chance, open_unknown, r2, rank_correlation
 from modelgate.policy.load import load_policy
-from modelgate.readers.source import Source, no_such_column
+from modelgate.readers.source import no_such_column
+from modelgate.table.given import Given
+from modelgate.table.spelling import binary_class
 from modelgate.tasks import column_names as names
 from modelgate.tasks import registry
 from modelgate.tasks.base import Task
@@ -18,27 +26,73 @@ from modelgate.tasks.column_names import BY_NAME, GIVEN
 # A column is taken for the truth only if a model's output accounts for more of it than this.
 LEAST_EXPLAINED = 0.1
 _TRUTH_OPTIONS = ("label", "target")
+_SHARED = "in both tables"
+
+
+class NoSuchRole(PolicyError):
+    """No column looks as if it plays a role that the task needs."""
 
 
 class Guess:
     """What is known of a table, and what has been guessed so far. Raises BadData or PolicyError."""
 
-    def __init__(self, data: Source, labels: Source | None, options: Mapping[str, str]) -> None:
+    def __init__(self, tables: Given, options: Mapping[str, str], ids: Sequence[str] = ()) -> None:
         """`options` holds the roles, the task and the positive class that the user named."""
-        self.outputs = Preview(data)
-        self.truths, self.is_joined = Preview(labels) if labels else self.outputs, labels is not None
         self.given = {role: name for role, name in options.items() if role not in ("task", "positive")}
+        expected = [*self.given.values(), *ids]
+        self.outputs: Preview = Preview(open_unknown(tables, tables.data, expected))
+        self.truths: Preview = self.outputs
+        self.is_joined = tables.labels is not None
+        if self.is_joined:
+            is_trec = list(self.outputs.columns) == ["query", "item", "rank", "score"]
+            self.truths = Preview(open_unknown(tables, tables.labels, expected, is_trec=is_trec))
+        self.ids = list(ids)
         self.positive = options.get("positive")
         # Keys of the policy; and why each was chosen, by role or by key.
         self.columns: dict[str, Any] = {}
         self.settings: dict[str, str] = {}
         self.reasons: dict[str, str] = {}
-        for role, name in self.given.items():
-            table = self.truths if role in _TRUTH_OPTIONS else self.outputs
+        # What else the user should know, and the metrics of a table that holds grades and no truth.
+        self.notes: list[str] = []
+        self.metrics: list[str] = []
+        wanted = [
+            (self.truths if role in _TRUTH_OPTIONS else self.outputs, own) for role, own in self.given.items()
+        ]
+        for table, name in [*wanted, *((table, own) for own in ids for table in (self.outputs, self.truths))]:
             if name not in table.columns:
                 raise BadData(no_such_column(name, table.columns, table.source.name))
 
-        task, reason = self._task(options.get("task"))
+        self.stacked_by = layout.choose_stacked_model(self)
+        if ids:
+            self.map("id", ids[0] if len(ids) == 1 else list(ids), GIVEN)
+        before = dict(self.settings), dict(self.columns)
+        try:
+            self._map_roles(options.get("task"))
+        except NoSuchRole:
+            self.settings, self.columns = before
+            grades = layout.grades(self)
+            if options or self.is_joined or not grades:
+                raise
+            self.metrics = [f"mean(column={json.dumps(name, ensure_ascii=False)})" for name in grades]
+            self.notes.append(
+                f"no column looks like the truth, so these are taken for grades: {listed(grades)}"
+            )
+        self.notes += [*layout.other_models(self), *layout.repeated_ids(self)]
+
+    @property
+    def policy(self) -> dict[str, Any]:
+        """The guesses as a policy with no checks."""
+        return {**self.settings, "columns": self.columns}
+
+    def summary(self) -> list[tuple[str, str, str]]:
+        """Each key, its value, and why."""
+        return [
+            (key, ", ".join(_each(own)), self.reasons[key])
+            for key, own in (self.settings | self.columns).items()
+        ]
+
+    def _map_roles(self, named_task: str | None) -> None:
+        task, reason = self._task(named_task)
         self.set("task", task.name, reason)
         task.guess_columns(self)
         # If the task has no use for one of these, loading the policy says so.
@@ -47,7 +101,7 @@ class Guess:
         if not self.columns.keys() & {*task.outputs, *self.given}:
             raise self.lacks("the model's output", "--score COLUMN or --prediction COLUMN")
         if self.is_joined and not task.query_and_item:
-            self._map_id()
+            self.map("id", self.keys[0] if len(self.keys) == 1 else self.keys, GIVEN if self.ids else _SHARED)
 
     def set(self, key: str, value: str, reason: str) -> None:
         self.settings[key], self.reasons[key] = value, reason
@@ -62,6 +116,37 @@ class Guess:
         elif role not in self.columns and (column := next(filter(None, candidates), None)):
             self.map(role, column, reason)
 
+    def map_output(
+        self, role: str, candidates: Iterable[str], skill: Callable[[str], float], reason: str = BY_NAME
+    ) -> None:
+        """As `map_first`, but a candidate whose skill is negative is worse than chance, and a wrong guess."""
+        is_open = role not in self.given and role not in self.columns
+        candidates = list(candidates) if is_open else []
+        self.map_first(role, (name for name in candidates if skill(name) > -1e-9), reason)
+        if candidates and role not in self.columns:
+            raise self.worse_than_chance(candidates[0], f"--{role}")
+
+    def worse_than_chance(self, column: str, option: str) -> PolicyError:
+        positive = f' with "{self.settings["positive"]}" as positive' if "positive" in self.settings else ""
+        return PolicyError(
+            f'{self.outputs.source.name}: "{column}" predicts "{self.truth[0]}" worse than chance{positive}, '
+            f"so a guess is probably wrong. Correct it with --label, --target, --positive or {option}. "
+            f"If the model is that bad, give {option} {shlex.quote(column)}."
+        )
+
+    def ranking_skill(self, column: str, of_classes: Sequence[str] = ()) -> float:
+        """How well an output ranks the truth, or the rows of these classes first."""
+        actual = self.actual
+        if of_classes:
+            actual = binary_class(actual).is_in(binary_class(pl.Series(of_classes)).to_list())
+        return rank_correlation(actual, self.outputs.numbers[column])
+
+    def r2(self, column: str) -> float:
+        return r2(self.actual, self.outputs.numbers[column])
+
+    def deciding_skill(self, column: str) -> float:
+        return gain_on_chance(self.actual, self.outputs.columns[column])
+
     def map_truth(self, role: str) -> None:
         """Whichever option named the truth, the task decides its role."""
         self.map(role, *self.truth)
@@ -69,11 +154,11 @@ class Guess:
 
     def lacks(self, what: str, remedy: str) -> PolicyError:
         name, columns = self.outputs.source.name, listed(self.outputs.columns)
-        return PolicyError(f"{name}: no column looks like {what}. Give {remedy}. Its columns are: {columns}.")
+        return NoSuchRole(f"{name}: no column looks like {what}. Give {remedy}. Its columns are: {columns}.")
 
     def free(self) -> list[str]:
         """The columns beside the model's outputs that have no role yet."""
-        taken = [*self.columns.values(), *self.given.values()]
+        taken = [name for own in (self.columns | self.given).values() for name in _each(own)]
         return [name for name in self.outputs.columns if name not in taken]
 
     def free_numbers(self) -> list[str]:
@@ -86,16 +171,52 @@ class Guess:
             return name, GIVEN
         outputs = [*names.named(self.outputs.columns, names.OUTPUTS), *self.given.values()]
         others = [name for name in self.truths.columns if name not in outputs]
-        if found := names.named(others, names.TRUTHS):
-            return found[0], BY_NAME
+        by_name = dict.fromkeys(names.named(others, names.TRUTHS), BY_NAME)
         if self.is_joined:
             if len(own := [name for name in others if name not in self.outputs.columns]) == 1:
-                return own[0], f"only {self.truths.source.name} has it"
-        elif shares := [(self.outputs.explained(name, out), name) for name in others for out in outputs]:
-            share, best = max(shares)
-            if share > LEAST_EXPLAINED:
-                return best, "the model's output follows it most closely"
+                by_name.setdefault(own[0], f"only {self.truths.source.name} has it")
+            if by_name:
+                return next(iter(by_name.items()))
+        # A column that is named like the truth stays so if only a second model gets it all right.
+        first = [
+            own for words in (names.PREDICTIONS, names.SCORES) for own in names.named(outputs, words)[:1]
+        ]
+        decision = None
+        for name, reason in () if self.is_joined else chain(by_name.items(), self._followed(others, outputs)):
+            if self._is_decision(name, first if name in by_name else outputs):
+                decision = decision or name
+            # A decision was passed over. The next is likely a feature, unless an output is named after it.
+            elif not decision or name in by_name or any(name in other for other in (*outputs, decision)):
+                return name, reason
+        if decision:
+            raise PolicyError(
+                f'{self.outputs.source.name}: "{decision}" is exactly what the model decided, so it is '
+                "probably not the truth. Give --label COLUMN, --target COLUMN or --labels FILE. "
+                f"If the model is perfect, name {shlex.quote(decision)} in that way."
+            )
         raise self.lacks("the truth", "--label COLUMN, --target COLUMN or --labels FILE")
+
+    def _followed(self, columns: list[str], outputs: list[str]) -> Iterator[tuple[str, str]]:
+        shares = {
+            name: max((self.outputs.explained(name, out) for out in outputs), default=0) for name in columns
+        }
+        for name in sorted(columns, key=lambda name: -shares[name]):
+            if shares[name] > LEAST_EXPLAINED:
+                yield name, "the model's output follows it most closely"
+
+    def _is_decision(self, name: str, outputs: list[str]) -> bool:
+        classes = binary_class(self.outputs.columns[name]).drop_nulls().unique().to_list()
+        scores = names.class_columns((own for own in self.outputs.numbers if own != name), classes, name)
+        if len(scores) == len(classes) > 2:
+            return self.outputs.highest_decides(scores, name)
+        return any(self.outputs.decides(output, name) for output in (*outputs, *scores.values()))
+
+    @cached_property
+    def actual(self) -> pl.Series:
+        """The truth of each row of `outputs`."""
+        if self.is_joined:
+            return self.outputs.look_up(self.truths.source, self.truth[0], self.keys)
+        return self.outputs.columns[self.truth[0]]
 
     @cached_property
     def classes(self) -> list[str]:
@@ -111,8 +232,28 @@ class Guess:
         candidates = (task for task in registry.in_guessing_order() if truths <= task.truths.keys())
         return next((task, reason) for task in candidates if (reason := task.recognise(self)))
 
-    def _map_id(self) -> None:
-        shared = [name for name in self.free() if name in self.truths.columns]
-        if not (ids := names.named(shared, names.IDS) or shared):
-            raise self.lacks(f"an id that {self.truths.source.name} has too", "both tables one")
-        self.map("id", ids[0], "both tables have it")
+    @cached_property
+    def keys(self) -> list[str]:
+        """The columns to join on: as few of the likeliest as tell the labels' rows apart."""
+        if self.ids:
+            return self.ids
+        context = [name for role in ("series", "time") for name in _each(self.columns.get(role, ()))]
+        shared = [name for name in (*context, *self.free()) if name in self.truths.columns]
+        shared = [name for name in shared if not self.truths.has_fractions(name)]
+        ids = names.named(shared, names.IDS)
+        ranked = list(dict.fromkeys([*ids[:1], *filter(self.truths.is_time, shared), *ids, *shared]))
+        if not ranked:
+            raise self.lacks(f"an id that {self.truths.source.name} has too", "--id COLUMN")
+        choices = [[name] for name in ids] + [ranked[:count] for count in range(1, len(ranked) + 1)]
+        return next((keys for keys in choices if not self.truths.repeats(keys)), ranked)
+
+
+def _each(columns: str | Sequence[str] | Mapping[str, str]) -> Iterable[str]:
+    """The columns of a role, whichever shape it has."""
+    return (
+        [columns]
+        if isinstance(columns, str)
+        else columns.values()
+        if isinstance(columns, Mapping)
+        else columns
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -74,22 +75,29 @@ class Binary(classifier.Classifier):
 
     def guess_columns(self, guess: Guess) -> None:
         guess.map_truth("label")
-        guess.map_first("prediction", classifier.likely_predictions(guess))
-        are_flags = classifier.are_flags(guess.classes)
-        of_class = names.class_columns(guess.free_numbers(), names.FLAGS if are_flags else guess.classes)
+        guess.map_output("prediction", classifier.likely_predictions(guess), guess.deciding_skill)
+        are_flags, numbers = classifier.are_flags(guess.classes), guess.outputs.numbers
+        classes = names.FLAGS if are_flags else guess.classes
+        of_class = names.class_columns(guess.free_numbers(), classes, guess.truth[0])
         scores = [name for name in classifier.likely_scores(guess) if name not in of_class.values()]
+        # A column that is never below 0.5 is likely the confidence in either class, so it comes last.
+        scores.sort(key=lambda name: numbers[name].is_between(0.5, 1).all())
         if guess.positive is not None:
             guess.set("positive", guess.positive, names.GIVEN)
         elif not are_flags:
             score = guess.given.get("score") or next(iter(scores), None)
             guess.set("positive", *_likely_positive(guess, of_class, score))
         positives = [guess.settings["positive"]] if "positive" in guess.settings else ["1", "true"]
-        guess.map_first("score", map(of_class.get, positives), "it is named after the positive class")
-        guess.map_first("score", scores)
+        skill = partial(guess.ranking_skill, of_classes=positives)
+        named = [of_class[name] for name in positives if name in of_class]
+        guess.map_output("score", named, skill, "it is named after the positive class")
         others = (name for name in guess.free_numbers() if name not in of_class.values())
-        if len(probabilities := list(filter(guess.outputs.is_probability, others))) == 1:
-            guess.map_first("score", probabilities, "the only column of probabilities")
-        if _score_is_confidence(guess):
+        probabilities = list(filter(guess.outputs.is_probability, others))
+        reason = names.BY_NAME if scores else "the only column of probabilities"
+        scores = scores or (probabilities if len(probabilities) == 1 else [])
+        # Confidence in either prediction does not rank the classes, so it cannot be tested as a score.
+        guess.map_output("score", scores, lambda own: 0 if _is_confidence(guess, own) else skill(own), reason)
+        if _is_confidence(guess, guess.columns.get("score")):
             guess.map("top_score", guess.columns.pop("score"), "it is the confidence in either prediction")
 
 
@@ -132,8 +140,8 @@ def _likely_positive(guess: Guess, of_class: dict[str, str], score: str | None) 
     return guess.classes[-1], "the rarer class"
 
 
-def _score_is_confidence(guess: Guess) -> bool:
-    score, prediction = (guess.columns.get(role) for role in ("score", "prediction"))
+def _is_confidence(guess: Guess, score: str | None) -> bool:
+    prediction = guess.columns.get("prediction")
     if not prediction or score not in guess.outputs.numbers:
         return False
     sides = guess.outputs.by_class(prediction, score)

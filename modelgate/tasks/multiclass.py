@@ -13,7 +13,7 @@ from modelgate.engine.reducer import Plan, ask
 from modelgate.engine.sums import Extremes, count_rows
 from modelgate.engine.terms import Array, Term, apply
 from modelgate.engine.view import Selection
-from modelgate.errors import DataError
+from modelgate.errors import DataError, listed
 from modelgate.metrics.definition import FINITE, Argument, Domain, Metric
 from modelgate.tasks import classifier
 from modelgate.tasks import column_names as names
@@ -87,9 +87,15 @@ class Multiclass(classifier.Classifier):
 
     def guess_columns(self, guess: Guess) -> None:
         guess.map_truth("label")
-        guess.map_first("prediction", classifier.likely_predictions(guess))
-        columns = names.class_columns(guess.free_numbers(), guess.classes)
+        guess.map_output("prediction", classifier.likely_predictions(guess), guess.deciding_skill)
+        columns = names.class_columns(guess.free_numbers(), guess.classes, guess.truth[0])
         if len(columns) == len(guess.classes):
+            # Columns such as class_1 may hold losses or distances, which rank backwards.
+            if sum(guess.ranking_skill(column, [name]) for name, column in columns.items()) < 0:
+                guess.notes.append(
+                    f"these rank the classes backwards, so they are not scores: {listed(columns.values())}"
+                )
+                return
             guess.map("scores", dict(sorted(columns.items())), "each is named after a class")
 
 

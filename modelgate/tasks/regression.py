@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # To `init`, whole numbers with more distinct values than this are amounts, not classes.
 MOST_NUMBERED_CLASSES = 20
+# A column with no telling name is taken for a forecast only if its R² is above this.
+LEAST_EXPLAINED_BY_FORECAST = 0.5
 _SERIES_HINT = (
     "mase needs one row for each series and time. Map every column that tells series apart, "
     "a backtest's origin too: `columns: {series: [store, cutoff]}`."
@@ -93,7 +95,34 @@ class Regression(Task):
 
     def guess_columns(self, guess: Guess) -> None:
         guess.map_truth("target")
-        guess.map_first("prediction", names.named(guess.free_numbers(), names.OUTPUTS))
+        ends = [names.with_word(guess.free_numbers(), words) for words in (names.LOWER, names.UPPER)]
+        points = [name for name in guess.free_numbers() if name not in (*ends[0], *ends[1])]
+        guess.map_output("prediction", names.named(points, names.OUTPUTS), guess.ranking_skill)
+        if all(len(names.named(own, names.OUTPUTS)) == 1 for own in ends):
+            guess.map_first("lower", names.named(ends[0], names.OUTPUTS))
+            guess.map_first("upper", names.named(ends[1], names.OUTPUTS))
+        if _map_time_and_series(guess):
+            # Forecasting libraries name each column after its model.
+            close = (name for name in points if guess.r2(name) > LEAST_EXPLAINED_BY_FORECAST)
+            guess.map_first("prediction", close, "the first column that is close to the truth")
+
+
+def _map_time_and_series(guess: Guess) -> bool:
+    """A table is a forecast if it has one row for each time, or for each series and time."""
+    table = guess.outputs
+    times = list(filter(table.is_time, names.with_word(table.columns, names.TIMES)))
+    time = next((name for name in times if not names.with_word([name], names.ORIGINS)), None)
+    if time is None:
+        return False
+    keys = [name for name in names.with_word(table.columns, names.SERIES) if name != time]
+    keys = [name for name in keys if table.repeats([name]) and not table.has_fractions(name)]
+    for series in (keys[:count] for count in range(len(keys) + 1)):
+        if not table.repeats([*series, time]):
+            guess.map("time", time, "each series has one row for each time")
+            if series:
+                guess.map("series", series[0] if len(series) == 1 else series, "it tells the series apart")
+            return True
+    return False
 
 
 def _quantile(binding: Binding, domain: Domain) -> Column:

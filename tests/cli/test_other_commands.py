@@ -118,3 +118,55 @@ def test_version(cli):
 def test_completion(before, typed, offered):
     completions = ShellComplete(main, {}, "modelgate", "").get_completions(before, typed)
     assert [each.value for each in completions] == offered
+
+
+def test_evaluate_guesses_only_when_no_role_is_given_and_check_never_does(cli):
+    table = "y_true,y_pred\n1,2\n3,3\n2,4\n"
+    found = json.loads(cli("evaluate - -m mae --format json", input=table).stdout)
+    assert found["metrics"][0]["value"] == 1
+    assert found["guessed"] == {"task": "regression", "columns": {"target": "y_true", "prediction": "y_pred"}}
+    assert cli("evaluate - -m mae", input=table).stdout.startswith("Guessed from")
+    assert cli("evaluate - -m mae --target y_true", input=table).exit_code == 3
+    assert cli("check - -r mae<=9", input=table).exit_code == 3
+    assert "Guessed" not in cli("evaluate p.csv").stdout
+
+
+@pytest.mark.parametrize(
+    ("table", "says"),
+    [
+        ("y_true,y_pred\n1.5,2\n3,3\n2,\n4,\n", "50% of the rows"),
+        ("y_true,p\n1,0.1\n0,0.9\n1,0.6\n0,0.5\n", "worse than chance"),
+        ("label,score,rating\n1,0.1,3\n0,0.9,4\nl,0.6,5\n", "must be 0 or 1"),
+    ],
+)
+def test_a_guess_does_not_excuse_bad_data(cli, table, says):
+    result = cli("evaluate -", input=table)
+    assert (result.exit_code, says in result.stderr) == (3, True), result.output
+
+
+def test_evaluate_measures_drift_and_takes_the_time(cli):
+    Path("old.csv").write_text("x\na\nb\n")
+    Path("new.csv").write_text("x,t\nc,2026-01-01\nd,2026-01-02\n")
+    Path("timed.yaml").write_text("columns: {time: t}\n")
+
+    def value(options):
+        return json.loads(cli(f"evaluate new.csv --format json {options}").stdout)["metrics"][0]["value"]
+
+    assert value("-m js_distance(column=x) --drift-from old.csv") == pytest.approx(1)
+    assert value("-m staleness -p timed.yaml --now 2026-01-03") == 86400
+    assert cli("evaluate new.csv -m psi(column=x) --drift-from new.csv").exit_code == 2
+    assert cli("evaluate p.csv --drift-from old.csv").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("typed", "column", "is_offered"),
+    [
+        ("label", "table", False),
+        ("score", "source", False),
+        ("lable", "label", True),
+        ("score", "risk_score", True),
+    ],
+)
+def test_only_a_likely_slip_gets_a_suggestion(cli, typed, column, is_offered):
+    hint = cli(f"evaluate - -m mean(column={typed}) --label y", input=f"y,{column}\n1,2\n").stderr
+    assert ("Did you mean" in hint) == is_offered

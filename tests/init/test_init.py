@@ -141,3 +141,130 @@ def test_nothing_is_written_or_overwritten_on_a_refusal(cli, arguments, code):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert cli(f"init {arguments}").exit_code == code
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+WORDS, DECIDED = np.where(TRUTH, "yes", "no"), (SCORE > 0.4) * 1
+DAYS = {
+    "unique_id": np.repeat(list("abcdefghijklmnopqrst"), 20),
+    "ds": [f"2026-01-{n + 1:02}" for n in range(20)] * 20,
+}
+
+
+@pytest.mark.parametrize(
+    ("table", "label", "score"),
+    [
+        (
+            {"P_Churn0": 1 - SCORE, "P_Churn1": SCORE, "I_Churn": DECIDED, "Churn": TRUTH * 1},
+            "Churn",
+            "P_Churn1",
+        ),
+        ({"P_Churnno": 1 - SCORE, "P_Churnyes": SCORE, "Churn": WORDS}, "Churn", "P_Churnyes"),
+        ({"Churn": WORDS, "P (Churn=no)": 1 - SCORE, "P (Churn=yes)": SCORE}, "Churn", "P (Churn=yes)"),
+        ({"predict": DECIDED, "p0": 1 - SCORE, "p1": SCORE, "churn": TRUTH * 1}, "churn", "p1"),
+        ({"label": DECIDED, "score": SCORE, "outcome": TRUTH * 1}, "outcome", "score"),
+        ({"label": TRUTH, "p_stay": 1 - SCORE, "p_leave": SCORE}, "label", "p_leave"),
+        (
+            {"bad": TRUTH * 1, "EM_PROBABILITY": np.maximum(SCORE, 1 - SCORE), "EM_EVENTPROBABILITY": SCORE},
+            "bad",
+            "EM_EVENTPROBABILITY",
+        ),
+    ],
+)
+def test_guesses_are_tested_against_the_data(cli, table, label, score):
+    columns = init(cli, table)["columns"]
+    assert (columns["label"], columns["score"]) == (label, score)
+
+
+@pytest.mark.parametrize(
+    ("table", "says"),
+    [
+        ({"label": TRUTH, "score": 1 - SCORE}, "worse than chance"),
+        ({"label": TRUTH, "pred": SCORE < 0.5}, "worse than chance"),
+        ({"label": CLASS, "pred": (CLASS + 1) % 3}, "worse than chance"),
+        ({"y": AMOUNT, "yhat": -AMOUNT}, "worse than chance"),
+        ({"churn": DECIDED, "p0": 1 - SCORE, "p1": SCORE, "monthly": TRUTH * 1}, "what the model decided"),
+        ({"label": WORDS, "prediction": WORDS}, "what the model decided"),
+        ({"class": SHARES.argmax(1), **{f"p_{n}": SHARES[:, n] for n in range(3)}}, "what the model decided"),
+    ],
+)
+def test_a_guess_that_the_data_refutes_is_refused(cli, table, says):
+    pl.DataFrame(table).write_csv("t.csv")
+    result = cli("init t.csv")
+    assert (result.exit_code, says in result.stderr, Path("policy.yaml").exists()) == (2, True, False)
+
+
+def test_the_user_overrules_the_tests(cli):
+    assert init(cli, {"churn": DECIDED, "score": SCORE}, "--label", "churn")["columns"]["label"] == "churn"
+    Path("policy.yaml").unlink()
+    assert init(cli, {"label": TRUTH, "score": 1 - SCORE}, "--score", "score")["columns"]["score"] == "score"
+
+
+def test_a_score_is_tested_against_labels_in_another_table(cli):
+    pl.DataFrame({"id": range(400), "p_stay": 1 - SCORE, "p_leave": SCORE}).write_csv("t.csv")
+    pl.DataFrame({"id": range(400), "left": TRUTH}).reverse().write_parquet("truth.parquet")
+    assert cli("init t.csv --labels truth.parquet").exit_code == 0
+    assert load_policy("policy.yaml").columns["score"] == "p_leave"
+    assert "--labels truth.parquet" in Path("policy.yaml").read_text()
+
+
+@pytest.mark.parametrize("options", ["", "--id unique_id --id ds"])
+def test_a_forecast_is_joined_on_its_series_and_date(cli, options):
+    pl.DataFrame({**DAYS, "ARIMA": AMOUNT + NOISE, "ETS": AMOUNT - NOISE}).write_csv("t.csv")
+    pl.DataFrame({**DAYS, "y": AMOUNT}).reverse().write_csv("truth.csv")
+    assert "other models: ETS" in cli(f"init t.csv --labels truth.csv {options}").stdout
+    columns = yaml.safe_load(Path("policy.yaml").read_text())["columns"]
+    assert columns == {
+        "target": "y",
+        "prediction": "ARIMA",
+        "time": "ds",
+        "series": "unique_id",
+        "id": [*DAYS],
+    }
+
+
+def test_the_ends_of_an_interval_are_not_the_forecast(cli):
+    table = {"y": AMOUNT, "yhat_lower": AMOUNT - 9, "yhat_upper": AMOUNT + 9, "yhat_mid": AMOUNT + NOISE}
+    columns = init(cli, table)["columns"]
+    assert columns == {"target": "y", "prediction": "yhat_mid", "lower": "yhat_lower", "upper": "yhat_upper"}
+
+
+def test_stacked_models_are_told_apart_and_a_feature_called_model_is_not(cli):
+    one = pl.DataFrame({"id": range(400), "price": AMOUNT, "prediction": AMOUNT + NOISE})
+    stacked = pl.concat(one.with_columns(model=pl.lit(name)) for name in ("it's", "new"))
+    assert init(cli, stacked)["where"] == "\"model\" = 'it''s'"
+    assert "model=new" in cli("evaluate t.csv -m mae --by model").stdout
+    Path("policy.yaml").unlink()
+    assert "where" not in init(cli, one.with_columns(model=pl.Series(WORDS), doors=pl.Series(CLASS)))
+
+
+def test_repeated_ids_are_noted(cli):
+    init(cli, {"user_id": np.arange(400) // 4, "label": TRUTH, "score": SCORE})
+    assert '"user_id" repeats' in Path("policy.yaml").read_text()
+
+
+def test_grades_with_no_truth(cli):
+    rules = init(cli, {"correct": TRUTH, "rating": CLASS + 1, "latency_ms": AMOUNT})["checks"]
+    assert [rule.split(" >= ")[0] for rule in rules] == ["mean(column=correct)", "mean(column=rating)"]
+
+
+def test_nested_fields_are_candidates(cli):
+    rows = [{"gold": bool(y), "out": {"best": {"score": p}}} for y, p in zip(TRUTH, SCORE, strict=True)]
+    pl.DataFrame(rows).write_ndjson("t.jsonl")
+    assert cli("init t.jsonl").exit_code == 0
+    assert load_policy("policy.yaml").columns["score"] == "out.best.score"
+
+
+@pytest.mark.parametrize("gap", [" ", "\t"])
+def test_trec_files_are_known_by_their_content(cli, gap):
+    Path("run.txt").write_text(
+        "".join(f"{n // 9} Q0 d{n} 1 {p} x\n" for n, p in enumerate(SCORE)).replace(" ", gap)
+    )
+    Path("qrels.txt").write_text("".join(f"{n // 9} 0 d{n} {y:d}\n" for n, y in enumerate(TRUTH.tolist())))
+    assert "ranking" in cli("init run.txt --labels qrels.txt").stdout
+    assert "ndcg" in cli("evaluate run.txt --labels qrels.txt -m ndcg(k=3)").stdout
+
+
+def test_other_models_are_named_even_a_perfect_one(cli):
+    table = {"label": TRUTH, "p_champion": SCORE, "p_challenger": SCORE / 4 + TRUTH / 2}
+    assert init(cli, table)["columns"]["score"] == "p_champion"
+    assert "other models: p_challenger" in Path("policy.yaml").read_text()

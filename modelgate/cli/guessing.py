@@ -1,0 +1,69 @@
+"""How `modelgate evaluate` falls back on the guesses of `init`."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from modelgate.api.assessment import Assessment
+from modelgate.api.evaluation import examine
+from modelgate.api.inputs import given_tables, opened_once
+from modelgate.cli.evaluation_formats import guess_lines
+from modelgate.cli.output import print_errors
+from modelgate.errors import BadData, InvalidData, PolicyError
+from modelgate.init.guess import Guess
+from modelgate.policy.load import load_policy
+from modelgate.table.given import Given
+from modelgate.tasks import registry
+
+_ROLES = ("label", "target", "score", "prediction")
+
+
+def examine_or_guess(
+    data: tuple[str, ...],
+    policy: str | None,
+    labels: str | None,
+    drift_from: str | None,
+    metrics: tuple[str, ...],
+    **options: Any,
+) -> tuple[Assessment, Guess | None]:
+    """Columns that have the roles' own names are taken at their word. A guess is made only if that fails."""
+    roles = {role: options.pop(role) for role in (*_ROLES, "weight")}
+    settings = {key: options.pop(key) for key in ("task", "positive", "threshold")}
+    written = load_policy(policy, require_checks=False)
+    tables = opened_once(given_tables(written, data or None, labels, drift_from=drift_from))
+    measure = partial(examine, tables=tables, roles=roles, confusion=True, **options)
+    try:
+        return measure(written=written, metrics=metrics or None, settings=settings), None
+    except (InvalidData, PolicyError):
+        is_told = policy is not None or any(roles[role] is not None for role in _ROLES)
+        if is_told or not data or not (guess := _guess(tables, metrics, settings, options["by"])):
+            raise
+    try:
+        guessed = load_policy(guess.policy, require_checks=False)
+        settings["task"] = guessed.task.name
+        return measure(written=guessed, metrics=metrics or guess.metrics or None, settings=settings), guess
+    except (InvalidData, PolicyError):
+        print_errors(*guess_lines(guess), "")
+        raise
+
+
+def _guess(
+    tables: Given, metrics: tuple[str, ...], settings: dict[str, Any], by: tuple[str, ...]
+) -> Guess | None:
+
+    options = {key: settings[key] for key in ("task", "positive") if settings[key] is not None}
+    # A metric of the default task may be one of any classifier, so it does not settle the task.
+    implied = registry.for_metrics(metric.partition("(")[0].strip() for metric in metrics)
+    if implied not in (None, registry.DEFAULT):
+        options.setdefault("task", str(implied))
+    try:
+        guess = Guess(tables, options)
+    except BadData:
+        return None
+    except PolicyError as error:
+        print_errors(f"No guess fits. {error}", "")
+        return None
+    if guess.stacked_by in by:
+        del guess.settings["where"]
+    return guess
