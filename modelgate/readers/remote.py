@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
 
 import polars as pl
 
@@ -14,11 +15,12 @@ from modelgate.errors import BadData
 from modelgate.readers.download import download
 from modelgate.readers.formats import ARROW_SUFFIXES, PARQUET_SUFFIXES, FileFormats, format_suffix
 from modelgate.readers.frames import Scan
-from modelgate.readers.locate import DELTA_LOG, WILDCARD, Found, delta_parts, in_order, is_marker
+from modelgate.readers.locate import DELTA_LOG, WILDCARD, Found, in_order, is_marker
 from modelgate.readers.parquet import Parquet, open_delta
 from modelgate.readers.part import READ_ERRORS, Part, reading, refusal
 from modelgate.readers.secrets import remember_secrets
 from modelgate.readers.unpack import copy_lines
+from modelgate.readers.whole import LOG_FILES, TEMPORARY, table_parts, unfinished
 
 _BUCKETS = ("s3", "s3a", "gs", "gcs", "az", "azure", "adl", "abfs", "abfss", "hf")
 _SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -46,7 +48,7 @@ def open_url(url: str, name: str, formats: FileFormats, seen: set[object]) -> It
         return
     keys = [key for key in in_order(objects) if not any(map(is_marker, _below(root, key)))]
     if objects != [url]:
-        _refuse_delta_parts(name, root, objects)
+        _refuse_loose_parts(name, root, objects)
     if not keys:
         raise refusal(name, "matches no data files")
     for key in keys:
@@ -90,15 +92,20 @@ def _exists(url: str) -> bool:
     return True
 
 
-def _refuse_delta_parts(name: str, root: str, objects: list[str]) -> None:
-    logs = [key for key in objects if f"/{DELTA_LOG}/" in key]
-    folder = root
-    while not logs and folder.count("/") >= 2:
-        with suppress(*READ_ERRORS):
-            logs = _matches(f"{folder}/{DELTA_LOG}/*")
-        folder = folder.rpartition("/")[0]
-    if logs:
-        raise delta_parts(name, logs[0].partition(f"/{DELTA_LOG}/")[0])
+def _refuse_loose_parts(name: str, root: str, objects: list[str]) -> None:
+    """Refuses objects that were picked out of a table with a log, or out of an unfinished write."""
+    folders = [root.rsplit("/", up)[0] for up in range(root.count("/") - 1)]
+    for log, kind in LOG_FILES.items():
+        logs = [key for key in objects if fnmatchcase(key, f"*/{log}")]
+        for folder in folders if not logs else ():
+            with suppress(*READ_ERRORS):
+                logs += _matches(f"{folder}/{log}")
+        if logs:
+            raise table_parts(name, logs[0].rpartition(f"/{log.partition('/')[0]}/")[0], kind, ["a Delta"])
+    with suppress(*READ_ERRORS):
+        objects = objects + _matches(f"{root}/{TEMPORARY}/**/*")
+    if any(TEMPORARY in _below(root, key) for key in objects):
+        raise unfinished(name)
 
 
 def _open_from_web(url: str, name: str, formats: FileFormats) -> Part | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -16,6 +16,8 @@ TEMPORARY = "_temporary"
 ICEBERG_METADATA = re.compile(r"v?(\d+)(-.+)?(\.gz)?\.metadata\.json(\.gz)?")
 # These tables keep files that no longer count, or never did. Only the log tells them apart.
 _LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "_spark_metadata": "a Spark streaming"}
+# The same, as patterns of the files in a store that has no folders.
+LOG_FILES = {f"{log}/*": kind for log, kind in _LOGS.items()} | {"metadata/*.metadata.json": "an Iceberg"}
 READABLE = ("a Delta", "an Iceberg")
 
 
@@ -56,14 +58,18 @@ def refuse_loose_parts(source: str, files: Iterable[Path]) -> None:
 
 def refuse_unfinished(folder: Path) -> None:
     if (folder / TEMPORARY).is_dir():
-        problem = f"holds {TEMPORARY}, so the job that writes it is still running or has failed"
-        raise refusal(str(folder), problem, f"Wait for the job. If it did finish, delete {TEMPORARY}.")
+        raise unfinished(str(folder))
 
 
-def table_parts(source: str, table: str, kind: str) -> BadData:
+def unfinished(folder: str) -> BadData:
+    problem = f"holds {TEMPORARY}, so the job that writes it is still running or has failed"
+    return refusal(folder, problem, f"Wait for the job. If it did finish, delete {TEMPORARY}.")
+
+
+def table_parts(source: str, table: str, kind: str, readable: Sequence[str] = READABLE) -> BadData:
     hint = (
         f"Pass the table's own folder, {table}, and choose rows with `where`."
-        if kind in READABLE
+        if kind in readable
         else f"Read {table} with Spark and pass the DataFrame, or export its rows."
     )
     problem = f"names files inside {kind} table, which may hold deleted or uncommitted rows"

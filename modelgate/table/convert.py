@@ -82,6 +82,9 @@ def _require_plain(column: pl.Series, read: Input) -> None:
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         problem = f"holds {column.dtype} values, and must hold one number or text in each row"
         hint = f"Name one field, as in {read.name}.FIELD." if column.dtype == pl.Struct else None
+        if isinstance(column.dtype, pl.Array | pl.List) and column.dtype.inner.is_float():
+            hint = "If this is predict_proba(X) for two classes, give the positive one's: [:, 1]."
+            hint += " For more classes, give a column each, as `scores`."
         raise BadData(DataError(problem, read.name, hint=hint or "Export it as a plain column."))
     if column.dtype.is_temporal() and read.type in ("number", "amount", "flag"):
         hint = "Export it as a number, in the unit that the rules use."

@@ -124,3 +124,9 @@ def test_mase_is_shown_where_the_times_allow_it():
     assert values({**data, "t": [1, 2, 3]}, policy=policy)["mase"] == pytest.approx(1 / 3)
     repeated = values({**data, "t": [1, 1, 2]}, policy=policy)
     assert ("mase" in repeated, repeated["mae"]) == (False, 1)
+
+
+@pytest.mark.parametrize("kind", [np.array, list])
+def test_both_columns_of_predict_proba_get_a_hint(kind):
+    report = modelgate.check({"label": [0, 1], "score": kind([[0.8, 0.2], [0.3, 0.7]])}, ["auc >= 0.6"])
+    assert "[:, 1]" in report.data_errors[0].hint

@@ -213,6 +213,21 @@ def test_a_folder_in_a_bucket(bucket):
         assert cells(f"{url}/{source}", "day:text") == ["2", "10"]
 
 
+@pytest.mark.parametrize("given", ["t", "t/data", "t/data/*.parquet"])
+@pytest.mark.parametrize(
+    ("sign", "word"),
+    [
+        ("metadata/00001-a.metadata.json", "Iceberg"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("_spark_metadata/0", "streaming"),
+        ("data/_temporary/0/part-1.parquet", "_temporary"),
+    ],
+)
+def test_a_table_in_a_bucket_that_is_not_whole(bucket, given, sign, word):
+    url = bucket({"t/data/part-0.parquet": parquet(FRAME), f"t/{sign}": b"{}"})
+    assert word in error(f"{url}/{given}").problem
+
+
 def test_a_delta_table_in_a_bucket(bucket):
     overwritten_delta(url := bucket({}) + "/delta")
     assert sorted(rows(url)) == sorted(ROWS)
