@@ -13,6 +13,7 @@ from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Estimate
 from modelgate.inference.interval import Interval
 from modelgate.policy.model import Check, Rule
+from modelgate.policy.rules import limits
 
 DEFAULT_CONFIDENCE = 0.95
 # Within this, relative to the bar, a value equals it.
@@ -80,7 +81,7 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
             low, high = measured.difference.at(tail)
             results.record(difference_low=low, difference_high=high)
             span = _deciding_span(measured, tail)
-        if check.confidence:
+        if check.confidence and not _allows_nothing(rule, bar, model.estimate):
             corrects = check.inconclusive_passes and compared > 1
             failing_span = _deciding_span(measured, tail / compared) if corrects else span
             _demand_proof(results, bar, measured, tail, span, failing_span, lenient=check.inconclusive_passes)
@@ -106,6 +107,18 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
     results.record(value=np.where(undefined, model.estimate.shown, model.value))
     results.erase(measured.sizes.lost, "value")
     return results
+
+
+def _allows_nothing(rule: Rule, bar: Bar, estimate: Estimate) -> bool:
+    """Whether the bar is at the metric's limit. One row disproves such a rule, and no interval proves it."""
+    if rule.reference:
+        return False
+    low, high = limits(rule)
+    if estimate.influence and not rule.across:
+        # The data can narrow the limits: the mean of a column of flags is a rate.
+        low, high = np.fmax(low, estimate.influence.limits[0]), np.fmin(high, estimate.influence.limits[1])
+    at_lowest = bar.high is not None and np.all(bar.high <= low)
+    return bool(at_lowest or (bar.low is not None and np.all(bar.low >= high)))
 
 
 def _spread_is_unknown(bounds: Interval, span: Span) -> Any:

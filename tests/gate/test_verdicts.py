@@ -245,3 +245,29 @@ def test_any_verdict_but_pass_raises(data, policy, exit_code, error):
 
 def test_enforce_returns_the_same_frame():
     assert MODEL.pipe(modelgate.enforce, ["recall >= 0.7"]) is MODEL
+
+
+@pytest.mark.parametrize("inconclusive", ["pass", "block"])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "recall >= 1",
+        "error_rate <= 0",
+        "fnr between 0 and 0",
+        "mcc >= 1",
+        'share(where="label != prediction") <= 0',
+        "mean(column=right) >= 100%",
+        "mean(column=right) between 1 and 2",
+    ],
+)
+def test_a_rule_that_allows_nothing_is_judged_by_its_value(rule, inconclusive):
+    for missed, status in ((0, "pass"), (1, "fail")):
+        data = confusion(tp=500, fn=missed, tn=500).with_columns(
+            right=pl.col("label") == pl.col("prediction")
+        )
+        assert each(gate(data, rule, confidence=0.95, inconclusive=inconclusive), "status") == [status]
+
+
+def test_a_rule_that_allows_a_little_still_needs_proof():
+    report = gate(confusion(tp=50, tn=50), "recall >= 0.999", "recall >= naive", confidence=0.95)
+    assert each(report, "status") == ["inconclusive"] * 2
