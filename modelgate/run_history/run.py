@@ -79,12 +79,13 @@ def _excused(outcome: Outcome) -> Outcome:
 
 
 def _previous(runs: History, first_run: bool, measure: str, slices: pl.DataFrame | None) -> Interval:
+    names = [frozenset(name.items()) for name in ([{}] if slices is None else slices.iter_rows(named=True))]
     values, why_not = (
-        ({}, "a first run was asked for, so none is read") if first_run else _last_passing(runs, measure)
+        ({}, "a first run was asked for, so none is read")
+        if first_run
+        else _last_passing(runs, measure, set(names))
     )
-    names = [{}] if slices is None else slices.iter_rows(named=True)
-    values = _respelled(values)
-    found = [values.get(frozenset(name.items()), _ABSENT) for name in names]
+    found = [values.get(name, _ABSENT) for name in names]
     value, low, high, confidence = np.array(found, dtype=float).T
     levels, level = np.unique(confidence, return_inverse=True)
     stored_width = np.array([normal_quantile((1 - each) / 2) for each in levels])[level]
@@ -97,7 +98,7 @@ def _previous(runs: History, first_run: bool, measure: str, slices: pl.DataFrame
     return Interval(Estimate(value, (Reason(np.isnan(value), f"{NO_EARLIER_VALUE}: {why_not}"),)), ends)
 
 
-def _respelled(values: dict[SliceName, StoredValue]) -> dict[SliceName, StoredValue]:
+def _respelled(values: dict[SliceName, StoredValue | None]) -> dict[SliceName, StoredValue | None]:
     """A stored slice may be spelled another way, as 2.0 is for 2. One that is spelled as today's wins."""
     stored = list({value for name in values for _, value in name})
     today = dict(zip(stored, as_name(pl.Series(stored, dtype=pl.String)), strict=True))
@@ -106,18 +107,29 @@ def _respelled(values: dict[SliceName, StoredValue]) -> dict[SliceName, StoredVa
     } | values
 
 
-def _last_passing(runs: History, measure: str) -> tuple[dict[SliceName, StoredValue], str]:
-    """The last passing run's values by slice, and the reason to give for a slice that has none."""
+def _last_passing(
+    runs: History, measure: str, wanted: set[SliceName]
+) -> tuple[dict[SliceName, StoredValue], str]:
+    """Each slice's value in the last passing run where it was not waived or failing; and why not."""
     if runs.unidentified:
         return {}, str(runs.unidentified[0])
-    last = next((each for each in runs.newest_first if each.verdict == "pass"), None)
-    if last is None:
+    passing = [each for each in runs.newest_first if each.verdict == "pass"]
+    if not passing:
         return {}, f"{runs.path} has no passing run of this gate; to start one, give --first-run"
-    try:
-        values = runs.read(last).values.get(measure, {})
-    except Damaged as damaged:
-        return {}, str(damaged)
-    return values, "the last passing run did not measure this; to start from here, give --first-run"
+    values: dict[SliceName, StoredValue] = {}
+    why_not = "the last passing run did not measure this"
+    for file in passing:
+        try:
+            stored = runs.read(file)
+        except Damaged as damaged:
+            return values, str(damaged)
+        own = _respelled({**stored.values.get(measure, {}), **dict.fromkeys(stored.failing.get(measure, ()))})
+        values |= {name: value for name in wanted if (value := own.get(name))}
+        wanted = {name for name in wanted if name in own and name not in values}
+        if not wanted:
+            break
+        why_not = "the last passing run did not measure this, or it has only been waived or failing"
+    return values, f"{why_not}; to start from here, give --first-run"
 
 
 def _with_trends(report: Report, runs: History) -> Report:

@@ -336,3 +336,43 @@ def test_the_nightly_policy(runs):
     assert nightly(table.drop_nulls(), "2026-10-04") == {"staleness"}
     decayed = table.with_columns(score=pl.when(recent).then(pl.col("score") / 3).otherwise("score"))
     assert nightly(decayed, "2026-10-01T06:00") >= {"recall", "psi"}
+
+
+EXCUSES = [{"severity": "warn"}, {"waiver": {"until": "2026-03-03", "reason": "incident"}}]
+
+
+@pytest.mark.parametrize("excuse", EXCUSES)
+def test_an_excused_slice_keeps_its_earlier_value(night, excuse):
+    def regions(a, b):
+        return pl.concat([caught(a, g="a"), caught(b, g="b")])
+
+    policy = [{"check": rule, "by": "g"} | own for rule, own in zip(RULES, ({}, excuse), strict=True)]
+    night(0, regions(90, 80), policy, first_run=True)
+    assert night(1, regions(60, 82), policy).passed
+    assert night(2, regions(61, 84), policy).passed
+    entries = night(3, regions(61, 84), policy).to_dict()["checks"][-2:]
+    assert [(entry["status"], entry["reference"]) for entry in entries] == [("fail", 0.9), ("pass", 0.84)]
+
+
+@pytest.mark.parametrize("excuse", EXCUSES)
+def test_previous_holds_a_result_steady_that_misses_another_bar(night, excuse):
+    policy = ["rows > 0", {"check": "recall >= 0.99", **excuse}, RULES[1]]
+    night(0, caught(70), policy, first_run=True)
+    assert last(night(1, caught(80), policy)) == ("pass", 0.7)
+    assert last(night(2, caught(70), policy)) == ("fail", 0.8)
+
+
+@pytest.mark.parametrize("excuse", EXCUSES)
+def test_a_new_previous_rule_does_not_start_from_an_excused_night(night, excuse):
+    policy = {"name": "n", "checks": ["rows > 0", {"check": "recall >= 0.8", **excuse}]}
+    night(0, caught(90), policy)
+    assert night(1, caught(60), policy).passed
+    assert last(night(2, caught(60), policy | {"checks": RULES})) == ("fail", 0.9)
+
+
+@pytest.mark.parametrize(("excuse", "value"), [({"inconclusive": "pass"}, 0.88), (EXCUSES[0], 0.9)])
+def test_an_inconclusive_result_counts_only_where_it_passes(night, excuse, value):
+    policy = ["rows > 0", {"check": "recall >= previous", "confidence": 0.95, **excuse}]
+    night(0, caught(90), policy, first_run=True)
+    assert last(night(1, caught(88), policy)) == ("inconclusive", 0.9)
+    assert last(night(2, caught(88), policy)) == ("inconclusive", value)
