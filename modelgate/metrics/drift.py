@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,21 +25,61 @@ from modelgate.metrics.scores import distribution_band
 from modelgate.metrics.table import COLUMN, anywhere
 
 DECILES = np.arange(1, 10) / 10
+# A reference with at most this many distinct numbers holds codes or counts, which are categories.
+MOST_CODES = 20
 # What stands in for the share of an empty bin, whose logarithm would be infinite.
 EMPTY_SHARE = 1e-4
 NO_REFERENCE = "the reference table has no rows in this slice"
 
 
-def _edges(reference: View) -> Plan[tuple[float, ...]]:
-    at = yield from quantiles(replace(reference.selection, slice=None, slice_count=1), reference["column"])
-    edges, repeats = np.unique(at(list(DECILES)), return_counts=True)
-    # A value that fills a decile gets a bin of its own, or a mostly constant column could never drift.
-    return tuple(np.union1d(edges, np.nextafter(edges[repeats > 1], -np.inf)).tolist())
+class _Bins(NamedTuple):
+    """Missing values, the ranges between the edges, and then single values that are taken out of those."""
+
+    edges: tuple[float, ...]
+    singles: tuple[float, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.edges) + 2 + len(self.singles)
 
 
-def _shares(view: View, edges: tuple[float, ...] | None) -> Plan[Array]:
-    key = view["column"] if edges is None else apply(bin_between, view["column"], edges)
-    (tally,) = yield [Counts(view.selection, (key,), (view.categories if edges is None else len(edges) + 2,))]
+def _bins(reference: View) -> Plan[_Bins]:
+    whole, column = replace(reference.selection, slice=None, slice_count=1), reference["column"]
+    ranked, at = yield from both(rank_values(whole, column), quantiles(whole, column))
+    tenth = ranked.weight[0, 1] / 10 * (1 - 1e-12)
+
+    def notable(t: Steps) -> tuple[Array, Array]:
+        """Enough of the values to tell whether there are few, and those that hold a tenth."""
+        steps = np.flatnonzero(t.positive)[: MOST_CODES + 1], (t.positive >= tenth) & (t.positive > 0)
+        values = t.score()
+        return values[steps[0]], values[steps[1]]
+
+    some, common = (
+        tuple(np.unique(np.concatenate(part)).tolist())
+        for part in zip(*ranked.curve.map(notable), strict=True)
+    )
+    if len(some) <= MOST_CODES:
+        return _Bins(some, some)
+    # Common values would use up the deciles, and a column that is mostly 0 could then hardly drift.
+    if common:
+        at = yield from quantiles(whole, apply(_without, column, common))
+    return _Bins(tuple(np.unique(at(list(DECILES))).tolist()), common)
+
+
+def _without(values: Array, left_out: Sequence[float]) -> Array:
+    return np.where(np.isin(values, left_out), np.nan, values)
+
+
+def _bin(values: Array, edges: Sequence[float], singles: Sequence[float]) -> Array:
+    numbers = bin_between(values, edges)
+    for number, single in enumerate(singles, start=len(edges) + 2):
+        np.maximum(numbers, (values == single) * np.uint8(number), out=numbers)
+    return numbers
+
+
+def _shares(view: View, bins: _Bins | None) -> Plan[Array]:
+    key = view["column"] if bins is None else apply(_bin, view["column"], *bins)
+    (tally,) = yield [Counts(view.selection, (key,), (view.categories if bins is None else bins.size,))]
     weight: Array = tally.dense(tally.weight)
     weight /= weight.sum(axis=1, keepdims=True)
     return weight
@@ -51,9 +91,9 @@ def _binned(squared: Callable[[Array, Array], Array], per_psi: float, *, root: b
     def measure(view: View, call: Call) -> Plan[Estimate]:
         assert view.reference is not None
         views = [view, replace(view.reference, categories=view.categories)]
-        edges = None if view.categories else (yield from _edges(view.reference))
+        binning = None if view.categories else (yield from _bins(view.reference))
         (now, before), units = yield from both(
-            together(_shares(own, edges) for own in views),
+            together(_shares(own, binning) for own in views),
             together(heavy_share(own.selection) for own in views),
         )
         distance = np.sqrt(squared(now, before).sum(axis=1).clip(0))

@@ -144,3 +144,22 @@ def test_text_among_drifting_numbers_is_named_with_its_table_and_row(tmp_path):
         (error,) = drift(now, before)["data_errors"]
         assert (error["source"], error["examples"]) == (str(stray), [{"row": 3, "value": "oops"}])
         assert "psi" not in error["hint"]
+
+
+def test_the_deciles_are_of_what_a_common_value_leaves():
+    rest = [*range(-25, 0), *range(1, 76)]
+    # The reference has 10 rows in each decile of the rest. Today they have all moved to the highest.
+    report = drift([0] * 900 + [7500] * 100, [0] * 900 + rest, "js_distance(column=x) <= 0.1")
+    assert each(report, "value") == approx([jensenshannon([900, *[0] * 9, 100], [900, *[10] * 10], base=2)])
+
+
+def test_a_value_that_holds_exactly_a_tenth_is_a_bin():
+    rest = list(range(90))
+    report = drift([40.25] * 10 + rest, [40.5] * 10 + rest, "js_distance(column=x) <= 0.1")
+    assert each(report, "value") == approx([jensenshannon([0, 19, *[9] * 9], [10, *[9] * 10], base=2)])
+
+
+@pytest.mark.parametrize(("codes", "status"), [(20, "fail"), (21, "pass")])
+def test_few_distinct_numbers_are_categories(codes, status):
+    before = 101 + 2 * (np.arange(840) % codes)
+    assert each(drift(before - 1, before, "js_distance(column=x) < 1"), "status") == [status]
