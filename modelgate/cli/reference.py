@@ -118,4 +118,4 @@ def _classes(metric: Metric) -> str:
     average = f"average= ({', '.join(metric.averages)}) or " if metric.averages else ""
     overall = [task for task in metric.overall if task != "binary" and metric.fits(task)]
     neither = f"; or neither, if {' or '.join(overall)}" if overall else ""
-    return f"with many, give {average}class={neither}"
+    return f"with two, class= is optional; with many, give {average}class={neither}"

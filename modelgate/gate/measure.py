@@ -20,7 +20,8 @@ from modelgate.inference.interval import Interval, rate_interval, with_interval
 from modelgate.inference.paired import difference, p_value
 from modelgate.metrics.naive import naive_view
 from modelgate.policy.model import Check, Rule
-from modelgate.table.spelling import as_class
+from modelgate.table.binding import Binding
+from modelgate.table.spelling import as_class, binary_class
 from modelgate.table.table import CheckRows
 
 T = TypeVar("T")
@@ -89,7 +90,13 @@ def measure(rows: CheckRows, max_missing: float = 0.0) -> Plan[Measured]:
     check, view = rows.reading.check, rows.model
     baseline = rows.baseline and replace(rows.baseline, rival=view)
     wanted = check.rule.call["class"]
-    names = rows.classes if wanted == "each" else as_class(pl.Series([wanted])).to_list() if wanted else []
+    classes = rows.classes
+    if rows.reading.model.other_class:
+        classes = _two_classes(rows.classes, wanted)
+        view = _with_other_class(view, rows.reading.model, classes)
+        if baseline and rows.reading.baseline:
+            baseline = _with_other_class(baseline, rows.reading.baseline, classes)
+    names = classes if wanted == "each" else as_class(pl.Series([wanted])).to_list() if wanted else []
     if wanted is None:
         plans = [_measure(check, view, baseline)]
     elif names and names[0] in view.classes:
@@ -102,6 +109,8 @@ def measure(rows: CheckRows, max_missing: float = 0.0) -> Plan[Measured]:
     parts, missing = yield from both(
         together(plans), together(ask(count_rows(s)) for s in rows.missing or ())
     )
+    if rows.reading.model.other_class and names and names[0] == classes[0]:
+        parts[0] = _with_threshold_negated(parts[0])
     if missing:
         parts = [_with_missing(part, missing[0], missing[1], max_missing) for part in parts]
     if rows.missing_labelled and (wanted is None or names):
@@ -112,6 +121,30 @@ def measure(rows: CheckRows, max_missing: float = 0.0) -> Plan[Measured]:
         return _stack(parts, pl.DataFrame({"class": names}))
     classes = pl.Series("class", names).gather(np.repeat(np.arange(len(names)), rows.slices.height))
     return _stack(parts, pl.concat([rows.slices] * len(names)).hstack([classes]))
+
+
+def _two_classes(named: Sequence[str], wanted: str) -> list[str]:
+    """The negative class and the positive one. That which the rule asks for is spelled as it is there."""
+    other, positive = named or ("0", "1")
+    spelled = as_class(pl.Series([wanted]))[0]
+    keys = binary_class(pl.Series([wanted, positive, other, f"not {positive}"])).to_list()
+    if keys[0] == keys[1]:
+        return [other, spelled]
+    return [spelled if keys[0] in keys[2:] else other, positive]
+
+
+def _with_other_class(view: View, binding: Binding, names: Sequence[str]) -> View:
+    own = {role: view[role] for role in binding.other_class}
+    return replace(view, classes=dict(zip(names, (binding.other_class, own), strict=True)))
+
+
+def _with_threshold_negated(measured: Measured) -> Measured:
+    """The negative class is ranked by minus the score, but its threshold is reported as a score."""
+    estimate = measured.model.estimate
+    if estimate.threshold is None:
+        return measured
+    estimate = replace(estimate, threshold=-estimate.threshold)
+    return replace(measured, model=replace(measured.model, estimate=estimate))
 
 
 def _no_such_class(wanted: str, view: View) -> Plan[Measured]:

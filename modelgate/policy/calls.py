@@ -32,7 +32,8 @@ def bind_call(syntax: CallSyntax, task: Task) -> Call:
             raise Mistake(f"{name}: {mistake}") from None
     if missing := [f"{a.name}=" for a in arguments.values() if a.required and a.name not in given]:
         raise Mistake(f"{metric.name} needs {' and '.join(missing)}.")
-    if "class" in arguments:
+    # A task with a positive class measures that one unless it is told otherwise.
+    if "class" in arguments and "positive" not in task.settings:
         _check_average(metric, arguments.get("average"), set(given), task)
     call = Call(
         metric, tuple(sorted(item for item in given.items() if item[1] != arguments[item[0]].default))

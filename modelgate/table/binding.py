@@ -35,6 +35,8 @@ class Binding:
         # What the metric gets: terms by name, and with many classes, each class's own.
         self.terms: dict[str, Term] = {}
         self.classes: dict[str, dict[str, Term]] = {}
+        # With one positive class, if the rule gives `class=`: the terms as they are for the other class.
+        self.other_class: dict[str, Term] = {}
         self.scores: Mapping[str, Column] = {}
         # The inputs that must have a value, with the domains that it must lie in.
         self.required: dict[Input, list[Domain]] = {}

@@ -12,7 +12,7 @@ from modelgate.engine.sums import Extremes
 from modelgate.engine.terms import Array, Column, Term, apply
 from modelgate.engine.view import Selection
 from modelgate.errors import DataError
-from modelgate.metrics.definition import Call, Domain
+from modelgate.metrics.definition import Argument, Call, Domain, Metric
 from modelgate.metrics.naive import Constants
 from modelgate.tasks import classifier
 from modelgate.tasks import column_names as names
@@ -35,6 +35,9 @@ class Binary(classifier.Classifier):
     settings = ("positive", "threshold", "min_class_rows")
     charts = ("curves", "confusion")
 
+    def arguments(self, metric: Metric) -> tuple[Argument, ...]:
+        return (*metric.arguments, *classifier.class_arguments(metric, ()))
+
     def read(self, binding: Binding, name: str, domain: Domain) -> None:
         if name == "score":
             binding.terms[name] = _score(binding, domain)
@@ -42,6 +45,8 @@ class Binary(classifier.Classifier):
             binding.terms[name] = _decision(binding)
         else:
             super().read(binding, name, domain)
+        if binding.call.metric.averages is not None and binding.call["class"] is not None:
+            _read_other_class(binding, name, domain)
 
     def guard(self, binding: Binding, rows: Selection, read_again: ReadAgain) -> Plan[DataError | None]:
         """Catch a column of confidence in the predicted class that was mapped as the positive's score."""
@@ -107,6 +112,22 @@ def _decision(binding: Binding) -> Term:
     threshold, domain = classifier.threshold_and_domain(binding)
     binding.decisions = f"{model.name('score') or 'score'} >= {threshold:.15g}"
     return classifier.at_least(_score(binding, domain), threshold)
+
+
+def _read_other_class(binding: Binding, name: str, domain: Domain) -> None:
+    model, term = binding.model, binding.terms[name]
+    if name == "score":
+        # A score that need only be in order is negated, since 1 − score would make tiny scores tie.
+        binding.other_class[name] = apply(np.subtract, 1.0 if domain.high == 1 else 0.0, term)
+    else:
+        binding.other_class[name] = apply(np.logical_not, term)
+    # Scores do not name the other class. The labels do, so that a misspelt name is noticed.
+    positive = model.policy.positive
+    is_named = (
+        positive is None or binding.by_prediction or binding.call["class"] in (positive, f"not {positive}")
+    )
+    if not is_named and model.has("label"):
+        binding.terms["label"] = binding.role("label")
 
 
 def _of_positive(top_score: Array, prediction: Array) -> Array:
