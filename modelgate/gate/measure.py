@@ -12,9 +12,10 @@ import polars as pl
 from modelgate.engine.counts import Counts
 from modelgate.engine.reducer import Plan, ask, both, together
 from modelgate.engine.sums import count_rows
-from modelgate.engine.terms import Array
+from modelgate.engine.terms import Array, Column, Term
 from modelgate.engine.view import Selection, View
 from modelgate.errors import listed
+from modelgate.gate.stretches import allow_for_runs
 from modelgate.inference.estimate import Doubt, Estimate, Reason
 from modelgate.inference.interval import Interval, rate_interval, with_interval
 from modelgate.inference.paired import difference, p_value
@@ -89,7 +90,7 @@ def bar_factor(rule: Rule, reference: Array) -> Array:
 def measure(rows: CheckRows, max_missing: float = 0.0) -> Plan[Measured]:
     check, view = rows.reading.check, rows.model
     baseline = rows.baseline and replace(rows.baseline, rival=view)
-    wanted = check.rule.call["class"]
+    wanted, time = check.rule.call["class"], Column(rows.reading.order.key) if rows.reading.order else None
     classes = rows.classes
     if rows.reading.model.other_class:
         classes = _two_classes(rows.classes, wanted)
@@ -98,10 +99,10 @@ def measure(rows: CheckRows, max_missing: float = 0.0) -> Plan[Measured]:
             baseline = _with_other_class(baseline, rows.reading.baseline, classes)
     names = classes if wanted == "each" else as_class(pl.Series([wanted])).to_list() if wanted else []
     if wanted is None:
-        plans = [_measure(check, view, baseline)]
+        plans = [_measure(check, view, baseline, time)]
     elif names and names[0] in view.classes:
         plans = [
-            _measure(check, replace(view, focus=name), baseline and replace(baseline, focus=name))
+            _measure(check, replace(view, focus=name), baseline and replace(baseline, focus=name), time)
             for name in names
         ]
     else:
@@ -119,8 +120,8 @@ def measure(rows: CheckRows, max_missing: float = 0.0) -> Plan[Measured]:
         return replace(parts[0], slices=rows.slices)
     if rows.slices is None:
         return _stack(parts, pl.DataFrame({"class": names}))
-    classes = pl.Series("class", names).gather(np.repeat(np.arange(len(names)), rows.slices.height))
-    return _stack(parts, pl.concat([rows.slices] * len(names)).hstack([classes]))
+    column = pl.Series("class", names).gather(np.repeat(np.arange(len(names)), rows.slices.height))
+    return _stack(parts, pl.concat([rows.slices] * len(names)).hstack([column]))
 
 
 def _two_classes(named: Sequence[str], wanted: str) -> list[str]:
@@ -193,21 +194,29 @@ def _lost(measured: Measured, lost: Array, why: str) -> Measured:
     return replace(measured, sizes=sizes, model=replace(measured.model, estimate=estimate))
 
 
-def _measure(check: Check, view: View, baseline: View | None) -> Plan[Measured]:
+def _measure(check: Check, view: View, baseline: View | None, time: Term | None) -> Plan[Measured]:
     rule, call = check.rule, check.rule.call
+    if time:
+        view, baseline = replace(view, paired=True), baseline and replace(baseline, paired=True)
+
+    def in_time(plan: Plan[Interval], own: View) -> Plan[Interval]:
+        interval = yield from plan
+        return (yield from allow_for_runs(interval, own, call, time)) if time else interval
+
     if rule.reference == "naive":
         baseline = yield from naive_view(view, call)
     models = [view] if baseline is None else [view, baseline]
     estimates, sizes = yield from both(
         together(call.metric.measure(own, call) for own in models), _sizes(check, view)
     )
-    if baseline is None or rule.across:
-        bounds = yield from together(map(with_interval, estimates))
+    if baseline is None or rule.across or not all(each.influence for each in estimates):
+        bounds = yield from together(map(in_time, map(with_interval, estimates), models))
         return Measured(None, sizes, bounds[0], bounds[1] if baseline else None)
     model, reference = estimates
     factors = [np.ones_like(reference.value), *[bar_factor(rule, reference.value)] * rule.relative]
     own, differences = yield from both(
-        with_interval(model), together(difference(model, reference, f) for f in factors)
+        in_time(with_interval(model), view),
+        together(in_time(difference(model, reference, f), view) for f in factors),
     )
     plain, excess = differences[0], differences[-1]
     return Measured(None, sizes, own, Interval(reference), plain, excess, p_value(plain))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from modelgate.engine.reducer import Plan, together
+from modelgate.engine.reducer import Plan
 from modelgate.engine.terms import Array
 from modelgate.inference.distributions import normal_p_value, t_p_value
 from modelgate.inference.estimate import Estimate, linear
@@ -13,9 +13,8 @@ from modelgate.inference.interval import Interval, with_interval
 
 def difference(model: Estimate, reference: Estimate, factor: Array) -> Plan[Interval]:
     """model − factor × reference, from the same rows."""
-    if model.influence is None or reference.influence is None:
-        first, second = yield from together([with_interval(model), with_interval(reference)])
-        return unpaired_difference(first, second, factor)
+    assert model.influence is not None
+    assert reference.influence is not None
     influence = linear([(np.ones_like(factor), model.influence), (-factor, reference.influence)])
     doubts = (*model.doubts, *reference.doubts)
     paired = Estimate(model.value - factor * reference.value, influence=influence, doubts=doubts)

@@ -118,7 +118,7 @@ class Masks:
         # Judgements and two runs need not hold the same items.
         is_pooled = plan.query and plan.model.labels
         if plan.model.labels and not is_pooled:
-            own = (read for read in reading.inputs if not read.side)
+            own = (read for read in reading.inputs if not read.side and read is not reading.order)
             reads_labels = plan.where_waits or any(LABEL_ROW in plan.model.rows_of(read) for read in own)
             gaps += ["no prediction", "no label"] if reads_labels else ["no prediction"]
         if plan.baseline and reading.baseline:

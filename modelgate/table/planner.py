@@ -157,7 +157,12 @@ class _Planner:
         waits = bool(policy.label_delay) and self._needs_labels(reading)
         tables = self._tables(own, compares=bool(other and other.model.side))
         scope = Scope(where, check.last, waits, tables, of_queries and bool(check.last or waits))
-        return replace(reading, scope=scope, time=time if check.last or waits else None)
+        # Drift has no errors, and a mean over series has no order in time.
+        has_runs = check.confidence and not (
+            own.call.metric.exact or {"reference", "series"} & {*own.call.reads}
+        )
+        order = Input(time.name, "order") if time and has_runs else None
+        return replace(reading, scope=scope, time=time if check.last or waits else None, order=order)
 
     def _needs_labels(self, reading: Reading) -> bool:
         """A slice or a weight that happens to be among the labels is no reason to leave young rows out."""

@@ -54,6 +54,8 @@ class Reading:
     weight: Input | None
     cluster: Input | None
     time: Input | None
+    # The time again, if the interval allows for errors that come in runs. A row may lack it.
+    order: Input | None = None
 
     @property
     def slicing(self) -> Slicing | None:
@@ -85,6 +87,5 @@ class Reading:
     @cached_property
     def inputs(self) -> list[Input]:
         """With those whose missing values are a slice or a category."""
-        return list(
-            dict.fromkeys([*self.required, *sorted(self.model.optional), *slice_inputs(self.check.by)])
-        )
+        optional = [*sorted(self.model.optional), *filter(None, [self.order])]
+        return list(dict.fromkeys([*self.required, *optional, *slice_inputs(self.check.by)]))

@@ -54,6 +54,12 @@ def test_regression_metrics_with_clusters(spark):
     compare(spark, tables.regression(), policy)
 
 
+def test_stretches_of_time_and_the_other_class(spark):
+    rules = ["recall(class=0) >= 0.5", "ks >= 0.5", "quantile(column=score, q=0.8) >= 0.5"]
+    policy = {"columns": WEIGHTED, "confidence": 0.95, "checks": [{"check": rules, "by": "region"}]}
+    compare(spark, tables.binary(), policy)
+
+
 def test_averages_over_classes(spark):
     checks = [*rules("multiclass"), "f1(class=each) >= 0.5", "log_loss <= naive"]
     checks += [f"auc(average={average}) >= 0.5" for average in ("micro", "weighted", "ovo")]
