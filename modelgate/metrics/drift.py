@@ -46,6 +46,10 @@ class _Bins(NamedTuple):
 def _bins(reference: View) -> Plan[_Bins]:
     whole, column = replace(reference.selection, slice=None, slice_count=1), reference["column"]
     ranked, at = yield from both(rank_values(whole, column), quantiles(whole, column))
+    # Few values, or a common one, would show as a repeat among these. If there is none, that saves a pass.
+    fiftieths = np.unique(at(list(np.arange(1, 50) / 50)))
+    if len(fiftieths) == 49:
+        return _Bins(tuple(fiftieths[4::5].tolist()), ())
     tenth = ranked.weight[0, 1] / 10 * (1 - 1e-12)
 
     def notable(t: Steps) -> tuple[Array, Array]:
