@@ -46,9 +46,7 @@ def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | 
         raise PolicyError(f"{output} exists, and init overwrites nothing. Name another file with -o.")
     # A URL may hold a credential, and a pipe is gone by the next run.
     is_lasting = not any(name == "-" or "://" in name or name.startswith("/dev/") for name in data)
-    paths = [
-        name if Path(name).is_absolute() else os.path.relpath(name, path.parent.resolve()) for name in data
-    ]
+    paths = [_seen_from(path.parent.resolve(), name) for name in data]
     with progress_bar():
         given = opened_once(Given(data, labels))
         options = {key: value for key, value in named.items() if value is not None}
@@ -70,3 +68,11 @@ def init(data: tuple[str, ...], output: str, labels: str | None, **named: str | 
         f"Wrote {output}. Check the guesses, set the bars to what you need, and run:",
         f"  {shlex.join(command)}",
     )
+
+
+def _seen_from(folder: Path, name: str) -> str:
+    if Path(name).is_absolute():
+        return name
+    # No relative path leads from one Windows drive to another.
+    whole = Path(name).absolute()
+    return os.path.relpath(name, folder) if whole.drive == folder.drive else str(whole)

@@ -28,7 +28,8 @@ def run() -> NoReturn:
     code = BUG
     try:
         _prepare()
-        main(prog_name="modelgate")
+        # On Windows, click would expand even a quoted pattern, and an option's files would join the data.
+        main(prog_name="modelgate", windows_expand_args=False)
     except SystemExit as stop:
         code = stop.code if isinstance(stop.code, int) else BUG
     finally:

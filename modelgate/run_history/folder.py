@@ -118,7 +118,9 @@ def _portable(file: Path, history: Path) -> str:
     # The file itself may be a link whose target changes with each edit, as in a Kubernetes ConfigMap.
     file = file.parent.resolve() / file.name
     root = next((folder for folder in file.parents if (folder / ".git").exists()), None)
-    return Path(os.path.relpath(file, root.parent if root else history.resolve())).as_posix()
+    start = root.parent if root else history.resolve()
+    # No relative path leads from one Windows drive to another.
+    return Path(os.path.relpath(file, start) if file.drive == start.drive else file).as_posix()
 
 
 def _stamp(time: datetime) -> str:

@@ -101,3 +101,33 @@ def test_progress_shows_only_for_a_long_run_at_a_terminal(monkeypatch, is_termin
         for _ in range(2):
             table.collect("a test")
     assert ("pass 2" in stream.getvalue() and "1,500 rows" in stream.getvalue()) == shown
+
+
+# Only click is told that this is Windows.
+ON_WINDOWS = """
+import os, types, click.core
+from modelgate.cli import run
+
+click.core.os = types.SimpleNamespace(**vars(os) | {"name": "nt"})
+run()
+"""
+
+
+def test_a_quoted_pattern_stays_with_its_option_on_windows(cli):
+    Path("old").mkdir()
+    Path("new.csv").write_text("label,prediction,x\n1,0,1\n0,1,2\n")
+    for name in "ab":
+        Path(f"old/{name}.csv").write_text("label,prediction,x\n" + "1,1,1\n0,0,2\n" * 50)
+    arguments = [
+        "check",
+        "new.csv",
+        "--drift-from",
+        "old/*.csv",
+        "-r",
+        "accuracy >= 0.9",
+        "-r",
+        "psi(column=x) <= 1",
+    ]
+    done = subprocess.run([sys.executable, "-c", ON_WINDOWS, *arguments], capture_output=True)
+    assert done.returncode == 1
+    assert b" 2 rows" in done.stdout
