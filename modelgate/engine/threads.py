@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from modelgate.errors import PolicyError
+
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
@@ -27,6 +29,21 @@ def thread_count() -> int:
     import polars as pl
 
     return min(pl.thread_pool_size(), MOST_THREADS)
+
+
+@cache
+def _first_process() -> int:
+    """A forked process inherits the answer that its parent cached."""
+    return os.getpid()
+
+
+def require_live_threads() -> None:
+    """Call before a run. Polars' threads do not survive a fork, and it would wait for them for ever."""
+    if _first_process() != os.getpid():
+        raise PolicyError(
+            "This process was forked from one that had already run modelgate, and Polars would hang in it. "
+            'Start workers with multiprocessing.get_context("spawn"), or use threads.'
+        )
 
 
 @cache

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
+from modelgate.engine.threads import require_live_threads
 from modelgate.policy.model import Policy
 from modelgate.policy.sql import columns_read
 from modelgate.readers.options import ReadOptions
@@ -21,6 +22,9 @@ class Given:
     baseline: object = None
     drift_from: object = None
     opener: Opener = open_local
+
+    def __post_init__(self) -> None:
+        require_live_threads()
 
     def open(self, table: object, policy: Policy) -> Source:
         return self.opener(table, expected_names(policy), policy.read)
