@@ -30,6 +30,10 @@ class Tally:
         table[self.index] = values
         return table
 
+    def by_slice(self, values: Array) -> Array:
+        """The sum of each slice's cells."""
+        return np.bincount(self.index[0], values, self.shape[0])
+
     def tables(self) -> Array:
         """The rows, weights and squared weights, each as a dense table."""
         return np.array([self.dense(sums) for sums in (self.rows, self.weight, self.squares)])

@@ -86,6 +86,16 @@ def lookup(table: Array, *keys: Term) -> Term:
     return Lookup(table.tobytes(), table.dtype.str, Cell(keys, table.shape[1:]))
 
 
+def sparse_lookup(cells: Array, values: Array, key: Term, size: int) -> Term:
+    """`lookup` in a table that lists only the cells which have rows, by their sorted numbers."""
+    table = cells.astype(np.int64).tobytes(), values.tobytes(), values.dtype.str
+    return apply(_listed_value, Cell((key,), (size,)), *table)
+
+
+def _listed_value(cell: Array, cells: bytes, values: bytes, dtype: str) -> Any:
+    return np.frombuffer(values, dtype).take(np.frombuffer(cells, np.int64).searchsorted(cell), mode="clip")
+
+
 def is_constant(term: Term) -> TypeGuard[Lookup]:
     """Whether the term is the same throughout each slice, whatever the data."""
     return isinstance(term, Lookup) and not term.cell.keys

@@ -77,12 +77,14 @@ def _mean_influence(view: View, call: Call, estimates: Sequence[Estimate], share
     steps = np.array([np.broadcast_arrays(share * p.step_down, share * p.step_up) for share, p in parts])
     steps = np.nan_to_num(steps)
     down, up = np.minimum(steps.sum(axis=0), 2 * steps.max(axis=0))
-    return replace(influence, step_down=down, step_up=up, hidden=hidden_variance(steps.sum(axis=1), axis=0))
+    return replace(
+        influence, step_down=down, step_up=up, hidden=hidden_variance(steps.sum(axis=1)).sum(axis=0)
+    )
 
 
-def hidden_variance(spans: Array, axis: int) -> Any:
+def hidden_variance(spans: Array) -> Any:
     """Variance measured about each class's own mean is too low by up to one row's, (span / 2)²."""
-    return np.square(spans / 2).sum(axis=axis)
+    return np.square(spans / 2)
 
 
 def _with_shifting_shares(influence: Influence, views: Sequence[View], pulls: Array) -> Influence:
@@ -117,12 +119,12 @@ def worst_rate(call: Call) -> float:
 
 
 def fill_note(call: Call, names: Sequence[str], filled: Array) -> tuple[str, ...]:
-    """`filled` is by class and slice."""
+    """`filled` is by class, and perhaps by slice."""
     return _note(f"{call} counts a class as {worst_rate(call):g} where it is undefined", names, filled)
 
 
 def absence_note(call: Call, names: Sequence[str], left_out: Array) -> tuple[str, ...]:
-    """`left_out` is by class and slice."""
+    """`left_out` is by class, and perhaps by slice."""
     return _note(f"{call} leaves a class out where it is never true", names, left_out)
 
 

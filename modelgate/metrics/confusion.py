@@ -17,6 +17,7 @@ from modelgate.inference.units import heavy_weight, typical_weight
 from modelgate.metrics.classes import absence_note, average, fill_note, hidden_variance, is_binary, worst_rate
 from modelgate.metrics.confusion_matrix import Cells, ClassCells, binary_cells, class_cells
 from modelgate.metrics.definition import Call
+from modelgate.metrics.slice_classes import SliceClasses
 
 # A numerator and a denominator, kept apart so that a zero denominator can be explained.
 Quotient = tuple[Any, Any]
@@ -37,7 +38,7 @@ class Pooled(NamedTuple):
 
 
 class _PooledGradients(NamedTuple):
-    """How each row moves a pooled metric. Arrays are by slice and class, never classes × classes."""
+    """How each row moves a pooled metric. Arrays are by entry, never classes × classes."""
 
     pooled: Pooled
     found: ClassCells
@@ -53,30 +54,35 @@ class _PooledGradients(NamedTuple):
 
     @classmethod
     def of(cls, pooled: Pooled, found: ClassCells) -> _PooledGradients:
-        sums = [term.sum(axis=1) for term in pooled.terms(Cells(*found.weight))]
-        by_sum = _gradients(lambda *totals: np.divide(*pooled.fraction(*totals)), sums)[:, :, None]
+        entries = found.entries
+        sums = [entries.sum(term) for term in pooled.terms(Cells(*found.weight))]
+        by_sum = entries.spread(_gradients(lambda *totals: np.divide(*pooled.fraction(*totals)), sums))
         inner = _gradients(lambda *cells: np.array(pooled.terms(Cells(*cells))), found.weight)
         tn, fp, fn, tp = by_cell = (by_sum * inner).sum(axis=1)
         # A row is a true negative for every class but its own and the one that was chosen.
-        base = tn.sum(axis=1, keepdims=True)
+        base = entries.spread(entries.sum(tn))
         return cls(
             pooled, found, pooled.fraction(*sums), by_sum, by_cell, base + tp - tn, base + fn - tn, fp - tn
         )
 
     def gradient(self, label: Term, decision: Term) -> Term:
-        parts = lookup(self.right, label), lookup(self.missed, label), lookup(self.chosen, decision)
+        of_row = self.found.entries.lookup
+        parts = of_row(self.right, label), of_row(self.missed, label), of_row(self.chosen, decision)
         return apply(_cell_gradient, label, decision, *parts)
 
     def variance(self) -> Array:
         number, label, decision = self.found.tally.index
-        parts = self.right[number, label], self.missed[number, label], self.chosen[number, decision]
+        entries = self.found.entries
+        true, decided = entries.find(number, label), entries.find(number, decision)
+        parts = self.right[true], self.missed[true], self.chosen[decided]
         squares = _cell_gradient(label, decision, *parts) ** 2 * self.found.tally.squares
-        return np.bincount(number, squares, len(self.right))
+        return np.bincount(number, squares, entries.slices)
 
     def reach(self) -> Any:
         """For each true class, the most that a row of weight 1 can lower the value, and raise it."""
         sides = [
-            np.maximum(s * self.right, s * self.missed + _highest_other(s * self.chosen)) for s in (-1, 1)
+            np.maximum(s * self.right, s * self.missed + _highest_other(self.found.entries, s * self.chosen))
+            for s in (-1, 1)
         ]
         return np.array(sides).clip(0)
 
@@ -84,14 +90,14 @@ class _PooledGradients(NamedTuple):
         """The jackknife's estimate. Averaging many small classes shrinks their noise, but not their bias."""
         weight = self.found.weight
         terms = np.array(self.pooled.terms(Cells(*weight)))
-        total = np.zeros(len(self.right))
+        total = np.zeros(self.found.entries.slices)
         # Cell 0 is skipped: there are so many true negatives that one fewer changes next to nothing.
         for cell in (1, 2, 3):
             rows, fewer = self.found.rows[cell], weight.copy()
             one_row = weight[cell] / np.maximum(rows, 1)
             fewer[cell] -= one_row
             change = (self.by_sum * (np.array(self.pooled.terms(Cells(*fewer))) - terms)).sum(axis=0)
-            total += (rows * (change + one_row * self.by_cell[cell])).sum(axis=1)
+            total += self.found.entries.sum(rows * (change + one_row * self.by_cell[cell]))
         return total.clip(0), (-total).clip(0)
 
 
@@ -99,11 +105,13 @@ def _cell_gradient(label: Array, decision: Array, right: Any, missed: Any, chose
     return np.where(label == decision, right, missed + chosen)
 
 
-def _highest_other(values: Array) -> Array:
-    """For each class, the highest value among the other classes."""
-    top = np.sort(values, axis=1)[:, -2:]
-    second, first = top[:, :1], top[:, -1:]
-    return np.where(values == first, second, first)
+def _highest_other(entries: SliceClasses, values: Array) -> Array:
+    """For each class, the highest value among the slice's other classes."""
+    first = entries.spread(entries.reduce(np.maximum, values))
+    is_first = values == first
+    leads = is_first & entries.spread(entries.sum(is_first) == 1) & (entries.classes > 1)
+    second = entries.reduce(np.maximum, np.where(leads, -np.inf, values))
+    return np.where(leads, entries.spread(second), first)
 
 
 @dataclass(frozen=True)
@@ -142,7 +150,10 @@ class ConfusionMeasure:
         reach = np.array([np.maximum(s * by_cell[::2], s * by_cell[1::2]).T for s in (-1, 1)]).clip(0)
         heavy = heavy_weight(*(cells[::2] + cells[1::2] for cells in (rows, weight, squares))).T
         counted = self._in_denominator(views[0], call) if self.is_rate and len(views) == 1 else None
-        down, up = yield from _steps(views[0], reach * len(views), heavy, counted)
+        entries = SliceClasses(len(heavy), 2)
+        down, up = yield from _steps(
+            views[0], entries, reach.reshape(2, -1) * len(views), heavy.ravel(), counted
+        )
         variance = (lambda: (by_cell**2 * squares).sum(axis=0)) if len(views) == 1 else None
         influence = Influence(view.selection, gradient, down, up, call.metric.limits, "count", variance)
         return self._estimate(*self._fraction(weight, call), influence)
@@ -156,11 +167,13 @@ class ConfusionMeasure:
     def _multiclass(self, view: View, call: Call) -> Plan[Estimate]:
         found, rival = yield from both(class_cells(view), class_cells(view.rival or view))
         # A class that only a baseline decides is left out, or one stray output would lower the bar.
-        averaged = found.occurs & rival.occurs
+        entries, averaged = found.entries, found.occurs
+        if view.rival:
+            averaged = averaged & rival.occurs[rival.entries.find(*entries.places())]
         pooled = _PooledGradients.of(self._pooled(call, averaged), found)
         reach = pooled.reach()
         heavy = heavy_weight(*(cells[2] + cells[3] for cells in (found.rows, found.weight, found.squares)))
-        down, up = yield from _steps(view, reach, heavy, None)
+        down, up = yield from _steps(view, entries, reach, heavy, None)
         influence = Influence(
             view.selection,
             lambda: pooled.gradient(view["label"], view["decision"]),
@@ -171,14 +184,16 @@ class ConfusionMeasure:
             pooled.variance,
         )
         if call["average"] != "micro":
-            hidden = hidden_variance(np.nan_to_num(reach.sum(axis=0) * heavy), axis=1)
+            hidden = entries.sum(hidden_variance(np.nan_to_num(reach.sum(axis=0) * heavy)))
             influence = replace(influence, hidden=hidden, bias=pooled.bias())
         estimate = self._estimate(*pooled.fraction, influence)
         if call["average"] != "macro":
             return estimate
         names, undefined = list(view.classes), self._fraction(found.weight, call)[1] == 0
-        notes = fill_note(call, names, (undefined & averaged).T)
-        return replace(estimate, notes=notes + absence_note(call, names, (found.occurs & ~averaged).T))
+        notes = fill_note(call, names, entries.any_slice(undefined & averaged))
+        return replace(
+            estimate, notes=notes + absence_note(call, names, entries.any_slice(found.occurs & ~averaged))
+        )
 
     def _pooled(self, call: Call, averaged: Array) -> Pooled:
         if call["average"] is None and self.pooled:
@@ -196,20 +211,23 @@ class ConfusionMeasure:
         return Pooled(terms, lambda total, size: (total, size))
 
 
-def _steps(view: View, reach: Array, heavy: Array, counted: Term | None) -> Plan[Array]:
+def _steps(
+    view: View, entries: SliceClasses, reach: Array, heavy: Array, counted: Term | None
+) -> Plan[Array]:
     """How far one more row or cluster could move the value, down and up.
 
-    `reach` is that distance for a weight of 1, by direction, slice and true class.
+    `reach` is that distance for a weight of 1, by direction and the entry of the true class.
     """
-    heavy = np.where(np.isnan(heavy), np.fmax.reduce(heavy, axis=1, keepdims=True), heavy)
-    one_row: Array = (reach * heavy).max(axis=2)
+    heavy = np.where(np.isnan(heavy), entries.spread(entries.reduce(np.fmax, heavy)), heavy)
+    one_row: Array = entries.reduce(np.maximum, reach * heavy)
     if view.selection.cluster is None:
         return one_row
-    whole, by_class = yield from both(
+    ranks, rank = entries.ranks(view["label"])
+    whole, by_rank = yield from both(
         typical_weight(view.selection, counted),
-        typical_weight(view.selection, counted, view["label"], reach.shape[2]),
+        typical_weight(view.selection, counted, rank, int(ranks.max()) + 1),
     )
-    one_cluster = reach.max(axis=2) * whole[:, 0]
+    one_cluster = entries.reduce(np.maximum, reach) * whole[:, 0]
     if counted is None:
-        one_cluster = np.minimum(one_cluster, (reach * by_class).sum(axis=2))
+        one_cluster = np.minimum(one_cluster, entries.sum(reach * by_rank[entries.places()[0], ranks]))
     return np.where(one_cluster > one_row, one_cluster, one_row)

@@ -13,6 +13,7 @@ from modelgate.engine.reducer import Plan, ask, together
 from modelgate.engine.terms import Array, is_constant
 from modelgate.engine.view import View
 from modelgate.metrics.classes import is_binary
+from modelgate.metrics.slice_classes import SliceClasses, classes_in
 
 
 class Cells(NamedTuple):
@@ -25,16 +26,17 @@ class Cells(NamedTuple):
 
 
 class ClassCells(NamedTuple):
-    """The four cells of each class against the rest. The arrays are by cell, slice and class."""
+    """The four cells of each class against the rest. The arrays are by cell and entry."""
 
     rows: Array
     weight: Array
     squares: Array
     tally: Tally
+    entries: SliceClasses
 
     @property
     def occurs(self) -> Array:
-        """By slice and class: whether it is in the truth or the decisions."""
+        """By entry: whether the class is in the truth or the decisions."""
         return np.asarray(self.rows[1:].any(axis=0))
 
 
@@ -46,29 +48,28 @@ class _ClassCounts(Counts):
 
 
 def _from_tally(tally: Tally) -> ClassCells:
-    rows = _one_against_rest(tally, tally.rows)
+    entries = classes_in(tally)
+    rows = _one_against_rest(tally, entries, tally.rows)
     if tally.weight is tally.rows:
-        return ClassCells(rows, rows, rows, tally)
+        return ClassCells(rows, rows, rows, tally, entries)
     # True negatives come from a subtraction, whose rounding error must not make an empty cell non-zero.
     weight, squares = (
-        _one_against_rest(tally, v).clip(0) * (rows > 0) for v in (tally.weight, tally.squares)
+        _one_against_rest(tally, entries, v).clip(0) * (rows > 0) for v in (tally.weight, tally.squares)
     )
-    return ClassCells(rows, weight, squares, tally)
+    return ClassCells(rows, weight, squares, tally, entries)
 
 
-def _one_against_rest(tally: Tally, values: Array) -> Array:
+def _one_against_rest(tally: Tally, entries: SliceClasses, values: Array) -> Array:
     number, label, decision = tally.index
-    slices, classes, _ = tally.shape
-    if classes == 2:
-        cells = tally.dense(values).reshape(slices, 4).T
-        return np.stack([cells[::-1], cells], axis=2)
+    if entries.classes == 2:
+        cells = tally.dense(values).reshape(-1, 4).T
+        return np.stack([cells[::-1], cells], axis=2).reshape(4, -1)
 
     def by(key: Array, counted: Array) -> Array:
-        sums = np.bincount(number * classes + key, values * counted, slices * classes)
-        return sums.reshape(slices, classes)
+        return np.bincount(entries.find(number, key), values * counted, entries.size)
 
     tp, fn, fp = by(label, label == decision), by(label, label != decision), by(decision, label != decision)
-    return np.array([(tp + fn).sum(axis=1, keepdims=True) - tp - fn - fp, fp, fn, tp], dtype=float)
+    return np.array([entries.spread(entries.sum(tp + fn)) - tp - fn - fp, fp, fn, tp], dtype=float)
 
 
 def class_cells(view: View) -> Plan[ClassCells]:
@@ -91,6 +92,7 @@ def binary_cells(view: View) -> Plan[tuple[Array, ...]]:
     found = yield from class_cells(view)
     sums = (found.rows, found.weight, found.squares)
     if not is_binary(view):
-        return tuple(each.sum(axis=2) for each in sums)
+        return tuple(found.entries.sum(each) for each in sums)
     own = list(view.classes).index(view.focus) if view.exclusive and view.focus else 1
-    return tuple(each[:, :, own] for each in sums)
+    entry = found.entries.of_class(own)
+    return tuple(each[:, entry] for each in sums)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from modelgate.engine.counts import Counts
+from modelgate.engine.counts import Counts, Tally
 from modelgate.engine.curve import Steps, curve_keys, fold
 from modelgate.engine.kernels.counting import bin_between
 from modelgate.engine.reducer import Plan, both, together
@@ -37,12 +37,28 @@ def _edges(reference: View) -> Plan[tuple[float, ...]]:
     return tuple(np.union1d(edges, np.nextafter(edges[repeats > 1], -np.inf)).tolist())
 
 
-def _shares(view: View, edges: tuple[float, ...] | None) -> Plan[Array]:
+def _shares(view: View, edges: tuple[float, ...] | None) -> Plan[Tally]:
     key = view["column"] if edges is None else apply(bin_between, view["column"], edges)
     (tally,) = yield [Counts(view.selection, (key,), (view.categories if edges is None else len(edges) + 2,))]
-    weight: Array = tally.dense(tally.weight)
-    weight /= weight.sum(axis=1, keepdims=True)
-    return weight
+    shares: Tally = replace(tally, weight=tally.weight / tally.by_slice(tally.weight)[tally.index[0]])
+    return shares
+
+
+def _over_bins(part: Callable[[Array, Array], Array], now: Tally, before: Tally) -> Array:
+    """Each slice's sum of `part` of the two shares, over the bins that occur in either table.
+
+    One slice of the reference may serve all of today's, so its bins are not listed again for each.
+    """
+    number, key = now.index
+    known = np.append(np.ravel_multi_index(before.index, before.shape), math.prod(before.shape))
+    cell = number % before.shape[0] * before.shape[1] + key
+    at = known.searchsorted(cell)
+    shared = known[at] == cell
+    total = now.by_slice(part(now.weight, np.append(before.weight, 0)[at] * shared))
+    alone = part(0 * before.weight, before.weight)
+    vanished = before.by_slice(alone) - now.by_slice(np.append(alone, 0)[at] * shared)
+    has_rows = (now.by_slice(now.weight) > 0) & (before.by_slice(before.weight) > 0)
+    return np.where(has_rows, total + vanished, np.nan)
 
 
 def _binned(squared: Callable[[Array, Array], Array], per_psi: float, *, root: bool) -> Measure:
@@ -56,32 +72,28 @@ def _binned(squared: Callable[[Array, Array], Array], per_psi: float, *, root: b
             together(_shares(own, edges) for own in views),
             together(heavy_share(own.selection) for own in views),
         )
-        distance = np.sqrt(squared(now, before).sum(axis=1).clip(0))
-        bins = ((now > 0) | (before > 0)).sum(axis=1)
+        distance = np.sqrt(_over_bins(squared, now, before).clip(0))
 
         def ends(tail: float) -> tuple[Array, Array]:
+            bins = _over_bins(lambda a, b: (a > 0) | (b > 0), now, before)
             noise = np.sqrt(per_psi * (units[0] + units[1]))
             q = normal_quantile(tail)
             # Noise in every bin lengthens a distance; only noise along the drift can shorten it.
             low, high = (distance - (q + np.sqrt(bins - 1.0)) * noise).clip(0), distance + 1.5 * q * noise
-            rare = sum(
-                _rare_bins(squared, *side, tail)
-                for side in ((now, before, units[0]), (before, now, units[1]))
-            )
+            new = _over_bins(lambda a, b: a * (a > 20 * b), now, before)
+            gone = _over_bins(lambda a, b: b * (b > 20 * a), now, before)
+            rare = _rare_bins(squared, new, units[0], tail) + _rare_bins(squared, gone, units[1], tail)
             high = np.maximum(high, np.sqrt(distance**2 + rare))
             return (low, high.clip(0, 1)) if root else (low**2, high**2)
 
-        absent = np.broadcast_to(np.isnan(before[:, 0]), distance.shape)
+        absent = np.broadcast_to(~(before.by_slice(before.weight) > 0), distance.shape)
         return Estimate(distance if root else distance**2, ends=ends).unless(absent, NO_REFERENCE)
 
     return measure
 
 
-def _rare_bins(
-    squared: Callable[[Array, Array], Array], own: Array, other: Array, unit: Array, tail: float
-) -> Any:
-    """How much the distance could grow through bins that are nearly empty in the other table."""
-    seen = (own * (own > 20 * other)).sum(axis=1)
+def _rare_bins(squared: Callable[[Array, Array], Array], seen: Array, unit: Array, tail: float) -> Any:
+    """How much the distance could grow through the share `seen`, whose bins the other table nearly lacks."""
     possible = (seen + normal_quantile(tail) * np.sqrt(seen * unit) - math.log(tail) * unit).clip(0, 1)
     return (squared(possible, 0 * seen) - squared(seen, 0 * seen)).clip(0)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from modelgate.engine.counts import Counts
+from modelgate.engine.counts import Counts, Tally
 from modelgate.engine.reducer import Plan, together
 from modelgate.engine.sums import Extremes, Sum
 from modelgate.engine.terms import Array, Term, apply, lookup
@@ -16,6 +16,7 @@ from modelgate.engine.view import Selection, View
 from modelgate.metrics.classes import is_binary
 from modelgate.metrics.definition import Call
 from modelgate.metrics.quantiles import quantiles
+from modelgate.metrics.slice_classes import classes_in
 
 # Each output's value by slice, and with many classes also by class.
 Constants = Mapping[str, Array]
@@ -42,46 +43,58 @@ def naive_view(view: View, call: Call) -> Plan[View]:
 
 def with_constants(view: View, constants: Constants) -> View:
     inputs = {role: lookup(values) for role, values in constants.items() if values.ndim == 1}
-    by_class = {role: values for role, values in constants.items() if values.ndim == 2}
+    # A table for each class is costly with many slices, so only outputs that the model has are replaced.
+    roles = {role for own in view.classes.values() for role in own}
+    by_class = {role: values for role, values in constants.items() if values.ndim == 2 and role in roles}
     classes = {
         name: {**own, **{role: lookup(values[:, i]) for role, values in by_class.items()}}
         for i, (name, own) in enumerate(view.classes.items())
     }
-    if view.exclusive:
-        inputs["decision"] = lookup(constants["decision"].argmax(axis=1))
+    if view.exclusive and "score" in constants:
         inputs["top_score"] = lookup(constants["score"].max(axis=1))
+    if view.exclusive:
+        for i, own in enumerate(classes.values()):
+            own["decision"] = apply(np.equal, inputs["decision"], i)
     return replace(view, inputs={**view.inputs, **inputs}, classes=classes)
 
 
 def constant_classifiers(view: View, call: Call) -> Plan[list[Constants]]:
     """Each class's base rate as its score, with every decision that could be the best one."""
+    scores: Constants = {}
     if view.exclusive:
         (tally,) = yield [Counts(view.selection, (view.inputs["label"],), (len(view.classes),))]
-        weight = tally.dense(tally.weight)
-        rates = weight / weight.sum(axis=1, keepdims=True)
-        decisions = [
-            winner[:, None] == np.arange(len(view.classes)) for winner in _winners(view, call, rates)
-        ]
+        decisions = _winners(view, call, tally)
+        # By slice, scores are costly and made only if read. Those of the whole table also serve other checks.
+        if tally.shape[0] == 1 or call.reads.keys() - {"label", "decision"}:
+            weight = tally.dense(tally.weight)
+            scores["score"] = weight / weight.sum(axis=1, keepdims=True)
     else:
         labels = view.each_class("label") if view.classes else [view["label"]]
         # The same counts that AUC asks for, so that they cost no pass of their own.
         tallies = yield [Counts(view.selection, (label,), (2,)) for label in labels]
         weights = (tally.dense(tally.weight) for tally in tallies)
         means = [weight[:, 1] / weight.sum(axis=1) for weight in weights]
-        rates = np.stack(means, axis=1) if view.classes else means[0]
+        scores["score"] = rates = np.stack(means, axis=1) if view.classes else means[0]
         decisions = [np.zeros(rates.shape, bool), np.ones(rates.shape, bool)]
         if not is_binary(view) and "decision" in call.reads:
             decisions += yield from _label_sets(view, call, rates)
-    return [{"score": rates, "decision": d} for d in decisions[: None if "decision" in call.reads else 1]]
+    return [{**scores, "decision": d} for d in decisions[: None if "decision" in call.reads else 1]]
 
 
-def _winners(view: View, call: Call, rates: Array) -> list[Array]:
+def _winners(view: View, call: Call, labels: Tally) -> list[Array]:
     """The classes that are worth trying as the constant decision, each as an array over slices."""
     if view.focus is not None:
         own = list(view.classes).index(view.focus)
-        return [np.full(len(rates), number % len(view.classes)) for number in (own, own + 1)]
+        return [np.full(labels.shape[0], number % len(view.classes)) for number in (own, own + 1)]
+    entries = classes_in(labels)
+    weight = np.bincount(entries.find(*labels.index), labels.weight, entries.size)
+
+    def first(extreme: np.ufunc) -> Any:
+        is_extreme = weight == entries.spread(entries.reduce(extreme, weight))
+        return entries.reduce(np.minimum, np.where(is_extreme, entries.places()[1], entries.classes - 1))
+
     # Specificity weighted by class is best served by always choosing the rarest.
-    return [rates.argmax(axis=1), *[rates.argmin(axis=1)] * (call["average"] == "weighted")]
+    return [first(np.maximum), *([first(np.minimum)] if call["average"] == "weighted" else [])]
 
 
 def _label_sets(view: View, call: Call, rates: Array) -> Plan[list[Array]]:
