@@ -56,6 +56,8 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
         EXTRAS: ${{ inputs.extras }}
       run: |
+        # setup-python leaves the environment alone, and its Python may not find its own library without this.
+        export LD_LIBRARY_PATH="${PYTHON%/*}/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -I -m venv "$RUNNER_TEMP/modelgate"
         "$RUNNER_TEMP/modelgate/bin/pip" install --quiet --disable-pip-version-check \
           "$(cd "$GITHUB_ACTION_PATH" && pwd)${EXTRAS:+[$EXTRAS]}"
@@ -64,6 +66,7 @@ runs:
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         GATE_POLICY: ${{ inputs.policy }}
         GATE_DATA: ${{ inputs.data }}
         GATE_RULES: ${{ inputs.rules }}
@@ -74,4 +77,6 @@ runs:
         GATE_FIRST_RUN: ${{ inputs.first-run }}
         GATE_MODEL: ${{ inputs.model }}
         GATE_REPORTS: ${{ inputs.reports }}
-      run: bash "$GITHUB_ACTION_PATH/.github/action.sh"
+      run: |
+        export LD_LIBRARY_PATH="${PYTHON%/*}/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        bash "$GITHUB_ACTION_PATH/.github/action.sh"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -31,10 +30,17 @@ class Command(click.Command):
     """Refuses an option that is given twice, of which click would silently keep the last."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for option, count in Counter(given).items():
-            takes_one = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
-            if takes_one and count > 1 and not ctx.resilient_parsing:
+        options = [each for each in self.params if isinstance(each, click.Option) and not each.is_flag]
+        # A copy of the command whose options may all repeat shows every value that was given.
+        repeating: list[click.Parameter] = [
+            click.Option([str(o.name), *o.opts], multiple=True) for o in options
+        ]
+        copy = click.Command(None, params=repeating, add_help_option=False)
+        given = copy.make_context(
+            None, list(args), resilient_parsing=True, ignore_unknown_options=True
+        ).params
+        for option in options:
+            if len(given[str(option.name)] or ()) > 1 and not (option.multiple or ctx.resilient_parsing):
                 hint = ' A policy can build on another with "extends:".' if option.name == "policy" else ""
                 raise click.UsageError(
                     f"{'/'.join(option.opts)} is given twice, and takes one value.{hint}", ctx

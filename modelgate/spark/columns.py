@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 import pyarrow as pa
-from pyspark.sql.pandas.types import to_arrow_schema
 
 from modelgate.engine.distinct import Distinct
 from modelgate.engine.rows import gathered
@@ -68,6 +67,10 @@ def source_of(data: DataFrame, name: str, expected: Sequence[str], options: Read
     return Source(name, local.columns, (), read, local.dtype, local.guess, False, kept.release)
 
 
+def _arrow_schema(data: DataFrame) -> pa.Schema:
+    return data.limit(0).toArrow().schema
+
+
 class _Table(Part):
     """A DataFrame as the driver sees it: names and types. Only executors read its rows."""
 
@@ -80,7 +83,7 @@ class _Table(Part):
 
     def dtype(self, position: int) -> pl.DataType | None:
         with explained("cannot be read", self.name):
-            schema = to_arrow_schema(self._data.select(f"c{position}").schema, timezone="UTC")
+            schema = _arrow_schema(self._data.select(f"c{position}"))
         return open_arrays(self.name, [("", schema.empty_table()[0])]).dtype(0)
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
@@ -95,7 +98,7 @@ class _Table(Part):
         with explained("cannot be read", name):
             # A batch needs one column to have a height.
             chosen = self._data.selectExpr([f"c{at}" for at in used] or ["true"])
-            schema = to_arrow_schema(chosen.schema, timezone="UTC")
+            schema = _arrow_schema(chosen)
 
         def as_fields(table: pa.Table) -> Iterator[pl.DataFrame]:
             # Times come in the session's zone, and the schema has them in UTC.

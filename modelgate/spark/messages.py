@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from zipimport import zipimporter
 
 import pyarrow as pa
-from py4j.protocol import Py4JError
 from pyspark import TaskContext, cloudpickle
 from pyspark.errors import PySparkException
 
@@ -28,6 +27,11 @@ from modelgate.version import __version__
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
+
+try:
+    from py4j.protocol import Py4JError
+except ModuleNotFoundError:  # pyspark-client speaks only Spark Connect, and comes without Py4J.
+    Py4JError = PySparkException
 
 INSTALL_HINT = 'Install the same modelgate and Polars on every executor, from a clone: pip install ".[spark]"'
 _SCHEMA = pa.schema({"address": pa.int32(), "kind": pa.int32(), "content": pa.binary()})
@@ -161,6 +165,11 @@ def explained(problem: str, source: str | None = None) -> Iterator[None]:
     except (PySparkException, Py4JError) as error:
         if "No module named 'modelgate" in str(error):
             raise PolicyError(f"Spark's executors cannot import modelgate. {INSTALL_HINT}") from None
+        if "PERSIST TABLE is not supported" in str(error):
+            raise PolicyError(
+                "This Spark forbids persist, which modelgate needs so that every pass sees the same rows. "
+                "On Databricks, use classic compute instead of serverless, or pass frame.toArrow()."
+            ) from None
         cause = without_secrets(_cause(str(error)))[:400]
         raise BadData(DataError(f"{problem}: {cause}", source=source)) from error
 
