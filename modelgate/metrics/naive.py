@@ -60,7 +60,7 @@ def with_constants(view: View, constants: Constants) -> View:
 
 def constant_classifiers(view: View, call: Call) -> Plan[list[Constants]]:
     """Each class's base rate as its score, with every decision that could be the best one."""
-    scores: Constants = {}
+    scores: dict[str, Array] = {}
     if view.exclusive:
         (tally,) = yield [Counts(view.selection, (view.inputs["label"],), (len(view.classes),))]
         decisions = _winners(view, call, tally)

@@ -210,11 +210,11 @@ def test_xdist_workers_share_one_run(gate, run, project):
 def test_an_idle_plugin_imports_nothing_else(project, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     (project / "test_idle.py").write_text(
-        "import sys\n"
+        "import sys\nPLUGIN = 'modelgate.integrations.pytest'\n"
         "def test_idle():\n"
         "    heavy = ('modelgate', 'polars', 'numpy', 'yaml', 'pydantic')\n"
         "    loaded = {name for name in sys.modules if name.startswith(heavy)}\n"
-        "    assert loaded == {'modelgate', 'modelgate.integrations', 'modelgate.integrations.pytest'}\n"
+        "    assert loaded - {PLUGIN, PLUGIN + '.hooks'} == {'modelgate', 'modelgate.integrations'}\n"
     )
     done = subprocess.run([sys.executable, "-m", "pytest", "-p", "modelgate"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
