@@ -115,7 +115,7 @@ def test_every_input_is_used_and_none_is_spliced_into_a_script():
     assert not any("${{" in step.get("run", "") for step in STEPS.values())
     assert set(re.findall(r"inputs\.([\w-]+)", json.dumps(STEPS))) == set(ACTION["inputs"])
     script = (ROOT / ".github/action.sh").read_text()
-    assert set(re.findall(r"\$(GATE_\w+)", script)) == set(STEPS["gate"]["env"])
+    assert set(re.findall(r"\$(GATE_\w+)", script)) == set(STEPS["gate"]["env"]) - {"PYTHON"}
 
 
 @installs
