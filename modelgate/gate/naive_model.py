@@ -7,6 +7,8 @@ from dataclasses import replace
 from datetime import date
 from itertools import compress
 
+import numpy as np
+
 from modelgate.engine.reducer import Engine, Plan, together
 from modelgate.gate.judge import Bar
 from modelgate.gate.measure import measure
@@ -35,7 +37,7 @@ def _blocking(table: Table) -> list[CheckRows]:
 
 def _as_constant(rows: CheckRows, constants: Constants) -> CheckRows:
     slices = rows.model.selection.slice_count
-    everywhere = {role: own.repeat(slices, axis=0) for role, own in constants.items()}
+    everywhere = {role: np.broadcast_to(own, (slices, *own.shape[1:])) for role, own in constants.items()}
     return replace(rows, model=with_constants(rows.model, everywhere))
 
 

@@ -330,7 +330,7 @@ def test_the_nightly_policy(runs):
         return {outcome.metric for outcome in report.outcomes if outcome.blocks}
 
     table = pl.read_csv(ROOT / "examples/nightly.csv")
-    recent = pl.col("scored_at") > "2026-09-10"
+    recent = pl.col("scored_at") > "2026-08-25"
     assert nightly(table, "2026-10-01", first_run=True) == set()
     assert nightly(table, "2026-10-01T06:00") == set()
     assert nightly(table.drop_nulls(), "2026-10-04") == {"staleness"}
