@@ -111,12 +111,12 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
 
 def _allows_nothing(rule: Rule, bar: Bar, estimate: Estimate) -> bool:
     """Whether the bar is at the metric's limit. One row disproves such a rule, and no interval proves it."""
-    if rule.reference:
+    # One row need not move a quantile, an operating point or a gap, so those keep their interval.
+    if rule.reference or rule.across or not estimate.influence:
         return False
+    # The data can narrow the limits: the mean of a column of flags is a rate.
     low, high = limits(rule)
-    if estimate.influence and not rule.across:
-        # The data can narrow the limits: the mean of a column of flags is a rate.
-        low, high = np.fmax(low, estimate.influence.limits[0]), np.fmin(high, estimate.influence.limits[1])
+    low, high = np.fmax(low, estimate.influence.limits[0]), np.fmin(high, estimate.influence.limits[1])
     at_lowest = bar.high is not None and np.all(bar.high <= low)
     return bool(at_lowest or (bar.low is not None and np.all(bar.low >= high)))
 

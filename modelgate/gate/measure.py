@@ -104,7 +104,9 @@ def measure(rows: CheckRows, max_missing: float = 0.0) -> Plan[Measured]:
         ]
     else:
         names, plans = [], [_no_such_class(wanted, view)]
-    parts, losses = yield from both(together(plans), find_losses(rows, max_missing, by_class=bool(names)))
+    parts, losses = yield from both(
+        together(plans), find_losses(replace(rows, model=view), max_missing, by_class=bool(names))
+    )
     if rows.reading.model.other_class and names and names[0] == classes[0]:
         parts[0] = _with_threshold_negated(parts[0])
     if losses:

@@ -28,6 +28,8 @@ def _blocking(table: Table) -> list[CheckRows]:
             call.metric.naive or "decision" in call.reads
         ):
             return []
+    if any(table.checks[check].reading.model.other_class for check in checks):
+        return []
     if len({tuple(table.checks[check].model.classes) for check in checks}) > 1:
         return []
     # A constant score's order and a constant decision follow from the labels' counts alone.

@@ -151,7 +151,7 @@ def _as_order(column: pl.Series, time_format: str | None) -> pl.Series:
     if column.dtype.is_temporal() or time_format:
         return as_seconds(column, time_format)
     number = as_number(column).cast(pl.Float64)
-    return as_seconds(column, None) if number.is_nan().any() and not column.dtype.is_numeric() else number
+    return as_seconds(column, None) if number.is_nan().any() else number
 
 
 def agree(own: pl.Series, other: pl.Series, read: Input) -> pl.Series:

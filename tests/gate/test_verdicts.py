@@ -271,3 +271,10 @@ def test_a_rule_that_allows_nothing_is_judged_by_its_value(rule, inconclusive):
 def test_a_rule_that_allows_a_little_still_needs_proof():
     report = gate(confusion(tp=50, tn=50), "recall >= 0.999", "recall >= naive", confidence=0.95)
     assert each(report, "status") == ["inconclusive"] * 2
+
+
+@pytest.mark.parametrize("rule", ["median_ae <= 0", {"check": "gap(mae) <= 0", "by": "half"}])
+def test_a_limit_that_one_row_need_not_break_still_needs_proof(rule):
+    table = {"target": [1, 2, 3, 4, 5, 6], "prediction": [1, 2, 13, 4, 5, 16], "half": list("aaabbb")}
+
+    assert modelgate.check(table, {"confidence": 0.95, "checks": [rule]}).verdict == "inconclusive"

@@ -287,3 +287,9 @@ def test_a_column_among_the_labels_hides_no_young_row_from_a_check_that_needs_no
     report = modelgate.check(table, policy, labels={"id": [1, 2], "w": [1, 2]}, now="2026-03-02")
 
     assert report.verdict == verdict
+
+
+def test_a_binary_rule_on_one_class_holds_that_class_to_the_budget():
+    table = {"label": [1] * 900 + [0] * 100, "prediction": [1] * 900 + [0] * 85 + [None] * 15}
+
+    assert statuses(table, {}, "recall(class=each) >= 0.9") == ["undefined", "pass"]

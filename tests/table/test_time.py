@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import polars as pl
 import pytest
 
+import modelgate
 from modelgate import PolicyError
 from tests.helpers import by_slice, complaint, each, gate, offences, table, write
 
@@ -264,3 +265,13 @@ def test_epoch_times_as_pandas_writes_them_to_json(tmp_path, per_second):
 @pytest.mark.parametrize("number", [2026061509, 202606150900, 20260615090000, 20260615090000000])
 def test_the_digits_of_a_date_are_no_epoch_time(number):
     assert offences(timed({"t": [1781514000000, number]}, "staleness <= 1d")) == {"t": [2]}
+
+
+def test_epoch_nanoseconds_put_rows_in_order():
+    hours = range(100)
+    table = {"target": list(hours), "prediction": [hour + hour % 2 for hour in hours]}
+    table["t"] = [(1_767_225_600 + 3600 * hour) * 10**9 for hour in hours]
+
+    assert modelgate.check(
+        table, {"columns": {"time": "t"}, "confidence": 0.95, "checks": ["mae <= 5"]}
+    ).passed
