@@ -19,10 +19,8 @@ from modelgate.readers.whole import (
     refuse_loose_parts,
     refuse_unfinished,
     table_kind,
-    table_parts,
 )
 
-DELTA_LOG = "_delta_log"
 WILDCARD = re.compile(r"[*?[]")
 
 
@@ -95,7 +93,3 @@ def _walk(folder: Path) -> Iterator[Path]:
         if not is_marker(name):
             path = folder / name
             yield from _walk(path) if path.is_dir() else [path]
-
-
-def delta_parts(source: str, table: str) -> Exception:
-    return table_parts(source, table, "a Delta")

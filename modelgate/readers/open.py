@@ -13,13 +13,13 @@ from modelgate.errors import BadData, PolicyError
 from modelgate.readers.combined import Combined
 from modelgate.readers.fields import Piece
 from modelgate.readers.formats import FileFormats
-from modelgate.readers.locate import DELTA_LOG, Found, locate, partitions
+from modelgate.readers.locate import Found, locate, partitions
 from modelgate.readers.names import Names
 from modelgate.readers.options import Query, ReadOptions
 from modelgate.readers.parquet import as_scans, open_delta, open_iceberg
 from modelgate.readers.part import EMPTY, Part, reading, refusal
 from modelgate.readers.secrets import url_without_secrets
-from modelgate.readers.whole import ICEBERG_METADATA, Watch, is_empty_partition, refuse_loose_parts
+from modelgate.readers.whole import DELTA_LOG, ICEBERG_METADATA, Watch, is_empty_partition, refuse_loose_parts
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 _STDIN = "standard input"

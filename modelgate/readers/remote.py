@@ -15,12 +15,12 @@ from modelgate.errors import BadData
 from modelgate.readers.download import download
 from modelgate.readers.formats import ARROW_SUFFIXES, PARQUET_SUFFIXES, FileFormats, format_suffix
 from modelgate.readers.frames import Scan
-from modelgate.readers.locate import DELTA_LOG, WILDCARD, Found, in_order, is_marker
+from modelgate.readers.locate import WILDCARD, Found, in_order, is_marker
 from modelgate.readers.parquet import Parquet, open_delta
 from modelgate.readers.part import READ_ERRORS, Part, reading, refusal
 from modelgate.readers.secrets import remember_secrets
 from modelgate.readers.unpack import copy_lines
-from modelgate.readers.whole import LOG_FILES, TEMPORARY, table_parts, unfinished
+from modelgate.readers.whole import DELTA_LOG, LOG_FILES, TEMPORARY, table_parts, unfinished
 
 _BUCKETS = ("s3", "s3a", "gs", "gcs", "az", "azure", "adl", "abfs", "abfss", "hf")
 _SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -13,9 +13,10 @@ from modelgate.errors import BadData
 from modelgate.readers.part import refusal
 
 TEMPORARY = "_temporary"
+DELTA_LOG = "_delta_log"
 ICEBERG_METADATA = re.compile(r"v?(\d+)(-.+)?(\.gz)?\.metadata\.json(\.gz)?")
 # These tables keep files that no longer count, or never did. Only the log tells them apart.
-_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "_spark_metadata": "a Spark streaming"}
+_LOGS = {DELTA_LOG: "a Delta", ".hoodie": "a Hudi", "_spark_metadata": "a Spark streaming"}
 # The same, as patterns of the files in a store that has no folders.
 LOG_FILES = {f"{log}/*": kind for log, kind in _LOGS.items()} | {"metadata/*.metadata.json": "an Iceberg"}
 READABLE = ("a Delta", "an Iceberg")

@@ -13,9 +13,9 @@ from pyspark.sql import DataFrame, SparkSession
 
 from modelgate.errors import PolicyError
 from modelgate.readers.formats import PARQUET_SUFFIXES, format_suffix
-from modelgate.readers.locate import DELTA_LOG, delta_parts
 from modelgate.readers.open import describe
 from modelgate.readers.part import refusal
+from modelgate.readers.whole import DELTA_LOG, table_parts
 from modelgate.spark.messages import explained
 
 _TABLE_NAME = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`))*")
@@ -60,7 +60,7 @@ def _read_files(spark: SparkSession, paths: list[str], name: str) -> DataFrame:
     for table in dict.fromkeys(map(_table_folder, paths)):
         if _listing(spark, [f"{table}/{DELTA_LOG}/*.json"]):
             if [path.rstrip("/") for path in paths] != [table]:
-                raise delta_parts(name, describe(table))
+                raise table_parts(name, describe(table), "a Delta")
             return spark.read.load(table, "delta", **strict)
     files = _listing(spark, paths)
     if not files:

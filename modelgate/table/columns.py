@@ -49,3 +49,7 @@ class Derived:
 
 
 Column = Stored | Derived
+
+
+def tables_of(column: Column) -> set[str]:
+    return {each.table for each in column.stored}

@@ -10,7 +10,7 @@ from pathlib import Path
 from modelgate.errors import DataError
 from modelgate.policy.model import Check, Policy
 from modelgate.readers.source import Source
-from modelgate.table.columns import DATA, LABELS, Column
+from modelgate.table.columns import DATA, LABELS, Column, tables_of
 from modelgate.table.inputs import LABEL_ROW, ROW, Input
 from modelgate.table.origins import Origins
 from modelgate.table.reading import Reading
@@ -36,7 +36,7 @@ class Side:
 
     def rows_of(self, read: Input) -> list[str]:
         """The row numbers of the tables that an input is read from, the labels' last."""
-        tables = {each.table for each in self.columns[read].stored} or {DATA}
+        tables = tables_of(self.columns[read]) or {DATA}
         return [row for table, row in ((DATA, ROW), (LABELS, LABEL_ROW)) if table in tables]
 
 

@@ -12,7 +12,7 @@ from modelgate.policy.sql import with_sources
 from modelgate.readers.open import same_source
 from modelgate.readers.source import Source, no_such_column
 from modelgate.table.binding import Binding
-from modelgate.table.columns import DATA, LABELS, Column
+from modelgate.table.columns import DATA, LABELS, tables_of
 from modelgate.table.given import Given
 from modelgate.table.inputs import BASELINE, LABEL_ROW, ROW, Input
 from modelgate.table.origins import Origins
@@ -57,10 +57,6 @@ def plan_for(
     return _Planner(model, checks, data, labels, baseline_data).plan(now)
 
 
-def _reads_labels(column: Column) -> bool:
-    return any(each.table == LABELS for each in column.stored)
-
-
 def _related(binding: Binding, side: Side) -> list[tuple[Input, Input]]:
     return [
         (output, truth)
@@ -78,8 +74,8 @@ class _Planner:
         self.model, self.checks, self.data, self.labels, self.other = model, checks, data, labels, other
         self.policy, task = model.policy, model.policy.task
         self.baseline = baseline_model(model, other)
-        self.compares = any(check.rule.reference == "baseline" for check in checks)
-        self.has_own_rows = self.compares and bool(self.baseline.side)
+        compares = any(check.rule.reference == "baseline" for check in checks)
+        self.has_own_rows = compares and bool(self.baseline.side)
         self.ids = tuple(Input(name, "id") for name in self.policy.columns.names("id"))
         # Drift checks alone, as on the table that drift is measured from, need no queries.
         only_drift = not labels and all("reference" in check.rule.call.reads for check in checks)
@@ -142,7 +138,7 @@ class _Planner:
             self.query,
             copies,
             tuple(dict.fromkeys(pair for r in readings.values() for pair in _related(r.model, model))),
-            where_waits=bool(where and (origins.reads_truth(where) or _reads_labels(where))),
+            where_waits=bool(where and (origins.reads_truth(where) or LABELS in tables_of(where))),
             class_names=frozenset(filter(None, names)),
             truth_is_text="text" in map(policy.read.types.get, self.model.names(policy.task.truths)),
             errors=tuple(dict.fromkeys([*origins.errors, *self.errors])),
@@ -181,7 +177,7 @@ class _Planner:
         columns = {read: origins.column(read) for read in reading.inputs if not read.side}
         measured = {*model.required, *model.optional, reading.scope.where}
         return model.call.metric.complete_rows or any(
-            origins.reads_truth(column) or (read in measured and _reads_labels(column))
+            origins.reads_truth(column) or (read in measured and LABELS in tables_of(column))
             for read, column in columns.items()
         )
 
@@ -189,7 +185,7 @@ class _Planner:
         """A row that only the baseline has is no concern of a check that does not compare with it."""
         if self.query and not binding.is_grouped:
             # Such a check reads the model's results, unless all that it measures is in the labels.
-            tables = {each.table for read in binding.required for each in self.origins.column(read).stored}
+            tables = {table for read in binding.required for table in tables_of(self.origins.column(read))}
             return (LABEL_ROW,) if tables == {LABELS} else (ROW,)
         if compares or not self.has_own_rows:
             return ()
@@ -228,8 +224,7 @@ class _Planner:
         stand_ins = {
             read: column
             for read in placing
-            if any(each.table == DATA for each in columns[read].stored)
-            and (column := origins.wholly_from(LABELS, read))
+            if DATA in tables_of(columns[read]) and (column := origins.wholly_from(LABELS, read))
         }
         filters = (read for read in columns if read.type == "condition")
         on_outputs = frozenset(read for read in filters if origins.reads_output(columns[read]))
@@ -275,7 +270,7 @@ class _Planner:
         own = [name for name in self.labels.columns if name in ids or name not in self.data.columns]
         joined = Origins(self.policy, other, self.labels._replace(columns=own), ids=ids, outputs=outputs)
         # What comes from the labels alone would be the same for both models.
-        if all(any(each.table == DATA for each in joined.column(read).stored) for read in inputs):
+        if all(DATA in tables_of(joined.column(read)) for read in inputs):
             return joined, self.labels
         return alone, None
 

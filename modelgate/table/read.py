@@ -38,10 +38,8 @@ def read_rows(plan: TablePlan, *, numbered: bool = False) -> tuple[Batches, int]
 
 def read_inputs(plan: TablePlan, inputs: Sequence[Input]) -> Batches:
     """The same rows as the model's, with row numbers, and with more inputs that are left raw."""
-    side = replace(plan.model, columns={}, stand_ins={})
-    if plan.query:
-        # A ranking's own inputs decide which rows there are.
-        side = plan.model
+    # A ranking's own inputs decide which rows there are.
+    side = plan.model if plan.query else replace(plan.model, columns={}, stand_ins={})
     side = replace(side, columns={**side.columns, **{read: side.origins.column(read) for read in inputs}})
     return read_side(replace(plan, model=side), side, numbered=True, raw=inputs)
 
