@@ -38,6 +38,7 @@ def check(
     model: PathLike | None = None,
     report: PathLike | Sequence[PathLike] | None = None,
     engine: EngineName | None = None,
+    schema: object = None,
 ) -> Report:
     """Gate a model. A bad policy raises PolicyError; bad data gives a report whose verdict is `invalid`.
 
@@ -49,8 +50,12 @@ def check(
         from modelgate.policy.load import load_policy
 
         roles = {"label": label, "target": target, "score": score, "prediction": prediction}
-        loaded = load_policy(policy, rules=as_list(rules), columns=roles)
+        loaded = load_policy(policy, rules=as_list(rules), columns=roles, schema=schema)
         moment = in_utc(now)
+        history, model = (
+            loaded.history if history is None else history,
+            loaded.model if model is None else model,
+        )
 
         from modelgate.api.digests import model_digest, stamp
         from modelgate.api.inputs import given_tables, local_paths

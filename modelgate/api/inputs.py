@@ -27,15 +27,17 @@ def given_tables(
     """Without `engine`, Spark runs if any table is a Spark DataFrame."""
     if engine not in (None, "local", "spark"):
         raise PolicyError(f'engine must be "local" or "spark", not {engine!r}.')
-    tables = (policy.data if data is None else data, labels, baseline, drift_from)
+    named = (policy.data, policy.labels, policy.baseline_data, policy.drift_from)
+    given = (data, labels, baseline, drift_from)
+    tables = [own if table is None else table for own, table in zip(named, given, strict=True)]
     on_spark = any(kind.__module__.startswith("pyspark.") for table in tables for kind in type(table).__mro__)
     if on_spark and engine == "local":
         raise PolicyError('A Spark DataFrame cannot be read with engine="local". Leave engine out.')
     if not on_spark and engine != "spark":
-        return Given(*tables)
+        return Given(tables[0], tables[1], tables[2], tables[3])
     from modelgate.spark.source import open_spark
 
-    return Given(*tables, opener=open_spark)
+    return Given(tables[0], tables[1], tables[2], tables[3], opener=open_spark)
 
 
 def opened_once(given: Given) -> Given:

@@ -6,13 +6,21 @@ from typing import Any
 
 import click
 
-from modelgate.cli.commands import check, evaluate, lint, metrics, verify, weak_slices
+from modelgate.cli.check import check
+from modelgate.cli.diff import diff
+from modelgate.cli.evaluate import evaluate
+from modelgate.cli.history import history
 from modelgate.cli.init import init
+from modelgate.cli.lint import lint
+from modelgate.cli.metrics import metrics
 from modelgate.cli.output import BAD_USAGE, BROKEN_PIPE, BUG, INTERRUPTED, INVALID_DATA, print_errors
+from modelgate.cli.verify import verify
+from modelgate.cli.weak_slices import weak_slices
 from modelgate.errors import BadData, GateFailed, PolicyError
 from modelgate.version import __version__
 
-_COMMANDS = [check, evaluate, init, lint, metrics, verify, weak_slices]
+# Each command imports what it needs only when it runs, so that `--help` is quick.
+_COMMANDS = [check, diff, evaluate, history, init, lint, metrics, verify, weak_slices]
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 

@@ -20,6 +20,7 @@ from modelgate.gate.naming import outcome_of
 from modelgate.gate.outcomes import Previous, conclude
 from modelgate.gate.results import unmeasured
 from modelgate.policy.model import Check, Policy
+from modelgate.policy.resolved import resolved
 from modelgate.readers.open import describe, same_source
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
@@ -64,7 +65,7 @@ def run(
 
 
 def blank_report(policy: Policy, given: Given, now: datetime) -> Report:
-    return Report(now, policy.task.name, describe(given.data), policy.path)
+    return Report(now, policy.task.name, describe(given.data), policy.path, resolved_policy=resolved(policy))
 
 
 def invalid(report: Report, bad: BadData) -> Report:

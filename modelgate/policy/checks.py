@@ -107,7 +107,7 @@ def _check(
         if "slice" in waiver and rule.across and not rule.to:
             report(f"{rule.across} has one result for all slices, so leave out the slice.", "waiver", n)
         named = slice_at(waiver["slice"], "waiver", n, "slice") if "slice" in waiver else None
-        waivers.append(Waiver(waiver["until"], waiver["reason"], named))
+        waivers.append(Waiver(waiver["until"], waiver["reason"], named, waiver.get("approved_by")))
     if rule.across and not keys:
         raise Mistake(f'{rule.across} compares slices, so it needs "by", as in {{check: ..., by: region}}.')
     if rule.to:

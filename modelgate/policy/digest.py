@@ -14,9 +14,12 @@ from modelgate.readers.options import Query
 
 def digest(policy: Policy) -> str:
     """SHA-256, in hex. Where the policy and its data are kept does not count; a query's text does."""
-    data = Query("", policy.data.query) if isinstance(policy.data, Query) else None
+    tables = {name: getattr(policy, name) for name in ("data", "labels", "baseline_data", "drift_from")}
+    queries: dict[str, Any] = {
+        name: Query("", table.query) if isinstance(table, Query) else None for name, table in tables.items()
+    }
     read = replace(policy.read, types=dict(sorted(policy.read.types.items())))
-    resolved = replace(policy, path=None, data=data, read=read)
+    resolved = replace(policy, path=None, history=None, model=None, read=read, **queries)
     return hashlib.sha256(json.dumps(resolved, default=_plain).encode()).hexdigest()
 
 

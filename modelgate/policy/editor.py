@@ -26,11 +26,16 @@ def json_schema() -> dict[str, Any]:
     string, check = {"type": "string"}, _schema(keys.CHECK)
     checks = [{"items": {"anyOf": [string, check]}, "type": "array"}, string, check]
     data = [string, {"items": string, "type": "array"}, _schema(keys.QUERY)]
-    for name, shapes in (("checks", checks), ("data", data)):
-        policy["properties"][name] = {"anyOf": shapes, **policy["properties"][name]}
+    sections = {title: _section(title, section) for title, section in _SECTIONS.items()}
+    by_item = [(policy, "checks", checks), (sections["BaselineKeys"], "data", data)]
+    for section, name, shapes in [
+        *by_item,
+        *((policy, name, data) for name in ("data", "labels", "drift_from")),
+    ]:
+        section["properties"][name] = {"anyOf": shapes, **section["properties"][name]}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "$defs": {title: _section(title, section) for title, section in _SECTIONS.items()},
+        "$defs": sections,
         **_described(policy, "The checks that a model's predictions must pass."),
     }
 

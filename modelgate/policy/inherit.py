@@ -32,6 +32,8 @@ _ALLOWED: dict[KeyPath, Callable[[Any, Any], bool]] = {
     ("allow_constant",): operator.le,
     ("max_missing",): operator.le,
     ("label_delay",): operator.le,
+    # Fewer false alarms make every watch slower to fail.
+    ("false_alarms",): operator.ge,
     ("confidence",): lambda child, parent: (child or 0) >= (parent or 0),
     ("inconclusive",): lambda child, parent: child in ("block", parent),
 }

@@ -1,10 +1,11 @@
 """The keys of a policy file."""
 
 from collections.abc import Mapping
-from typing import cast
+from typing import cast, get_args
 
 from modelgate.policy import fields
 from modelgate.policy.fields import CLASSES, TEXT, Key, Layout, Many, Named, Section, one_of
+from modelgate.policy.model import WatchPeriod
 from modelgate.tasks import registry
 from modelgate.tasks.base import Task
 
@@ -29,6 +30,7 @@ WAIVER: Section = {
     "until": Key(fields.DAY, "The last day on which the waiver holds.", required=True),
     "reason": Key(TEXT, "Why the check may fail until then.", required=True),
     "slice": Key(fields.SLICE, "The one slice to waive. Default: the whole check."),
+    "approved_by": Key(TEXT, "Who agreed to the waiver."),
 }
 
 CHECK: Section = {
@@ -46,6 +48,9 @@ CHECK: Section = {
     "inconclusive": _INCONCLUSIVE,
     "where": Key(fields.CONDITION, "The rows that this check reads, as a SQL condition."),
     "last": Key(fields.DURATION, "Read only rows this recent, such as 30d."),
+    "watch": Key(one_of(*get_args(WatchPeriod)), "Gather evidence against the bar period by period."),
+    "owner": Key(TEXT, "Who answers for the check."),
+    "description": Key(TEXT, "Why the check is there."),
 }
 
 QUERY: Section = {
@@ -60,13 +65,20 @@ def policy_keys(tasks: Mapping[str, Task]) -> Section:
     columns = {name: Key(_ROLE_SHAPES[role.shape], role.description) for name, role in roles}
     baseline = {
         **{name: columns[name] for task in tasks.values() for name in task.outputs},
+        "data": Key(fields.AS_WRITTEN, "The baseline's own table, as --baseline gives it."),
         "threshold": Key(fields.NUMBER, "The baseline's own threshold."),
         "where": Key(fields.CONDITION, "The baseline's rows, when models are stacked in one table."),
     }
     return {
-        # These two take several shapes, so the loader reads them item by item.
+        # These take several shapes, so the loader reads them item by item.
         "checks": Key(fields.AS_WRITTEN, "Rules, such as recall >= 0.8, or checks with options."),
         "data": Key(fields.AS_WRITTEN, "Paths relative to this file, patterns or URLs; or a query."),
+        "labels": Key(fields.AS_WRITTEN, "The table of the truth, as --labels gives it."),
+        "drift_from": Key(fields.AS_WRITTEN, "The reference table, as --drift-from gives it."),
+        "history": Key(TEXT, "The folder that keeps the runs, as --history gives it."),
+        "model": Key(TEXT, "The model's file or folder, as --model gives it."),
+        "owner": Key(TEXT, "Who answers for the gate."),
+        "description": Key(TEXT, "What the gate is for."),
         "name": Key(TEXT, "The gate's name, which keeps its history apart from other gates'."),
         "extends": Key(
             TEXT, "A policy whose checks and settings apply too, and cannot be loosened from here."
@@ -77,7 +89,7 @@ def policy_keys(tasks: Mapping[str, Task]) -> Section:
         "positive": Key(TEXT, "The positive class. Without it, labels must be 0/1 or true/false."),
         "threshold": Key(fields.NUMBER, "A score at or above this is a positive decision."),
         "allow_constant": Key(fields.FLAG, "Accept a model whose output is the same on every row."),
-        "baseline": Key(baseline, "A second model in the same table."),
+        "baseline": Key(baseline, "A second model: other columns, other rows, or a table of its own."),
         "confidence": Key(fields.CONFIDENCE, "Let intervals at this level decide, such as 0.95."),
         "inconclusive": _INCONCLUSIVE,
         "read": Key(READ, "How to read files."),
@@ -85,6 +97,9 @@ def policy_keys(tasks: Mapping[str, Task]) -> Section:
         "where": Key(fields.CONDITION, "The rows to keep, as a SQL condition."),
         "max_missing": Key(fields.SHARE, "The share of rows that may lack a needed value."),
         "label_delay": Key(fields.DURATION, "Checks that read labels leave out younger rows, such as 14d."),
+        "false_alarms": Key(
+            fields.CHANCE, "The chance of any false alarm in a year, over all watches. Default: 5%."
+        ),
     }
 
 

@@ -12,6 +12,7 @@ from modelgate.errors import Location, PolicyError, Problem
 from modelgate.policy.document import Node, from_python, refuse
 from modelgate.policy.grammar import looks_like_rule
 from modelgate.policy.keys import POLICY, QUERY, policy_keys
+from modelgate.policy.model import NamedTable
 from modelgate.policy.sections import read_section
 from modelgate.policy.values import quoted
 from modelgate.readers.options import Query
@@ -102,8 +103,7 @@ def _layer(node: Node, path: str | None, problems: list[Problem]) -> Layer:
     if faults:
         # Looking for other packages' tasks takes time, so it waits until a policy may need one.
         settings, broken = read_section(policy_keys(registry.known()), node, problems)
-    if "data" in settings:
-        settings["data"] = _data(node.at("data"), path, problems)
+    _locate_inputs(settings, node, path, problems)
     has_checks = settings.pop("checks", None) not in (None, "")
     if "checks" in node.value and not has_checks:
         problems.append(
@@ -113,18 +113,30 @@ def _layer(node: Node, path: str | None, problems: list[Problem]) -> Layer:
     return Layer(path, node, settings, broken, node.at("checks").items() if has_checks else [])
 
 
-def _data(node: Node, policy_path: str | None, problems: list[Problem]) -> tuple[str, ...] | Query | None:
+def _locate_inputs(settings: dict[str, Any], node: Node, path: str | None, problems: list[Problem]) -> None:
+    for name in [name for name in ("data", "labels", "drift_from") if name in settings]:
+        settings[name] = _table(name, node.at(name), path, problems)
+    if "data" in (baseline := settings.get("baseline", {})):
+        baseline["data"] = _table("baseline.data", node.at("baseline", "data"), path, problems)
+    settings |= {key: _beside(path, settings[key]) for key in ("history", "model") if key in settings}
+
+
+def _table(name: str, node: Node, policy_path: str | None, problems: list[Problem]) -> NamedTable | None:
     if isinstance(node.value, dict):
         keys, broken = read_section(QUERY, node, problems)
         return None if broken else Query(**keys)
     paths = [item.plain() for item in node.items()]
     if not paths or not all(path and isinstance(path, str) for path in paths):
-        problems.append(Problem("data: Expected a path, a list of paths, or {uri, query}.", node.location))
+        problems.append(
+            Problem(f"{name}: Expected a path, a list of paths, or {{uri, query}}.", node.location)
+        )
         return None
-    return tuple(path if path == "-" or _URL.match(path) else _beside(policy_path, path) for path in paths)
+    return tuple(path if path == "-" else _beside(policy_path, path) for path in paths)
 
 
 def _beside(policy_path: str | None, path: str) -> str:
     """A path in a policy is relative to the policy's file."""
+    if _URL.match(path):
+        return path
     folder = Path(policy_path or "").parent
     return str(folder / os.path.expanduser(path))  # noqa: PTH111 (Path's raises on an unknown user)

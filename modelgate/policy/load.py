@@ -30,6 +30,7 @@ def load_policy(
     rules: Iterable[str] = (),
     columns: Mapping[str, str | None] | None = None,
     require_checks: bool = True,
+    schema: object = None,
 ) -> Policy:
     """`rules` add to the policy's checks, and `columns` override its roles. Raises PolicyError."""
     problems: list[Problem] = []
@@ -117,7 +118,9 @@ def _load(
 
 
 def _policy(values: dict[str, Any], path: str | None) -> Policy:
-    if baseline := values.pop("baseline", None):
+    baseline = values.pop("baseline", {})
+    values["baseline_data"] = baseline.pop("data", None)
+    if baseline:
         own = {key: baseline.pop(key, None) for key in ("threshold", "where")}
         values["baseline"] = Baseline(Columns(baseline), **own)
     values["read"] = ReadOptions(**values.get("read", {}))

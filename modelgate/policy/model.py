@@ -15,13 +15,16 @@ from modelgate.tasks.base import Task
 from modelgate.tasks.registry import DEFAULT
 
 Operator = Literal[">=", ">", "<=", "<", "between"]
-Reference = Literal["baseline", "naive", "previous"]
+Reference = Literal["baseline", "naive", "previous", "reference"]
 Period = Literal["day", "week", "month", "quarter", "year"]
+WatchPeriod = Literal["hour", "day", "week", "month"]
 Severity = Literal["error", "warn"]
 # One value for each slice key. None is the slice of rows where the value is missing.
 Slice = tuple[str | None, ...]
 # Class to column; column names that are also the class names; or a pattern such as "p_*".
 ClassColumns = Mapping[str, str] | tuple[str, ...] | str
+# Paths, patterns or URLs, already relative to the working directory; or a database query.
+NamedTable = tuple[str, ...] | Query
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Waiver:
     reason: str
     # One value for each slice key, or None for the whole check.
     slice: Slice | None = None
+    approved_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,9 @@ class Check:
     inconclusive_passes: bool = False
     where: str | None = None
     last: timedelta | None = None
+    watch: WatchPeriod | None = None
+    owner: str | None = None
+    description: str | None = None
 
     def measured_columns(self) -> list[str]:
         """The columns that its metric reads by name, and not by role."""
@@ -126,17 +133,26 @@ class Policy:
     threshold: float | None = None
     allow_constant: bool = False
     baseline: Baseline | None = None
-    # Paths, patterns or URLs, already relative to the working directory; or a database query.
-    data: tuple[str, ...] | Query | None = None
+    # The inputs that the policy names itself. One that the caller gives wins.
+    data: NamedTable | None = None
+    labels: NamedTable | None = None
+    baseline_data: NamedTable | None = None
+    drift_from: NamedTable | None = None
+    history: str | None = None
+    model: str | None = None
     read: ReadOptions = field(default_factory=ReadOptions)
     derive: Mapping[str, str] = field(default_factory=dict)
     where: str | None = None
     max_missing: float = 0.0
     label_delay: timedelta | None = None
+    # The chance of any false alarm in a year, over all watches.
+    false_alarms: float = 0.05
     # What a check takes unless it has its own. Each of `checks` already holds the result.
     confidence: float | None = None
     inconclusive_passes: bool = False
     # The gate's own name, which keeps its history apart from other gates'.
     name: str | None = None
+    owner: str | None = None
+    description: str | None = None
     # The file as the user named it; None for a mapping or a list of rules.
     path: str | None = None

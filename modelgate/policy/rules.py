@@ -76,7 +76,7 @@ def _with_reference(rule: Rule, text: str) -> Rule:
     word, rest = re.split(r"(?<=\w)\b ?", text, maxsplit=1)
     if word.lower() not in get_args(Reference):
         hint = did_you_mean(word, get_args(Reference))
-        raise Mistake(f"{quoted(word)} is not a number, baseline, naive or previous.{hint}")
+        raise Mistake(f"{quoted(word)} is not a number, baseline, naive, previous or reference.{hint}")
     rule = replace(rule, reference=cast(Reference, word.lower()))
     if not rest:
         return rule

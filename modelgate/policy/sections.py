@@ -78,7 +78,7 @@ def _unknown_key(section: Section, name: str, value: object) -> str:
         hint = ' A rule is a list item under "checks"; one with options is written "- check: RULE".'
     elif home := next((place for place, other in _HOMES.items() if name in other), None):
         near = did_you_mean(name, [key for key in section if key.rstrip("s") == name.rstrip("s")])
-        hint = near or f" It belongs {home}."
+        hint = f"{near} If not, it belongs {home}." if near else f" It belongs {home}."
     elif value == "" and not did_you_mean(name, section):
         hint = " Inside { }, quote a value that holds a comma, and put a space after each colon."
     else:

@@ -35,6 +35,7 @@ def render_json(report: Report) -> str:
         "missing": report.missing,
         "pending": report.pending,
         "decisions": report.decisions,
+        "resolved_policy": report.resolved_policy,
     }
     lists = {
         "checks": [entry for outcome in report.outcomes for entry in _entries(outcome)],

@@ -56,6 +56,8 @@ class Report:
     # What keeps this gate's runs apart from others' in a history folder.
     gate: str | None = None
     digests: Digests | None = None
+    # The policy as it was applied, in the keys of a policy file, without secrets.
+    resolved_policy: Mapping[str, Any] | None = None
     # Earlier runs' values by `Outcome.measure`; for a sliced check, the worst slice's.
     trends: Mapping[str, Sequence[tuple[datetime, float]]] = field(default_factory=dict)
     # For the HTML report.

@@ -23,7 +23,11 @@ def test_the_schema_names_every_key():
         (SCHEMA["$defs"]["check"], mixed().to_dict()["checks"][0]),
         (SCHEMA["$defs"]["data_error"], invalid().to_dict()["data_errors"][0]),
     ]:
-        assert set(part["required"]) | ({"missing"} & set(found)) == set(part["properties"]) == set(found)
+        assert (
+            set(part["required"]) | ({"missing", "resolved_policy"} & set(found))
+            == set(part["properties"])
+            == set(found)
+        )
 
 
 def test_a_stored_report_still_meets_the_schema():

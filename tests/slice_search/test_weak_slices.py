@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import modelgate
 from modelgate import weak_slices
-from modelgate.cli.commands import weak_slices as command
+from modelgate.cli.weak_slices import weak_slices as command
 from modelgate.errors import InvalidData, PolicyError
 from tests.slice_search.simulate_weak_slices import CASES, PLANTED, cries_wolf, finds, make_table, select
 

@@ -1,0 +1,109 @@
+"""`modelgate check` gates a model."""
+
+from __future__ import annotations
+
+import sys
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from modelgate.cli.options import (
+    PATH,
+    Command,
+    labels_option,
+    metric_names,
+    role_options,
+)
+from modelgate.cli.output import print_lines, print_text
+from modelgate.cli.progress import progress_bar
+from modelgate.errors import PolicyError
+
+if TYPE_CHECKING:
+    from modelgate.report.model import Report
+
+
+class _Check(Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.UsageError:
+            from modelgate.api.report_files import ReportFiles
+
+            # Even a mistyped option must not leave the last run's report in place.
+            words = [part for word in args for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+            ReportFiles([path for option, path in pairwise(words) if option == "--report"]).discard()
+            raise
+
+
+@click.command(cls=_Check)
+@click.argument("data", nargs=-1, type=PATH)
+@click.option("-p", "--policy", type=PATH, metavar="FILE", help="The policy.")
+@click.option(
+    "-r",
+    "--rule",
+    "rules",
+    multiple=True,
+    metavar="RULE",
+    shell_complete=metric_names,
+    help='One more check, such as "recall >= 0.8". Repeatable.',
+)
+@role_options
+@labels_option
+@click.option("--baseline", type=PATH, metavar="FILE", help="The predictions of the model to beat.")
+@click.option("--first-run", is_flag=True, help="Skip the rules that need a baseline or an earlier run.")
+@click.option("--drift-from", type=PATH, metavar="FILE", help="The table that drift is measured from.")
+@click.option("--history", type=PATH, metavar="DIR", help="Keep this run here, and read earlier ones.")
+@click.option("--now", metavar="TIME", help="Run as if at this time, such as 2026-01-31T09:30Z.")
+@click.option("--model", type=PATH, metavar="FILE", help="Record this file's or folder's digest, for verify.")
+@click.option(
+    "--report",
+    type=PATH,
+    multiple=True,
+    help="Write a report: .json, .html, .md, .xml (JUnit) or .prom (Prometheus). Repeatable.",
+)
+@click.option(
+    "--format",
+    "output",
+    type=click.Choice(["text", "json", "markdown", "github"]),
+    default="text",
+    help="What to print. github is text with annotations for GitHub Actions.",
+)
+@click.option("--engine", type=click.Choice(["local", "spark"]), help="Where to compute. Default: local.")
+@click.pass_context
+def check(ctx: click.Context, /, data: tuple[str, ...], output: str, **options: Any) -> None:
+    """Gate a model.
+
+    DATA is files, patterns or folders that make one table; - is standard input. Without it, the
+    policy's own "data:" is read.
+
+    Exits 0 for pass, 1 for fail, 2 for a bad command line or policy, 3 for invalid data and 4 for
+    inconclusive.
+    """
+    from modelgate import api
+
+    try:
+        with progress_bar():
+            report = api.check(data or None, **options)
+    except PolicyError as error:
+        if output == "github":
+            from modelgate.report.github import policy_annotations
+
+            print_lines(*policy_annotations(error.problems))
+        raise
+    _show(report, output)
+    ctx.exit(report.exit_code)
+
+
+def _show(report: Report, output: str) -> None:
+    from modelgate.report.text import text_for
+
+    if output in ("json", "markdown"):
+        print_text(report.render("json" if output == "json" else "markdown"))
+    else:
+        print_text(text_for(report, sys.stdout))
+    if output == "github":
+        from modelgate.report.github import render_annotations
+
+        for annotation in render_annotations(report):
+            print_text(annotation)

@@ -1,0 +1,38 @@
+"""`modelgate metrics` the reference of metrics."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from modelgate.cli.options import (
+    Command,
+    metric_names,
+)
+from modelgate.cli.output import print_lines, print_text
+from modelgate.errors import PolicyError
+
+if TYPE_CHECKING:
+    pass
+
+
+@click.command(cls=Command)
+@click.argument("name", required=False, shell_complete=metric_names)
+@click.option("--markdown", is_flag=True, help="Print the whole reference as a Markdown page.")
+def metrics(name: str | None, markdown: bool) -> None:
+    """List the metrics, or give one's formula and domain."""
+    from modelgate.cli import reference
+    from modelgate.policy.calls import find_metrics
+    from modelgate.policy.values import Mistake
+    from modelgate.report.text import needs_ascii
+
+    if markdown:
+        print_text(reference.page())
+        return
+    try:
+        lines = reference.listing() if name is None else reference.details(find_metrics(name))
+    except Mistake as mistake:
+        raise PolicyError(str(mistake)) from None
+    print_lines(*(line.translate(reference.ASCII) if needs_ascii(sys.stdout) else line for line in lines))

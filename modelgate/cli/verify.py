@@ -1,0 +1,63 @@
+"""`modelgate verify` ties a passing report to the model that is deployed."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from modelgate.cli.options import (
+    PATH,
+    Command,
+    role_options,
+)
+from modelgate.cli.output import print_lines
+from modelgate.errors import PolicyError
+
+if TYPE_CHECKING:
+    pass
+
+
+@click.command(cls=Command)
+@click.argument("report", type=PATH)
+@click.option("--model", required=True, type=PATH, metavar="FILE", help="The file or folder to deploy.")
+@click.option("-p", "--policy", type=PATH, metavar="FILE", help="The policy that it must have passed.")
+@click.option("-r", "--rule", "rules", multiple=True, metavar="RULE", help="As it was given to check.")
+@role_options
+@click.pass_context
+def verify(
+    ctx: click.Context,
+    /,
+    report: str,
+    model: str,
+    policy: str | None,
+    rules: tuple[str, ...],
+    **roles: str | None,
+) -> None:
+    """Was this model the one that passed?
+
+    REPORT is the JSON report of a check with --model. Exits 0 only if it passed for this very
+    model, and for this policy if one is given; otherwise 1. Rules and columns that were given to
+    check as options are part of its policy, so give them here too.
+    """
+    from modelgate.api.digests import model_digest
+    from modelgate.api.verification import objections
+
+    policy_digest = None
+    if policy is not None or rules or any(roles.values()):
+        from modelgate.policy.digest import digest
+        from modelgate.policy.load import load_policy
+
+        policy_digest = digest(load_policy(policy, rules=rules, columns=roles))
+    try:
+        reasons = [
+            f"{report}: {why}." for why in objections(Path(report), model_digest(model), policy_digest)
+        ]
+    except PolicyError as unreadable:
+        reasons = [str(unreadable)]
+    if reasons:
+        print_lines("NOT VERIFIED", *(f"  {reason}" for reason in reasons))
+        ctx.exit(1)
+    under = (policy or "these rules") if policy_digest else "a policy that was not compared: give -p"
+    print_lines(f"VERIFIED  {report} passed for {model}, under {under}")
