@@ -42,7 +42,7 @@ BANDS = (*REGRESSION, "coverage", "interval_width")
 COLUMNS = (
     *(f"mean(column={column})" for column in ("latency", "rating", "correct")),
     *(f"quantile(column=latency, q={q})" for q in (0.5, 0.95)),
-    *("quantile(column=rating, q=0.05)", 'share(where="latency > 50")'),
+    *("quantile(column=rating, q=0.05)", 'share(where="latency > 50")', "missing(column=remark)"),
 )
 RANKING = ("ndcg(k=5)", "map", "mrr", "hit_rate(k=3)", "precision(k=3)", "recall(k=3)")
 DRIFT = (
@@ -220,6 +220,14 @@ SCENARIOS = [
             "weights": {"shift": 0.5},
             "clusters": {"shift": 0.5},
         },
+        earlier=worlds.drifting,
+    ),
+    # These intervals take the reference as given, so it is not sampled.
+    *family(
+        "binary",
+        worlds.drifting,
+        ("unseen(column=novel)", "overlap(column=novel)"),
+        {"values in the whole reference": {"shift": 0.5}},
         earlier=worlds.drifting,
     ),
 ]

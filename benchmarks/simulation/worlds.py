@@ -115,6 +115,7 @@ def evaluations(random, weights=None, clustered=False):
         "latency": latency,
         "rating": 5 - np.digitize(slip, [1.2, 1.5, 1.7, 1.9]),
         "correct": slip < 1.9,
+        "remark": np.where(slip < 1.5, 1, np.nan),
     }
     weight = _weights(random, weights, negative=None, error=latency)
     return pl.DataFrame({"unit": unit, "weight": weight, **columns})

@@ -102,6 +102,8 @@ class Metric:
     cannot: frozenset[Feature] = frozenset()
     # Whether it counts only the rows that no check of the policy lacks, as the report's total does.
     complete_rows: bool = False
+    # The columns that suit its `column` argument, and that a pattern such as "*" therefore stands for.
+    column_type: Literal["number", "any"] | None = None
     unit: Literal["seconds"] | None = None
     # Whether a metric that can exceed 1 is a fraction even so, and takes a per cent as its bar.
     fraction: Literal["always", "sometimes"] | None = None

@@ -185,9 +185,8 @@ def _drift(
     name: str, summary: str, formula: str, measure: Measure, *, numeric: bool = False, **rest: Any
 ) -> Metric:
     reads = {"reference": FINITE, "drifting number" if numeric else "drifting value": FINITE}
-    return anywhere(
-        name, summary, formula, measure, direction="lower", reads=reads, arguments=(COLUMN,), **rest
-    )
+    rest |= {"direction": "lower", "column_type": "number" if numeric else "any"}
+    return anywhere(name, summary, formula, measure, reads=reads, arguments=(COLUMN,), **rest)
 
 
 METRICS = [

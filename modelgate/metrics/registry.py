@@ -9,6 +9,7 @@ from functools import cache
 
 from modelgate.errors import PolicyError
 from modelgate.metrics import (
+    columns,
     decisions,
     drift,
     forecasts,
@@ -33,6 +34,7 @@ FAMILIES: dict[str, list[Metric]] = {
     "Forecasts": forecasts.METRICS,
     "Ranking": ranking.METRICS,
     "The table and any column": table.METRICS,
+    "Data quality": columns.METRICS,
     "Drift": drift.METRICS,
 }
 # Users' metrics, by the task that came with them or else by their own name.

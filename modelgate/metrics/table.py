@@ -28,7 +28,7 @@ COLUMN = Argument("column", "column", required=True)
 
 
 def count(view: View, call: Call) -> Plan[Estimate]:
-    counted = view["label"] if call.reads else None
+    counted = next((view[name] for name in call.reads), None)
     return Estimate((yield from ask(count_rows(view.selection, counted))))
 
 
@@ -67,6 +67,16 @@ METRICS = [
         aliases=("example_count", "row_count"),
     ),
     anywhere(
+        "count",
+        "How many rows there are, with or without a label; or how many meet a condition in SQL.",
+        "the number of rows",
+        count,
+        exact=True,
+        reads=lambda call: {"where": FINITE} if call["where"] else {},
+        reads_in_words="the columns of its condition, if it has one",
+        arguments=(Argument("where", "sql"),),
+    ),
+    anywhere(
         "positives",
         "How many rows are truly positive. Weights do not change it.",
         "the number of positive rows",
@@ -92,6 +102,7 @@ METRICS = [
         fraction="sometimes",
         reads={"column": FINITE},
         arguments=(COLUMN,),
+        column_type="number",
     ),
     anywhere(
         "quantile",
@@ -102,6 +113,7 @@ METRICS = [
         fraction="sometimes",
         reads={"column": FINITE},
         arguments=(COLUMN, Argument("q", domain=FRACTION, required=True)),
+        column_type="number",
     ),
     anywhere(
         "share",

@@ -16,6 +16,8 @@ from modelgate.engine.grouped import Grouped, Members
 from modelgate.engine.local import LocalBatches, data_changed, full_join
 from modelgate.engine.reducer import Batches, Keep, Need, Reducer, Step
 from modelgate.engine.rows import Batch, gathered
+from modelgate.engine.terms import Array
+from modelgate.engine.values import DistinctCount
 from modelgate.engine.view import Selection
 from modelgate.errors import DataError, PolicyError
 from modelgate.spark import messages
@@ -55,6 +57,8 @@ class SparkBatches:
         for need in needs:
             if isinstance(need, Grouped):
                 found[need] = _Groups(self._frames, need, partitions_for(self._most_rows()), self._cache)
+            elif isinstance(need, DistinctCount):
+                found[need] = self._count_distinct(need)
             elif isinstance(need, Reducer):
                 term = next(_by_row(need), None)
                 passes.setdefault(term.curve.need.selection if term else None, []).append(need)
@@ -69,6 +73,16 @@ class SparkBatches:
             raise data_changed()
         self._rows = counts["rows"]
         return answers
+
+    def _count_distinct(self, need: DistinctCount) -> Array:
+        """Each value goes to one partition, so that the driver gets only counts."""
+        pairs = self._frames.map(lambda frame: need.partial(Batch(frame)))
+        shuffled, empty = pairs.shuffled_by(["value"], partitions_for(self._most_rows())), pairs.empty
+
+        def count(incoming: Incoming) -> Iterator[Message]:
+            yield Message(MessageType.SUMMARY, need.finish(need.merge([empty, *messages.contents(incoming)])))
+
+        return sum(messages.collect(messages.transform(shuffled, count)), start=need.finish(empty))
 
     def _following(self, selection: Selection, reducers: Sequence[Reducer]) -> list[Any]:
         terms = list(dict.fromkeys(_by_row(reducers)))

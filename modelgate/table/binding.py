@@ -14,6 +14,16 @@ from modelgate.policy.model import Check
 from modelgate.table.inputs import Input, ValueType
 from modelgate.table.roles import Model
 
+# The ways to read the `column` argument other than as numbers: its type, and whether a row may lack a value.
+_COLUMN_READS: dict[str, tuple[ValueType, bool]] = {
+    "any value": ("value", False),
+    "value or none": ("absence", False),
+    "sought value": ("value", True),
+    "sought id": ("exact id", True),
+    "drifting value": ("any", True),
+    "drifting number": ("any", True),
+}
+
 
 class RowRule(NamedTuple):
     """In each row, `function` of the inputs must lie in `domain`."""
@@ -132,11 +142,14 @@ class Binding:
 
     def _read(self, name: str, domain: Domain) -> None:
         kinds = {argument.name: argument.kind for argument in self.call.metric.arguments}
-        if name.startswith("drifting"):
-            self.optional.add(read := self._named(self.call["column"], "any", ""))
-            self.terms["column"] = Column(read.key)
+        if name in _COLUMN_READS:
+            type, is_optional = _COLUMN_READS[name]
+            read = self._named(self.call["column"], type, "" if is_optional else self._side_of(None))
+            if is_optional:
+                self.optional.add(read)
+            self.terms["column"] = Column(read.key) if is_optional else self._require(read)
         elif name in kinds:
-            type: ValueType = "condition" if kinds[name] == "sql" else "amount"
+            type = "condition" if kinds[name] == "sql" else "amount"
             self.terms[name] = self._require(self._named(self.call[name], type, self._side_of(None)), domain)
         elif name.startswith("column:"):
             column = name.removeprefix("column:")

@@ -29,11 +29,32 @@ _READ_AS: dict[ValueType, Kind] = {
     "time": "time",
     "day": "time",
     "any": "auto",
+    "value": "auto",
+    "exact id": "auto",
+    "absence": "auto",
 }
+# As spreadsheets and pandas write an id that they took for a large float.
+_ROUNDED = r"^-?\d\.\d+[eE]\+\d+$"
 
 
-def field_kind(read: Input, column: Column) -> Kind:
+def keeps_digits(read: Input, column: Column, options: ReadOptions) -> bool:
+    """Whether these are numbers in a text file whose spelling matters: 1.10 is not the id 1.1."""
+    return read.type in ("value", "exact id") and _has_untyped_numbers(column, options)
+
+
+def _has_untyped_numbers(column: Column, options: ReadOptions) -> bool:
+    if not isinstance(column, Stored) or column.name in options.types or column.source.dtype(column.name):
+        return False
+    return column.source.guess(column.name) in ("number", "integer")
+
+
+def field_kind(read: Input, column: Column, options: ReadOptions) -> Kind:
     """What the reader should take the cells of a text file for."""
+    if keeps_digits(read, column, options):
+        return "text"
+    if read.type == "absence" and _has_untyped_numbers(column, options):
+        # Unlike "auto", this does not mind a word among the numbers.
+        return "number"
     if read.type == "order" and isinstance(column, Stored) and column.source.guess(column.name) == "date":
         return "time"
     return _READ_AS.get(read.type, "text")
@@ -46,7 +67,11 @@ class Converter(NamedTuple):
     truth_is_text: bool = False
 
     def convert(self, column: pl.Series, read: Input) -> pl.Series:
+        if read.type == "absence":
+            return (column.fill_nan(None) if column.dtype.is_float() else column).is_null().cast(pl.UInt8)
         _require_plain(column, read)
+        if read.type in ("value", "exact id"):
+            return _as_value(column, read)
         if column.dtype in _TEXT and read.type not in ("slice", "any"):
             return by_value(lambda values: self._convert(values, read), column)
         return self._convert(column, read)
@@ -76,6 +101,32 @@ class Converter(NamedTuple):
                 return _without(column, _blanks(column))
             case _:
                 return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def _as_value(column: pl.Series, read: Input) -> pl.Series:
+    """Integers, or text with one spelling for each value. Empty text that a table stores is a value."""
+    if column.dtype.is_integer():
+        return column
+    if read.type == "exact id" and _has_lost_digits(column):
+        hint = "Such ids would match no others. Export them as integers or as text, from their source."
+        raise BadData(
+            DataError("holds ids that were rounded to floating-point numbers", read.name, hint=hint)
+        )
+    return by_value(_spelled, column)
+
+
+def _spelled(column: pl.Series) -> pl.Series:
+    names = as_name(column)
+    if names.str.contains(":", literal=True).any():
+        # A time of day is exported with any number of trailing zeros.
+        names = names.str.replace(r"^(\d\d:\d\d:\d\d)(?:(\.\d*[1-9])|\.)0*$", "${1}${2}")
+    return names.fill_null("").set(column.is_null(), None) if column.dtype in _TEXT else names
+
+
+def _has_lost_digits(ids: pl.Series) -> bool:
+    if ids.dtype.is_float():
+        return (ids.fill_nan(None).abs() >= 2 ** (24 if ids.dtype == pl.Float32 else 53)).any()
+    return ids.dtype in _TEXT and ids.cast(pl.String).str.contains(_ROUNDED).any()
 
 
 def _require_plain(column: pl.Series, read: Input) -> None:

@@ -22,6 +22,9 @@ ValueType = Literal[
     "day",  # A time to slice by.
     "order",  # A time, or a number that stands for one.
     "any",  # A number or a category.
+    "value",  # Of any type, spelled as an id is, and never numbered.
+    "exact id",  # The same, but a number that has lost digits is refused.
+    "absence",  # Whether the value is missing.
     "condition",  # The input's name is SQL.
 ]
 CLASSES = ("flag", "binary", "class")

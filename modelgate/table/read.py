@@ -9,13 +9,14 @@ import polars as pl
 
 from modelgate.engine.distinct import Tallies
 from modelgate.engine.reducer import Batches
+from modelgate.readers.numbers import trimmed
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.part import frame_of
 from modelgate.readers.source import Source
 from modelgate.readers.table import Field, Kind
 from modelgate.table import queries
 from modelgate.table.columns import DATA, LABELS, Column, Derived, Stored, row_key
-from modelgate.table.convert import Converter, agree, as_join_key, field_kind, filled
+from modelgate.table.convert import Converter, agree, as_join_key, field_kind, filled, keeps_digits
 from modelgate.table.inputs import BASELINE, CLASSES, LABEL_ROW, ROW, Input, has_row
 from modelgate.table.offenders import require_unique
 from modelgate.table.plan import Side, TablePlan
@@ -48,11 +49,12 @@ class _Cells:
     """Gets some inputs' cells from a batch of stored columns, by running their SQL if they have any."""
 
     def __init__(self, options: ReadOptions, columns: Mapping[Input, Column]) -> None:
-        kinds = {read: field_kind(read, column) for read, column in columns.items()}
+        kinds = {read: field_kind(read, column, options) for read, column in columns.items()}
         stored = {read: column for read, column in columns.items() if isinstance(column, Stored)}
         derived = {read: column for read, column in columns.items() if isinstance(column, Derived)}
         self.fields = {(column, kinds[read]) for read, column in stored.items()}
         self._keys = {read: column.key(kinds[read]) for read, column in stored.items()}
+        self._digits = {read for read, column in stored.items() if keeps_digits(read, column, options)}
         self.program = None
         if derived:
             # The compiler is slow to import, and most policies have no SQL.
@@ -68,11 +70,13 @@ class _Cells:
 
     def __getstate__(self) -> dict[str, object]:
         """A copy on a Spark executor has no use for the fields, whose sources cannot be pickled."""
-        return {"program": self.program, "_keys": self._keys}
+        return {"program": self.program, "_keys": self._keys, "_digits": self._digits}
 
     def __call__(self, frame: pl.DataFrame) -> dict[Input, pl.Series]:
         frame = self.program.run(frame) if self.program else frame
-        return {read: frame[key] for read, key in self._keys.items()}
+        cells = {read: frame[key] for read, key in self._keys.items()}
+        # Among numbers, NA and its like are missing values.
+        return cells | {read: trimmed(cells[read]) for read in self._digits}
 
 
 def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Collection[Input] = ()) -> Batches:

@@ -37,6 +37,8 @@ def reference_plan(plan: TablePlan, source: Source) -> tuple[TablePlan, dict[Che
 
     def on_reference(check: Check) -> Check:
         """It is from another time, so neither `last` nor calendar slices apply to it."""
+        if not _is_drift(check):
+            return replace(check, last=None, by=(), where=None)
         can_slice = all(not key.period and key.column in available for key in check.by)
         return replace(check, last=None, by=check.by if can_slice else ())
 
@@ -47,14 +49,15 @@ def reference_plan(plan: TablePlan, source: Source) -> tuple[TablePlan, dict[Che
 def with_reference(data: FirstPass, reference: FirstPass, checks: dict[Check, Check]) -> Table:
     """The data's table, in which drift checks also see the reference, in the same slices and categories."""
     encoders: tuple[dict[str, Encoder], dict[str, Encoder]] = {}, {}
-    categories = {}
+    categories = dict.fromkeys(checks, 0)
     for check, twin in checks.items():
-        reads = [_drifting(found, own) for found, own in ((data, check), (reference, twin))]
+        reads = [_compared(found, own) for found, own in ((data, check), (reference, twin))]
         if reads[0].name != reads[1].name:
             problem = "is in only one of the data and this table"
             raise BadData(DataError(problem, reads[1].name, source=reference.plan.model.data.name))
-        needs_numbers = "drifting number" in check.rule.call.reads
-        categories[check] = _align(reads, (data, reference), encoders, needs_numbers=needs_numbers)
+        if _is_drift(check):
+            needs_numbers = "drifting number" in check.rule.call.reads
+            categories[check] = _align(reads, (data, reference), encoders, needs_numbers=needs_numbers)
     table = build_table(data, encoders[0])
 
     for check, twin in checks.items():
@@ -74,13 +77,18 @@ def with_reference(data: FirstPass, reference: FirstPass, checks: dict[Check, Ch
             rows.model, reference=_sliced_as(rows, earlier.checks[twin]), categories=categories[check]
         )
         views[check] = replace(rows, model=model)
-        if twin.by != check.by:
+        if twin.by != check.by and _is_drift(check):
             keys, name = ", ".join(map(str, check.by)), reference.plan.model.data.name
             notes.append(f"each slice by {keys} is compared with the whole of {name}")
     return replace(table, checks=views, notes=tuple(notes))
 
 
-def _drifting(found: FirstPass, check: Check) -> Input:
+def _is_drift(check: Check) -> bool:
+    """Any other check looks values up, and does so in all of the reference: a leak is a leak in any slice."""
+    return any(name.startswith("drifting") for name in check.rule.call.reads)
+
+
+def _compared(found: FirstPass, check: Check) -> Input:
     (read,) = found.plan.readings[check].model.optional
     return read
 

@@ -48,6 +48,7 @@ def _binary(truth, noise):
         "correct": noise.random(ROWS) < 0.8,
         "size": noise.normal(noise.normal(0, 0.5), 1, ROWS).round(1),
         "colour": noise.choice(["red", "green", "blue", "grey"], ROWS, p=noise.dirichlet([9] * 4)),
+        "remark": [None if draw < 0.3 else "fine" for draw in noise.random(ROWS)],
     }
 
 

@@ -17,7 +17,7 @@ WEIGHTED = {"weight": "weight"}
 INTERVAL = ("value", "low", "high")
 COMPARISON = (*INTERVAL, "reference", "difference_low", "difference_high", "p_value")
 # These count rows whatever their weight; and these add up weights.
-ROW_COUNTS, WEIGHT_SUMS = ("rows", "positives"), ("tp", "fp", "fn", "tn")
+ROW_COUNTS, WEIGHT_SUMS = ("rows", "positives", "count", "sum", "duplicates"), ("tp", "fp", "fn", "tn")
 
 
 def calls(task, where=lambda metric: True):
@@ -56,7 +56,9 @@ def weighted(task):
 def comparable(task):
     """The calls that read a model's output."""
     outputs = {"score", "decision", "prediction", "quantile", "lower", "column", "where"}
-    return calls(task, lambda metric: callable(metric.reads) or outputs & metric.reads.keys())
+    outputs |= {"any value", "value or none"}
+    own = calls(task, lambda metric: callable(metric.reads) or outputs & metric.reads.keys())
+    return [call for call in own if call != "count"]
 
 
 def compare(task, data, baseline, **settings):
@@ -127,8 +129,8 @@ def test_equal_weights_are_no_weights(task):
 
 
 def test_a_slice_is_its_rows_alone(task):
-    # The bins of a drifting number come from the whole earlier table.
-    own = [call for call in calls(task) if call not in ("psi(column=size)", "js_distance(column=size)")]
+    # These read the whole earlier table.
+    own = calls(task, lambda metric: metric.name not in ("unseen", "overlap", "psi", "js_distance"))
     columns, north = WEIGHTED | {"cluster": "unit"}, pl.col("region") == "north"
     for roles in ({}, columns):
         sliced = measure(task, own, table(task), by="region", columns=roles)

@@ -28,6 +28,16 @@ def fingerprint(columns: Sequence[pl.Series]) -> Array:
     return reduce(lambda mixed, own: mixed * _MIXER + own, prints).view(np.int64)
 
 
+def id_fingerprint(ids: pl.Series) -> Array:
+    """The fingerprints of integers or text, in which 7 and "7" are the same, and "007" is not."""
+    numbers = ids.cast(pl.Int64, strict=False)
+    if ids.dtype.is_integer() and numbers.null_count() == ids.null_count():
+        return _fingerprint(numbers)
+    text = ids.cast(pl.String)
+    is_number = numbers.cast(pl.String).eq_missing(text).to_numpy()
+    return np.where(is_number, _fingerprint(numbers), _fingerprint(text).view(np.int64))
+
+
 def is_own_fingerprint(dtype: pl.DataType) -> bool:
     return dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)
 
