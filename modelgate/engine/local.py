@@ -222,6 +222,6 @@ def _finish(reducers: Sequence[Reducer], partials: Iterable[Sequence[Any]]) -> l
     return [reducer.finish(state) for reducer, state in zip(reducers, states, strict=True)]
 
 
-def data_changed() -> BadData:
+def data_changed(source: str | None = None) -> BadData:
     hint = "Run the gate after the table has been written in full."
-    return BadData(DataError("the data changed while it was being read", hint=hint))
+    return BadData(DataError("changed while it was being read", hint=hint, source=source))

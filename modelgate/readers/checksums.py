@@ -19,12 +19,17 @@ _PATH, _CHUNK_SIZE, _FIRST_DATA_PAGE, _DICTIONARY_PAGE = 3, 7, 9, 11
 _PAGE_SIZE, _CHECKSUM = 3, 4
 
 
+def has_checksums(head: bytes) -> bool:
+    """Going by a file's first bytes, since a writer gives checksums to every page or to none."""
+    return bool(_HEADER_WITH_CHECKSUM.match(head))
+
+
 def verify_checksums(location: str, name: str, skipped: Collection[str]) -> None:
-    """Checks all but the `skipped` columns. A writer gives checksums to every page or to none."""
+    """Checks all but the `skipped` columns."""
     # Damage outside the pages can send the parser anywhere.
     errors = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
     with reading(name, DAMAGED.format("Parquet"), *errors), open(location, "rb") as file:  # noqa: PTH123
-        if not _HEADER_WITH_CHECKSUM.match(file.read(32)):
+        if not has_checksums(file.read(32)):
             return
         for group in _struct(BytesIO(read_footer(file)))[_ROW_GROUPS]:
             for chunk in (chunk[_CHUNK_METADATA] for chunk in group[_CHUNKS]):

@@ -34,7 +34,7 @@ class Combined:
         watch: Watch | None = None,
     ) -> None:
         """`keep` owns the table's temporary files, which must live as long as it does."""
-        self.name, self.files, self._watch = name, files, watch or Watch()
+        self.name, self.files, self.watch = name, files, watch or Watch()
         self.columns = list(
             dict.fromkeys(name for piece in pieces for name in (*piece.positions, *piece.partitions))
         )
@@ -46,7 +46,7 @@ class Combined:
 
     def batches(self, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
         """Every data row once, in order. A table without rows gives one empty batch."""
-        with self._watch.unchanged(), reading(self.name):
+        with self.watch.unchanged(), reading(self.name):
             requests, empty = list(map(self._request, dict.fromkeys(fields))), True
             for batch in self._read(requests):
                 empty = False

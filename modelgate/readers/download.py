@@ -38,6 +38,18 @@ def download(url: str, name: str, scratch: Scratch) -> Path:
     return path
 
 
+def first_bytes_of(url: str, name: str) -> bytes:
+    with reading(name, "cannot be downloaded", HTTPException, ValueError):
+        request = _request(url)
+        request.add_header("Range", "bytes=0-31")
+        try:
+            with urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
+                return bytes(response.read(32))
+        except HTTPError as error:
+            error.close()
+            raise
+
+
 def _request(url: str) -> Request:
     parts = urlsplit(url)
     login, _, host = parts.netloc.rpartition("@")

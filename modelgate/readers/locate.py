@@ -14,14 +14,17 @@ from urllib.parse import unquote
 from modelgate.errors import did_you_mean
 from modelgate.readers.part import Part, refusal
 from modelgate.readers.whole import (
-    READABLE,
+    DELTA,
+    ICEBERG,
     TEMPORARY,
+    on_disk,
     refuse_loose_parts,
     refuse_unfinished,
     table_kind,
 )
 
 WILDCARD = re.compile(r"[*?[]")
+_READABLE = (DELTA, ICEBERG)
 
 
 class Found(NamedTuple):
@@ -46,8 +49,15 @@ def locate(given: str) -> list[Path]:
     if not files:
         raise refusal(given, "holds no data files" if matches else "matches no files")
     if files != [path]:
-        refuse_loose_parts(given, files)
+        refuse_loose_files(given, files)
     return files
+
+
+def refuse_loose_files(source: str, files: Iterable[Path]) -> None:
+    """A link to a folder may lead into a table, so it is followed."""
+    one_a_folder = {file.parent: file.name for file in files}
+    resolved = ((folder.resolve() / name).as_posix() for folder, name in one_a_folder.items())
+    refuse_loose_parts(source, resolved, on_disk, _READABLE)
 
 
 def partitions(path: str) -> dict[str, str | None]:
@@ -76,8 +86,7 @@ def _expand(pattern: Path) -> list[Path]:
     search = partial(glob.glob, root_dir=root, recursive=True)
     # A folder that is still being written may have no match yet.
     for folders in below.parents:
-        for name in search(str(folders / TEMPORARY)):
-            refuse_unfinished((root / name).parent)
+        refuse_unfinished([str((root / name).parent) for name in search(str(folders / TEMPORARY))], on_disk)
     found = search(str(below))
     asked = {name for name in pattern.parts if is_marker(name)}
     kept = [name for name in found if asked or not any(map(is_marker, Path(name).parts))]
@@ -85,10 +94,10 @@ def _expand(pattern: Path) -> list[Path]:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    if table_kind(folder) in READABLE:
+    if table_kind(str(folder), on_disk) in _READABLE:
         yield folder
         return
-    refuse_unfinished(folder)
+    refuse_unfinished([str(folder)], on_disk)
     for name in in_order(entry.name for entry in folder.iterdir()):
         if not is_marker(name):
             path = folder / name

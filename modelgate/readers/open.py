@@ -13,13 +13,13 @@ from modelgate.errors import BadData, PolicyError
 from modelgate.readers.combined import Combined
 from modelgate.readers.fields import Piece
 from modelgate.readers.formats import FileFormats
-from modelgate.readers.locate import Found, locate, partitions
+from modelgate.readers.locate import Found, locate, partitions, refuse_loose_files
 from modelgate.readers.names import Names
 from modelgate.readers.options import Query, ReadOptions
 from modelgate.readers.parquet import as_scans, open_delta, open_iceberg
 from modelgate.readers.part import EMPTY, Part, reading, refusal
 from modelgate.readers.secrets import url_without_secrets
-from modelgate.readers.whole import DELTA_LOG, ICEBERG_METADATA, Watch, is_empty_partition, refuse_loose_parts
+from modelgate.readers.whole import DELTA_LOG, ICEBERG_METADATA, Watch, is_empty_partition, on_disk
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 _STDIN = "standard input"
@@ -36,17 +36,22 @@ def open_table(source: object, expected: Sequence[str], options: ReadOptions) ->
         with watch.unchanged(), reading(name):
             if paths[1:]:
                 # A shell may have expanded a glob into these.
-                refuse_loose_parts(name, map(Path, filter(os.path.isfile, paths)))
+                refuse_loose_files(name, map(Path, filter(os.path.isfile, paths)))
             found = [one for path in paths for one in _open_path(path, formats, seen, watch)]
     # Folders such as day=1 give columns to a table's parts, but not to a file that was named by itself.
     lone_file = len(found) == 1 and Path(found[0].name) == Path(name)
     parts = as_scans([one.part for one in found if one.part])
     pieces = [Piece.of(part, formats.names, {} if lone_file else partitions(part.name)) for part in parts]
-    lost = [one.name for one in found if not one.part and not is_empty_partition(one.name, one.files)]
+    lost = [one.name for one in found if _is_lost(one)]
     if lost or not pieces:
         raise refusal(lost[0] if lost else name, EMPTY)
     files = [file for one in found for file in one.files]
     return Combined(name, pieces, options, files, keep=formats.scratch, watch=watch)
+
+
+def _is_lost(found: Found) -> bool:
+    files = (file.absolute().as_posix() for file in found.files)
+    return not found.part and not any(is_empty_partition(file, on_disk) for file in files)
 
 
 def describe(source: object) -> str:
@@ -125,9 +130,12 @@ def _open_path(given: str, formats: FileFormats, seen: set[object], watch: Watch
     if _URL.match(given):
         from modelgate.readers.remote import open_url
 
-        yield from open_url(given, _printable(given), formats, seen)
+        yield from open_url(given, _printable(given), formats, seen, watch)
         return
-    for file in locate(given):
+    located = locate(given)
+    if located != [Path(given)]:
+        watch.add_listing(_printable(given), located, lambda: locate(given))
+    for file in located:
         name = _printable(str(file))
         # A link to a file in the same folder is read once. Links into a cache, as DVC makes, are all read,
         # since two parts with equal contents share one file there.

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import fnmatch
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
+from functools import partial
+from itertools import product
 
 import polars as pl
 
@@ -12,7 +16,8 @@ import polars as pl
 from polars.io._expand_paths import _expand_paths
 
 from modelgate.errors import BadData
-from modelgate.readers.download import download
+from modelgate.readers.checksums import has_checksums
+from modelgate.readers.download import download, first_bytes_of
 from modelgate.readers.formats import ARROW_SUFFIXES, PARQUET_SUFFIXES, FileFormats, format_suffix
 from modelgate.readers.frames import Scan
 from modelgate.readers.locate import WILDCARD, Found, in_order, is_marker
@@ -20,13 +25,20 @@ from modelgate.readers.parquet import Parquet, open_delta
 from modelgate.readers.part import READ_ERRORS, Part, reading, refusal
 from modelgate.readers.secrets import remember_secrets
 from modelgate.readers.unpack import copy_lines
-from modelgate.readers.whole import DELTA_LOG, LOG_FILES, TEMPORARY, table_parts, unfinished
+from modelgate.readers.whole import (
+    DELTA,
+    DELTA_LOG,
+    Watch,
+    folders_above,
+    refuse_loose_parts,
+    refuse_unfinished,
+)
 
 _BUCKETS = ("s3", "s3a", "gs", "gcs", "az", "azure", "adl", "abfs", "abfss", "hf")
 _SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def open_url(url: str, name: str, formats: FileFormats, seen: set[object]) -> Iterator[Found]:
+def open_url(url: str, name: str, formats: FileFormats, seen: set[object], watch: Watch) -> Iterator[Found]:
     remember_secrets(url)
     scheme = url.partition(":")[0].lower()
     if scheme in ("http", "https"):
@@ -46,9 +58,11 @@ def open_url(url: str, name: str, formats: FileFormats, seen: set[object]) -> It
             seen.add(root)
             yield Found(name, open_delta(root, name)[0])
         return
-    keys = [key for key in in_order(objects) if not any(map(is_marker, _below(root, key)))]
+    keys = _data_keys(root, objects)
     if objects != [url]:
-        _refuse_loose_parts(name, root, objects)
+        watch.add_listing(name, keys, lambda: _data_keys(*_list(url)))
+        with reading(name):
+            _refuse_loose_objects(url, name, root, objects)
     if not keys:
         raise refusal(name, "matches no data files")
     for key in keys:
@@ -58,9 +72,8 @@ def open_url(url: str, name: str, formats: FileFormats, seen: set[object]) -> It
             yield Found(label, _open_object(key, label, formats))
 
 
-def _below(root: str, key: str) -> list[str]:
-    """The names of an object's folders below the root, and its own."""
-    return key[len(root) :].split("/")[1:]
+def _data_keys(root: str, objects: list[str]) -> list[str]:
+    return [key for key in in_order(objects) if not any(map(is_marker, key[len(root) :].split("/")[1:]))]
 
 
 def _matches(pattern: str) -> list[str]:
@@ -92,27 +105,47 @@ def _exists(url: str) -> bool:
     return True
 
 
-def _refuse_loose_parts(name: str, root: str, objects: list[str]) -> None:
-    """Refuses objects that were picked out of a table with a log, or out of an unfinished write."""
-    folders = [root.rsplit("/", up)[0] for up in range(root.count("/") - 1)]
-    for log, kind in LOG_FILES.items():
-        logs = [key for key in objects if fnmatchcase(key, f"*/{log}")]
-        for folder in folders if not logs else ():
+def _refuse_loose_objects(url: str, name: str, root: str, objects: list[str]) -> None:
+    is_glob = root != url.rstrip("/")
+    everything = _matches(f"{root}/**/*") if is_glob else objects
+    contents: dict[str, list[str]] = defaultdict(list)
+    for key in everything:
+        for folder in folders_above(key):
+            if len(folder) >= len(root):
+                contents[folder].append(key[len(folder) + 1 :])
+    listing = partial(_in_bucket, contents)
+    refuse_loose_parts(name, objects, listing, [DELTA])
+    # A folder that is still being written may have no match yet.
+    searched = folders_above(url) if is_glob else ["*"]
+    refuse_unfinished(
+        [one for one in contents if any(fnmatch.fnmatchcase(one, each) for each in searched)], listing
+    )
+
+
+def _in_bucket(
+    contents: Mapping[str, list[str]], folders: Sequence[str], patterns: Sequence[str]
+) -> Iterator[tuple[str, str]]:
+    """A `Listing`. The folders whose `contents` are known need no request."""
+    for folder, pattern in product(folders, patterns):
+        # A bucket has no folders, only objects whose names begin alike.
+        found: object = None
+        if folder in contents:
+            found = fnmatch.filter(contents[folder], re.sub("/$", "/*", pattern))
+        else:
+            # A user may not be allowed to list the folders above the table.
             with suppress(*READ_ERRORS):
-                logs += _matches(f"{folder}/{log}")
-        if logs:
-            raise table_parts(name, logs[0].rpartition(f"/{log.partition('/')[0]}/")[0], kind, ["a Delta"])
-    with suppress(*READ_ERRORS):
-        objects = objects + _matches(f"{root}/{TEMPORARY}/**/*")
-    if any(TEMPORARY in _below(root, key) for key in objects):
-        raise unfinished(name)
+                found = _matches(f"{folder}/{re.sub('/$', '/**/*', pattern)}")
+        if found:
+            yield folder, pattern
 
 
 def _open_from_web(url: str, name: str, formats: FileFormats) -> Part | None:
     # Polars fetches only the columns that are needed, but not every server answers for part of a file.
     if format_suffix(name) in PARQUET_SUFFIXES + ARROW_SUFFIXES:
         with suppress(BadData):
-            return _open_object(url, name, formats)
+            # Checksums can be verified only in a local copy.
+            if not has_checksums(first_bytes_of(url, name)):
+                return _open_object(url, name, formats)
     return formats.open(download(url, name, formats.scratch), name)
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import fastexcel
 import polars as pl
 
+from modelgate.errors import BadData
 from modelgate.readers.frames import Cells
 from modelgate.readers.names import (
     HEADER_SEARCH_ROWS,
@@ -24,7 +25,7 @@ from modelgate.readers.names import (
 )
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.part import EMPTY, Part, reading, refusal
-from modelgate.readers.sheet_markup import read_markup, rows_with_errors
+from modelgate.readers.sheet_markup import Markup, has_markup, read_markup, rows_with_errors
 
 _DAMAGED = "is a damaged or encrypted workbook"
 _ROW = "row"
@@ -47,11 +48,16 @@ def open_sheet(path: Path, name: str, names: Names, options: ReadOptions) -> Par
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _choose(book, name, names, options.sheet)
         number, header = sheet.head[sheet.header_at]
-        markup = read_markup(path, sheet.title, number)
+        is_xlsx = has_markup(path)
+        markup = read_markup(path, sheet.title, number) if is_xlsx else Markup([], {})
         cells = _exact(book, sheet, options.decimal)
         is_row = pl.col(_ROW) > number
         # In a table of one column, a blank row is a missing value.
         blank = cells.select(_is_blank()).to_series()
+        if not is_xlsx and blank[number:].any():
+            raise _in_doubt(
+                name, f"a blank row, row {number + 1 + blank[number:].arg_true()[0]} of the sheet"
+            )
         if len(header) > 1 and blank[number:].any():
             is_row &= ~pl.lit(blank) | pl.col(_ROW).is_in(rows_with_errors(path, sheet.title))
         cells = _unmerged(cells, markup.merged, sheet.first_column)
@@ -64,7 +70,12 @@ def open_sheet(path: Path, name: str, names: Names, options: ReadOptions) -> Par
             raise refusal(
                 name, problem, "Open it in Excel and save it, or write values in place of formulas."
             )
-        return columns.to_series(at)
+        values = columns.to_series(at)
+        if not is_xlsx and values.has_nulls():
+            raise _in_doubt(name, f'empty cells in the column "{header[at]}"')
+        if not is_xlsx and len(values) and (values == "0").all():
+            raise _in_doubt(name, f'nothing but zeros in the column "{header[at]}"')
+        return values
 
     part = Cells(name, header, cells.height, column)
     part.sample, part.decimal = _texts(cells.head(SAMPLE_ROWS)), options.decimal
@@ -74,6 +85,14 @@ def open_sheet(path: Path, name: str, names: Names, options: ReadOptions) -> Par
         if is_total(_texts(cells.tail(1))[0]):
             raise totals_row(name, cells.height)
     return part
+
+
+def _in_doubt(name: str, found: str) -> BadData:
+    hint = (
+        "In .xls, .xlsb and .ods files, that is also how merged cells, errors and formulas that were never "
+        "calculated look. Save it as .xlsx or CSV."
+    )
+    return refusal(name, f"has {found}", hint)
 
 
 def _choose(book: fastexcel.ExcelReader, name: str, names: Names, wanted: str | None) -> _Sheet:

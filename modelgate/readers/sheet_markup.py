@@ -32,6 +32,14 @@ class Markup(NamedTuple):
     uncalculated: dict[int, str]
 
 
+def has_markup(path: Path) -> bool:
+    """True for .xlsx and .xlsm, and false for .xls, .xlsb and .ods."""
+    if not is_zipfile(path):
+        return False
+    with ZipFile(path) as archive:
+        return _WORKBOOK in archive.namelist()
+
+
 def read_markup(path: Path, title: str, header_row: int) -> Markup:
     """What lies below the header."""
     block, has_formulas = b"", False
@@ -81,11 +89,7 @@ def _position(letters: bytes) -> int:
 
 def _blocks(path: Path, title: str) -> Iterator[bytes]:
     """The sheet's XML in blocks of whole rows. The last block is what follows the rows."""
-    if not is_zipfile(path):
-        return
     with ZipFile(path) as archive:
-        if _WORKBOOK not in archive.namelist():
-            return
         sheets = fromstring(archive.read(_WORKBOOK)).iterfind("*/{*}sheet")
         (sheet,) = (one for one in sheets if one.get("name") == title)
         (link,) = (value for key, value in sheet.items() if key.endswith("}id"))

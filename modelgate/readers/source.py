@@ -30,7 +30,8 @@ class Source(NamedTuple):
     guess: Callable[[str], AutoType]
     # Whether its rows have an order, by which they can be numbered.
     ordered: bool = True
-    # Frees the rows that a Spark cluster has cached. The table can still be read afterwards.
+    # Called when a run ends. It frees the rows that a Spark cluster has cached, or raises BadData if the
+    # table's files have changed since they were opened. The table can still be read afterwards.
     release: Callable[[], None] = lambda: None
 
 
@@ -44,7 +45,15 @@ def open_local(given: object, expected: Sequence[str], options: ReadOptions) -> 
     def read(fields: Sequence[Field]) -> Batches:
         return LocalBatches(lambda: table.batches(fields), table.rows, held=isinstance(given, pl.DataFrame))
 
-    return Source(table.name, table.columns, table.files, read, table.dtype, table.guess)
+    return Source(
+        table.name,
+        table.columns,
+        table.files,
+        read,
+        table.dtype,
+        table.guess,
+        release=table.watch.check_at_end,
+    )
 
 
 def no_such_column(name: str, columns: Collection[str], source: str, advice: str = "") -> DataError:

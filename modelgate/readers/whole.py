@@ -2,94 +2,124 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
+from modelgate.engine.local import data_changed
 from modelgate.errors import BadData
-from modelgate.readers.part import refusal
+from modelgate.readers.part import reading, refusal
+from modelgate.readers.secrets import url_without_secrets
+
+# How a store is searched. Given folders and patterns, it yields each folder and a pattern that has a match
+# in it. A pattern that ends in a slash names a subfolder.
+Listing = Callable[[Sequence[str], Sequence[str]], Iterable[tuple[str, str]]]
 
 TEMPORARY = "_temporary"
 DELTA_LOG = "_delta_log"
+DELTA, ICEBERG = "a Delta", "an Iceberg"
 ICEBERG_METADATA = re.compile(r"v?(\d+)(-.+)?(\.gz)?\.metadata\.json(\.gz)?")
 # These tables keep files that no longer count, or never did. Only the log tells them apart.
-_LOGS = {DELTA_LOG: "a Delta", ".hoodie": "a Hudi", "_spark_metadata": "a Spark streaming"}
-# The same, as patterns of the files in a store that has no folders.
-LOG_FILES = {f"{log}/*": kind for log, kind in _LOGS.items()} | {"metadata/*.metadata.json": "an Iceberg"}
-READABLE = ("a Delta", "an Iceberg")
+_LOGS = {
+    f"{DELTA_LOG}/": DELTA,
+    "metadata/[0-9]*.metadata.json*": ICEBERG,
+    "metadata/v[0-9]*.metadata.json*": ICEBERG,
+    ".hoodie/": "a Hudi",
+    "_spark_metadata/": "a Spark streaming",
+}
+_UNFINISHED = f"{TEMPORARY}/"
+# The two slashes after a URL's scheme end no folder.
+_FOLDER_END = re.compile(r"(?<!/)/(?!/)")
 
 
-def _iceberg_versions(folder: Path) -> list[tuple[int, Path]]:
-    """The metadata files of the Iceberg table in this folder, oldest first."""
-    matches = ((ICEBERG_METADATA.fullmatch(file.name), file) for file in folder.glob("metadata/*.json*"))
-    return sorted((int(match[1]), file) for match, file in matches if match)
+def on_disk(folders: Sequence[str], patterns: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The `Listing` of this machine."""
+    for folder, pattern in product(folders, patterns):
+        # Asking for the subfolder first is far quicker than a glob, and it is rarely there.
+        if os.path.exists(f"{folder}/{pattern.partition('/')[0]}") and glob.glob(  # noqa: PTH110, PTH207
+            f"{glob.escape(folder)}/{pattern}"
+        ):
+            yield folder, pattern
+
+
+def folders_above(path: str) -> list[str]:
+    """Outermost first."""
+    return [path[: end.start()] for end in _FOLDER_END.finditer(path)]
+
+
+def table_kind(folder: str, listing: Listing) -> str | None:
+    """Such as "a Delta", if the folder is a table with a log."""
+    return next((_LOGS[log] for _, log in listing([folder], list(_LOGS))), None)
+
+
+def refuse_loose_parts(
+    source: str, files: Iterable[str], listing: Listing, readable: Collection[str]
+) -> None:
+    """Refuses files that were picked out of a table with a log, or out of an unfinished write.
+
+    `readable` has the kinds of table that can be read whole from this store.
+    """
+    lineages = [folders_above(file) for file in {file.rpartition("/")[0]: file for file in files}.values()]
+    for table, log in listing(sorted({folder for each in lineages for folder in each}), list(_LOGS)):
+        hint = (
+            f"Pass the table's own folder, {_shown(table)}, and choose rows with `where`."
+            if _LOGS[log] in readable
+            else f"Read {_shown(table)} with Spark and pass the DataFrame, or export its rows."
+        )
+        problem = f"names files inside {_LOGS[log]} table, which may hold deleted or uncommitted rows"
+        raise refusal(source, problem, hint)
+    written = set()
+    for lineage in lineages:
+        # A job keeps its unfinished files above its partitions, such as day=1.
+        for folder in reversed(lineage):
+            written.add(folder)
+            if "=" not in folder.rpartition("/")[2]:
+                break
+    refuse_unfinished(sorted(written), listing)
+
+
+def refuse_unfinished(folders: Sequence[str], listing: Listing) -> None:
+    for folder, _ in listing(folders, [_UNFINISHED]):
+        problem = f"holds {TEMPORARY}, so the job that writes it is still running or has failed"
+        raise refusal(_shown(folder), problem, f"Wait for the job. If it did finish, delete {TEMPORARY}.")
+
+
+def _shown(folder: str) -> str:
+    return url_without_secrets(folder) if "://" in folder else folder
+
+
+def is_empty_partition(file: str, listing: Listing) -> bool:
+    """Whether an empty file is what a finished Spark job writes for a partition without rows."""
+    folder, _, name = file.rpartition("/")
+    return name.startswith("part-") and any(listing([folder], ["_SUCCESS"]))
 
 
 def newest_iceberg_metadata(folder: Path, name: str) -> Path:
-    versions = _iceberg_versions(folder)
+    matches = ((ICEBERG_METADATA.fullmatch(file.name), file) for file in folder.glob("metadata/*.json*"))
+    versions = sorted((int(match[1]), file) for match, file in matches if match)
     # A failed commit, or a table that was dropped and made again, leaves a repeated number or a gap.
-    if any(later != earlier + 1 for (earlier, _), (later, _) in pairwise(versions)):
+    if not versions or any(later != earlier + 1 for (earlier, _), (later, _) in pairwise(versions)):
         hint = "Pass the .metadata.json file that the table's catalog names."
         raise refusal(name, "is an Iceberg table whose folder does not show which version is current", hint)
     return versions[-1][1]
 
 
-def table_kind(folder: Path) -> str | None:
-    """Such as "a Delta", if the folder is a table with a log."""
-    kind = next((kind for log, kind in _LOGS.items() if os.path.isdir(folder / log)), None)  # noqa: PTH112
-    return kind or ("an Iceberg" if _iceberg_versions(folder) else None)
-
-
-def refuse_loose_parts(source: str, files: Iterable[Path]) -> None:
-    """Refuses files that were picked out of a table with a log, or out of an unfinished write."""
-    parents = {parent.resolve() for parent in {file.parent for file in files}}
-    for folder in sorted({above for parent in parents for above in (parent, *parent.parents)}):
-        if kind := table_kind(folder):
-            raise table_parts(source, str(folder), kind)
-    for parent in parents:
-        # A job keeps its unfinished files above its partitions, such as day=1.
-        for folder in (parent, *parent.parents):
-            refuse_unfinished(folder)
-            if "=" not in folder.name:
-                break
-
-
-def refuse_unfinished(folder: Path) -> None:
-    if (folder / TEMPORARY).is_dir():
-        raise unfinished(str(folder))
-
-
-def unfinished(folder: str) -> BadData:
-    problem = f"holds {TEMPORARY}, so the job that writes it is still running or has failed"
-    return refusal(folder, problem, f"Wait for the job. If it did finish, delete {TEMPORARY}.")
-
-
-def table_parts(source: str, table: str, kind: str, readable: Sequence[str] = READABLE) -> BadData:
-    hint = (
-        f"Pass the table's own folder, {table}, and choose rows with `where`."
-        if kind in readable
-        else f"Read {table} with Spark and pass the DataFrame, or export its rows."
-    )
-    problem = f"names files inside {kind} table, which may hold deleted or uncommitted rows"
-    return refusal(source, problem, hint)
-
-
-def is_empty_partition(name: str, files: Iterable[Path]) -> bool:
-    """Whether an empty file is what a finished Spark job writes for a partition without rows."""
-    return Path(name).name.startswith("part-") and all(file.with_name("_SUCCESS").exists() for file in files)
-
-
 class Watch:
-    """A table's local files, as they were before their first byte was read."""
+    """A table's local files and the listings of its paths, as they were before the first byte was read."""
 
     def __init__(self) -> None:
         self._stamps: dict[Path, object] = {}
+        self._listings: list[tuple[str, object, Callable[[], object]]] = []
 
     def add(self, files: Iterable[Path]) -> None:
         self._stamps.update((file.absolute(), _stamp(file)) for file in files)
+
+    def add_listing(self, name: str, files: object, list_again: Callable[[], object]) -> None:
+        self._listings.append((name, files, list_again))
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
@@ -97,15 +127,22 @@ class Watch:
         try:
             yield
         except BadData:
-            self._check()
+            self._check_stamps()
             raise
-        self._check()
+        self._check_stamps()
 
-    def _check(self) -> None:
+    def check_at_end(self) -> None:
+        """Also refuses a path that has gained or lost a file."""
+        self._check_stamps()
+        for name, before, list_again in self._listings:
+            with reading(name):
+                if list_again() != before:
+                    raise data_changed(name)
+
+    def _check_stamps(self) -> None:
         for file, before in self._stamps.items():
             if _stamp(file) != before:
-                hint = "Run the gate after the table has been written in full."
-                raise refusal(str(file), "changed while it was being read", hint)
+                raise data_changed(str(file))
 
 
 def _stamp(file: Path) -> object:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
@@ -146,3 +147,42 @@ def test_nested_fields_and_dates_whose_order_one_partition_proves(spark):
     # Each partition has one order of its own.
     both = table.with_columns(t=pl.Series(["31.01.2026", *["01.31.2026"] * 19] * 2))
     assert "both orders" in problem(on_spark(spark, both), policy).problem
+
+
+@pytest.mark.parametrize(
+    ("sign", "word"),
+    [
+        ("metadata/00001-a.metadata.json", "Iceberg"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("_spark_metadata/0", "streaming"),
+        ("data/_temporary/0/_temporary/part-1.parquet", "_temporary"),
+        ("data/day=2/_temporary/0/part-1.parquet", "_temporary"),
+    ],
+)
+def test_paths_that_are_not_a_whole_table(spark, tmp_path, sign, word):
+    folder = tmp_path / "my table, 1"
+    tables.binary(10).with_columns(day=1).write_parquet(folder / "data", partition_by="day")
+    (folder / sign).parent.mkdir(parents=True)
+    (folder / sign).write_text("{}")
+    for given in ("data", "data/*", "data/*/*.parquet"):
+        assert word in problem(folder / given).problem
+
+
+def test_an_empty_part_needs_a_finished_job(spark, tmp_path):
+    (folder := tmp_path / "my out").mkdir()
+    tables.binary(10).write_parquet(folder / "part-0.parquet")
+    (folder / "part-1.parquet").touch()
+    assert "is empty" in problem(folder).problem
+    (folder / "_SUCCESS").touch()
+    assert modelgate.check(folder, ROWS, engine="spark").rows == 10
+
+
+def test_a_page_that_does_not_match_its_checksum(spark, tmp_path):
+    path, rules = tmp_path / "p.parquet", ["mean(column=x) >= 0"]
+    table = pl.DataFrame({"x": [1.0, 2.0, 3.0]}).to_arrow()
+    pq.write_table(table, path, compression="none", use_dictionary=False, write_page_checksum=True)
+    assert modelgate.check(path, rules, engine="spark").passed
+    chunk, data = pq.read_metadata(path).row_group(0).column(0), bytearray(path.read_bytes())
+    data[chunk.data_page_offset + chunk.total_compressed_size - 2] ^= 1
+    path.write_bytes(data)
+    assert modelgate.check(path, rules, engine="spark").verdict == "invalid"
