@@ -43,22 +43,24 @@ def init(
     from modelgate.cli.evaluation_formats import guess_lines
     from modelgate.init.draft import draft
     from modelgate.init.guess import Guess
-    from modelgate.readers.open import describe
     from modelgate.table.given import Given
 
     path = Path(output)
     if os.path.lexists(path):
         raise PolicyError(f"{output} exists, and init overwrites nothing. Name another file with -o.")
-    # A URL may hold a credential, and a pipe is gone by the next run.
-    is_lasting = not any(name == "-" or "://" in name or name.startswith("/dev/") for name in data)
-    paths = [_seen_from(path.parent.resolve(), name) for name in data]
-    words = ["modelgate", "check", *([] if is_lasting else ["DATA"]), "-p", output]
-    command = shlex.join([*words, *(["--labels", describe(labels)] if labels else [])])
+    tables = {"data": data, "labels": [labels] if labels else []}
+    inputs = {
+        key: [_seen_from(path.parent.resolve(), name) for name in names]
+        for key, names in tables.items()
+        if names and all(map(_can_be_written, names))
+    }
+    words = ["modelgate", "check", *([] if "data" in inputs else ["DATA"]), "-p", output]
+    command = shlex.join([*words, *(["--labels", "LABELS"] if labels and "labels" not in inputs else [])])
     with progress_bar():
         given = opened_once(Given(data, labels))
         options = {key: value for key, value in named.items() if value is not None}
         found = Guess(given, options, list(dict.fromkeys(ids)))
-        policy = draft(found, given, paths if is_lasting else [], command, in_utc(None))
+        policy = draft(found, given, inputs, command, in_utc(None))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
@@ -74,8 +76,15 @@ def init(
     )
 
 
+def _can_be_written(name: str) -> bool:
+    """A pipe is gone by the next run, and a URL's login or parameters may be a credential."""
+    if "://" in name:
+        return not set(name) & set("@?")
+    return name != "-" and not name.startswith("/dev/")
+
+
 def _seen_from(folder: Path, name: str) -> str:
-    if Path(name).is_absolute():
+    if "://" in name or Path(name).is_absolute():
         return name
     # No relative path leads from one Windows drive to another.
     whole = Path(name).absolute()

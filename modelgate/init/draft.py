@@ -38,8 +38,10 @@ _NEXT_STEPS = """
 """
 
 
-def draft(found: Guess, given: Given, data_paths: Sequence[str], command: str, now: datetime) -> str:
-    """`data_paths` is the policy's `data:`, and `command` runs it. Raises BadData or GateFailed."""
+def draft(
+    found: Guess, given: Given, inputs: Mapping[str, Sequence[str]], command: str, now: datetime
+) -> str:
+    """`inputs` has the paths of `data` and `labels`. `command` runs the policy. Raises BadData or GateFailed."""
     today = _measure(found, given, now)
     if missing := today.facts.missing:
         percent = min(math.floor(100 * missing / (missing + today.facts.rows)) + 1, 99)
@@ -54,9 +56,9 @@ def draft(found: Guess, given: Given, data_paths: Sequence[str], command: str, n
         )
     remarks = [*(f"Note: {note}." for note in found.notes), f"Run it with: {command}"]
     lines = [_HEADER + "".join(f"# {printable(line, 1000)}\n" for line in remarks)]
-    if data_paths:
-        paths = ", ".join(map(_scalar, data_paths))
-        lines.append(f"data: {paths if len(data_paths) == 1 else f'[{paths}]'}")
+    for key, names in inputs.items():
+        paths = ", ".join(map(_scalar, names))
+        lines.append(f"{key}: {paths if len(names) == 1 else f'[{paths}]'}")
     lines += _commented(
         {f"{key}: {_scalar(value)}": found.reasons[key] for key, value in found.settings.items()}
     )

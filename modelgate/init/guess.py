@@ -13,7 +13,14 @@ import polars as pl
 
 from modelgate.errors import BadData, PolicyError, listed
 from modelgate.init import layout
-from modelgate.init.preview import Preview, gain_on_chance, open_unknown, r2, rank_correlation
+from modelgate.init.preview import (
+    Preview,
+    correlation_within,
+    gain_on_chance,
+    open_unknown,
+    r2,
+    rank_correlation,
+)
 from modelgate.policy.load import load_policy
 from modelgate.readers.source import no_such_column
 from modelgate.table.given import Given
@@ -48,6 +55,7 @@ class Guess:
             self.truths = Preview(open_unknown(tables, tables.labels, expected, is_trec=is_trec))
         self.ids = list(ids)
         self.positive = options.get("positive")
+        self._is_not_binary = "target" in options or options.get("task", "binary") != "binary"
         # Keys of the policy; and why each was chosen, by role or by key.
         self.columns: dict[str, Any] = {}
         self.settings: dict[str, str] = {}
@@ -141,6 +149,21 @@ class Guess:
             actual = binary_class(actual).is_in(binary_class(pl.Series(of_classes)).to_list())
         return rank_correlation(actual, self.outputs.numbers[column])
 
+    def skill_in_queries(self, column: str) -> float:
+        """How well an output ranks each query's items. An item without a label is not relevant."""
+        keys = [self.columns.get("query"), self.columns.get("item")]
+        if not all(key in self.outputs.columns and key in self.truths.columns for key in keys):
+            return 0
+        query, item = map(str, keys)
+        actual = self.aligned(self.truth[0], [query, item]).cast(pl.String).fill_null("0")
+        return correlation_within(self.outputs.key([query]), actual, self.outputs.numbers[column])
+
+    def label_skill(self, label: str, column: str) -> float:
+        """How well an output ranks a column of 0 and 1 that is one truth among several."""
+        return rank_correlation(
+            binary_class(self.aligned(label)).is_in(["1", "true"]), self.outputs.numbers[column]
+        )
+
     def r2(self, column: str) -> float:
         return r2(self.actual, self.outputs.numbers[column])
 
@@ -214,14 +237,39 @@ class Guess:
     @cached_property
     def actual(self) -> pl.Series:
         """The truth of each row of `outputs`."""
+        return self.aligned(self.truth[0])
+
+    def aligned(self, name: str, keys: Sequence[str] = ()) -> pl.Series:
+        """A column of `truths`, for each row of `outputs`."""
         if self.is_joined:
-            return self.outputs.look_up(self.truths.source, self.truth[0], self.keys)
-        return self.outputs.columns[self.truth[0]]
+            return self.outputs.look_up(self.truths.source, name, keys or self.keys)
+        return self.outputs.columns[name]
 
     @cached_property
     def classes(self) -> list[str]:
-        """The values of the truth, commonest first."""
-        return self.truths.classes(self.truth[0])
+        """The values of the truth, commonest first, less any slips. The contract then points at those."""
+        classes = self.truths.classes(self.truth[0])
+        if self._is_not_binary or not self._are_slips(classes[:2], classes[2:]):
+            return classes
+        self.notes.append(
+            f'"{self.truth[0]}" is taken to have two classes, though it also holds {listed(classes[2:])}. '
+            "If those values are meant, give --task regression or --task multiclass"
+        )
+        return classes[:2]
+
+    def _are_slips(self, usual: list[str], others: list[str]) -> bool:
+        """Whether the other values are rare in a binary truth, and unknown to the model."""
+        name, table = self.truth[0], self.outputs
+        if not others or 5 * self.truths.count(name, others) > self.truths.count(name, usual[1:]):
+            return False
+        outputs = [own for own in names.named(table.columns, names.OUTPUTS) if own != name]
+        outputs += [self.given[role] for role in ("score", "prediction") if role in self.given]
+        is_predicted = any(table.count(own, others) and not table.has_fractions(own) for own in outputs)
+        if is_predicted or names.class_columns(table.numbers, others, name):
+            return False
+        return set(usual) <= set(names.FLAGS) or any(
+            own in table.numbers and table.is_probability(own) for own in outputs
+        )
 
     def _task(self, named: str | None) -> tuple[Task, str]:
         truths = self.given.keys() & _TRUTH_OPTIONS

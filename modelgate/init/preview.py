@@ -115,6 +115,9 @@ class Preview:
     def mostly_holds(self, name: str, classes: Sequence[str]) -> bool:
         return _share(as_class(self.columns[name]).is_in(classes)) > 0.9
 
+    def count(self, name: str, classes: Sequence[str]) -> int:
+        return int(as_class(self.columns[name]).is_in(classes).sum())
+
     def has_fractions(self, name: str) -> bool:
         return name in self.numbers and bool((self.numbers[name] % 1 > 0).any())
 
@@ -165,6 +168,17 @@ def rank_correlation(actual: pl.Series, output: pl.Series) -> float:
     """It is negative if the output ranks backwards: for two classes, exactly when AUC is below 0.5."""
     pair = pl.DataFrame({"a": _as_number(actual), "b": output}).fill_nan(None).drop_nulls()
     return _value(pl.corr(pl.lit(pair["a"]), pl.lit(pair["b"]), method="spearman"))
+
+
+def correlation_within(groups: pl.Series, actual: pl.Series, output: pl.Series) -> float:
+    """It is negative if the output ranks the rows of each group backwards, whatever its level there."""
+    frame = pl.DataFrame({"group": groups, "a": _as_number(actual), "b": output}).fill_nan(None).drop_nulls()
+    varied = frame.filter(pl.col("a").n_unique().over("group") > 1)
+    # A sample of very many groups holds few pairs from one group.
+    if 50 * varied.height < frame.height:
+        return rank_correlation(actual, output)
+    ranks = varied.select((pl.col("a", "b").rank() - (pl.len() + 1) / 2).over("group"))
+    return _value(pl.corr(pl.lit(ranks["a"]), pl.lit(ranks["b"])))
 
 
 def gain_on_chance(actual: pl.Series, predicted: pl.Series) -> float:

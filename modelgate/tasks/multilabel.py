@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from modelgate.engine.terms import Term
-from modelgate.errors import BadData, DataError, listed
+from modelgate.errors import BadData, DataError, PolicyError, listed
 from modelgate.metrics.definition import Argument, Domain, Metric
 from modelgate.tasks import classifier
 from modelgate.tasks import column_names as names
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from modelgate.table.binding import Binding
 
 _LABELS = "One 0/1 column a class, for multilabel; written as scores is."
+# `init` tests no more labels than this, since each may take a pass over the table of truths.
+_TESTED_LABELS = 20
 
 
 class Multilabel(classifier.Classifier):
@@ -73,6 +75,14 @@ class Multilabel(classifier.Classifier):
             raise guess.lacks("a label beside its score", "them names such as is_cat and p_cat")
         guess.map("labels", labels, "each holds 0 or 1")
         guess.map("scores", scores, "each is named after a label")
+        # A rare label may rank backwards by chance, so the labels are judged together.
+        tested = list(labels)[:_TESTED_LABELS]
+        skill = sum(guess.label_skill(labels[name], scores[name]) for name in tested)
+        if skill < -1e-9 and guess.reasons["task"] != names.GIVEN:
+            raise PolicyError(
+                f"{guess.outputs.source.name}: these predict their labels worse than chance, so they are "
+                f"probably not the scores: {listed(scores.values())}. If they are, give --task multilabel."
+            )
 
 
 def _labels_and_scores(guess: Guess) -> tuple[dict[str, str], dict[str, str]]:

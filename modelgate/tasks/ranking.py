@@ -62,7 +62,7 @@ class Ranking(Task):
         guess.map_truth("label")
         guess.map_first("query", names.named(guess.free(), names.QUERIES))
         guess.map_first("item", names.named(guess.free(), names.ITEMS))
-        guess.map_first("score", likely_scores(guess))
+        guess.map_output("score", likely_scores(guess), guess.skill_in_queries)
 
 
 def _if_picked(score: Array, picked: Array) -> Array:

@@ -115,7 +115,10 @@ def test_labels_in_another_table_and_a_policy_in_another_folder(cli):
     pl.DataFrame({"id": range(400), "fraud": TRUTH}).reverse().write_csv("truth.csv")
     assert "--labels FILE" in cli("init t.csv").stderr
     last_line = cli("init t.csv --labels truth.csv -o gates/g.yaml").stdout.splitlines()[-1]
-    assert cli(last_line.removeprefix("  modelgate ")).exit_code == 0
+    assert last_line == "  modelgate check -p gates/g.yaml"
+    assert cli("check -p gates/g.yaml").exit_code == 0
+    piped = cli("init t.csv --labels -", input=Path("truth.csv").read_text())
+    assert piped.stdout.endswith("modelgate check -p policy.yaml --labels LABELS\n")
 
 
 def test_piped_data(cli):
@@ -204,7 +207,7 @@ def test_a_score_is_tested_against_labels_in_another_table(cli):
     pl.DataFrame({"id": range(400), "left": TRUTH}).reverse().write_parquet("truth.parquet")
     assert cli("init t.csv --labels truth.parquet").exit_code == 0
     assert load_policy("policy.yaml").columns["score"] == "p_leave"
-    assert "--labels truth.parquet" in Path("policy.yaml").read_text()
+    assert yaml.safe_load(Path("policy.yaml").read_text())["labels"] == "truth.parquet"
 
 
 @pytest.mark.parametrize("options", ["", "--id unique_id --id ds"])
@@ -268,3 +271,53 @@ def test_other_models_are_named_even_a_perfect_one(cli):
     table = {"label": TRUTH, "p_champion": SCORE, "p_challenger": SCORE / 4 + TRUTH / 2}
     assert init(cli, table)["columns"]["score"] == "p_champion"
     assert "other models: p_challenger" in Path("policy.yaml").read_text()
+
+
+@pytest.mark.parametrize("output", [{"score": SCORE}, {"p": SCORE * 8 - 4}, {"pred": (SCORE > 0.5) * 1}])
+@pytest.mark.parametrize("slip", [2, -1, 0.5])
+def test_a_slip_in_a_binary_truth_is_bad_data(cli, output, slip):
+    truth = np.where(np.arange(400) == 7, slip, TRUTH)
+    pl.DataFrame({"label": truth, **output}).write_csv("t.csv")
+    for command in ("evaluate t.csv", "init t.csv"):
+        result = cli(command)
+        assert (result.exit_code, "row 8" in result.output) == (3, True)
+
+
+def test_a_misspelt_class_is_bad_data(cli):
+    truth = ["yse", *np.where(TRUTH, "yes", "no")[1:]]
+    pl.DataFrame({"actual": truth, "score": SCORE}).write_csv("t.csv")
+    result = cli("evaluate t.csv")
+    assert (result.exit_code, "row 1" in result.output) == (3, True)
+
+
+def test_a_rare_value_is_no_slip_if_the_model_or_the_user_knows_it(cli):
+    truth = np.where(np.arange(400) < 3, 2, TRUTH)
+    pl.DataFrame({"y": truth, "pred": np.where(np.arange(400) < 2, 2, SCORE > 0.5)}).write_csv("t.csv")
+    assert "multiclass" in cli("evaluate t.csv").stdout
+    pl.DataFrame({"y": truth, "pred": SCORE}).write_csv("t.csv")
+    assert "--task regression" in cli("evaluate t.csv").stderr
+    assert "rmse" in cli("evaluate t.csv --task regression").stdout
+
+
+@pytest.mark.parametrize("labels", ["", "--labels truth.csv"])
+def test_a_ranking_score_is_tested_within_each_query(cli, labels):
+    # Queries with more relevant items have far lower scores, so over all rows the score ranks backwards.
+    query = np.arange(400) // 10
+    score = SCORE - 10 * np.bincount(query, TRUTH)[query]
+    table = pl.DataFrame({"query": query, "item": range(400), "label": TRUTH * 1, "score": score})
+    table.filter(label=1).drop("score").write_csv("truth.csv")
+    table = table.drop("label") if labels else table
+    table.with_columns(score=-score).write_csv("t.csv")
+    assert "worse than chance" in cli(f"init t.csv {labels}").stderr
+    assert cli(f"init t.csv {labels} --score score -o bad.yaml").exit_code == 0
+    table.write_csv("t.csv")
+    assert cli(f"init t.csv {labels}").exit_code == 0
+
+
+@pytest.mark.parametrize("labels", ["", "--labels truth.csv"])
+def test_multilabel_scores_are_tested_against_chance(cli, labels):
+    table = pl.DataFrame({"id": range(400), **TAGS}).with_columns(p_a=1 - SCORE, p_b=1 - SCORE[::-1])
+    table.drop("p_a", "p_b").reverse().write_csv("truth.csv")
+    (table.drop("is_a", "is_b") if labels else table).write_csv("t.csv")
+    assert "worse than chance" in cli(f"init t.csv {labels}").stderr
+    assert cli(f"init t.csv {labels} --task multilabel").exit_code == 0

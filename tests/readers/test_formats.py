@@ -312,3 +312,39 @@ def test_a_range_index_without_a_name_or_of_other_rows_is_no_column(tmp_path):
 def test_arff_is_named(save, name):
     text = "% Iris\n\n@RELATION iris\n@ATTRIBUTE x NUMERIC\n@ATTRIBUTE y {a,b}\n@DATA\n1,a\n"
     assert "is an ARFF file" in error(save(text, name)).problem
+
+
+def open_document(*lines):
+    """An .ods file. A cell is a number, text, or its own markup."""
+
+    def cell(value):
+        if not isinstance(value, str):
+            return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+        text = f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        return value if value.startswith("<") else text
+
+    body = "".join(f"<table:table-row>{''.join(map(cell, line))}</table:table-row>" for line in lines)
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="a">{body}</table:table>')
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "said"),
+    [
+        (1, "<table:covered-table-cell/>", "empty cells"),
+        (1, '<table:table-cell table:formula="of:=[.A3]"/>', "empty cells"),
+        (0, 0, "nothing but zeros"),
+    ],
+)
+def test_other_workbooks_are_refused_where_a_cell_is_in_doubt(save, first, second, said):
+    path = save(open_document(["x", "y"], [0.5, first], [0.25, second]), "p.ods")
+    assert cells(path, "x:number") == [0.5, 0.25]
+    assert f'{said} in the column "y"' in error(path, "y:number").problem
+
+
+def test_other_workbooks_are_refused_for_a_row_that_may_hold_errors(save):
+    path = save(open_document(["x", "y"], [1, 2], ["<table:table-cell/>"], [3, 4]), "p.ods")
+    assert "a blank row, row 3" in error(path, "x:number").problem

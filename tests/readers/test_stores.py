@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import sqlite3
+import struct
 import sys
 import uuid
 from contextlib import closing
@@ -13,8 +14,10 @@ from urllib.parse import quote
 from urllib.request import ProxyHandler, Request, build_opener
 
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
+from modelgate.errors import BadData
 from modelgate.readers.options import Query
 from modelgate.readers.table import Field
 from tests.readers.tables import COLUMNS, CSV, ROWS, cells, error, rows, table
@@ -226,6 +229,32 @@ def test_a_folder_in_a_bucket(bucket):
 def test_a_table_in_a_bucket_that_is_not_whole(bucket, given, sign, word):
     url = bucket({"t/data/part-0.parquet": parquet(FRAME), f"t/{sign}": b"{}"})
     assert word in error(f"{url}/{given}").problem
+
+
+@pytest.mark.parametrize("given", ["out", "out/*/*.parquet"])
+def test_a_partition_in_a_bucket_that_is_still_being_written(bucket, given):
+    url = bucket(
+        {"out/day=1/part-0.parquet": parquet(FRAME), "out/day=2/_temporary/0/part-0.parquet": b"PAR1"}
+    )
+    assert "_temporary" in error(f"{url}/{given}").problem
+
+
+def test_an_object_that_is_added_during_a_run(bucket):
+    opened = table(bucket({"out/a.parquet": parquet(FRAME)}) + "/out")
+    opened.watch.check_at_end()
+    bucket({"out/b.parquet": parquet(FRAME)})
+    with pytest.raises(BadData, match="changed"):
+        opened.watch.check_at_end()
+
+
+def test_a_parquet_file_on_the_web_has_its_checksums_verified(bucket):
+    options = {"compression": "none", "use_dictionary": False, "write_page_checksum": True}
+    pq.write_table(FRAME.to_arrow(), buffer := io.BytesIO(), **options)
+    good = buffer.getvalue()
+    bad = good.replace(struct.pack("<d", 0.25), struct.pack("<d", 0.5))
+    url = bucket({"good.parquet": good, "bad.parquet": bad}).replace("s3:/", os.environ["AWS_ENDPOINT_URL"])
+    assert rows(f"{url}/good.parquet") == ROWS
+    assert "checksum" in error(f"{url}/bad.parquet").problem
 
 
 def test_a_delta_table_in_a_bucket(bucket):

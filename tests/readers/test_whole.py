@@ -7,7 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import modelgate
 from modelgate.errors import BadData
+from modelgate.gate.run import judge_all
 from modelgate.readers.table import Field
 from tests.readers.tables import CSV, ROWS, cells, error, rows, table
 
@@ -69,6 +71,28 @@ def test_a_file_that_changes_before_its_pass_ends(save, tmp_path, change, batche
         list(batches)
     (found,) = raised.value.errors
     assert (found.source, found.problem) == (str(path), "changed while it was being read")
+
+
+@pytest.mark.parametrize("table_name", ["data", "labels", "baseline", "drift_from"])
+@pytest.mark.parametrize(
+    "change", [rewrite, lambda path: path.with_name("b.csv").write_bytes(path.read_bytes())]
+)
+def test_an_input_that_changes_after_its_last_pass(save, monkeypatch, table_name, change):
+    scores = "id,score\n1,0.9\n2,0.2\n"
+    texts = {"data": scores, "labels": "id,label\n1,1\n2,0\n", "baseline": scores, "drift_from": scores}
+    folders = {name: save(text, f"{name}/a.csv").parent for name, text in texts.items()}
+    policy = {"columns": {"id": "id"}, "checks": ["auc >= baseline", "ks_distance(column=score) <= 0.5"]}
+    assert modelgate.check(policy=policy, **folders).passed
+
+    def judge_and_change(*arguments):
+        judged = judge_all(*arguments)
+        change(folders[table_name] / "a.csv")
+        return judged
+
+    monkeypatch.setattr("modelgate.gate.run.judge_all", judge_and_change)
+    (found,) = modelgate.check(policy=policy, **folders).data_errors
+    assert found.problem == "changed while it was being read"
+    assert found.source.startswith(str(folders[table_name]))
 
 
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
