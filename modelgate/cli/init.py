@@ -15,9 +15,9 @@ from modelgate.cli.options import (
     positive_option,
     role_options,
 )
-from modelgate.cli.output import print_lines
+from modelgate.cli.output import print_errors, print_lines
 from modelgate.cli.progress import progress_bar
-from modelgate.errors import PolicyError
+from modelgate.errors import BadData, PolicyError
 
 
 @click.command(cls=Command)
@@ -60,7 +60,12 @@ def init(
         given = opened_once(Given(data, labels))
         options = {key: value for key, value in named.items() if value is not None}
         found = Guess(given, options, list(dict.fromkeys(ids)))
-        policy = draft(found, given, inputs, command, in_utc(None))
+        try:
+            policy = draft(found, given, inputs, command, in_utc(None))
+        except BadData:
+            # The data may be bad only because a guess is wrong.
+            print_errors(*guess_lines(found), "")
+            raise
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:

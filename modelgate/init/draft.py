@@ -41,7 +41,7 @@ _NEXT_STEPS = """
 def draft(
     found: Guess, given: Given, inputs: Mapping[str, Sequence[str]], command: str, now: datetime
 ) -> str:
-    """`inputs` has the paths of `data` and `labels`. `command` runs the policy. Raises BadData or GateFailed."""
+    """`inputs` is the policy's `data` and `labels`, and `command` runs it. Raises BadData or GateFailed."""
     today = _measure(found, given, now)
     if missing := today.facts.missing:
         percent = min(math.floor(100 * missing / (missing + today.facts.rows)) + 1, 99)

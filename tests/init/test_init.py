@@ -281,6 +281,7 @@ def test_a_slip_in_a_binary_truth_is_bad_data(cli, output, slip):
     for command in ("evaluate t.csv", "init t.csv"):
         result = cli(command)
         assert (result.exit_code, "row 8" in result.output) == (3, True)
+        assert "--task regression" in result.stderr
 
 
 def test_a_misspelt_class_is_bad_data(cli):
