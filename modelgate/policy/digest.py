@@ -9,6 +9,7 @@ from typing import Any
 
 from modelgate.errors import Location
 from modelgate.policy.model import Policy, Rule
+from modelgate.policy.schema import Schema
 from modelgate.readers.options import Query
 
 
@@ -26,6 +27,8 @@ def digest(policy: Policy) -> str:
 def _plain(value: Any) -> object:
     if isinstance(value, Rule):
         return value.text
+    if isinstance(value, Schema):
+        return value.as_mapping()
     if isinstance(value, Location):
         return None
     if not is_dataclass(value):

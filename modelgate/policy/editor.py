@@ -17,6 +17,8 @@ _SECTIONS = {
     "ColumnsKeys": keys.COLUMNS,
     "QueryKeys": keys.QUERY,
     "ReadKeys": keys.READ,
+    "SchemaColumnKeys": keys.SCHEMA_COLUMN,
+    "SchemaKeys": keys.SCHEMA,
     "WaiverKeys": keys.WAIVER,
 }
 
@@ -27,7 +29,14 @@ def json_schema() -> dict[str, Any]:
     checks = [{"items": {"anyOf": [string, check]}, "type": "array"}, string, check]
     data = [string, {"items": string, "type": "array"}, _schema(keys.QUERY)]
     sections = {title: _section(title, section) for title, section in _SECTIONS.items()}
-    by_item = [(policy, "checks", checks), (sections["BaselineKeys"], "data", data)]
+    schemas, null = [string, _schema(keys.SCHEMA)], {"type": "null"}
+    column = {"anyOf": [_schema(keys.SCHEMA_COLUMN), null]}
+    by_item = [
+        (policy, "checks", checks),
+        (policy, "schema", [*schemas, {"items": {"anyOf": schemas}, "type": "array"}]),
+        (sections["SchemaKeys"], "columns", [{"additionalProperties": column, "type": "object"}, null]),
+        (sections["BaselineKeys"], "data", data),
+    ]
     for section, name, shapes in [
         *by_item,
         *((policy, name, data) for name in ("data", "labels", "drift_from")),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from modelgate.errors import Location, Problem
 from modelgate.policy import sql
 from modelgate.policy.model import Check, Policy
+from modelgate.policy.schema import Schema
 from modelgate.policy.values import quoted
 
 if TYPE_CHECKING:
@@ -50,14 +51,16 @@ class Settings:
 
     def add(self, layer: Layer, checks_above: int, problems: list[Problem]) -> None:
         filters = filter(None, [self.values.get("where"), self.values.get("baseline", {}).get("where")])
-        above = Inherited(checks_above, list(filters))
+        above = Inherited(checks_above, list(filters), self.values.get("schemas", ()))
         # Two gates that shared a name would share a history.
         self.values.pop("name", None)
         if checks_above and layer.settings.get("allow_constant") and "allow_constant" not in self.values:
             message = "allow_constant would loosen the inherited checks. Set it in the policy that has them."
             problems.append(Problem(message, layer.node.at("allow_constant").location))
         for name, value in layer.settings.items():
-            if name in _MERGED_BY_KEY:
+            if name == "schema":
+                self.values["schemas"] = (*above.schemas, *value)
+            elif name in _MERGED_BY_KEY:
                 self.locations[name,] = layer.node.at(name).location
                 self.values.setdefault(name, {})
                 for inner, item in value.items():
@@ -81,10 +84,11 @@ class Settings:
 
 
 class Inherited(NamedTuple):
-    """What a policy found in those that it extends: how many checks, and the SQL of which filters."""
+    """What a policy found in those that it extends: how many checks, the SQL of its filters, and schemas."""
 
     checks: int
     filters: Sequence[str]
+    schemas: Sequence[Schema]
 
 
 def hiding_faults(policy: Policy, inherited: Mapping[KeyPath, Inherited]) -> Iterator[tuple[KeyPath, str]]:
@@ -95,6 +99,12 @@ def hiding_faults(policy: Policy, inherited: Mapping[KeyPath, Inherited]) -> Ite
             case ["where"] if checks and (column := _judged_in_where(policy, checks)):
                 problem = f"where picks rows by {quoted(column)}, which could hide failures"
                 yield key, f"{problem} from the inherited checks. Put it on your own checks."
+            case ["where"] if column := _in_schemas(_read_by_where(policy), above.schemas, policy):
+                problem = f"where picks rows by {quoted(column)}, which could hide breaches"
+                yield key, f"{problem} of the inherited schema. Put it on your own checks."
+            case ["derive", name] if _in_schemas([name], above.schemas, policy):
+                problem = f"{quoted(name)} is covered by an inherited schema, so it cannot be derived here."
+                yield key, f"{problem} Derive it in the policy that has the schema, or choose another name."
             case ["derive", name] if name in _named_columns(checks, above.filters):
                 problem = (
                     f"{quoted(name)} is named by an inherited where or check, so it cannot be derived here."
@@ -111,8 +121,20 @@ def _judged_in_where(policy: Policy, checks: Sequence[Check]) -> str | None:
     """A column by which `where` could pick rows according to how the model did."""
     judged = list(_judged_columns(policy, checks))
     judged += sql.with_sources([name for name in policy.derive if _is_among(name, judged)], policy.derive)
-    read = sql.with_sources(sql.columns_read(policy.where or ""), policy.derive)
-    return next((column for column in sorted(read) if _is_among(column, judged)), None)
+    return next((column for column in _read_by_where(policy) if _is_among(column, judged)), None)
+
+
+def _read_by_where(policy: Policy) -> list[str]:
+    return sorted(sql.with_sources(sql.columns_read(policy.where or ""), policy.derive))
+
+
+def _in_schemas(columns: Sequence[str], schemas: Sequence[Schema], policy: Policy) -> str | None:
+    """The first of these columns that a schema covers, itself or through a column that is derived from it."""
+    for schema in schemas:
+        named = [*sql.with_sources([*schema.names, *filter(schema.covers, policy.derive)], policy.derive)]
+        if found := next((each for each in columns if schema.covers(each) or _is_among(each, named)), None):
+            return found
+    return None
 
 
 def _judged_columns(policy: Policy, checks: Sequence[Check]) -> Iterator[str]:

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import cast, get_args
 
 from modelgate.policy import fields
-from modelgate.policy.fields import CLASSES, TEXT, Key, Layout, Many, Named, Section, one_of
+from modelgate.policy.fields import CLASSES, TEXT, Key, Layout, Many, Named, Section, Value, one_of
 from modelgate.policy.model import WatchPeriod
+from modelgate.policy.schema import ALIASES, ARGUMENTS, family_of
+from modelgate.policy.values import Mistake
 from modelgate.tasks import registry
 from modelgate.tasks.base import Task
 
@@ -59,6 +61,66 @@ QUERY: Section = {
 }
 
 
+def _dtype(name: str) -> str:
+    family_of(name)
+    return name
+
+
+def _unique(value: object) -> tuple[tuple[str, ...], ...]:
+    items = value if isinstance(value, list) else [value]
+    keys = items if all(isinstance(item, list) for item in items) else [items]
+    return tuple(tuple(dict.fromkeys(map(fields.text, key))) for key in keys if key)
+
+
+def _unsupported(why: str, allowed: str | None = "false") -> Key:
+    def refuse(value: object) -> None:
+        if value != allowed:
+            raise Mistake(f"This option is not supported: {why}. Leave it out.")
+
+    return Key(Value(refuse, {"enum": [False if allowed else None]}), f"Not supported: {why}.")
+
+
+_CHANGES_DATA = "the gate judges a table, and never changes it"
+_NO_EFFECT = Key(fields.AS_WRITTEN, "pandera writes this. It has no effect on the verdict.")
+_SCHEMA_OR_COLUMN: Section = {
+    "dtype": Key(fields.scalar(_dtype, {"type": "string"}), "A type of pandas or Polars, such as int64."),
+    "coerce": Key(fields.FLAG, "Accept another stored type, if no value is lost in converting it."),
+    "checks": Key(fields.AS_WRITTEN, "Checks by name, or in a list as pandera writes them."),
+    "drop_invalid_rows": _unsupported(_CHANGES_DATA),
+    **dict.fromkeys(("name", "title", "description", "metadata", "report_duplicates"), _NO_EFFECT),
+}
+
+SCHEMA_COLUMN: Section = {
+    "nullable": Key(fields.FLAG, "Whether a value may be missing. Default: false."),
+    "unique": Key(fields.FLAG, "Whether each value may occur only once in the whole table."),
+    "required": Key(fields.FLAG, "Whether the table must have the column. Default: true."),
+    "regex": Key(fields.FLAG, "Whether the name is a regular expression for several columns."),
+    **{
+        name: Key(fields.AS_WRITTEN, f"pandera's check {check}({', '.join(ARGUMENTS[check])}).")
+        for name, check in ({name: name for name in ARGUMENTS} | ALIASES).items()
+    },
+    **_SCHEMA_OR_COLUMN,
+    "default": _unsupported(_CHANGES_DATA, None),
+}
+
+SCHEMA: Section = {
+    "columns": Key(fields.AS_WRITTEN, "What each column must hold."),
+    "unique": Key(Value(_unique, {"type": ["array", "string"]}), "Columns that together identify a row."),
+    "strict": Key(
+        fields.scalar(one_of("true", "false", "filter").parse, {"enum": [True, False, "filter"]}),
+        "Whether to refuse a column that the schema does not name.",
+    ),
+    "ordered": Key(fields.FLAG, "Whether the columns must come in the schema's order."),
+    "index": Key(fields.AS_WRITTEN, "A pandas index. One with a name is taken for a column."),
+    **_SCHEMA_OR_COLUMN,
+    "schema_type": Key(TEXT, "The kind of schema, as pandera writes it."),
+    "api": Key(TEXT, "The library that the schema was written for."),
+    "version": _NO_EFFECT,
+    "add_missing_columns": _unsupported(_CHANGES_DATA),
+    "unique_column_names": _unsupported("a name may be repeated only if its columns are equal"),
+}
+
+
 def policy_keys(tasks: Mapping[str, Task]) -> Section:
     """The top-level keys. The tasks say which roles there are."""
     roles = registry.roles(tasks.values()).items()
@@ -95,6 +157,7 @@ def policy_keys(tasks: Mapping[str, Task]) -> Section:
         "read": Key(READ, "How to read files."),
         "derive": Key(Named(fields.EXPRESSION), "New columns, as row-wise SQL."),
         "where": Key(fields.CONDITION, "The rows to keep, as a SQL condition."),
+        "schema": Key(fields.AS_WRITTEN, "What the columns must hold: a pandera schema, or the path of one."),
         "max_missing": Key(fields.SHARE, "The share of rows that may lack a needed value."),
         "label_delay": Key(fields.DURATION, "Checks that read labels leave out younger rows, such as 14d."),
         "false_alarms": Key(

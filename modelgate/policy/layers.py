@@ -13,6 +13,7 @@ from modelgate.policy.document import Node, from_python, refuse
 from modelgate.policy.grammar import looks_like_rule
 from modelgate.policy.keys import POLICY, QUERY, policy_keys
 from modelgate.policy.model import NamedTable
+from modelgate.policy.schema import Schema
 from modelgate.policy.sections import read_section
 from modelgate.policy.values import quoted
 from modelgate.readers.options import Query
@@ -104,6 +105,8 @@ def _layer(node: Node, path: str | None, problems: list[Problem]) -> Layer:
         # Looking for other packages' tasks takes time, so it waits until a policy may need one.
         settings, broken = read_section(policy_keys(registry.known()), node, problems)
     _locate_inputs(settings, node, path, problems)
+    if "schema" in settings:
+        settings["schema"] = _schemas(node.at("schema"), path, problems)
     has_checks = settings.pop("checks", None) not in (None, "")
     if "checks" in node.value and not has_checks:
         problems.append(
@@ -119,6 +122,25 @@ def _locate_inputs(settings: dict[str, Any], node: Node, path: str | None, probl
     if "data" in (baseline := settings.get("baseline", {})):
         baseline["data"] = _table("baseline.data", node.at("baseline", "data"), path, problems)
     settings |= {key: _beside(path, settings[key]) for key in ("history", "model") if key in settings}
+
+
+def _schemas(node: Node, policy_path: str | None, problems: list[Problem]) -> list[Schema]:
+    from modelgate.policy.read_schema import read_schema
+    from modelgate.policy.yaml_file import read_yaml
+
+    schemas = []
+    for item in node.items() or [node]:
+        try:
+            if isinstance(item.value, dict):
+                schemas.append(read_schema(item, problems))
+            elif isinstance(item.value, str) and item.value and not _URL.match(item.value):
+                written = read_yaml(_beside(policy_path, item.value), problems, item.location, "schema")
+                schemas.append(read_schema(written, problems))
+            else:
+                refuse('schema: Expected "columns:" below it, or the path of a local file.', item.location)
+        except PolicyError as error:
+            problems += error.problems
+    return schemas
 
 
 def _table(name: str, node: Node, policy_path: str | None, problems: list[Problem]) -> NamedTable | None:

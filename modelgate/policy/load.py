@@ -32,7 +32,7 @@ def load_policy(
     require_checks: bool = True,
     schema: object = None,
 ) -> Policy:
-    """`rules` add to the policy's checks, and `columns` override its roles. Raises PolicyError."""
+    """`rules` and `schema` add to the policy's own, and `columns` override its roles. Raises PolicyError."""
     problems: list[Problem] = []
     overrides: dict[str, Any] = {role: name for role, name in (columns or {}).items() if name is not None}
     extra = [Node(rule, Location("-r")) for rule in rules]
@@ -47,6 +47,14 @@ def load_policy(
         policy, is_whole = _with_checks(policy, parsed, problems), True
     else:
         policy, is_whole = _load(source, extra, overrides, locations, problems)
+    if schema is not None:
+        from modelgate.policy.pandera_schema import from_pandera
+
+        policy = replace(policy, schemas=(*policy.schemas, from_pandera(schema, problems)))
+    if require_checks and policy.schemas and not policy.checks:
+        # A schema is a gate in itself, and this rule gives its report a line.
+        only_rule = parse_checks(Node("rows >= 1", Location("schema")), {}, problems)
+        policy = _with_checks(policy, only_rule, problems)
     for role, name in overrides.items():
         locations["columns", role] = Location(f"--{role}")
         if not name:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from modelgate.errors import Location
 from modelgate.metrics.definition import Call
+from modelgate.policy.schema import Schema
 from modelgate.policy.sql import columns_read
 from modelgate.readers.options import Query, ReadOptions
 from modelgate.tasks.base import Task
@@ -143,6 +144,8 @@ class Policy:
     read: ReadOptions = field(default_factory=ReadOptions)
     derive: Mapping[str, str] = field(default_factory=dict)
     where: str | None = None
+    # The table must meet each of them: the furthest ancestor's comes first, and one from Python last.
+    schemas: tuple[Schema, ...] = ()
     max_missing: float = 0.0
     label_delay: timedelta | None = None
     # The chance of any false alarm in a year, over all watches.

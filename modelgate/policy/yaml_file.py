@@ -24,16 +24,18 @@ _COLON = re.compile(r"\s*+(#.*+\s*+)*+:")
 _LAYOUT_SPACE = re.compile(r"^[- \u00a0]+|:\u00a0", re.MULTILINE)
 
 
-def read_yaml(path: str, problems: list[Problem], named_at: Location | None = None) -> Node:
+def read_yaml(
+    path: str, problems: list[Problem], named_at: Location | None = None, what: str = "policy"
+) -> Node:
     """Raises PolicyError if there is no tree to be had; adds lesser faults to `problems`."""
     try:
         with Path(path).open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or "not a file name"
-        refuse(f"Cannot read the policy {quoted(path)}: {reason}.", named_at)
+        refuse(f"Cannot read the {what} {quoted(path)}: {reason}.", named_at)
     if len(content) > MAX_BYTES:
-        refuse(f"A policy may have at most {MAX_BYTES:,} bytes. Is this a data file?", Location(path))
+        refuse(f"A {what} may have at most {MAX_BYTES:,} bytes. Is this a data file?", Location(path))
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:

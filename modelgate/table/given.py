@@ -46,7 +46,7 @@ def released(given: Given) -> Iterator[Given]:
 def expected_names(policy: Policy) -> list[str]:
     """Every column that the policy might read, by which a text file's header is found."""
     names = [*policy.columns.names(), *(name for name, role in policy.task.roles.items() if role.by_name)]
-    names += policy.read.types
+    names += [*policy.read.types, *(name for schema in policy.schemas for name in schema.names)]
     sql = [policy.where, *policy.derive.values()]
     if policy.baseline:
         names += policy.baseline.columns.names()
