@@ -14,18 +14,21 @@ from modelgate.contract.validate import BrokenContract, validate
 from modelgate.engine.counts import Counts
 from modelgate.engine.reducer import Engine, Plan, ask
 from modelgate.errors import BadData, DataError, InvalidData, Location, PolicyError
-from modelgate.gate.run import blank_report, invalid, judge_all
+from modelgate.gate.outcomes import Setting, conclude
+from modelgate.gate.patterns import expand, measurable
+from modelgate.gate.run import blank_report, invalid, measure_all
 from modelgate.metrics import registry
 from modelgate.metrics.definition import Call
 from modelgate.policy.coherence import check_faults
 from modelgate.policy.load import load_calls, load_policy
 from modelgate.policy.model import Check, Policy, Reference, Rule, SliceKey
+from modelgate.policy.rules import has_pattern
 from modelgate.report.charts import Confusion as Confusion
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 from modelgate.table.binding import Binding
 from modelgate.table.given import Given, expected_names, released
-from modelgate.table.planner import make_plan
+from modelgate.table.planner import make_plan, open_model
 from modelgate.table.roles import Model
 from modelgate.table.table import CheckRows, Table
 from modelgate.tasks import registry as tasks
@@ -122,7 +125,7 @@ def _plain_calls(task: Task) -> Iterator[Call]:
         for text in (metric.name, f"{metric.name}(average=macro)") if metric.fits(task.name) else ():
             with suppress(PolicyError):
                 (call,) = load_calls([text], task)
-                if metric.name != "staleness":
+                if metric.name not in ("staleness", "count"):
                     yield call
                 break
 
@@ -138,6 +141,8 @@ def assess(
     sweep: bool = False,
 ) -> Assessment:
     """Checks that are `optional` are left out if the data breaks their domain. Raises BadData."""
+    if any(has_pattern(check.rule) for check in checks):
+        checks = measurable(checks, expand(checks, open_model(policy, given)[0], None))
     swept = {
         (threshold, call.metric.name): check_of(call)
         for threshold in (THRESHOLDS if sweep else ())
@@ -148,7 +153,8 @@ def assess(
     # Zero denominators and overflow give NaN or infinity, which end as an undefined value.
     with np.errstate(all="ignore"):
         matrix_plan = _confusion([table.checks[check] for check in kept if confusion])
-        facts, outcomes, matrix = judge_all(blank_report(policy, given, now), table, Engine(), matrix_plan)
+        facts, measured, matrix = measure_all(blank_report(policy, given, now), table, Engine(), matrix_plan)
+        outcomes = {check: conclude(check, own, Setting(now.date())) for check, own in measured.items()}
     by_threshold = {at: {name: outcomes[swept[at, name]] for name in SWEPT} for at, _ in swept}
     return Assessment(facts, {c.rule.call: outcomes[c] for c in kept}, left_out, matrix, by_threshold)
 

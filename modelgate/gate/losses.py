@@ -35,7 +35,7 @@ def find_losses(rows: CheckRows, budget: float, *, by_class: bool) -> Plan[Losse
         return None
     view, allowed = rows.model, f"are missing than max_missing allows ({budget * 100:g}%)"
     missing, wanted = yield [count_rows(selection) for selection in rows.missing]
-    reasons = [Reason(_exceeds(missing, wanted, budget), f"more of its rows {allowed}")]
+    reasons = [Reason(exceeds(missing, wanted, budget), f"more of its rows {allowed}")]
     if rows.groups:
         # The metric is a mean over these, and a short one has few rows to lose.
         term, count = rows.groups
@@ -44,7 +44,7 @@ def find_losses(rows: CheckRows, budget: float, *, by_class: bool) -> Plan[Losse
         ]
         groups, left = (np.bincount(tally.index[0], minlength=len(missing)) for tally in tallies)
         reasons.append(
-            Reason(_exceeds(groups - left, groups, budget), f"more of its queries or series {allowed}")
+            Reason(exceeds(groups - left, groups, budget), f"more of its queries or series {allowed}")
         )
 
     # A rare class can vanish within the budget of the whole, and leave a recall of 1 on what is left.
@@ -54,12 +54,12 @@ def find_losses(rows: CheckRows, budget: float, *, by_class: bool) -> Plan[Losse
             continue
         lost, used = yield from _by_class(view, role, [selection, view.selection])
         if by_class and view.classes:
-            for name, too_many in zip(view.classes, _exceeds(lost, lost + used, budget).T, strict=True):
+            for name, too_many in zip(view.classes, exceeds(lost, lost + used, budget).T, strict=True):
                 of_class[name].append(
                     Reason(too_many, f"more rows of the {_CLASS_WORDS[role]} class {allowed}")
                 )
         else:
-            most = np.asarray(_exceeds(lost, lost + used, max(budget, 0.5)).any(axis=1))
+            most = np.asarray(exceeds(lost, lost + used, max(budget, 0.5)).any(axis=1))
             reasons.append(Reason(most, f"most rows of one {_CLASS_WORDS[role]} class are missing"))
     return Losses(missing, wanted, reasons, of_class)
 
@@ -74,7 +74,7 @@ def _by_class(view: View, role: str, selections: list[Selection]) -> Plan[list[A
     return [tally.dense(tally.rows) for tally in tallies]
 
 
-def _exceeds(missing: Array, wanted: Array, share: float) -> Array:
+def exceeds(missing: Array, wanted: Array, share: float, tail: float = TAIL) -> Array:
     """Whether more than that share is missing, beyond what chance explains."""
-    least, _ = rate_interval(missing / wanted, 1 / wanted, TAIL / missing.size)
+    least, _ = rate_interval(missing / wanted, 1 / wanted, tail / missing.size)
     return least > share

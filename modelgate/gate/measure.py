@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,19 +12,22 @@ import polars as pl
 from modelgate.engine.counts import Counts
 from modelgate.engine.reducer import Plan, ask, both, together
 from modelgate.engine.sums import count_rows
-from modelgate.engine.terms import Array, Column, Term
+from modelgate.engine.terms import Array, Column
 from modelgate.engine.view import View
 from modelgate.errors import listed
 from modelgate.gate.losses import Losses, find_losses
 from modelgate.gate.stretches import allow_for_runs
 from modelgate.inference.estimate import Doubt, Estimate, Reason
 from modelgate.inference.interval import Interval, with_interval
-from modelgate.inference.paired import difference, p_value
+from modelgate.inference.paired import difference, p_value, unpaired_difference
 from modelgate.metrics.naive import naive_view
 from modelgate.policy.model import Check, Rule
 from modelgate.table.binding import Binding
 from modelgate.table.spelling import as_class, binary_class
 from modelgate.table.table import CheckRows
+
+if TYPE_CHECKING:
+    from modelgate.gate.periods import Periods
 
 T = TypeVar("T")
 Remark = TypeVar("Remark", Reason, Doubt)
@@ -66,6 +69,32 @@ class Measured:
     difference: Interval | None = None
     excess: Interval | None = None
     p_value: Array | None = None
+    # For a watch: its values in every period, for one class after another.
+    periods: tuple[Periods, ...] = ()
+
+    @property
+    def decisive(self) -> Interval:
+        """The interval whose width counts against the bar."""
+        return self.excess or self.model
+
+    def take(self, index: Array) -> Measured:
+        parts = (self.reference, self.difference, self.excess)
+        reference, difference, excess = (part and part.take(index) for part in parts)
+        sizes = Sizes(*(counts[index] for counts in self.sizes))
+        p = None if self.p_value is None else self.p_value[index]
+        return Measured(None, sizes, self.model.take(index), reference, difference, excess, p)
+
+    def compared(self, rule: Rule) -> Measured:
+        """With the difference from its reference, which is unpaired unless the rows have given it."""
+        if not self.reference or self.difference:
+            return self
+        factors = np.ones_like(self.model.value), bar_factor(rule, self.reference.value)
+        plain, excess = (unpaired_difference(self.model, self.reference, factor) for factor in factors)
+        return replace(self, difference=plain, excess=excess)
+
+
+# Measures one class, or the whole problem, from the model's view and the baseline's.
+Measuring = Callable[[CheckRows, View, View | None], Plan[Measured]]
 
 
 def notes_on(check: Check, measured: Measured) -> list[str]:
@@ -84,11 +113,11 @@ def bar_factor(rule: Rule, reference: Array) -> Array:
     return 1 + rule.bar * np.sign(reference) if rule.relative else np.ones_like(reference)
 
 
-def measure(rows: CheckRows, max_missing: float = 0.0) -> Plan[Measured]:
+def measure(rows: CheckRows, max_missing: float = 0.0, how: Measuring | None = None) -> Plan[Measured]:
+    how = how or measure_at_once
     check, view = rows.reading.check, rows.model
     baseline = rows.baseline and replace(rows.baseline, rival=view)
-    wanted, time = check.rule.call["class"], Column(rows.reading.order.key) if rows.reading.order else None
-    classes = rows.classes
+    wanted, classes = check.rule.call["class"], rows.classes
     if rows.reading.model.other_class:
         classes = _two_classes(rows.classes, wanted)
         view = _with_other_class(view, rows.reading.model, classes)
@@ -96,11 +125,10 @@ def measure(rows: CheckRows, max_missing: float = 0.0) -> Plan[Measured]:
             baseline = _with_other_class(baseline, rows.reading.baseline, classes)
     names = classes if wanted == "each" else as_class(pl.Series([wanted])).to_list() if wanted else []
     if wanted is None:
-        plans = [_measure(check, view, baseline, time)]
+        plans = [how(rows, view, baseline)]
     elif names and names[0] in view.classes:
         plans = [
-            _measure(check, replace(view, focus=name), baseline and replace(baseline, focus=name), time)
-            for name in names
+            how(rows, replace(view, focus=name), baseline and replace(baseline, focus=name)) for name in names
         ]
     else:
         names, plans = [], [_no_such_class(wanted, view)]
@@ -145,7 +173,10 @@ def _with_threshold_negated(measured: Measured) -> Measured:
 
 def _no_such_class(wanted: str, view: View) -> Plan[Measured]:
     rows = yield from ask(count_rows(view.selection))
-    why = f'there is no class "{wanted}"; there are {listed(view.classes, 10)}'
+    return undefined(rows, f'there is no class "{wanted}"; there are {listed(view.classes, 10)}')
+
+
+def undefined(rows: Array, why: str) -> Measured:
     absent = Estimate(np.full(len(rows), np.nan)).unless(np.full(len(rows), True), why)
     return Measured(None, Sizes.of(rows), Interval(absent))
 
@@ -159,7 +190,8 @@ def _with_losses(measured: Measured, losses: Losses, class_name: str) -> Measure
     return replace(measured, sizes=sizes, model=replace(measured.model, estimate=estimate))
 
 
-def _measure(check: Check, view: View, baseline: View | None, time: Term | None) -> Plan[Measured]:
+def measure_at_once(rows: CheckRows, view: View, baseline: View | None) -> Plan[Measured]:
+    check, time = rows.reading.check, rows.reading.order and Column(rows.reading.order.key)
     rule, call = check.rule, check.rule.call
     if time:
         view, baseline = replace(view, paired=True), baseline and replace(baseline, paired=True)
@@ -172,7 +204,7 @@ def _measure(check: Check, view: View, baseline: View | None, time: Term | None)
         baseline = yield from naive_view(view, call)
     models = [view] if baseline is None else [view, baseline]
     estimates, sizes = yield from both(
-        together(call.metric.measure(own, call) for own in models), _sizes(check, view)
+        together(call.metric.measure(own, call) for own in models), sizes_of(check, view)
     )
     if baseline is None or rule.across or not all(each.influence for each in estimates):
         bounds = yield from together(map(in_time, map(with_interval, estimates), models))
@@ -187,7 +219,7 @@ def _measure(check: Check, view: View, baseline: View | None, time: Term | None)
     return Measured(None, sizes, own, Interval(reference), plain, excess, p_value(plain))
 
 
-def _sizes(check: Check, view: View) -> Plan[Sizes]:
+def sizes_of(check: Check, view: View) -> Plan[Sizes]:
     if not check.min_class_rows:
         return Sizes.of((yield from ask(count_rows(view.selection))))
     many = bool(view.classes) and view.focus is None
@@ -208,6 +240,7 @@ def _stack(parts: Sequence[Measured], slices: pl.DataFrame) -> Measured:
         _if_given(_stack_bounds, [part.difference for part in parts]),
         _if_given(_stack_bounds, [part.excess for part in parts]),
         _if_given(np.concatenate, [part.p_value for part in parts]),
+        tuple(periods for part in parts for periods in part.periods),
     )
 
 

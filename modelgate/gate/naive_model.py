@@ -12,7 +12,7 @@ import numpy as np
 from modelgate.engine.reducer import Engine, Plan, together
 from modelgate.gate.judge import Bar
 from modelgate.gate.measure import measure
-from modelgate.gate.outcomes import conclude
+from modelgate.gate.outcomes import Setting, conclude
 from modelgate.metrics.definition import FINITE
 from modelgate.metrics.naive import Constants, with_constants
 from modelgate.table.table import CheckRows, Table
@@ -24,8 +24,10 @@ def _blocking(table: Table) -> list[CheckRows]:
     checks = [c for c in table.checks if c.severity == "error" and task.outputs_read(c.rule.call)]
     for check in checks:
         call = check.rule.call
-        if check.rule.reference in ("baseline", "previous") or not (
-            call.metric.naive or "decision" in call.reads
+        if (
+            check.watch
+            or check.rule.reference not in (None, "naive")
+            or not (call.metric.naive or "decision" in call.reads)
         ):
             return []
     if any(table.checks[check].reading.model.other_class for check in checks):
@@ -74,7 +76,7 @@ def that_passes(table: Table, engine: Engine, found: Sequence[Constants], today:
         passes = 0
         for rows in blocking:
             measured = engine.run(measure(_as_constant(rows, constants), table.policy.max_missing))
-            if not (outcome := conclude(rows.reading.check, measured, today)).holds:
+            if not (outcome := conclude(rows.reading.check, measured, Setting(today))).holds:
                 return False
             passes += outcome.status != "waived"
         # A rule that is waived holds without being met.

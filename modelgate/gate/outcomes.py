@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,12 +13,12 @@ import polars as pl
 from modelgate.engine.terms import Array
 from modelgate.errors import BadData, DataError, did_you_mean
 from modelgate.gate.judge import judge
-from modelgate.gate.measure import Measured, Sizes, bar_factor
+from modelgate.gate.measure import Measured, Sizes
 from modelgate.gate.naming import measure_name, outcome_of
 from modelgate.gate.results import Results, unmeasured
+from modelgate.gate.watch import AlarmBudget, judge_watch
 from modelgate.inference import across
 from modelgate.inference.interval import Interval
-from modelgate.inference.paired import unpaired_difference
 from modelgate.policy.model import Check, Slice
 from modelgate.report.outcome import Outcome
 from modelgate.table.numbering import order_of, places, sorted_names
@@ -31,13 +32,23 @@ Previous = Callable[[str, pl.DataFrame | None], Interval]
 Listing = tuple[pl.DataFrame, pl.DataFrame]
 
 
-def conclude(check: Check, measured: Measured, today: date, previous: Previous | None = None) -> Outcome:
-    return _Conclusion(check, measured, today, previous).outcome()
+class Setting(NamedTuple):
+    """What a check is judged in, beside its own measurements."""
+
+    today: date
+    previous: Previous | None = None
+    budget: AlarmBudget | None = None
+    # How many columns its pattern stands for.
+    columns: int = 1
+
+
+def conclude(check: Check, measured: Measured, setting: Setting) -> Outcome:
+    return _Conclusion(check, measured, setting).outcome()
 
 
 class _Conclusion:
-    def __init__(self, check: Check, measured: Measured, today: date, previous: Previous | None) -> None:
-        self.check, self.measured, self.today, self.previous = check, measured, today, previous
+    def __init__(self, check: Check, measured: Measured, setting: Setting) -> None:
+        self.check, self.measured, self.setting = check, measured, setting
         self.slices = measured.slices
         # A slice that lost its rows is not a small slice. Any of them might have been of the rarer class.
         sizes = measured.sizes
@@ -78,15 +89,16 @@ class _Conclusion:
         return self._assemble(whole, [self._listed(self._judge(measured), shown), *absent])
 
     def _judge(self, measured: Measured) -> Results:
-        rule = self.check.rule
-        if rule.reference == "previous":
-            assert self.previous is not None
-            measured = replace(measured, reference=self.previous(measure_name(self.check), measured.slices))
-        if measured.reference and not measured.difference:
-            factors = np.ones_like(measured.model.value), bar_factor(rule, measured.reference.value)
-            difference, excess = (unpaired_difference(measured.model, measured.reference, f) for f in factors)
-            measured = replace(measured, difference=difference, excess=excess)
-        return judge(self.check, measured, 1 if measured.slices is None else max(int(self.judged.sum()), 1))
+        check, setting = self.check, self.setting
+        if check.rule.reference == "previous":
+            assert setting.previous is not None
+            measured = replace(measured, reference=setting.previous(measure_name(check), measured.slices))
+        measured = measured.compared(check.rule)
+        if check.watch:
+            assert setting.budget is not None
+            return judge_watch(check, measured, setting.budget)
+        slices = 1 if measured.slices is None else max(int(self.judged.sum()), 1)
+        return judge(check, measured, slices * setting.columns)
 
     def _listed(self, results: Results, shown: Array) -> Listing:
         assert self.slices is not None
@@ -132,8 +144,8 @@ class _Conclusion:
         return self._judge(Measured(None, sizes, combine(measured.model, chosen), reference))
 
     def _against(self, to: Slice, slices: pl.DataFrame) -> tuple[Measured, Array]:
-        found = np.flatnonzero(_matching(slices, to))
-        if not found.size:
+        found = places(_frame([to], slices.columns), slices)
+        if found[0] < 0:
             names = [_describe(row) for row in slices.head(1000).iter_rows()]
             hint = f"The slices are: {'; '.join(names[:20])}.{did_you_mean(_describe(to), names)}"
             problem = (
@@ -150,11 +162,16 @@ class _Conclusion:
         return replace(self.measured, model=replace(model, estimate=estimate), reference=reference), found
 
     def _waive(self, results: Results, slices: pl.DataFrame | None) -> None:
-        for waiver in self.check.waivers:
-            if self.today <= waiver.until and (waiver.slice is None or slices is not None):
-                covered = True if waiver.slice is None or slices is None else _matching(slices, waiver.slice)
-                failing = results.are("fail", "undefined", "inconclusive")
-                results.mark(covered & failing, "waived", f"until {waiver.until}: {waiver.reason}")
+        waivers = [waiver for waiver in self.check.waivers if self.setting.today <= waiver.until]
+        named = [waiver.slice for waiver in waivers if waiver.slice is not None]
+        found = iter(places(_frame(named, slices.columns), slices) if named and slices is not None else ())
+        failing = results.are("fail", "undefined", "inconclusive")
+        for waiver in waivers:
+            covered = (
+                failing if waiver.slice is None else failing & (np.arange(len(failing)) == next(found, -1))
+            )
+            results.mark(covered, "waived", f"until {waiver.until}: {waiver.reason}")
+            failing = failing & ~covered
 
     def _assemble(self, whole: Results | None, parts: Sequence[Listing]) -> Outcome:
         if whole:
@@ -177,9 +194,3 @@ def _describe(values: Slice) -> str:
 def _frame(values: Sequence[Slice], keys: Sequence[str]) -> pl.DataFrame:
     columns = (as_name(pl.Series(own, dtype=pl.String)) for own in zip(*values, strict=True))
     return pl.DataFrame(dict(zip(keys, columns, strict=True)))
-
-
-def _matching(slices: pl.DataFrame, wanted: Slice) -> Array:
-    named = _frame([wanted], slices.columns)
-    matches = [slices[column.name].alias("").eq_missing(column[0]).to_numpy() for column in named]
-    return np.asarray(np.all(matches, axis=0))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
@@ -15,17 +15,24 @@ from modelgate.engine.memory import within_memory
 from modelgate.engine.reducer import Engine, Plan, both, together
 from modelgate.errors import BadData, PolicyError, Problem
 from modelgate.gate import guards, naive_model
-from modelgate.gate.measure import measure, notes_on
+from modelgate.gate.measure import Measured, measure, notes_on
 from modelgate.gate.naming import outcome_of
-from modelgate.gate.outcomes import Previous, conclude
+from modelgate.gate.outcomes import Previous, Setting, conclude
+from modelgate.gate.patterns import Expansion, expand, measurable
+from modelgate.gate.periods import ByPeriod
+from modelgate.gate.reference_bars import ReferenceBars
 from modelgate.gate.results import unmeasured
+from modelgate.gate.watch import AlarmBudget
 from modelgate.policy.model import Check, Policy
 from modelgate.policy.resolved import resolved
+from modelgate.policy.rules import has_pattern, reads_reference
 from modelgate.readers.open import describe, same_source
+from modelgate.readers.source import Source
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
-from modelgate.table.given import Given, released
-from modelgate.table.planner import make_plan
+from modelgate.table.given import Given, expected_names, released
+from modelgate.table.planner import open_model, plan_opened
+from modelgate.table.roles import Model
 from modelgate.table.table import Table
 
 T = TypeVar("T")
@@ -54,14 +61,29 @@ def run(
     try:
         # Zero denominators and overflow give NaN or infinity, which end as an undefined check.
         with np.errstate(all="ignore"), within_memory(), released(given) as given:
-            plan = make_plan(policy, checks, given, now)
-            drifts = any("reference" in check.rule.call.reads for check in checks)
-            reference = given.open(given.drift_from, policy) if drifts else None
+            model, data, labels = open_model(policy, given)
+            reference = _open_reference(given, checks, model)
+            expansions = expand(checks, model, reference)
+            plain = measurable(checks, expansions)
+            plan = plan_opened(model, plain, given, now, data, labels)
             files = [*plan.files, *(reference.files if reference else ())]
-            table = validate(plan, reference)
-            return Run(_gate(report, table, given, previous), files, table)
+            table = validate(
+                plan, reference if any("reference" in c.rule.call.reads for c in plain) else None
+            )
+            bars = None
+            if reference and any(check.rule.reference == "reference" for check in plain):
+                bars = ReferenceBars(table, reference, now)
+            return Run(_gate(report, table, given, previous, expansions, bars), files, table)
     except BadData as bad:
         return Run(invalid(report, bad), files)
+
+
+def _open_reference(given: Given, checks: Sequence[Check], model: Model) -> Source | None:
+    if not any(reads_reference(check.rule) for check in checks):
+        return None
+    # Headers are matched to the names that are expected, and a pattern expects the data's.
+    matched = model.source.columns if any(has_pattern(check.rule) for check in checks) else ()
+    return given.opener(given.drift_from, [*expected_names(model.policy), *matched], model.policy.read)
 
 
 def blank_report(policy: Policy, given: Given, now: datetime) -> Report:
@@ -100,18 +122,21 @@ def _problems(
                 f"{text} needs earlier runs. Give --history DIR; the first time, --first-run too.",
                 check.location,
             )
-        if "reference" in check.rule.call.reads and given.drift_from is None:
+        if reads_reference(check.rule) and given.drift_from is None:
             yield Problem(f"{text} needs a table to compare with. Give --drift-from FILE.", check.location)
 
 
-def judge_all(
-    report: Report, table: Table, engine: Engine, beside: Plan[T], previous: Previous | None = None
-) -> tuple[Report, dict[Check, Outcome], T]:
-    """The report with the table's facts, each check's outcome, and what shared the passes `beside` them."""
-    plans = together(measure(rows, table.policy.max_missing) for rows in table.checks.values())
+def measure_all(
+    report: Report, table: Table, engine: Engine, beside: Plan[T]
+) -> tuple[Report, dict[Check, Measured], T]:
+    """The report with the table's facts, each check's values, and what shared the passes `beside` them."""
+    policy, by_period = table.policy, ByPeriod(table.policy)
+    plans = together(
+        measure(rows, policy.max_missing, by_period if check.watch else None)
+        for check, rows in table.checks.items()
+    )
     results, found = engine.run(both(plans, beside))
     measured = dict(zip(table.checks, results, strict=True))
-    outcomes = {check: conclude(check, own, report.time.date(), previous) for check, own in measured.items()}
     notes = [*table.notes, *(note for check, own in measured.items() for note in notes_on(check, own))]
     decisions = (
         r.reading.model.decisions for c, r in table.checks.items() if c.rule.call["threshold"] is None
@@ -122,19 +147,38 @@ def judge_all(
         decisions=next(filter(None, decisions), None),
         notes=tuple(dict.fromkeys(notes)),
     )
-    return facts, outcomes, found
+    return facts, measured, found
 
 
-def _gate(report: Report, table: Table, given: Given, previous: Previous | None) -> Report:
+def _gate(
+    report: Report,
+    table: Table,
+    given: Given,
+    previous: Previous | None,
+    expansions: Mapping[Check, Expansion],
+    bars: ReferenceBars | None,
+) -> Report:
     policy, engine, today = table.policy, Engine(), report.time.date()
     beside = both(
         both(guards.constant_output(table), guards.same_as_baseline(table)), naive_model.candidates(table)
     )
-    report, judged, ((constant, unchanged), naive) = judge_all(report, table, engine, beside, previous)
-    outcomes = [judged.get(check) or _first_run(check, report.rows) for check in policy.checks]
-    report = replace(report, outcomes=(*outcomes, *filter(None, [constant])))
+    report, measured, ((constant, unchanged), naive) = measure_all(report, table, engine, beside)
+    if bars:
+        measured = {check: bars.beside(check, own) for check, own in measured.items()}
+    setting = Setting(today, previous, AlarmBudget.of(policy.false_alarms, measured))
+
+    def outcome(check: Check) -> Outcome:
+        if check in expansions:
+            return expansions[check].conclude(measured, setting, report.rows)
+        return (
+            conclude(check, measured[check], setting) if check in measured else _first_run(check, report.rows)
+        )
+
+    report = replace(report, outcomes=(*map(outcome, policy.checks), *filter(None, [constant])))
 
     notes = [*report.notes, *_expired_waivers(policy.checks, today), *_unused(policy, given)]
+    notes += [note for expansion in expansions.values() for note in expansion.notes()]
+    notes += bars.notes() if bars else []
     if unchanged:
         notes.append("the baseline's predictions are identical to the model's")
     if report.passed and not constant and (model := naive_model.that_passes(table, engine, naive, today)):
@@ -146,7 +190,7 @@ def _unused(policy: Policy, given: Given) -> Iterator[str]:
     rules = [check.rule for check in policy.checks]
     if given.baseline is not None and not any(rule.reference == "baseline" for rule in rules):
         yield "no rule compares with the baseline, so it was not read"
-    if given.drift_from is not None and not any("reference" in rule.call.reads for rule in rules):
+    if given.drift_from is not None and not any(reads_reference(check.rule) for check in policy.checks):
         yield "no rule measures drift, so the table to drift from was not read"
 
 

@@ -42,6 +42,27 @@ class Interval:
         """The ends that each miss with probability `tail`. An exact value is both of its own ends."""
         return (self.value, self.value) if self.ends is None else self.ends(tail)
 
+    def take(self, index: Array) -> Interval:
+        """Some of the slices, in another order. Rows can no longer be traced to it."""
+        own, size = self.estimate, len(self.value)
+
+        def ends(tail: float) -> tuple[Array, Array]:
+            low, high = self.at(tail)
+            return low[index], high[index]
+
+        def taken(remarks: Any) -> Any:
+            return tuple(each._replace(slices=np.broadcast_to(each.slices, size)[index]) for each in remarks)
+
+        estimate = Estimate(
+            own.value[index],
+            taken(own.undefined),
+            doubts=taken(own.doubts),
+            shown=own.shown,
+            threshold=None if own.threshold is None else own.threshold[index],
+            notes=own.notes,
+        )
+        return Interval(estimate, self.ends and ends, None if self.variance is None else self.variance[index])
+
 
 def with_interval(estimate: Estimate, *, by_stratum: bool = False) -> Plan[Interval]:
     """`by_stratum` keeps the power sums of each stratum apart, as `p_value` needs them."""

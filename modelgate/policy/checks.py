@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Mapping
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from modelgate.errors import Location, Problem
@@ -11,11 +12,12 @@ from modelgate.policy.calls import find_metrics
 from modelgate.policy.document import Node
 from modelgate.policy.grammar import RuleSyntax, looks_like_rule, parse_rule
 from modelgate.policy.model import Check, Rule, Slice, Waiver
-from modelgate.policy.rules import bind_rule
+from modelgate.policy.rules import bind_rule, has_pattern
 from modelgate.policy.values import Mistake, quoted
 from modelgate.tasks import registry as tasks
 from modelgate.tasks.base import Task
 
+WATCHED = timedelta(days=365)
 _NEED_SLICES = ("min_rows", "min_class_rows", "expect")
 
 
@@ -88,6 +90,7 @@ def _check(
     rule: Rule, parsed: ParsedCheck, options: dict[str, Any], task: Task, problems: list[Problem]
 ) -> Check:
     keys = [*map(str, options.get("by", ())), *(["class"] if rule.call["class"] == "each" else [])]
+    keys += ["column"] * has_pattern(rule)
 
     def report(message: object, *path: str | int) -> None:
         problems.append(Problem(f"{path[0]}: {message}", parsed.node.at(*path).location))
@@ -108,6 +111,9 @@ def _check(
             report(f"{rule.across} has one result for all slices, so leave out the slice.", "waiver", n)
         named = slice_at(waiver["slice"], "waiver", n, "slice") if "slice" in waiver else None
         waivers.append(Waiver(waiver["until"], waiver["reason"], named, waiver.get("approved_by")))
+    if "watch" in options:
+        # A watch asks for evidence against the bar, and never for proof that it is met.
+        options = {"last": WATCHED, **options, "confidence": None}
     if rule.across and not keys:
         raise Mistake(f'{rule.across} compares slices, so it needs "by", as in {{check: ..., by: region}}.')
     if rule.to:

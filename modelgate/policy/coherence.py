@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from modelgate.policy.inherit import KeyPath
 from modelgate.policy.model import Check, Columns, Policy
@@ -12,6 +13,7 @@ from modelgate.tasks.base import Task, needs_role
 
 # Roles that are easily taken for one another.
 _SIMILAR_ROLES = (("label", "labels", "target"), ("score", "scores", "prediction"))
+_LONGEST = {"hour": timedelta(hours=1), "day": timedelta(1), "week": timedelta(7), "month": timedelta(31)}
 
 
 def setting_faults(policy: Policy) -> Iterator[tuple[KeyPath, str]]:
@@ -35,7 +37,11 @@ def check_faults(policy: Policy, check: Check) -> Iterator[str]:
     rule, metric = check.rule, check.rule.call.metric
     yield from policy.task.faults(policy, check)
     if check.last and "time" not in policy.columns:
-        yield needs_role("last", "time")
+        yield needs_role("watch" if check.watch else "last", "time")
+    if check.watch:
+        yield from _watch_faults(check)
+    if rule.reference == "reference" and "reference" in rule.call.reads:
+        yield f"{metric.name} compares with the reference already. Give it a number as its bar."
     if rule.reference in ("baseline", "naive") and not _reads_model(policy.task, check):
         yield f"{metric.name} reads no output of a model, so it cannot be compared with {rule.reference}."
         return
@@ -52,6 +58,22 @@ def check_faults(policy: Policy, check: Check) -> Iterator[str]:
     for feature, (used, refusal) in refusals.items():
         if used and feature in metric.cannot:
             yield f"{metric.name} {refusal}"
+
+
+def _watch_faults(check: Check) -> Iterator[str]:
+    rule, metric = check.rule, check.rule.call.metric
+    if metric.exact or "confidence" in metric.cannot:
+        yield f"{metric.name} has no interval, so it cannot be watched. Check its newest rows with last: 1d."
+    elif "by" in metric.cannot:
+        yield f"{metric.name} cannot be sliced, so it cannot be watched period by period."
+    if rule.reference == "previous":
+        yield "A watch needs a fixed bar, and previous follows a model down. Use a number, or reference."
+    if rule.across:
+        yield f"{rule.across} cannot be watched. Watch {rule.call} itself, with the same by."
+    if periods := [str(key) for key in check.by if key.period]:
+        yield f"A watch goes through time by itself, so it cannot be sliced by {periods[0]}."
+    if check.watch and check.last and check.last < 2 * _LONGEST[check.watch]:
+        yield f"A watch reads whole periods only, so its last must span at least two {check.watch}s."
 
 
 def _reads_model(task: Task, check: Check) -> bool:

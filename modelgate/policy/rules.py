@@ -22,6 +22,8 @@ def bind_rule(syntax: RuleSyntax, task: Task) -> Rule:
     rule = Rule("", call, syntax.operator, 0.0, across=syntax.across, to=syntax.to)
     if rule.across == "ratio" and call.metric.limits[0] < 0:
         raise Mistake(f"{call.metric.name} can be negative, so its ratio has no meaning. Use gap instead.")
+    if rule.across and has_pattern(rule):
+        raise Mistake(f"{rule.across} compares the slices of one column. Name the column.")
     if syntax.operator == "between":
         low, high = (_bar(rule, text) for text in syntax.bars)
         if low > high:
@@ -38,6 +40,15 @@ def subject(rule: Rule) -> str:
     """The left side of the rule."""
     to = f", to={spell_slice(rule.to)}" if rule.to else ""
     return f"{rule.across}({rule.call}{to})" if rule.across else str(rule.call)
+
+
+def has_pattern(rule: Rule) -> bool:
+    """Whether its `column=` stands for several columns."""
+    return rule.call.metric.column_type is not None and "*" in (rule.call["column"] or "")
+
+
+def reads_reference(rule: Rule) -> bool:
+    return rule.reference == "reference" or "reference" in rule.call.reads
 
 
 def limits(rule: Rule) -> tuple[float, float]:

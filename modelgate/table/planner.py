@@ -39,6 +39,13 @@ def open_model(policy: Policy, given: Given) -> tuple[Model, Source, Source | No
 
 def make_plan(policy: Policy, checks: Sequence[Check], given: Given, now: datetime) -> TablePlan:
     model, data, labels = open_model(policy, given)
+    return plan_opened(model, checks, given, now, data, labels)
+
+
+def plan_opened(
+    model: Model, checks: Sequence[Check], given: Given, now: datetime, data: Source, labels: Source | None
+) -> TablePlan:
+    policy = model.policy
     compares = any(check.rule.reference == "baseline" for check in checks)
     other = given.open(given.baseline, policy) if compares and given.baseline is not None else None
     if other and other.name == data.name and not other.files:

@@ -45,6 +45,10 @@ class Program:
         """The name of its Boolean column."""
         return self._add(column, "condition", self._compiler.truth)
 
+    def type_of(self, column: Derived) -> str:
+        """Such as number, text or time."""
+        return self._compiler.operand(column, self._operands).type
+
     def run(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The batch with the results added."""
         return self._steps.run(frame, self._results)

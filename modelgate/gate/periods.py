@@ -1,0 +1,324 @@
+"""Measures a watched check in each period, or in pools of periods where one holds too little."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from modelgate.engine.counts import Counts
+from modelgate.engine.grouped import Members
+from modelgate.engine.reducer import Batches, Need, Plan, ask, both, together
+from modelgate.engine.sums import Extremes, count_rows
+from modelgate.engine.terms import Array, Column
+from modelgate.engine.view import Selection, View
+from modelgate.errors import BadData, DataError
+from modelgate.gate.losses import exceeds
+from modelgate.gate.measure import Measured, measure_at_once, sizes_of
+from modelgate.inference.estimate import Reason
+from modelgate.inference.interval import FEWEST_UNITS
+from modelgate.metrics.classes import is_binary
+from modelgate.metrics.means import groups_of
+from modelgate.policy.model import Check, Policy, WatchPeriod
+from modelgate.table.table import CheckRows
+
+MOST_CELLS = 5_000_000
+# A slice has fallen silent if it should have had this many rows or units: by chance, once in a million.
+SILENCE = 14
+_SECONDS = {"hour": 3600, "day": 86400, "week": 7 * 86400}
+# 1970 began on a Thursday, and weeks begin on a Monday.
+_FIRST_MONDAY = 4 * 86400
+_STOPPED = "its rows have stopped: the newest is older than the longest earlier gap plus one {}"
+_DRIED_UP = "its rows go on, but no longer hold what the metric counts, such as positives"
+_LOST = "more of the last {}'s rows are missing than max_missing allows"
+_CELL, _TIME, _POOL = "\x1fcell", "\x1ftime of cell", "\x1fpool"
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Periods are numbered from 1. Number 0 and the last hold the rows on either side of the whole ones."""
+
+    period: WatchPeriod
+    # The start of each whole period, and then the end of the last, in seconds.
+    edges: tuple[float, ...]
+    # Rows are due up to here.
+    due: float
+
+    @classmethod
+    def of(cls, period: WatchPeriod, first: float, due: float) -> Calendar:
+        if period == "month":
+            ends = np.array([first, due]).astype("datetime64[s]").astype("datetime64[M]")
+            edges = np.arange(ends[0], ends[1] + 1).astype("datetime64[s]").astype(float)
+        else:
+            length = _SECONDS[period]
+            edges = np.arange(first - (first - _FIRST_MONDAY) % length, due + length, length)
+        return cls(period, tuple(edges[(first <= edges) & (edges <= due)].tolist()) or (due,), due)
+
+    @property
+    def count(self) -> int:
+        return len(self.edges) + 1
+
+    def numbers(self, times: Array) -> Any:
+        if self.period == "month":
+            return np.searchsorted(self.edges, np.fmax(times, -np.inf), "right")
+        # Dividing is several times quicker than searching.
+        numbers = (times - self.edges[0]) / _SECONDS[self.period] + 1
+        return np.fmin(np.fmax(numbers, 0), self.count - 1).astype(np.int32)
+
+    def name(self, number: int) -> str:
+        """As a time, such as 2026-04-07."""
+        start = datetime.fromtimestamp(self.edges[max(number, 1) - 1], UTC)
+        return start.strftime("%Y-%m-%dT%H:%MZ" if self.period == "hour" else "%Y-%m-%d")
+
+
+class Periods(NamedTuple):
+    """One check's cells. Each array is by period and slice, and a pool is in the cell of its last period."""
+
+    calendar: Calendar
+    cells: Measured
+    counted: Array
+    # The first period of each cell's pool, and whether that pool has enough units.
+    first: Array
+    is_full: Array
+    units: Array
+    # Whether the values are shares of `units` independent rows.
+    is_rate: bool
+
+
+class ByPeriod:
+    """Measures the watches of one table. Those with the same periods and slices share their passes."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._tables: dict[_Cells, Batches] = {}
+
+    def __call__(self, rows: CheckRows, view: View, baseline: View | None) -> Plan[Measured]:
+        """Each slice's newest value, with all its `periods`."""
+        check, grid = rows.reading.check, (yield from self._grid(rows, view))
+        calendar, shape = grid.calendar, (grid.calendar.count, grid.slices)
+        if grid not in self._tables:
+            self._tables[grid] = view.selection.table.map(grid)
+
+        def recut(selection: Selection) -> Selection:
+            return replace(selection, table=self._tables[grid], slice=_CELL, slice_count=math.prod(shape))
+
+        def measured_in(selection: Selection) -> Plan[Measured]:
+            own = replace(view, selection=selection)
+            cells = yield from measure_at_once(
+                rows, own, baseline and replace(baseline, selection=selection, rival=own)
+            )
+            return cells.compared(check.rule)
+
+        selection = recut(view.selection)
+        needs: list[Need] = [
+            Extremes(selection, Column(_TIME)),
+            *(count_rows(recut(each)) for each in rows.missing or ()),
+        ]
+        (cells, sizes), (times, *missing) = yield from both(
+            both(measured_in(selection), sizes_of(check, view)), together(map(ask, needs))
+        )
+        numbers, places = np.indices(shape)
+        by_period, is_whole = cells.sizes.rows.reshape(shape), (numbers > 0) & (numbers < calendar.count - 1)
+        last, is_full, is_rate, counts = numbers, np.full(shape, True), _is_rate(cells), []
+        if not is_rate:
+            counts = [
+                own.reshape(shape) for own in (yield from _unit_counts(replace(view, selection=selection)))
+            ]
+            last, is_full = _pools(counts)
+            if ((last != numbers) & (by_period > 0)).any():
+                pooled = selection.table.map(partial(_with_pools, (last * grid.slices + places).ravel()))
+                cells = yield from measured_in(replace(selection, table=pooled, slice=_POOL))
+
+        by_cell = cells.sizes.rows.reshape(shape) * is_whole
+        defined = np.all([each.estimate.defined for each in (cells.model, cells.reference) if each], axis=0)
+        counted, units = defined.reshape(shape) & (by_cell > 0), _units(cells).reshape(shape)
+        first = np.full(shape, calendar.count - 1)
+        np.minimum.at(first, (last, places), np.where(by_period > 0, numbers, first))
+
+        dried_up = [_dried_up(by_period * is_whole, own * is_whole) for own in counts]
+        dried_up.append(_dried_up(by_cell * is_full, np.where(counted & is_full, units, 0)))
+        reasons = [
+            Reason(
+                _stopped(calendar, by_period, *(own.reshape(shape) for own in times)),
+                _STOPPED.format(check.watch),
+            ),
+            Reason(by_cell.sum(axis=0) == 0, f"it has no rows in a whole {check.watch} yet"),
+            Reason(np.sum(dried_up, axis=0) > 0, _DRIED_UP),
+        ]
+        if missing:
+            # This is asked anew in each period, so chance gets far less room than in a check that runs once.
+            lost, wanted = (own.reshape(shape)[-2] for own in missing)
+            too_many = exceeds(lost, wanted, self._policy.max_missing, math.exp(-SILENCE))
+            reasons.insert(0, Reason(too_many, _LOST.format(check.watch)))
+
+        newest = cells.take(
+            _newest(np.where(counted.any(axis=0), counted, by_cell > 0)) * grid.slices + places[0]
+        )
+        estimate = replace(newest.model.estimate, undefined=(*reasons, *newest.model.estimate.undefined))
+        periods = Periods(calendar, cells, counted, first, is_full, units, is_rate)
+        return replace(
+            newest, sizes=sizes, model=replace(newest.model, estimate=estimate), periods=(periods,)
+        )
+
+    def _grid(self, rows: CheckRows, view: View) -> Plan[_Cells]:
+        check, time, selection = rows.reading.check, rows.reading.time, view.selection
+        assert check.watch
+        assert check.last
+        assert time
+        delay = self._policy.label_delay if rows.reading.scope.waits else None
+        due = view.now - (delay.total_seconds() if delay else 0)
+        calendar = Calendar.of(check.watch, due - check.last.total_seconds(), due)
+        _require_room(check, calendar.count * selection.slice_count)
+        by_query = (yield from _query_times(view, time.key)) if "query" in check.rule.call.reads else None
+        return _Cells(calendar, time.key, selection.slice, selection.slice_count, by_query)
+
+
+def _require_room(check: Check, cells: int) -> None:
+    if cells > MOST_CELLS:
+        problem = f"watching {check.rule.text} takes {cells:,} values, one for each slice and {check.watch}"
+        hint = f"At most {MOST_CELLS:,} fit. Use fewer slices, a longer period or a shorter `last`."
+        raise BadData(DataError(problem, hint=hint))
+
+
+class _QueryTimes(NamedTuple):
+    key: str
+    # As bytes, so that equal times are equal keys.
+    times: bytes
+
+
+def _query_times(view: View, time: str) -> Plan[_QueryTimes]:
+    """A query is as old as its newest row, and lies in that period whole."""
+    query = view["query"]
+    assert isinstance(query, Column)
+    whole = replace(view.selection, slice=None, slice_count=1)
+    groups = yield from ask(
+        groups_of(
+            replace(view, selection=whole, inputs={"query": query, "time": Column(time)}), "query", ["time"]
+        )
+    )
+    keys, newest = (np.concatenate(part) for part in zip(*groups.map(_newest_in_group), strict=True))
+    times = np.full(keys.max(initial=0) + 2, np.nan)
+    times[keys] = newest
+    return _QueryTimes(query.key, times.tobytes())
+
+
+def _newest_in_group(members: Members) -> tuple[Array, Array]:
+    return members.keys, np.fmax.reduceat(members["time"], members.starts)
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """The step that gives each row its cell."""
+
+    calendar: Calendar
+    time: str
+    slice: str | None
+    slices: int
+    by_query: _QueryTimes | None
+
+    def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
+        times = frame[self.time].to_numpy()
+        if self.by_query:
+            times = np.frombuffer(self.by_query.times).take(frame[self.by_query.key].to_numpy(), mode="clip")
+        # The period leads, so that cell i is in slice i % slices, which is how drift finds its reference.
+        cells = self.calendar.numbers(times) * self.slices + (
+            frame[self.slice].to_numpy() if self.slice else 0
+        )
+        return frame.with_columns(pl.Series(_CELL, cells), pl.Series(_TIME, times))
+
+
+def _with_pools(pools: Array, frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.Series(_POOL, pools.take(frame[_CELL].to_numpy())))
+
+
+def _is_rate(cells: Measured) -> bool:
+    """A share of plain rows is the one value whose variance is Bernoulli's, in steps of one row."""
+    influence, known = cells.model.estimate.influence, cells.model.estimate.defined
+    if cells.reference or not influence or influence.kind != "count" or cells.model.variance is None:
+        return False
+    value, trials = cells.model.value[known], _units(cells)[known]
+    return (
+        influence.selection.weight is None
+        and influence.selection.cluster is None
+        and np.allclose(cells.model.variance[known] * trials, value * (1 - value))
+        and np.allclose(value * trials, np.round(value * trials), rtol=1e-9)
+    )
+
+
+def _units(cells: Measured) -> Array:
+    """How many rows, clusters or queries each value rests on; for AUC, those of the rarer class."""
+    influence, powers = cells.model.estimate.influence, cells.model.powers
+    if influence is None:
+        return cells.sizes.rows
+    if influence.kind == "unbounded":
+        return cells.sizes.rows if powers is None else np.asarray(powers.units.sum(axis=1))
+    return np.asarray(
+        np.minimum(
+            (influence.limits[1] - influence.limits[0]) / (influence.step_down + influence.step_up),
+            cells.sizes.rows,
+        )
+    )
+
+
+def _unit_counts(view: View) -> Plan[list[Array]]:
+    """By cell, each thing that a pool needs enough of: the rows of either class, clusters, and queries."""
+    selection = view.selection
+    if is_binary(view) and ("label" in view.inputs or view.focus) and "query" not in view.inputs:
+        tally = yield from ask(Counts(selection, (view["label"],), (2,)))
+        counts = list(tally.dense(tally.rows).T)
+    else:
+        counts = [(yield from ask(count_rows(selection))) / (len(view.classes) if view.exclusive else 1)]
+    for group in filter(None, [selection.cluster, view.inputs.get("query")]):
+        tally = yield from ask(Counts(selection, (group,), (2**31,)))
+        counts.append(np.bincount(tally.index[0], minlength=selection.slice_count))
+    return counts
+
+
+def _pools(counts: Sequence[Array]) -> tuple[Array, Array]:
+    """For each cell, the last period of its pool; and whether the pool that ends there is full."""
+    by_period = np.stack(counts, axis=1)
+    is_full, held = np.full(counts[0].shape, True), np.zeros(by_period.shape[1:])
+    for period in range(1, len(by_period) - 1):
+        held += by_period[period]
+        is_full[period] = held.min(axis=0) >= FEWEST_UNITS - 1e-9
+        held[:, is_full[period]] = 0
+    # The newest pool may not be full yet. It ends with the last whole period.
+    ends = np.where(is_full, np.arange(len(by_period))[:, None], len(by_period) - 2)
+    return np.minimum.accumulate(ends[::-1], axis=0)[::-1], is_full
+
+
+def _newest(cells: Array) -> Array:
+    """Each slice's last period among these cells, or 0."""
+    return np.asarray((cells * np.arange(len(cells))[:, None]).max(axis=0))
+
+
+def _stopped(calendar: Calendar, rows: Array, oldest: Array, newest: Array) -> Array:
+    """Rows have stopped if the newest is older than the longest earlier gap and one more period."""
+    length = _SECONDS.get(calendar.period, 31 * 86400)
+
+    def has_stopped(oldest: Array, newest: Array) -> Array:
+        before = np.maximum.accumulate(newest, axis=0)
+        gaps = oldest[1:] - before[:-1]
+        longest = np.where(np.isfinite(gaps), gaps, 0).max(axis=0)
+        return np.asarray(np.isfinite(before[-1]) & (calendar.due - before[-1] > longest + length))
+
+    # A small slice has long gaps by chance, so it must also have missed rows while the others got theirs.
+    total, last = rows.sum(axis=1).cumsum(), _newest(rows > 0)
+    since_first = total[last] - np.append(0, total)[(rows > 0).argmax(axis=0)]
+    expected = rows.sum(axis=0) / since_first * (total[-1] - total[last])
+    stopped = has_stopped(oldest, newest) & (expected > SILENCE)
+    stopped |= has_stopped(oldest.min(axis=1, keepdims=True), newest.max(axis=1, keepdims=True))
+    return np.asarray(stopped)
+
+
+def _dried_up(rows: Array, units: Array) -> Array:
+    """Rows may go on while the metric has nothing to count, as precision has if nothing is flagged."""
+    total = rows.cumsum(axis=0)
+    until = np.take_along_axis(total, _newest(units > 0)[None], axis=0)[0]
+    return np.asarray(units.sum(axis=0) / until * (total[-1] - until) > SILENCE)

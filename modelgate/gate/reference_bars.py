@@ -1,0 +1,96 @@
+"""The bar `reference`: the same metric, measured on the table that drift is measured from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from modelgate.contract.validate import validate
+from modelgate.engine.reducer import Engine, together
+from modelgate.errors import BadData, DataError
+from modelgate.gate.measure import Measured, measure
+from modelgate.inference.interval import Interval
+from modelgate.metrics.drift import NO_REFERENCE
+from modelgate.policy.model import Check, Columns, Policy
+from modelgate.readers.source import Source
+from modelgate.table.numbering import places
+from modelgate.table.planner import plan_for
+from modelgate.table.roles import Model, model_of
+from modelgate.table.table import Table
+
+
+class ReferenceBars:
+    """Measures the reference for those of a table's checks that take their bar from it."""
+
+    def __init__(self, table: Table, source: Source, now: datetime) -> None:
+        checks = [check for check in table.checks if check.rule.reference == "reference"]
+        model = _model(table.policy, checks, source)
+        self._name, self._twins = source.name, {check: _twin(check, model) for check in checks}
+        try:
+            earlier = validate(plan_for(model, list(dict.fromkeys(self._twins.values())), now, source))
+            _require_same_decisions(table, earlier, self._twins)
+        except BadData as bad:
+            raise BadData(*(replace(e, source=e.source or source.name) for e in bad.errors)) from None
+        plans = (measure(rows, table.policy.max_missing) for rows in earlier.checks.values())
+        self._measured = dict(zip(earlier.checks, Engine().run(together(plans)), strict=True))
+
+    def beside(self, check: Check, measured: Measured) -> Measured:
+        """The data's results, each with the reference's value in the same slice."""
+        if check not in self._twins:
+            return measured
+        return replace(measured, reference=_in_slices(self._measured[self._twins[check]], measured))
+
+    def notes(self) -> Iterator[str]:
+        for check, twin in self._twins.items():
+            if dropped := [str(key) for key in check.by if key not in twin.by]:
+                yield f"{self._name} is not sliced by {', '.join(dropped)}, so those slices share a reference"
+
+
+def _model(policy: Policy, checks: Sequence[Check], source: Source) -> Model:
+    """The reference stands alone and is from another time, so neither `where` nor `label_delay` applies."""
+    bare = model_of(policy, source)
+    read = {name for check in checks for name in check.rule.call.reads}
+    lacking = [
+        role for role in ("weight", "cluster", "time") if not all(map(bare.holds, policy.columns.names(role)))
+    ]
+    dropped = {"id", *lacking} - ({"time"} if read & {"time", "series"} else set())
+    own = Policy(
+        (),
+        policy.task,
+        Columns({role: name for role, name in policy.columns.items() if role not in dropped}),
+        positive=policy.positive,
+        threshold=policy.threshold,
+        read=replace(policy.read, types={n: t for n, t in policy.read.types.items() if n in bare.available}),
+        derive=policy.derive,
+        max_missing=policy.max_missing,
+    )
+    return model_of(own, source)
+
+
+def _twin(check: Check, model: Model) -> Check:
+    by = tuple(key for key in check.by if not key.period and model.holds(key.column))
+    rule = replace(check.rule, reference=None)
+    return Check(rule, check.location, by=by, where=check.where, confidence=check.confidence)
+
+
+def _require_same_decisions(data: Table, earlier: Table, twins: Mapping[Check, Check]) -> None:
+    for check, twin in twins.items():
+        own, other = data.checks[check].reading.model.decisions, earlier.checks[twin].reading.model.decisions
+        if own != other:
+            problem = f"its decisions would come from {other}, and the data's come from {own}"
+            raise BadData(DataError(problem, hint="Map `prediction`, or set `threshold`, for both tables."))
+
+
+def _in_slices(earlier: Measured, measured: Measured) -> Interval:
+    count = len(measured.sizes.rows)
+    index = np.zeros(count, dtype=np.intp)
+    if earlier.slices is not None and measured.slices is not None and measured.slices.height:
+        index = places(pl.DataFrame([measured.slices[key] for key in earlier.slices.columns]), earlier.slices)
+    found = earlier.model.take(index)
+    absent = (index < 0) | (earlier.sizes.rows[index] == 0)
+    estimate = replace(found.estimate, undefined=()).unless(absent, NO_REFERENCE)
+    return replace(found, estimate=replace(estimate, undefined=estimate.undefined + found.estimate.undefined))
