@@ -16,6 +16,7 @@ from modelgate.engine.reducer import Engine, Plan, ask
 from modelgate.errors import BadData, DataError, InvalidData, Location, PolicyError
 from modelgate.gate.outcomes import Setting, conclude
 from modelgate.gate.patterns import expand, measurable
+from modelgate.gate.reference import ReferenceModel, needs_model
 from modelgate.gate.run import blank_report, invalid, measure_all
 from modelgate.metrics import registry
 from modelgate.metrics.definition import Call
@@ -167,7 +168,11 @@ def _validated(
             reference = None
             if given.drift_from is not None:
                 reference = given.open(given.drift_from, replace(policy, checks=tuple(checks)))
-            return validate(make_plan(policy, checks, given, now), reference), {}
+            drifts = any("reference" in check.rule.call.reads for check in checks)
+            table = validate(make_plan(policy, checks, given, now), reference if drifts else None)
+            if reference and any(map(needs_model, checks)):
+                table = ReferenceModel(table, reference, now).calibrating(table)
+            return table, {}
     except BrokenContract as broken:
         left_out = {check: error for check, error in broken.unmet.items() if check in optional}
         kept = [check for check in checks if check not in left_out]

@@ -20,7 +20,7 @@ from modelgate.gate.naming import outcome_of
 from modelgate.gate.outcomes import Previous, Setting, conclude
 from modelgate.gate.patterns import Expansion, expand, measurable
 from modelgate.gate.periods import ByPeriod
-from modelgate.gate.reference_bars import ReferenceBars
+from modelgate.gate.reference import ReferenceModel, needs_model
 from modelgate.gate.results import unmeasured
 from modelgate.gate.watch import AlarmBudget
 from modelgate.policy.model import Check, Policy
@@ -71,8 +71,9 @@ def run(
                 plan, reference if any("reference" in c.rule.call.reads for c in plain) else None
             )
             bars = None
-            if reference and any(check.rule.reference == "reference" for check in plain):
-                bars = ReferenceBars(table, reference, now)
+            if reference and any(map(needs_model, plain)):
+                bars = ReferenceModel(table, reference, now)
+                table = bars.calibrating(table)
             return Run(_gate(report, table, given, previous, expansions, bars), files, table)
     except BadData as bad:
         return Run(invalid(report, bad), files)
@@ -156,7 +157,7 @@ def _gate(
     given: Given,
     previous: Previous | None,
     expansions: Mapping[Check, Expansion],
-    bars: ReferenceBars | None,
+    bars: ReferenceModel | None,
 ) -> Report:
     policy, engine, today = table.policy, Engine(), report.time.date()
     beside = both(

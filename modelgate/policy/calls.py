@@ -5,6 +5,7 @@ from __future__ import annotations
 from modelgate.errors import did_you_mean
 from modelgate.metrics import registry
 from modelgate.metrics.definition import Argument, Call, Metric
+from modelgate.metrics.estimated import estimated
 from modelgate.policy import sql, values
 from modelgate.policy.grammar import CallSyntax
 from modelgate.policy.values import Mistake, quoted
@@ -40,7 +41,18 @@ def bind_call(syntax: CallSyntax, task: Task) -> Call:
     )
     if metric.refuse and (reason := metric.refuse(call)):
         raise Mistake(reason)
-    return call
+    return _estimated(call, task) if syntax.estimated else call
+
+
+def _estimated(call: Call, task: Task) -> Call:
+    metric = call.metric
+    if "positive" not in task.settings:
+        raise Mistake(f"estimated is for binary tasks, and the task here is {task}.")
+    if "label" not in call.reads:
+        raise Mistake(f"{metric.name} reads no label, so it needs no estimate.")
+    if metric.exact or "weight" in metric.cannot or call["class"] is not None:
+        raise Mistake(f"{call} cannot be estimated.")
+    return estimated(call)
 
 
 def _metric_for(syntax: CallSyntax, task: Task) -> Metric:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from modelgate.errors import Location, Problem
 from modelgate.metrics import registry
+from modelgate.metrics.estimated import EstimatedCall
 from modelgate.policy.calls import find_metrics
 from modelgate.policy.document import Node
 from modelgate.policy.grammar import RuleSyntax, looks_like_rule, parse_rule
@@ -111,13 +112,11 @@ def _check(
             report(f"{rule.across} has one result for all slices, so leave out the slice.", "waiver", n)
         named = slice_at(waiver["slice"], "waiver", n, "slice") if "slice" in waiver else None
         waivers.append(Waiver(waiver["until"], waiver["reason"], named, waiver.get("approved_by")))
-    if "watch" in options:
-        # A watch asks for evidence against the bar, and never for proof that it is met.
-        options = {"last": WATCHED, **options, "confidence": None}
     if rule.across and not keys:
         raise Mistake(f'{rule.across} compares slices, so it needs "by", as in {{check: ..., by: region}}.')
     if rule.to:
         _slice(rule.to, keys)
+    options = _implied(rule, options)
     passes = options.pop("inconclusive", None) == "pass"
     return Check(
         rule,
@@ -127,6 +126,15 @@ def _check(
         inconclusive_passes=passes,
         **options,
     )
+
+
+def _implied(rule: Rule, options: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(rule.call, EstimatedCall):
+        if options.get("severity") == "error":
+            raise Mistake("An estimate cannot see every failure, so it can only warn. Leave severity out.")
+        options = {**options, "severity": "warn"}
+    # A watch asks for evidence against the bar, and never for proof that it is met.
+    return {"last": WATCHED, **options, "confidence": None} if "watch" in options else options
 
 
 def _misfits(options: Mapping[str, Any], keys: list[str], task: Task) -> Iterator[tuple[str, str]]:

@@ -30,6 +30,7 @@ _SCORER = re.compile(
 class CallSyntax(NamedTuple):
     name: str
     arguments: dict[str, str]
+    estimated: bool = False
 
 
 class RuleSyntax(NamedTuple):
@@ -152,6 +153,10 @@ def _arguments(parts: list[str]) -> dict[str, str]:
 
 
 def _call(name: str, parts: list[str]) -> CallSyntax:
+    if name.lower() == "estimated":
+        if len(parts) != 1 or re.match(r"\w+\s*=|estimated\b", parts[0], re.IGNORECASE):
+            raise Mistake("estimated takes one metric, as in estimated(auc) or estimated(fbeta(beta=2)).")
+        return parse_call(parts[0])._replace(estimated=True)
     arguments = {key: _unquote(value) for key, value in _arguments(parts).items()}
     if (scorer := _SCORER.fullmatch(name)) and "average" not in arguments:
         return CallSyntax(scorer[1], arguments | {"average": scorer[2].lower().replace("ovr", "macro")})

@@ -9,6 +9,7 @@ from typing import cast, get_args
 
 from modelgate.errors import did_you_mean
 from modelgate.metrics.definition import Domain
+from modelgate.metrics.estimated import EstimatedCall
 from modelgate.policy import values
 from modelgate.policy.calls import bind_call
 from modelgate.policy.grammar import RuleSyntax, spell_slice
@@ -48,7 +49,8 @@ def has_pattern(rule: Rule) -> bool:
 
 
 def reads_reference(rule: Rule) -> bool:
-    return rule.reference == "reference" or "reference" in rule.call.reads
+    call = rule.call
+    return rule.reference == "reference" or "reference" in call.reads or isinstance(call, EstimatedCall)
 
 
 def limits(rule: Rule) -> tuple[float, float]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from modelgate.errors import BadData, DataError, PolicyError
+from modelgate.metrics.estimated import EstimatedCall
 from modelgate.policy.model import Check, Policy
 from modelgate.policy.sql import with_sources
 from modelgate.readers.open import same_source
@@ -171,10 +172,11 @@ class _Planner:
         waits = bool(policy.label_delay) and self._needs_labels(reading)
         tables = self._tables(own, compares=bool(other and other.model.side))
         scope = Scope(where, check.last, waits, tables, of_queries and bool(check.last or waits))
-        # Drift has no errors, and a mean over series has no order in time.
-        has_runs = check.confidence and not (
-            own.call.metric.exact or {"reference", "series"} & {*own.call.reads}
+        # Drift and estimates see no errors, and a mean over series has no order in time.
+        has_errors = not (
+            own.call.metric.exact or "reference" in own.call.reads or isinstance(own.call, EstimatedCall)
         )
+        has_runs = check.confidence and has_errors and "series" not in own.call.reads
         order = Input(time.name, "order") if time and has_runs else None
         return replace(reading, scope=scope, time=time if check.last or waits else None, order=order)
 

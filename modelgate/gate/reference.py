@@ -1,4 +1,4 @@
-"""The bar `reference`: the same metric, measured on the table that drift is measured from."""
+"""The model on the reference table, which gives the bar `reference` and calibrates estimates."""
 
 from __future__ import annotations
 
@@ -14,8 +14,11 @@ from modelgate.engine.reducer import Engine, together
 from modelgate.errors import BadData, DataError
 from modelgate.gate.measure import Measured, measure
 from modelgate.inference.interval import Interval
+from modelgate.metrics import registry
+from modelgate.metrics.definition import Call
 from modelgate.metrics.drift import NO_REFERENCE
-from modelgate.policy.model import Check, Columns, Policy
+from modelgate.metrics.estimated import EstimatedCall
+from modelgate.policy.model import Check, Columns, Policy, Rule
 from modelgate.readers.source import Source
 from modelgate.table.numbering import places
 from modelgate.table.planner import plan_for
@@ -23,20 +26,32 @@ from modelgate.table.roles import Model, model_of
 from modelgate.table.table import Table
 
 
-class ReferenceBars:
-    """Measures the reference for those of a table's checks that take their bar from it."""
+class ReferenceModel:
+    """The reference as a table of its own, for the checks that take a bar or a calibration from it."""
 
     def __init__(self, table: Table, source: Source, now: datetime) -> None:
-        checks = [check for check in table.checks if check.rule.reference == "reference"]
-        model = _model(table.policy, checks, source)
-        self._name, self._twins = source.name, {check: _twin(check, model) for check in checks}
+        model = _model(table.policy, [check for check in table.checks if needs_model(check)], source)
+        # What each check is on the reference.
+        self._twins = {c: _twin(c, model) for c in table.checks if c.rule.reference == "reference"}
+        self._calibrations = {
+            c: _calibration(c) for c in table.checks if isinstance(c.rule.call, EstimatedCall)
+        }
+        checks = list(dict.fromkeys([*self._twins.values(), *self._calibrations.values()]))
         try:
-            earlier = validate(plan_for(model, list(dict.fromkeys(self._twins.values())), now, source))
-            _require_same_decisions(table, earlier, self._twins)
+            self._name, self._table = source.name, validate(plan_for(model, checks, now, source))
+            _require_same_decisions(table, self._table, self._twins)
         except BadData as bad:
             raise BadData(*(replace(e, source=e.source or source.name) for e in bad.errors)) from None
-        plans = (measure(rows, table.policy.max_missing) for rows in earlier.checks.values())
-        self._measured = dict(zip(earlier.checks, Engine().run(together(plans)), strict=True))
+        plans = (measure(self._table.checks[twin], table.policy.max_missing) for twin in self._twins.values())
+        self._measured = dict(zip(self._twins.values(), Engine().run(together(plans)), strict=True))
+
+    def calibrating(self, table: Table) -> Table:
+        """The data's table, in which estimates see the reference's labels and scores."""
+        checks = dict(table.checks)
+        for check, twin in self._calibrations.items():
+            view = replace(checks[check].model, reference=self._table.checks[twin].model)
+            checks[check] = replace(checks[check], model=view)
+        return replace(table, checks=checks)
 
     def beside(self, check: Check, measured: Measured) -> Measured:
         """The data's results, each with the reference's value in the same slice."""
@@ -48,6 +63,10 @@ class ReferenceBars:
         for check, twin in self._twins.items():
             if dropped := [str(key) for key in check.by if key not in twin.by]:
                 yield f"{self._name} is not sliced by {', '.join(dropped)}, so those slices share a reference"
+
+
+def needs_model(check: Check) -> bool:
+    return check.rule.reference == "reference" or isinstance(check.rule.call, EstimatedCall)
 
 
 def _model(policy: Policy, checks: Sequence[Check], source: Source) -> Model:
@@ -73,8 +92,17 @@ def _model(policy: Policy, checks: Sequence[Check], source: Source) -> Model:
 
 def _twin(check: Check, model: Model) -> Check:
     by = tuple(key for key in check.by if not key.period and model.holds(key.column))
-    rule = replace(check.rule, reference=None)
+    call = check.rule.call
+    rule = replace(
+        check.rule, call=call.labelled if isinstance(call, EstimatedCall) else call, reference=None
+    )
     return Check(rule, check.location, by=by, where=check.where, confidence=check.confidence)
+
+
+def _calibration(check: Check) -> Check:
+    """A check that reads the labels and the scores."""
+    (auc,) = registry.find("auc")
+    return Check(Rule("auc", Call(auc), ">=", 0), check.location, where=check.where)
 
 
 def _require_same_decisions(data: Table, earlier: Table, twins: Mapping[Check, Check]) -> None:
