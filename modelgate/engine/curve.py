@@ -61,13 +61,14 @@ class Steps:
     @cached_property
     def slice(self) -> Any:
         """Each step's slice."""
-        return self._spread(self.slices)
+        return self.spread(self.slices)
 
     def of(self, per_slice: Array) -> Any:
         """Each step's entry in an array over slices."""
-        return self._spread(per_slice[self.slices])
+        return self.spread(per_slice[self.slices])
 
-    def _spread(self, own: Array) -> Any:
+    def spread(self, own: Array) -> Any:
+        """Each step's entry in an array over the slices of this piece."""
         return own[0] if len(own) == 1 else np.repeat(own, self._lengths)
 
     def reduce(self, values: Array, how: np.ufunc = np.add) -> Array:
@@ -85,7 +86,7 @@ class Steps:
     def sum_below(self, values: Array, later: float) -> Array:
         """Sums from each step to the end of its slice. Later pieces add `later` to the last slice."""
         sums = np.cumsum(values[::-1])[::-1]
-        return sums - self._spread(np.append(sums[self.starts[1:]], -later))  # type: ignore[no-any-return]
+        return sums - self.spread(np.append(sums[self.starts[1:]], -later))  # type: ignore[no-any-return]
 
 
 StepTerms = Callable[[Steps], Sequence[Array]]

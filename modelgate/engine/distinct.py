@@ -14,6 +14,9 @@ from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch
 from modelgate.errors import BadData, DataError
 
+# A prime, so that a sample does not fall in step with rows that come in cycles.
+SAMPLE_STEP = 61
+
 
 @dataclass(frozen=True, eq=False)
 class Tallies(Reducer):
@@ -41,17 +44,15 @@ class Distinct(Reducer):
     where: pl.Expr | None = None
     # How many there may be, and the error if there are more.
     limit: tuple[int, DataError] | None = None
-    # Leave a column of numbers alone: it will be binned, not listed.
-    unless_numbers: bool = False
 
     def partial(self, batch: Batch) -> pl.DataFrame:
+        return self.merge([self._values(batch)])
+
+    def _values(self, batch: Batch) -> pl.DataFrame:
         frame = (
             batch.frame if self.where is None else batch.frame.select(pl.col(self.keys).filter(self.where))
         )
-        frame = pl.DataFrame([frame[key] for key in self.keys])
-        if self.unless_numbers and frame.dtypes[0].is_float():
-            return frame.drop_nulls().head(1)
-        return self.merge([frame])
+        return pl.DataFrame([frame[key] for key in self.keys])
 
     def merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
         require_frame(parts, "listing distinct values", bytes_a_row=24)
@@ -59,3 +60,23 @@ class Distinct(Reducer):
         if self.limit and frame.height > self.limit[0]:
             raise BadData(self.limit[1])
         return frame
+
+
+@dataclass(frozen=True, eq=False)
+class CategoriesOrSample(Distinct):
+    """A column of numbers will be binned, not listed, so it gives only some of its values."""
+
+    # Without it, one number is enough to tell the column's type.
+    samples: bool = False
+
+    def partial(self, batch: Batch) -> pl.DataFrame:
+        values = self._values(batch)
+        if values.dtypes[0].is_float():
+            values = values.drop_nulls()
+            values = values.gather_every(SAMPLE_STEP) if self.samples else values.head(1)
+        return self.merge([values])
+
+    def merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
+        if not parts[0].dtypes[0].is_float():
+            return super().merge(parts)
+        return pl.concat(parts) if self.samples else pl.concat(parts).head(1)

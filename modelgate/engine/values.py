@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
     from modelgate.engine.kernels.hashing import Index
 
+# With more values than this, `Commonest` forgets rare ones as it goes, and so may count too little.
+MOST_COUNTED = 100_000
+
 
 def _stored(rows: Rows, column: Term) -> pl.Series:
     assert isinstance(column, Column)
@@ -87,6 +90,33 @@ class DistinctCount(_DistinctPairs):
     def finish(self, state: pl.DataFrame) -> Array:
         slices = state["slice"].to_numpy() if self.selection.slice else np.zeros(state.height, np.intp)
         return np.bincount(slices, minlength=self.selection.slice_count).astype(float)
+
+
+@dataclass(frozen=True)
+class Commonest(Reducer):
+    """The slice, value and weight of the heaviest values among some rows. Missing values are left out."""
+
+    selection: Selection
+    column: Term
+    where: Term
+
+    def partial(self, batch: Batch) -> pl.DataFrame:
+        import polars as pl
+
+        rows, weight = batch.rows(self.selection), self.selection.weight
+        chosen = np.flatnonzero(rows[self.where] & rows[HasValue(self.column)])
+        columns = {
+            "slice": np.broadcast_to(rows.slice, rows.count)[chosen],
+            "value": _stored(rows, self.column).gather(chosen),
+            "weight": rows.array(weight)[chosen] if weight else np.ones(len(chosen)),
+        }
+        return self.merge([pl.DataFrame(columns)])
+
+    def merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
+        import polars as pl
+
+        cells = pl.concat(parts).group_by("slice", "value").agg(pl.col("weight").sum())
+        return cells.top_k(MOST_COUNTED, by=["weight", "value"]) if cells.height > MOST_COUNTED else cells
 
 
 class KnownValues(_DistinctPairs):

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from modelgate.engine.terms import Term
+from modelgate.engine.terms import Array, Term
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from modelgate.engine.reducer import Batches
 
 
@@ -47,8 +49,10 @@ class View:
     rival: View | None = None
     # The same inputs in the table that drift is measured from.
     reference: View | None = None
-    # How many categories the drifting column has; 0 if it holds numbers.
-    categories: int = 0
+    # The names of the drifting column's categories, with null last; None if it holds numbers.
+    categories: pl.Series | None = None
+    # In a reference whose drifting column holds numbers: some of them, from all over the table.
+    sample: Array | None = None
     # Seconds since 1970.
     now: float = 0.0
 

@@ -68,7 +68,7 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
     rule, model = check.rule, measured.model
     tail = (1 - (check.confidence or DEFAULT_CONFIDENCE)) / 2
     bar = Bar.of(rule, measured.reference)
-    results = Results(measured.sizes)
+    results = Results(measured.sizes, model.estimate.explain)
     results.mark(bar.holds_all(model.value, model.value), "pass")
     results.record(value=model.value, margin=bar.margin(model.value, model.value))
     results.record(threshold=model.estimate.threshold, p_value=measured.p_value)

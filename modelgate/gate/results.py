@@ -10,15 +10,19 @@ import polars as pl
 
 from modelgate.engine.terms import Array
 from modelgate.gate.measure import Sizes
-from modelgate.report.outcome import STATUSES, Result, Status
+from modelgate.inference.estimate import Explain
+from modelgate.report.outcome import SHARES, STATUSES, Result, Status
 
 NUMBERS = [each.name for each in fields(Result) if each.type == "float | None"]
+# Only a check's worst results are explained, so that many slices stay cheap.
+MOST_EXPLAINED = 10
 
 
 class Results:
     """Later marks overrule earlier ones."""
 
-    def __init__(self, sizes: Sizes) -> None:
+    def __init__(self, sizes: Sizes, explain: Explain | None = None) -> None:
+        self._explain = explain
         rows = self.rows = sizes.rows
         self._missing = sizes.missing
         self._numbers: dict[str, Any] = dict.fromkeys(NUMBERS, np.nan)
@@ -59,8 +63,20 @@ class Results:
                 "missing": self._missing.astype(np.int64),
                 **{name: finite(values) for name, values in self._numbers.items()},
                 "reason": pl.Series(self._reasons, dtype=pl.String).gather(self._reason),
+                "shares": self._shares(),
             }
         )
+
+    def _shares(self) -> pl.Series:
+        if not self._explain:
+            return pl.Series(dtype=SHARES).extend_constant(None, len(self.rows))
+        margin = np.broadcast_to(self._numbers["margin"], self.rows.shape)
+        measured = np.flatnonzero(~self.are("undefined", "skipped") & np.isfinite(margin))
+        worst = measured[np.lexsort((margin[measured], self._status[measured]))[:MOST_EXPLAINED]]
+        found = [[share._asdict() for share in own] or None for own in self._explain(worst.tolist())]
+        places = np.full(len(self.rows), len(worst))
+        places[worst] = np.arange(len(worst))
+        return pl.Series([*found, None], dtype=SHARES).gather(places)
 
 
 def unmeasured(sizes: Sizes | int, reason: str, status: Status = "undefined") -> Results:

@@ -33,6 +33,20 @@ class Doubt(NamedTuple):
     rows: Any = 0
 
 
+class Share(NamedTuple):
+    """A part of a column's values, and its share of the rows in the reference and in the data."""
+
+    # A `bin` holds numbers, and the `rest` unnamed categories. A `gap` is where ks_distance was found.
+    kind: Literal["bin", "category", "new", "rest", "missing", "gap"]
+    name: str
+    before: float
+    now: float
+
+
+# Gives the shares behind the value, for each of a few slices.
+Explain = Callable[[Sequence[int]], list[list[Share]]]
+
+
 @dataclass(frozen=True)
 class Influence:
     """How single rows move a metric, from which its interval is built."""
@@ -71,6 +85,7 @@ class Estimate:
     shown: float = math.nan
     threshold: Array | None = None
     notes: tuple[str, ...] = ()
+    explain: Explain | None = None
 
     @property
     def defined(self) -> Array:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from modelgate.engine.reducer import Plan, ask
-from modelgate.engine.sums import Extremes, count_rows
+from modelgate.engine.reducer import Need, Plan, ask, both, together
+from modelgate.engine.sums import Extremes, Sum, count_rows
 from modelgate.engine.terms import Array, Term, apply
-from modelgate.engine.values import DistinctCount, HasValue, IsAmong, KnownValues
+from modelgate.engine.values import Commonest, DistinctCount, HasValue, IsAmong, KnownValues
 from modelgate.engine.view import Selection, View
-from modelgate.inference.estimate import Estimate
+from modelgate.inference.estimate import Estimate, Share
 from modelgate.metrics.definition import FINITE, RATE, UNBOUNDED, Call, Metric
+from modelgate.metrics.distributions import MOST_NEW, missing, named
 from modelgate.metrics.means import Measure, proportion
 from modelgate.metrics.table import COLUMN, anywhere
 
@@ -53,7 +55,31 @@ def _in_reference(view: View) -> Plan[tuple[Term, Array, Array]]:
 
 def unseen(view: View, call: Call) -> Plan[Estimate]:
     is_known, values, _ = yield from _in_reference(view)
-    estimate = yield from proportion(view.selection, apply(np.logical_not, is_known))
+    selection, is_new = view.selection, apply(np.logical_not, is_known)
+    is_new_gap = apply(np.greater, is_new, HasValue(view["column"]))
+    needs: list[Need] = [
+        Commonest(selection, view["column"], is_new),
+        Sum(selection, is_new_gap),
+        Sum(selection),
+    ]
+    estimate, (commonest, gaps, weight) = yield from both(
+        proportion(selection, is_new),
+        together(
+            map(
+                ask,
+                [Commonest(selection, view["column"], is_new), Sum(selection, is_new_gap), Sum(selection)],
+            )
+        ),
+    )
+
+    def new_values(number: int) -> list[Share]:
+        cells = (
+            commonest.filter(slice=number).sort("weight", "value", descending=[True, False]).head(MOST_NEW)
+        )
+        shares = [named(str(value), 0, own / weight[number]) for _, value, own in cells.iter_rows()]
+        return [*shares, *missing(0, gaps[number] / weight[number])]
+
+    estimate = replace(estimate, explain=lambda slices: list(map(new_values, slices)))
     return estimate.unless((estimate.value == 0) & ~values.any(), NO_VALUES)
 
 

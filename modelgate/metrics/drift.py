@@ -5,87 +5,52 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from modelgate.engine.counts import Counts, Tally
-from modelgate.engine.curve import Steps, curve_keys, fold
-from modelgate.engine.kernels.counting import bin_between
-from modelgate.engine.reducer import Plan, both, together
-from modelgate.engine.terms import Array, apply
+from modelgate.engine.curve import Ranked, Steps, curve_keys
+from modelgate.engine.reducer import Plan, ask, both, together
+from modelgate.engine.terms import Array
 from modelgate.engine.view import View
 from modelgate.inference.distributions import normal_quantile
-from modelgate.inference.estimate import Estimate
+from modelgate.inference.estimate import Estimate, Share
 from modelgate.inference.units import heavy_share
+from modelgate.metrics import distributions
+from modelgate.metrics.bins import TENTHS, binned
 from modelgate.metrics.definition import FINITE, LOSS, RATE, Call, Metric
 from modelgate.metrics.means import Measure
-from modelgate.metrics.quantiles import quantiles, rank_values
+from modelgate.metrics.quantiles import rank_values
 from modelgate.metrics.scores import distribution_band
 from modelgate.metrics.table import COLUMN, anywhere
 
-DECILES = np.arange(1, 10) / 10
-# A reference with at most this many distinct numbers holds codes or counts, which are categories.
-MOST_CODES = 20
 # What stands in for the share of an empty bin, whose logarithm would be infinite.
 EMPTY_SHARE = 1e-4
 NO_REFERENCE = "the reference table has no rows in this slice"
 
 
-class _Bins(NamedTuple):
-    """Missing values, the ranges between the edges, and then single values that are taken out of those."""
-
-    edges: tuple[float, ...]
-    singles: tuple[float, ...]
-
-    @property
-    def size(self) -> int:
-        return len(self.edges) + 2 + len(self.singles)
+def _beside(view: View, of_reference: Array) -> Array:
+    """An array over the reference's slices, for today's. With S of those, slice i is compared with i % S."""
+    return np.resize(of_reference, view.selection.slice_count)
 
 
-def _bins(reference: View) -> Plan[_Bins]:
-    whole, column = replace(reference.selection, slice=None, slice_count=1), reference["column"]
-    ranked, at = yield from both(rank_values(whole, column), quantiles(whole, column))
-    # Few values, or a common one, would show as a repeat among these. If there is none, that saves a pass.
-    fiftieths = np.unique(at(list(np.arange(1, 50) / 50)))
-    if len(fiftieths) == 49:
-        return _Bins(tuple(fiftieths[4::5].tolist()), ())
-    tenth = ranked.weight[0, 1] / 10 * (1 - 1e-12)
-
-    def notable(t: Steps) -> tuple[Array, Array]:
-        """Enough of the values to tell whether there are few, and those that hold a tenth."""
-        steps = np.flatnonzero(t.positive)[: MOST_CODES + 1], (t.positive >= tenth) & (t.positive > 0)
-        values = t.score()
-        return values[steps[0]], values[steps[1]]
-
-    some, common = (
-        tuple(np.unique(np.concatenate(part)).tolist())
-        for part in zip(*ranked.curve.map(notable), strict=True)
-    )
-    if len(some) <= MOST_CODES:
-        return _Bins(some, some)
-    # Common values would use up the deciles, and a column that is mostly 0 could then hardly drift.
-    if common:
-        at = yield from quantiles(whole, apply(_without, column, common))
-    return _Bins(tuple(np.unique(at(list(DECILES))).tolist()), common)
+def _as_shares(tally: Tally) -> Tally:
+    return replace(tally, weight=tally.weight / tally.by_slice(tally.weight)[tally.index[0]])
 
 
-def _without(values: Array, left_out: Sequence[float]) -> Array:
-    return np.where(np.isin(values, left_out), np.nan, values)
+def _categories(view: View, count: int) -> Counts:
+    return Counts(view.selection, (view["column"],), (count,))
 
 
-def _bin(values: Array, edges: Sequence[float], singles: Sequence[float]) -> Array:
-    numbers = bin_between(values, edges)
-    for number, single in enumerate(singles, start=len(edges) + 2):
-        np.maximum(numbers, (values == single) * np.uint8(number), out=numbers)
-    return numbers
-
-
-def _shares(view: View, bins: _Bins | None) -> Plan[Tally]:
-    key = view["column"] if bins is None else apply(_bin, view["column"], *bins)
-    (tally,) = yield [Counts(view.selection, (key,), (view.categories if bins is None else bins.size,))]
-    shares: Tally = replace(tally, weight=tally.weight / tally.by_slice(tally.weight)[tally.index[0]])
-    return shares
+def _reference_bins(view: View, reference: View) -> Plan[tuple[Counts, Tally, Callable[..., list[Share]]]]:
+    """How to count today's rows by bin, the reference's counts, and how to describe a slice's bins."""
+    if (names := view.categories) is not None:
+        before = yield from ask(_categories(reference, len(names)))
+        return _categories(view, len(names)), before, partial(distributions.of_categories, names)
+    bins, before = yield from binned(reference)
+    return bins.counts(view), before, partial(distributions.of_bins, bins)
 
 
 def _over_bins(part: Callable[[Array, Array], Array], now: Tally, before: Tally) -> Array:
@@ -100,8 +65,9 @@ def _over_bins(part: Callable[[Array, Array], Array], now: Tally, before: Tally)
     shared = known[at] == cell
     total = now.by_slice(part(now.weight, np.append(before.weight, 0)[at] * shared))
     alone = part(0 * before.weight, before.weight)
-    vanished = before.by_slice(alone) - now.by_slice(np.append(alone, 0)[at] * shared)
-    has_rows = (now.by_slice(now.weight) > 0) & (before.by_slice(before.weight) > 0)
+    all_alone, weight = (np.resize(before.by_slice(own), len(total)) for own in (alone, before.weight))
+    vanished = all_alone - now.by_slice(np.append(alone, 0)[at] * shared)
+    has_rows = (now.by_slice(now.weight) > 0) & (weight > 0)
     return np.where(has_rows, total + vanished, np.nan)
 
 
@@ -110,12 +76,12 @@ def _binned(squared: Callable[[Array, Array], Array], per_psi: float, *, root: b
 
     def measure(view: View, call: Call) -> Plan[Estimate]:
         assert view.reference is not None
-        views = [view, replace(view.reference, categories=view.categories)]
-        binning = None if view.categories else (yield from _bins(view.reference))
-        (now, before), units = yield from both(
-            together(_shares(own, binning) for own in views),
-            together(heavy_share(own.selection) for own in views),
+        # The reference comes first for categories too, so that all columns share one pass over today's rows.
+        (counts, before, describe), unit_before = yield from both(
+            _reference_bins(view, view.reference), heavy_share(view.reference.selection)
         )
+        now, unit = yield from both(ask(counts), heavy_share(view.selection))
+        now, before, units = _as_shares(now), _as_shares(before), (unit, _beside(view, unit_before))
         distance = np.sqrt(_over_bins(squared, now, before).clip(0))
 
         def ends(tail: float) -> tuple[Array, Array]:
@@ -130,8 +96,11 @@ def _binned(squared: Callable[[Array, Array], Array], per_psi: float, *, root: b
             high = np.maximum(high, np.sqrt(distance**2 + rare))
             return (low, high.clip(0, 1)) if root else (low**2, high**2)
 
-        absent = np.broadcast_to(~(before.by_slice(before.weight) > 0), distance.shape)
-        return Estimate(distance if root else distance**2, ends=ends).unless(absent, NO_REFERENCE)
+        def explain(slices: Sequence[int]) -> list[list[Share]]:
+            return [describe((before, now), number) for number in slices]
+
+        estimate = Estimate(distance if root else distance**2, ends=ends, explain=explain)
+        return estimate.unless(~_beside(view, before.by_slice(before.weight) > 0), NO_REFERENCE)
 
     return measure
 
@@ -152,33 +121,101 @@ def _js(now: Array, before: Array) -> Any:
     return sum(np.where(own == 0, 0.0, own * np.log2(2 * own / (now + before))) for own in (now, before)) / 2
 
 
+class _Cumulative(NamedTuple):
+    """The reference's share at or above each of its values, which come by slice and then falling."""
+
+    places: Array
+    shares: Array
+
+    @classmethod
+    def of(cls, ranked: Ranked) -> _Cumulative:
+        total = ranked.weight.sum(axis=1)
+        pieces = ranked.curve.map(lambda t: (curve_keys(t.slice, t.score()), t.tp / t.of(total)))
+        return cls(*(np.concatenate(part) for part in zip(([-1], [0.0]), *pieces, strict=True)))
+
+    def above(self, keys: Array, *, or_at: bool = False) -> Any:
+        index = self.places.searchsorted(keys, "right" if or_at else "left") - 1
+        return self.shares[index] * (self.places[index].real == keys.real)
+
+    def deciles(self, number: int) -> Array:
+        own = slice(*self.places.searchsorted([complex(n, -np.inf) for n in (number, number + 1)]))
+        shares = self.shares[own]
+        return np.unique(-self.places[own].imag[shares.searchsorted(shares[-1] * TENTHS / 10)])
+
+
+def _widest_gaps(now: Ranked, before: _Cumulative, slices_before: int) -> Array:
+    """By slice: the gap, its value, whether it lies just above that value, and the two shares beyond it."""
+    total = now.weight.sum(axis=1)
+
+    def widest(t: Steps) -> Array:
+        """The distributions are farthest apart at one of today's values, or just above one."""
+        values, weight = t.score(), t.of(total)
+        keys = curve_keys(t.slice % slices_before, values)
+        sides = [
+            (before.above(keys, or_at=True), t.tp / weight),
+            (before.above(keys), (t.tp - t.positive) / weight),
+        ]
+        found = []
+        for is_above, (earlier, today) in enumerate(sides):
+            gaps = np.where(t.positive > 0, abs(today - earlier), 0)
+            tops = np.flatnonzero(gaps == t.spread(t.reduce(gaps, np.maximum)))
+            at = tops[tops.searchsorted(t.starts)]
+            found.append([t.slices, gaps[at], values[at], np.full(len(at), is_above), earlier[at], today[at]])
+        return np.hstack(found)
+
+    found = np.hstack(now.curve.map(widest))
+    found = found[:, np.lexsort((found[2], -found[1].round(14), found[0]))]
+    slices, firsts = np.unique(found[0], return_index=True)
+    gaps = np.zeros((5, len(total)))
+    gaps[:, slices.astype(int)] = found[1:, firsts]
+    return gaps
+
+
+def _weight_above(ranked: Ranked, slices: Sequence[int], edges: Sequence[Array]) -> list[Array]:
+    """The weight above each of the edges of each of a few slices."""
+
+    def in_piece(t: Steps) -> list[Array]:
+        found, falling = [], -t.score()
+        for number, own in zip(slices, edges, strict=True):
+            start, stop = np.append(t.starts, len(t.tp))[t.slices.searchsorted([number, number + 1])]
+            above = falling[start:stop].searchsorted(-own)
+            found.append(t.tp.take(start + above - 1) * (above > 0))
+        return found
+
+    return [np.max(own, axis=0) for own in zip(*ranked.curve.map(in_piece), strict=True)]
+
+
 def ks_distance(view: View, call: Call) -> Plan[Estimate]:
     assert view.reference is not None
-    views = [view, view.reference]
-    (now, before), units = yield from both(
+    views = [view.reference, view]
+    (before, now), units = yield from both(
         together(rank_values(own.selection, own["column"]) for own in views),
         together(heavy_share(own.selection) for own in views),
     )
-    now_total, before_total = now.weight.sum(axis=1), before.weight.sum(axis=1)
-
     view.reference.selection.table.require_room(int(before.rows.sum()), "the reference of ks_distance")
-    pieces = before.curve.map(lambda t: (curve_keys(t.slice, t.score()), t.tp / t.of(before_total)))
-    places, shares = (np.concatenate(part) for part in zip(([-1], [0.0]), *pieces, strict=True))
-
-    def apart(t: Steps) -> Sequence[Array]:
-        """The distributions are farthest apart at one of today's values, or just above one."""
-        own = curve_keys(t.slice if len(before_total) > 1 else 0, t.score())
-        found = []
-        at_or_above, above = places.searchsorted(own, "right") - 1, places.searchsorted(own, "left") - 1
-        for index, weight in ((at_or_above, t.tp), (above, t.tp - t.positive)):
-            found.append(abs(weight / t.of(now_total) - shares[index] * (places[index].real == own.real)))
-        return [np.maximum(*found) * (t.positive > 0)]
-
+    earlier, count = _Cumulative.of(before), len(before.weight)
+    gaps = _widest_gaps(now, earlier, count)
+    present = np.array([_beside(view, own.weight[:, 1] / own.weight.sum(axis=1)) for own in (before, now)])
     # Missing values count as lying below every number.
-    missing = abs(now.weight[:, 0] / now_total - before.weight[:, 0] / before_total)
-    value = np.maximum(fold(now.curve, apart, len(now_total), np.maximum).totals[0], missing)
-    estimate = Estimate(value, ends=lambda tail: distribution_band(value, units[0] + units[1], tail))
-    return estimate.unless(np.broadcast_to(before_total == 0, value.shape), NO_REFERENCE)
+    value = np.maximum(gaps[0], abs(present[1] - present[0]))
+
+    def describe(number: int, edges: Array, weight: Array) -> list[Share]:
+        above = [earlier.above(curve_keys(number % count, edges)), weight / now.weight[number].sum()]
+        steps = np.vstack([np.ones(2), present[:, number], np.transpose(above), np.zeros(2)])
+        shares = distributions.of_numbers(edges.tolist(), [], -np.diff(steps, axis=0).round(12) + 0)
+        gap, place, is_above, *beyond = gaps[:, number]
+        if gap <= abs(np.diff(present[:, number])) + 1e-12:
+            return shares
+        (name,) = distributions.spelled([place])
+        return [*shares, Share("gap", f"above {name}" if is_above else f"{name} or more", *beyond)]
+
+    def explain(slices: Sequence[int]) -> list[list[Share]]:
+        edges = [earlier.deciles(n % count) if present[0, n] else np.empty(0) for n in slices]
+        return list(map(describe, slices, edges, _weight_above(now, slices, edges)))
+
+    unit = _beside(view, units[0]) + units[1]
+    estimate = Estimate(value, ends=lambda tail: distribution_band(value, unit, tail), explain=explain)
+    return estimate.unless(_beside(view, before.weight.sum(axis=1) == 0), NO_REFERENCE)
 
 
 def _drift(

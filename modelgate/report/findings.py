@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from math import isclose
-from typing import TYPE_CHECKING, NamedTuple
+from math import floor, isclose, log10
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from modelgate.report.numbers import Notation, about, counted, notation_for
 from modelgate.report.wording import printable, slice_counts, slice_text, standing
 
 if TYPE_CHECKING:
     from modelgate.report.outcome import Outcome, Result
+
+_MOST_MOVED = 3
 
 
 class Finding(NamedTuple):
@@ -103,7 +105,37 @@ def _context_remarks(outcome: Outcome, result: Result, number: Notation) -> list
         said.append(counted(result.rows, "row"))
     if not result.slice and outcome.slices is not None:
         said.append(slice_counts(outcome))
+    if result.shares and result.status != "pass" and (moved := what_moved(result.shares)):
+        said.append(", ".join(moved))
     return said
+
+
+def what_moved(shares: list[dict[str, Any]]) -> list[str]:
+    """Such as "missing: 0% → 30%". Missing values and new categories come first, however few their rows."""
+    moved = [share for share in shares if percent(share["before"]) != percent(share["now"])]
+    moved.sort(key=lambda share: -round(abs(share["now"] - share["before"]), 12))
+    notable = [share for share in moved if share["kind"] in ("gap", "new") or _is_notably_missing(share)]
+    room = 0 if any(share["kind"] == "gap" for share in notable) else max(_MOST_MOVED - len(notable), 1)
+    shown = notable + [share for share in moved if share not in notable][:room]
+    return [f"{share_name(share)}: {percent(share['before'])} → {percent(share['now'])}" for share in shown]
+
+
+def _is_notably_missing(share: dict[str, Any]) -> bool:
+    """A column that always has gaps has a few more or fewer each day, which is no news."""
+    return bool(share["kind"] == "missing" and abs(share["now"] - share["before"]) > share["before"] / 10)
+
+
+def share_name(share: dict[str, Any], limit: int = 40) -> str:
+    """A category is quoted, so that one called "missing" is not taken for missing values."""
+    name = printable(share["name"], limit)
+    return {"category": f'"{name}"', "new": f'new "{name}"'}.get(share["kind"], name)
+
+
+def percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    nearest_end = min(share, 1 - share)
+    decimals = max(1, -floor(log10(100 * nearest_end))) if nearest_end > 1e-11 else 1
+    return f"{100 * share:z.{decimals}f}".rstrip("0").removesuffix(".") + "%"
 
 
 def _comparison(outcome: Outcome, result: Result, reference: float, number: Notation) -> list[str]:

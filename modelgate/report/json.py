@@ -76,6 +76,7 @@ def _entries(outcome: Outcome) -> list[str]:
         "rows_needed",
         "threshold",
         "reason",
+        *["shares"] * outcome.is_explained,
     )
     # Objects are joined as text: [1:] drops an opening brace, and [:-1] a closing one.
     lines = '{"slice":{},' + table.head(1).write_ndjson()[1:] if outcome.overall else ""

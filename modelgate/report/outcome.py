@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import polars as pl
 
@@ -15,6 +15,7 @@ from modelgate.policy.model import Operator, Reference, Severity
 # Worst first.
 Status = Literal["fail", "undefined", "inconclusive", "waived", "pass", "skipped"]
 STATUSES: tuple[Status, ...] = get_args(Status)
+SHARES = pl.List(pl.Struct({"kind": pl.String, "name": pl.String, "before": pl.Float64, "now": pl.Float64}))
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Result:
     threshold: float | None
     # Why it is undefined, inconclusive, skipped or waived; or a caveat on a pass.
     reason: str | None
+    # For the worst few results of a drift check: the parts of the column, each with the fields of SHARES.
+    shares: list[dict[str, Any]] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +88,11 @@ class Outcome:
     @cached_property
     def counts(self) -> Counter[Status]:
         return Counter(dict(self.table["status"].value_counts().iter_rows()))
+
+    @property
+    def is_explained(self) -> bool:
+        """Whether any result has `shares`."""
+        return "shares" in self.table.columns and self.table["shares"].count() > 0
 
     @property
     def status(self) -> Status:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _RED, _GREEN, _YELLOW, _DIM = "31", "32", "33", "2"
 _COLORS = {"fail": _RED, "undefined": _RED, "invalid": _RED, "pass": _GREEN, "skipped": _DIM}
-_ASCII = str.maketrans({"✗": "x", "✓": "+", "≥": ">=", "≤": "<=", "−": "-", "…": "...", "²": "2"})
+_ASCII = str.maketrans({"✗": "x", "✓": "+", "≥": ">=", "≤": "<=", "−": "-", "…": "...", "²": "2", "→": "->"})
 # A longer label takes a line of its own, rather than push every value to the right.
 _WIDEST_LABEL = 44
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from modelgate.engine.distinct import Distinct, Tallies
+from modelgate.engine.distinct import CategoriesOrSample, Distinct, Tallies
 from modelgate.engine.kernels.hashing import fingerprint
 from modelgate.engine.reducer import Batches, Reducer
 from modelgate.errors import DataError
@@ -89,7 +89,7 @@ def first_pass(
     """`rows` are the `masked_rows`. The answers to `also` come from the same pass."""
     (raw, filtered), kept = rows, masks.kept
     listings = {
-        listing: _distinct(*listing)
+        listing: _distinct(*listing, plan)
         for reading in plan.readings.values()
         for listing in _listings(reading, masks)
     }
@@ -146,14 +146,18 @@ def _listings(reading: Reading, masks: Masks) -> Iterator[Listing]:
     yield from (((read,), masks.kept) for read in reading.model.optional if read.type == "any")
 
 
-def _distinct(inputs: tuple[Input, ...], mask: Mask) -> Distinct:
+def _distinct(inputs: tuple[Input, ...], mask: Mask, plan: TablePlan) -> Distinct:
     limit = None
     if inputs[0].type in _LIMITS:
         most, what, hint = _LIMITS[inputs[0].type]
         names = ", ".join(read.name for read in inputs)
         limit = most, DataError(f"gives more than {most:,} {what}", names, hint=hint)
     keys = list(dict.fromkeys(read.key for read in inputs))
-    return Distinct(keys, pl.col(mask) if mask else None, limit, unless_numbers=inputs[0].type == "any")
+    where = pl.col(mask) if mask else None
+    if inputs[0].type != "any":
+        return Distinct(keys, where, limit)
+    # A sample grows with the table, so Spark's driver is not sent one.
+    return CategoriesOrSample(keys, where, limit, samples=plan.model.data.ordered)
 
 
 def _differ(output: Input, truth: Input) -> pl.Expr:

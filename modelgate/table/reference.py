@@ -8,6 +8,7 @@ from functools import partial
 
 import polars as pl
 
+from modelgate.engine.terms import Array
 from modelgate.engine.view import View
 from modelgate.errors import BadData, DataError
 from modelgate.policy.model import Check, Columns, Policy
@@ -49,7 +50,7 @@ def reference_plan(plan: TablePlan, source: Source) -> tuple[TablePlan, dict[Che
 def with_reference(data: FirstPass, reference: FirstPass, checks: dict[Check, Check]) -> Table:
     """The data's table, in which drift checks also see the reference, in the same slices and categories."""
     encoders: tuple[dict[str, Encoder], dict[str, Encoder]] = {}, {}
-    categories = dict.fromkeys(checks, 0)
+    categories: dict[Check, pl.Series | None] = dict.fromkeys(checks)
     for check, twin in checks.items():
         reads = [_compared(found, own) for found, own in ((data, check), (reference, twin))]
         if reads[0].name != reads[1].name:
@@ -73,9 +74,10 @@ def with_reference(data: FirstPass, reference: FirstPass, checks: dict[Check, Ch
     views, notes = dict(table.checks), list(table.notes)
     for check, twin in checks.items():
         rows = table.checks[check]
-        model = replace(
-            rows.model, reference=_sliced_as(rows, earlier.checks[twin]), categories=categories[check]
-        )
+        view = _sliced_as(rows, earlier.checks[twin])
+        if _is_drift(check) and categories[check] is None:
+            view = replace(view, sample=_sample(reference, twin, encoders[1]))
+        model = replace(rows.model, reference=view, categories=categories[check])
         views[check] = replace(rows, model=model)
         if twin.by != check.by and _is_drift(check):
             keys, name = ", ".join(map(str, check.by)), reference.plan.model.data.name
@@ -91,6 +93,14 @@ def _is_drift(check: Check) -> bool:
 def _compared(found: FirstPass, check: Check) -> Input:
     (read,) = found.plan.readings[check].model.optional
     return read
+
+
+def _sample(found: FirstPass, check: Check, encoders: dict[str, Encoder]) -> Array:
+    """The numbers that the first pass has kept, in the precision that both tables have."""
+    read = _compared(found, check)
+    values = found.values([read], found.masks.kept)
+    numbers = encoders[read.key](values) if read.key in encoders else values.to_series()
+    return numbers.drop_nulls().cast(pl.Float64).to_numpy()
 
 
 def _in_a_slice(book: Codebook, used: pl.Expr, frame: pl.DataFrame) -> pl.Series:
@@ -114,8 +124,8 @@ def _align(
     encoders: Sequence[dict[str, Encoder]],
     *,
     needs_numbers: bool,
-) -> int:
-    """Give a column one type in both tables, or one numbering of its categories, whose count is returned."""
+) -> pl.Series | None:
+    """Give a column one type in both tables, or one numbering of its categories, whose names are returned."""
     values = [
         side.values([read], side.masks.kept).to_series() for read, side in zip(reads, sides, strict=True)
     ]
@@ -126,7 +136,7 @@ def _align(
         for own, column in zip(encoders, values, strict=True):
             if column.dtype != dtype:
                 own[column.name] = partial(_cast, column.name, dtype)
-        return 0
+        return None
     if needs_numbers or any(column.count() and column.dtype.is_float() for column in values):
         as_text = f"read: {{types: {{{reads[0].name}: text}}}}"
         hint = (
@@ -140,7 +150,7 @@ def _align(
     names = sorted_names(spelled)
     for own, column, spelling in zip(encoders, values, spelled, strict=True):
         own[column.name] = Codebook(column.to_frame(), places(spelling, names))
-    return names.height
+    return names.to_series()
 
 
 def _cast(key: str, dtype: pl.DataType, frame: pl.DataFrame) -> pl.Series:

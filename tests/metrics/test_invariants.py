@@ -130,7 +130,7 @@ def test_equal_weights_are_no_weights(task):
 
 def test_a_slice_is_its_rows_alone(task):
     # These read the whole earlier table.
-    own = calls(task, lambda metric: metric.name not in ("unseen", "overlap", "psi", "js_distance"))
+    own = calls(task, lambda metric: metric.name not in ("unseen", "overlap"))
     columns, north = WEIGHTED | {"cluster": "unit"}, pl.col("region") == "north"
     for roles in ({}, columns):
         sliced = measure(task, own, table(task), by="region", columns=roles)

@@ -25,7 +25,7 @@ def test_the_schema_names_every_key():
     ]:
         assert (
             set(part["required"]) | ({"missing", "resolved_policy"} & set(found))
-            == set(part["properties"])
+            == set(part["properties"]) - {"shares"}
             == set(found)
         )
 

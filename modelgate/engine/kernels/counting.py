@@ -75,6 +75,6 @@ def equal_width_bin(score: Any, bins: int) -> Any:
     return nearest - (score <= edges.take(nearest, mode="clip"))
 
 
-def bin_between(values: Array, edges: Sequence[float]) -> Array:
+def bin_between(values: Array, edges: Sequence[float | Array]) -> Array:
     """Each value's bin from 1, or 0 if it is NaN. With few edges, comparing is quicker than searching."""
     return sum((values > edge for edge in edges), start=(values == values).view(np.uint8))

@@ -5,7 +5,7 @@ from importlib.resources import files
 from modelgate.errors import DataError
 from modelgate.report import wording
 from modelgate.report.charts import Charts
-from modelgate.report.html import checks
+from modelgate.report.html import checks, drift
 from modelgate.report.html.figures import figures
 from modelgate.report.html.markup import Html, tag
 from modelgate.report.model import Report
@@ -41,7 +41,10 @@ def fragment(report: Report) -> str:
     outcomes = wording.worst_first(report)
     charts = report.charts or Charts()
     problems = truncate(report.data_errors, _error, _SIZES["problem"], "problem")
-    results = truncate_checks(outcomes, checks.check, _SIZES["check"], _MOST_SLICES)
+    moved = truncate(drift.figures(outcomes), str, _SIZES["check"] // 4, "chart")
+    # The charts of drift share the room of the checks.
+    room = _SIZES["check"] - len(moved.shown.encode())
+    results = truncate_checks(outcomes, checks.check, room, _MOST_SLICES)
     notes = truncate(report.notes, lambda note: tag("p", wording.printable(note)), _SIZES["note"], "note")
     return tag(
         "div.modelgate",
@@ -50,6 +53,7 @@ def fragment(report: Report) -> str:
         _section("Problems with the data", "div.list", problems),
         _section("Checks", "div.list", results, checks.legend(outcomes)),
         _section("Notes", "div.notes", notes),
+        _section("What moved", "div.figures", moved, drift.LEGEND),
         _section("Trends", "div.figures", _trends(report, outcomes)),
         _section("The model", "div.figures", _charts(charts), wording.printable(charts.scope or "", 200)),
         _section("This run", "dl", truncate(_run_facts(report), _fact, _SIZES["fact"], "fact")),
