@@ -56,20 +56,14 @@ def _in_reference(view: View) -> Plan[tuple[Term, Array, Array]]:
 def unseen(view: View, call: Call) -> Plan[Estimate]:
     is_known, values, _ = yield from _in_reference(view)
     selection, is_new = view.selection, apply(np.logical_not, is_known)
-    is_new_gap = apply(np.greater, is_new, HasValue(view["column"]))
+    is_missing = apply(np.logical_not, HasValue(view["column"]))
     needs: list[Need] = [
         Commonest(selection, view["column"], is_new),
-        Sum(selection, is_new_gap),
+        Sum(selection, apply(np.logical_and, is_new, is_missing)),
         Sum(selection),
     ]
-    estimate, (commonest, gaps, weight) = yield from both(
-        proportion(selection, is_new),
-        together(
-            map(
-                ask,
-                [Commonest(selection, view["column"], is_new), Sum(selection, is_new_gap), Sum(selection)],
-            )
-        ),
+    estimate, (commonest, new_missing, weight) = yield from both(
+        proportion(selection, is_new), together(map(ask, needs))
     )
 
     def new_values(number: int) -> list[Share]:
@@ -77,7 +71,7 @@ def unseen(view: View, call: Call) -> Plan[Estimate]:
             commonest.filter(slice=number).sort("weight", "value", descending=[True, False]).head(MOST_NEW)
         )
         shares = [named(str(value), 0, own / weight[number]) for _, value, own in cells.iter_rows()]
-        return [*shares, *missing(0, gaps[number] / weight[number])]
+        return [*shares, *missing(0, new_missing[number] / weight[number])]
 
     estimate = replace(estimate, explain=lambda slices: list(map(new_values, slices)))
     return estimate.unless((estimate.value == 0) & ~values.any(), NO_VALUES)
