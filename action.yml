@@ -4,7 +4,7 @@ branding: {icon: check-circle, color: green}
 
 inputs:
   policy:
-    description: The policy file.
+    description: Policy files, or folders whose *.gate.yaml files all run, one a line.
   data:
     description: Files, patterns or folders of predictions, one a line. By default, the policy's own data.
   rules:
@@ -35,10 +35,10 @@ inputs:
 
 outputs:
   verdict:
-    description: pass, fail, inconclusive or invalid; or error, if the gate could not run.
+    description: pass, fail, inconclusive or invalid; or error, if a gate could not run.
     value: ${{ steps.gate.outputs.verdict || 'error' }}
   report:
-    description: The path of the JSON report. Empty after an error.
+    description: The path of the JSON report. Empty if none was written.
     value: ${{ steps.gate.outputs.report }}
 
 runs:

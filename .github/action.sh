@@ -33,8 +33,9 @@ status=0
 "$RUNNER_TEMP/modelgate/bin/modelgate" "${arguments[@]}" 2>"$scratch/errors" || status=$?
 cat "$scratch/errors" >&2
 
-verdicts=([0]=pass [1]=fail [3]=invalid [4]=inconclusive)
+verdicts=([0]=pass [1]=fail [2]=error [3]=invalid [4]=inconclusive [70]=error)
 # Python also exits 1 when it cannot start, and then there is no report.
+# After an error there is one only if several gates were run.
 if [ -n "${verdicts[status]:-}" ] && [ -f "$scratch/summary.md" ]; then
     cat "$scratch/summary.md" >>"$GITHUB_STEP_SUMMARY"
     printf 'verdict=%s\nreport=%s\n' "${verdicts[status]}" "$scratch/report.json" >>"$GITHUB_OUTPUT"

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from modelgate.errors import PolicyError
 
 EngineName = Literal["local", "spark"]
+PathLike = str | os.PathLike[str]
 
 
 def as_list(given: Any) -> list[Any]:

@@ -38,31 +38,33 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def model_digest(model: str | os.PathLike[str]) -> str:
+def model_digest(model: str | os.PathLike[str], named_by: str = "--model") -> str:
     """A folder's digest covers the name and bytes of every file in it, and nothing else."""
     if not os.fspath(model):
-        raise PolicyError("--model: no file is named.")
+        raise PolicyError(f"{named_by}: no file is named.")
     root = Path(model)
     try:
-        files = list(_files(root))
+        files = list(_files(root, named_by))
         if not any(file.stat().st_size for file in files):
-            raise PolicyError(f"--model: {root} is empty.")
+            raise PolicyError(f"{named_by}: {root} is empty.")
         if files == [root]:
             return file_digest(root)
         named = sorted((os.fsencode(file.relative_to(root).as_posix()), file) for file in files)
         listing = b"".join(b"%s  %s\0" % (file_digest(file).encode(), name) for name, file in named)
     except OSError as error:
-        raise PolicyError(f"--model: {error.filename or root} cannot be read: {error.strerror}.") from error
+        raise PolicyError(
+            f"{named_by}: {error.filename or root} cannot be read: {error.strerror}."
+        ) from error
     return hashlib.sha256(listing).hexdigest()
 
 
-def _files(path: Path) -> Iterator[Path]:
+def _files(path: Path, named_by: str) -> Iterator[Path]:
     """Links are followed: a model hub's cache is a folder of them."""
     path.stat()
     if path.is_dir():
         for entry in path.iterdir():
-            yield from _files(entry)
+            yield from _files(entry, named_by)
     elif path.is_file():
         yield path
     else:
-        raise PolicyError(f"--model: {path} is not a regular file or a folder.")
+        raise PolicyError(f"{named_by}: {path} is not a regular file or a folder.")

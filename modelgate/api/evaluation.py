@@ -26,7 +26,7 @@ _MEASURED = ("metric", "value", "low", "high", "rows", "reason")
 
 
 def evaluate(
-    data: object,
+    data: object = None,
     metrics: str | Sequence[str] | None = None,
     *,
     by: str | Sequence[str] | None = None,
@@ -48,7 +48,7 @@ def evaluate(
 
     Without `metrics`, every metric that the columns allow. `reason` says why a value is undefined.
     An operating point adds the column `threshold`.
-    `policy` supplies the columns and the shaping; its checks are ignored. Raises InvalidData.
+    `policy` supplies the tables, the columns and the shaping; its checks are ignored. Raises InvalidData.
     """
     roles = {"label": label, "target": target, "score": score, "prediction": prediction, "weight": weight}
     settings = {"task": task, "positive": positive, "threshold": threshold}
@@ -102,8 +102,6 @@ def examine(
     names, now = as_list(metrics), in_utc(now)
     if metrics is not None and not names:
         raise PolicyError("No metric is named. Leave metrics out to get all that the columns allow.")
-    if tables.drift_from is not None and same_source(tables.data, tables.drift_from):
-        raise PolicyError("--drift-from is the data itself, which cannot drift. Give the earlier table.")
     with prepared(written, tables, now, names, roles, settings) as (loaded, given):
         if sweep and "curves" not in loaded.task.charts:
             raise PolicyError(f"--sweep is for binary tasks, and the task here is {loaded.task}.")
@@ -123,12 +121,14 @@ def _checks(policy: Policy, given: Given, names: list[str], by: tuple[SliceKey, 
     calls = load_calls(names, policy.task) if names else allowed_calls(open_model(policy, given)[0])
     checks = [check_of(call, by) for call in dict.fromkeys(calls)]
     faults = [fault for check in checks for fault in check_faults(policy, check)]
-    faults += [
-        f"{call} needs a table to compare with. Give --drift-from FILE."
-        for call in calls
-        if "reference" in call.reads and given.drift_from is None
-    ]
-    if given.drift_from is not None and not any("reference" in call.reads for call in calls):
+    drifts = [call for call in calls if "reference" in call.reads]
+    if given.drift_from is None:
+        how = "Give --drift-from FILE, or the policy's `drift_from:`."
+        faults += [f"{call} needs a table to compare with. {how}" for call in drifts]
+    elif drifts and same_source(given.data, given.drift_from):
+        raise PolicyError("--drift-from is the data itself, which cannot drift. Give the earlier table.")
+    # The policy's own table is there for its checks, and need not be used here.
+    elif not drifts and given.drift_from is not policy.drift_from:
         faults.append('--drift-from needs a metric of drift, such as -m "psi(column=score)".')
     if faults:
         raise PolicyError(*(Problem(fault, Location("-m")) for fault in faults))

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from modelgate.api.arguments import EngineName, as_list, in_utc
+from modelgate.api.arguments import EngineName, PathLike, as_list, in_utc
 from modelgate.api.report_files import ReportFiles
 from modelgate.errors import PolicyError
 
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from modelgate.report.model import Report
 
 Frame = TypeVar("Frame")
-PathLike = str | os.PathLike[str]
 
 
 def check(
@@ -44,49 +42,32 @@ def check(
 
     `data` is a path, a Polars, pandas, Arrow or Spark table, or a dict of arrays; without it, the
     policy's own `data:` is read. `policy` is a path, a mapping or a list of rules. The keywords are
-    the options of `modelgate check`.
+    the options of `modelgate check`, and win over the inputs that the policy names.
     """
     with ReportFiles(as_list(report)) as files:
-        from modelgate.policy.load import load_policy
+        from modelgate.api.prepared_gate import Options, PreparedGate
 
-        roles = {"label": label, "target": target, "score": score, "prediction": prediction}
-        loaded = load_policy(policy, rules=as_list(rules), columns=roles, schema=schema)
-        moment = in_utc(now)
-        history, model = (
-            loaded.history if history is None else history,
-            loaded.model if model is None else model,
+        if isinstance(policy, str | os.PathLike) and os.path.isdir(policy):  # noqa: PTH112 (it may be a rule)
+            raise PolicyError(f"{os.fspath(policy)} is a folder. Run its gates with modelgate.check_all.")
+        options = Options(
+            rules=rules,
+            label=label,
+            target=target,
+            score=score,
+            prediction=prediction,
+            labels=labels,
+            baseline=baseline,
+            first_run=first_run,
+            drift_from=drift_from,
+            history=history,
+            model=model,
+            engine=engine,
+            schema=schema,
         )
-
-        from modelgate.api.digests import model_digest, stamp
-        from modelgate.api.inputs import given_tables, local_paths
-        from modelgate.api.lazy_report import Extras, LazyReport
-        from modelgate.gate.run import Run, run
-        from modelgate.policy.digest import digest
-        from modelgate.report.model import Digests
-
-        given = given_tables(loaded, data, labels, baseline, drift_from, engine)
-        tables = local_paths(given)
-        # These are the policy and the files that it extends. A check from anywhere else has no line.
-        policies = {loaded.path, *(each.location.source for each in loaded.checks if each.location.line)}
-        files.refuse_inputs([*tables, *policies, model])
+        gate, moment = PreparedGate(policy, data, options), in_utc(now)
+        files.refuse_inputs(gate.inputs, [gate.history])
         files.blank()
-        digests = Digests(digest(loaded), model=None if model is None else model_digest(model))
-        stamps = {path: stamp(path) for path in tables}
-
-        def finish(done: Run) -> Report:
-            # The files of a Delta table are known only now, and never change.
-            read = {str(file): (file.absolute(), stamps.get(file) or stamp(file)) for file in done.files}
-            extras = Extras(done.table, read)
-            if files.paths or history is not None:
-                extras.hash_files()
-            return LazyReport.of(replace(done.report, digests=digests), extras)
-
-        if history is None:
-            result = finish(run(loaded, given, moment, first_run=first_run))
-        else:
-            from modelgate.run_history.run import run_with_history
-
-            result = run_with_history(history, loaded, given, moment, first_run=first_run, finish=finish)
+        result = gate.run(moment, hash_data=bool(files.paths))
         files.write(result)
         return result
 

@@ -24,20 +24,28 @@ def given_tables(
     drift_from: object = None,
     engine: str | None = None,
 ) -> Given:
-    """Without `engine`, Spark runs if any table is a Spark DataFrame."""
+    """The caller's tables, or else the policy's. Without `engine`, Spark runs if one is its DataFrame."""
     if engine not in (None, "local", "spark"):
         raise PolicyError(f'engine must be "local" or "spark", not {engine!r}.')
-    named = (policy.data, policy.labels, policy.baseline_data, policy.drift_from)
-    given = (data, labels, baseline, drift_from)
-    tables = [own if table is None else table for own, table in zip(named, given, strict=True)]
-    on_spark = any(kind.__module__.startswith("pyspark.") for table in tables for kind in type(table).__mro__)
+    given = Given(
+        policy.data if data is None else data,
+        policy.labels if labels is None else labels,
+        policy.baseline_data if baseline is None else baseline,
+        policy.drift_from if drift_from is None else drift_from,
+    )
+    kinds = (kind for table in _tables(given) for kind in type(table).__mro__)
+    on_spark = any(kind.__module__.startswith("pyspark.") for kind in kinds)
     if on_spark and engine == "local":
         raise PolicyError('A Spark DataFrame cannot be read with engine="local". Leave engine out.')
     if not on_spark and engine != "spark":
-        return Given(tables[0], tables[1], tables[2], tables[3])
+        return given
     from modelgate.spark.source import open_spark
 
-    return Given(tables[0], tables[1], tables[2], tables[3], opener=open_spark)
+    return replace(given, opener=open_spark)
+
+
+def _tables(given: Given) -> list[object]:
+    return [given.data, given.labels, given.baseline, given.drift_from]
 
 
 def opened_once(given: Given) -> Given:
@@ -55,6 +63,11 @@ def opened_once(given: Given) -> Given:
     return replace(given, opener=opener)
 
 
+def pipes(given: Given) -> set[str]:
+    """The tables that can be read only once."""
+    return {name for table in _tables(given) for name in _names(table) if _is_piped(name)}
+
+
 def _is_piped(table: object) -> bool:
     return any(name == "-" or (os.path.exists(name) and Path(name).is_fifo()) for name in _names(table))  # noqa: PTH110
 
@@ -66,8 +79,7 @@ def _names(table: object) -> list[str]:
 
 def local_paths(given: Given) -> list[Path]:
     """The folders and files that the tables' names stand for, before any is opened."""
-    tables = (given.data, given.labels, given.baseline, given.drift_from)
-    return [path for table in tables for name in _names(table) for path in _on_disk(name)]
+    return [path for table in _tables(given) for name in _names(table) for path in _on_disk(name)]
 
 
 def _on_disk(name: str) -> Iterator[Path]:

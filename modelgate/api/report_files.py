@@ -10,16 +10,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from modelgate.api.arguments import PathLike
 from modelgate.errors import PolicyError
 from modelgate.report.files import format_of, write_atomically
 
 if TYPE_CHECKING:
+    from modelgate.report.fleet import FleetReport
     from modelgate.report.model import Report
 
 # How a report of each format starts. A file that starts otherwise is not ours to delete.
 _OPENINGS = (
     rb'\{\n  "schema_version": \d+,\n  "verdict": '
-    rb"|### \S+ (PASS|FAIL|INVALID|INCONCLUSIVE): "
+    rb"|### \S+ (PASS|FAIL|INVALID|INCONCLUSIVE|ERROR): "
     rb"|# HELP modelgate_"
     rb'|<\?xml[^>]*>\s*<testsuites [^>]*>\s*<testsuite name="[^"]*" timestamp="[^"]*" time="0" '
     rb"|<!doctype html>.*<style>body \{ margin: 0 \} body > \.modelgate "
@@ -29,10 +31,12 @@ _OPENINGS = (
 class ReportFiles:
     """A context around a run. If that ends without a verdict, no earlier verdict is left at these paths."""
 
-    def __init__(self, paths: Sequence[str | os.PathLike[str]]) -> None:
+    def __init__(self, paths: Sequence[PathLike]) -> None:
         self.paths = paths
         self._blanked: list[Path] = []
-        self._refused: set[str | os.PathLike[str]] = set()
+        self._refused: set[PathLike] = set()
+        # Files of a history, which look like earlier reports but must stay.
+        self._stored: set[Path] = set()
         # A monitor would take an empty or absent .prom file to mean that an alert has ended.
         self._monitored = [path for path in paths if Path(path).suffix.lower() == ".prom"]
 
@@ -48,11 +52,32 @@ class ReportFiles:
             self.discard()
         atexit.unregister(self.discard)
 
-    def refuse_inputs(self, inputs: Iterable[str | os.PathLike[str] | None]) -> None:
-        """Raise PolicyError unless each report can be written without touching these files and folders."""
+    def refuse_inputs(
+        self,
+        inputs: Iterable[PathLike | None],
+        histories: Iterable[PathLike | None],
+        *,
+        all_known: bool = True,
+    ) -> None:
+        """Raise PolicyError unless each report can be written without touching these files and folders.
+
+        Unless the inputs are `all_known`, any file but an earlier report may be one.
+        """
         taken = {_identity(path): path for path in inputs if path} if self.paths else {}
         taken.pop(None, None)
-        problems = {path: problem for path in self.paths if (problem := _problem(_resolved(path), taken))}
+        folders = {_resolved(os.path.expanduser(folder)) for folder in histories if folder}  # noqa: PTH111
+        self._stored = {t for t in self._unmonitored() if t.suffix == ".json" and t.parent in folders}
+
+        def problem_with(target: Path) -> str | None:
+            if target in self._stored:
+                return "it would be taken for a run of the history. Choose another folder"
+            if problem := _problem(target, taken):
+                return problem
+            if not all_known and _is_foreign(target):
+                return "it may be an input of a gate whose policy is broken. Mend that, or remove the file"
+            return None
+
+        problems = {path: problem for path in self.paths if (problem := problem_with(_resolved(path)))}
         self._refused = set(problems)
         for path in self.paths:
             format_of(path)
@@ -68,7 +93,7 @@ class ReportFiles:
                     write_atomically(target, "")
                     self._blanked.append(target)
 
-    def write(self, report: Report) -> None:
+    def write(self, report: Report | FleetReport) -> None:
         for path in self.paths:
             try:
                 report.write(path)
@@ -78,7 +103,7 @@ class ReportFiles:
     def discard(self) -> None:
         """An earlier run's pass must not stand in for this run's verdict."""
         self._say_no_verdict(create=True)
-        for target in self._unmonitored():
+        for target in set(self._unmonitored()) - self._stored:
             with suppress(OSError):
                 if target in self._blanked or (target.is_file() and _is_report(target)):
                     target.unlink()
@@ -103,11 +128,18 @@ def _is_report(path: Path) -> bool:
         return re.match(_OPENINGS, file.read(8192), re.DOTALL | re.IGNORECASE) is not None
 
 
-def _resolved(path: str | os.PathLike[str]) -> Path:
+def _is_foreign(path: Path) -> bool:
+    try:
+        return path.stat().st_size > 0 and not _is_report(path)
+    except OSError:
+        return path.exists()
+
+
+def _resolved(path: PathLike) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _identity(path: str | os.PathLike[str]) -> tuple[int, int] | None:
+def _identity(path: PathLike) -> tuple[int, int] | None:
     try:
         status = Path(path).stat()
     except OSError:
@@ -128,5 +160,5 @@ def _problem(target: Path, inputs: Mapping[tuple[int, int] | None, object]) -> s
     return None if os.access(folder, os.W_OK | os.X_OK) else f"the folder {folder} is not writable"
 
 
-def _refusal(path: str | os.PathLike[str], why: str | None) -> PolicyError:
+def _refusal(path: PathLike, why: str | None) -> PolicyError:
     return PolicyError(f"{os.fspath(path)}: the report cannot be written: {why}.")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -15,18 +17,26 @@ from modelgate.cli.options import (
     metric_names,
     role_options,
 )
-from modelgate.cli.output import print_lines, print_text
+from modelgate.cli.output import print_errors, print_lines, print_text
 from modelgate.cli.progress import progress_bar
-from modelgate.errors import PolicyError
+from modelgate.errors import PolicyError, listed
 
 if TYPE_CHECKING:
+    from modelgate.report.fleet import FleetReport
     from modelgate.report.model import Report
 
 
 class _Check(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
-            return super().parse_args(ctx, list(args))
+            rest = super().parse_args(ctx, list(args))
+            # A shell turns -p gates/*.gate.yaml into one policy, and data that is all the others.
+            gates = [name for name in ctx.params["data"] or () if name.endswith((".gate.yaml", ".gate.yml"))]
+            if gates and not ctx.resilient_parsing:
+                raise click.UsageError(
+                    f"{gates[0]} is no table. Give each policy a -p, or name their folder."
+                )
+            return rest
         except click.UsageError:
             from modelgate.api.report_files import ReportFiles
 
@@ -38,7 +48,14 @@ class _Check(Command):
 
 @click.command(cls=_Check)
 @click.argument("data", nargs=-1, type=PATH)
-@click.option("-p", "--policy", type=PATH, metavar="FILE", help="The policy.")
+@click.option(
+    "-p",
+    "--policy",
+    "policies",
+    type=PATH,
+    multiple=True,
+    help="The policy, or a folder whose *.gate.yaml files all run. Repeatable.",
+)
 @click.option(
     "-r",
     "--rule",
@@ -71,20 +88,26 @@ class _Check(Command):
 )
 @click.option("--engine", type=click.Choice(["local", "spark"]), help="Where to compute. Default: local.")
 @click.pass_context
-def check(ctx: click.Context, /, data: tuple[str, ...], output: str, **options: Any) -> None:
-    """Gate a model.
+def check(
+    ctx: click.Context, /, data: tuple[str, ...], policies: tuple[str, ...], output: str, **options: Any
+) -> None:
+    """Gate a model, or several.
 
     DATA is files, patterns or folders that make one table; - is standard input. Without it, the
-    policy's own "data:" is read.
+    policy's own "data:" is read. An option wins over the policy's own input, and applies to every gate.
 
     Exits 0 for pass, 1 for fail, 2 for a bad command line or policy, 3 for invalid data and 4 for
-    inconclusive.
+    inconclusive. With several gates, it is the first of 2, 3, 1, 4 and 0 that any of them gives.
     """
     from modelgate import api
 
+    report: Report | FleetReport
     try:
         with progress_bar():
-            report = api.check(data or None, **options)
+            if len(policies) > 1 or any(map(os.path.isdir, policies)):
+                report = api.check_all(policies, data=data or None, **options)
+            else:
+                report = api.check(data or None, *policies, **options)
     except PolicyError as error:
         if output == "github":
             from modelgate.report.github import policy_annotations
@@ -95,15 +118,18 @@ def check(ctx: click.Context, /, data: tuple[str, ...], output: str, **options: 
     ctx.exit(report.exit_code)
 
 
-def _show(report: Report, output: str) -> None:
+def _show(report: Report | FleetReport, output: str) -> None:
+    from modelgate.report.github import fleet_annotations, render_annotations
+    from modelgate.report.model import Report
     from modelgate.report.text import text_for
 
+    text_of = partial(text_for, stream=sys.stdout)
     if output in ("json", "markdown"):
         print_text(report.render("json" if output == "json" else "markdown"))
     else:
-        print_text(text_for(report, sys.stdout))
+        print_text(text_of(report) if isinstance(report, Report) else report.text(text_of))
     if output == "github":
-        from modelgate.report.github import render_annotations
-
-        for annotation in render_annotations(report):
-            print_text(annotation)
+        for line in render_annotations(report) if isinstance(report, Report) else fleet_annotations(report):
+            print_text(line)
+    if not isinstance(report, Report) and (broken := [gate.policy for gate in report.gates if gate.errors]):
+        print_errors(f"error: no verdict for {listed(broken, 5)}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -20,9 +20,6 @@ from modelgate.cli.output import print_lines, print_text
 from modelgate.cli.progress import progress_bar
 from modelgate.errors import InvalidData
 
-if TYPE_CHECKING:
-    pass
-
 
 @click.command(cls=Command)
 @click.argument("data", nargs=-1, type=PATH)
@@ -37,7 +34,7 @@ if TYPE_CHECKING:
 )
 @click.option("--by", multiple=True, metavar="COLUMN", help="Slice by this column. Repeat it for a cross.")
 @click.option("--sweep", is_flag=True, help="Add counts and rates at thresholds 0, 0.1, ... 1.")
-@click.option("-p", "--policy", type=PATH, metavar="FILE", help="Take columns and shaping from this policy.")
+@click.option("-p", "--policy", type=PATH, metavar="FILE", help="Take tables, columns and shaping from it.")
 @role_options
 @click.option("--weight", metavar="COLUMN", help="Sampling weights.")
 @labels_option

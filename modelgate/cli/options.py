@@ -41,10 +41,7 @@ class Command(click.Command):
         ).params
         for option in options:
             if len(given[str(option.name)] or ()) > 1 and not (option.multiple or ctx.resilient_parsing):
-                hint = ' A policy can build on another with "extends:".' if option.name == "policy" else ""
-                raise click.UsageError(
-                    f"{'/'.join(option.opts)} is given twice, and takes one value.{hint}", ctx
-                )
+                raise click.UsageError(f"{'/'.join(option.opts)} is given twice, and takes one value.", ctx)
         return super().parse_args(ctx, args)
 
 

@@ -18,6 +18,11 @@ EXTENSIONS: dict[str, Format] = {
 FORMATS: tuple[Format, ...] = get_args(Format)
 
 
+def require_format(format: str) -> None:
+    if format not in FORMATS:
+        raise PolicyError(f'unknown report format "{format}": use one of {", ".join(FORMATS)}')
+
+
 def format_of(path: str | os.PathLike[str]) -> Format:
     """The format of a report file. Raises PolicyError for an unknown extension."""
     extension = Path(path).suffix.lower()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,9 +11,10 @@ from modelgate.report import wording
 from modelgate.report.findings import summary_lines
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator
 
     from modelgate.errors import Location, Problem
+    from modelgate.report.fleet import FleetReport
     from modelgate.report.model import Report
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -23,21 +25,43 @@ _MOST_OF_A_LEVEL = 10
 
 def render_annotations(report: Report) -> list[str]:
     """A command for each data error and each check that does not hold, errors first."""
-    commands: dict[str, list[str]] = {"error": [], "warning": []}
-    commands["error"] += [
-        _annotation("error", "Invalid data", wording.error_lines(error)) for error in report.data_errors
-    ]
-    for outcome in wording.worst_first(report):
-        if not outcome.holds:
-            level = "error" if outcome.blocks else "warning"
-            title = wording.title(outcome, signs=False)
-            commands[level].append(_annotation(level, title, summary_lines(outcome), outcome.location))
-    return [command for level, own in commands.items() for command in _within_limit(level, own)]
+    return _by_level(list(_report_commands(report)))
 
 
 def policy_annotations(problems: Iterable[Problem]) -> list[str]:
-    commands = [_annotation("error", "Bad policy", [each.message], each.location) for each in problems]
-    return _within_limit("error", commands)
+    return _by_level(list(_problem_commands(problems, "Bad policy")))
+
+
+def fleet_annotations(fleet: FleetReport) -> list[str]:
+    """The gates take turns, so that one with many failures does not use up the limit."""
+    by_gate = [
+        _problem_commands(gate.errors, f"{gate.name}: {gate.headline}")
+        if gate.report is None
+        else _report_commands(gate.report, f"{gate.name}: ")
+        for gate in fleet.worst_first
+    ]
+    return _by_level([command for turn in zip_longest(*by_gate) for command in turn if command])
+
+
+def _report_commands(report: Report, prefix: str = "") -> Iterator[str]:
+    for error in report.data_errors:
+        yield _annotation("error", f"{prefix}Invalid data", wording.error_lines(error))
+    for outcome in wording.worst_first(report):
+        if not outcome.holds:
+            level = "error" if outcome.blocks else "warning"
+            title = prefix + wording.title(outcome, signs=False)
+            yield _annotation(level, title, summary_lines(outcome), outcome.location)
+
+
+def _problem_commands(problems: Iterable[Problem], title: str) -> Iterator[str]:
+    for message, location in problems:
+        yield _annotation("error", title, [wording.printable(message, 10_000)], location)
+
+
+def _by_level(commands: list[str]) -> list[str]:
+    errors = [command for command in commands if command.startswith("::error")]
+    warnings = [command for command in commands if command.startswith("::warning")]
+    return [*_within_limit("error", errors), *_within_limit("warning", warnings)]
 
 
 def _within_limit(level: str, commands: list[str]) -> list[str]:

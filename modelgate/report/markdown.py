@@ -1,6 +1,9 @@
 """The report as a pull-request comment or job summary, always within GitHub's 65,536 characters."""
 
+from __future__ import annotations
+
 import re
+from typing import TYPE_CHECKING
 
 from modelgate.errors import DataError
 from modelgate.report import wording
@@ -9,10 +12,14 @@ from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 from modelgate.report.truncation import truncate, truncate_checks
 
+if TYPE_CHECKING:
+    from modelgate.report.fleet import FleetReport, GateResult
+
 _MARKS = {
     "fail": "❌",
     "undefined": "❌",
     "invalid": "🚫",
+    "error": "🚫",
     "inconclusive": "❔",
     "warning": "⚠️",
     "waived": "⏳",
@@ -20,19 +27,61 @@ _MARKS = {
     "skipped": "➖",
 }
 _HEAD = "| | Check | Value | Interval | Details |\n|---|---|--:|---|---|\n"
+_GATES_HEAD = "| | Gate | Result |\n|---|---|---|\n"
 
 
 def render_markdown(report: Report) -> str:
-    table, more_checks = truncate_checks(wording.worst_first(report), _rows, 36_000, slices=10)
-    blocks = [
-        f"### {_MARKS[report.verdict]} {report.verdict.upper()}: {wording.headline(report)}",
+    return _joined([_heading(report.verdict, wording.headline(report)), *_body(report)])
+
+
+def render_fleet(fleet: FleetReport) -> str:
+    """A row for each gate, and then the details of those that need more than a row."""
+
+    def row(gate: GateResult) -> str:
+        return f"| {_MARKS[gate.verdict]} | {_text(gate.name)} | {gate.headline} |\n"
+
+    def details(gate: GateResult) -> str:
+        errors = truncate(gate.error_lines, lambda line: f"- {_text(line)}\n", int(20_000 * share), "error")
+        body = errors if gate.report is None else _body(gate.report, share)
+        return _joined([f"#### {_MARKS[gate.verdict]} {_text(gate.name)}", *body]) + "\n"
+
+    detailed = [gate for gate in fleet.worst_first if not gate.is_clean]
+    # The gates share the room, but each that is shown gets enough to say something.
+    share = max(0.6 / max(len(detailed), 1), 0.06)
+    table, more_gates = truncate(fleet.worst_first, row, 18_000, "gate")
+    shown, more_details = truncate(detailed, details, 42_000, "report")
+    notes = [
+        f"{gate.name}: {n}"
+        for gate in fleet.gates
+        if gate.is_clean and gate.report
+        for n in gate.report.notes
+    ]
+    blocks = [_heading(fleet.verdict, fleet.headline), _GATES_HEAD + table, more_gates, shown, more_details]
+    return _joined([*blocks, *truncate([*fleet.notes, *notes], _note, 4_000, "note")])
+
+
+def _heading(verdict: str, headline: str) -> str:
+    return f"### {_MARKS[verdict]} {verdict.upper()}: {headline}"
+
+
+def _body(report: Report, share: float = 1) -> list[str]:
+    """The blocks under a heading, within this share of the room."""
+    table, more_checks = truncate_checks(wording.worst_first(report), _rows, int(36_000 * share), slices=10)
+    return [
         ", ".join([_code(wording.subject(report)), *map(_text, wording.facts(report))]),
-        *truncate(report.data_errors, _error, 20_000, "problem"),
+        *truncate(report.data_errors, _error, int(20_000 * share), "problem"),
         table and _HEAD + table,
         more_checks,
-        *truncate(report.notes, lambda note: f"- Note: {_text(wording.printable(note))}\n", 5_000, "note"),
+        *truncate(report.notes, _note, int(5_000 * share), "note"),
     ]
+
+
+def _joined(blocks: list[str]) -> str:
     return "\n\n".join(block.rstrip() for block in blocks if block) + "\n"
+
+
+def _note(note: str) -> str:
+    return f"- Note: {_text(wording.printable(note))}\n"
 
 
 def _rows(outcome: Outcome, limit: int) -> str:

@@ -1,12 +1,20 @@
 """Prometheus text, for the node exporter's textfile collector or a Pushgateway."""
 
+from __future__ import annotations
+
 import re
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from modelgate.report import wording
 from modelgate.report.model import EXIT_CODES, Report
 from modelgate.report.outcome import STATUSES, Outcome
+
+if TYPE_CHECKING:
+    from modelgate.report.fleet import FleetReport
 
 # Every slice costs the server several series.
 MOST_SLICES = 1000
@@ -35,15 +43,42 @@ _GaugeValue = tuple[str, str, float | None]
 def render_prometheus(report: Report, file: str | None = None) -> str:
     """The node exporter serves one of two equal series, so each also names its data and its `file`."""
     gate = wording.printable(report.gate or report.policy or "default")
-    labels = _labels(gate=gate, data=wording.printable(report.data, 200))
-    return _text(_samples(report, labels if file is None else _labels(labels, file=wording.printable(file))))
+    return _text(_samples(report, _in_file(_report_labels(report, gate), file)))
+
+
+def render_fleet(fleet: FleetReport, path: Path | None = None) -> str:
+    """A gate that could not run has no verdict, under the labels that it had in the file at `path`."""
+    file, earlier = path and path.name, []
+    with suppress(OSError):
+        earlier = _gates_in(path.read_text("utf-8", "replace")) if path and path.is_file() else []
+    samples: list[_GaugeValue] = []
+    for gate in fleet.gates:
+        if gate.report is None:
+            own = _labels(gate=gate.name)
+            labels = next((labels for labels in earlier if labels.startswith(f"{own},")), own)
+            samples += _verdict_samples(_in_file(labels, file), _NO_VERDICT, fleet.time.timestamp())
+        else:
+            samples += _samples(gate.report, _in_file(_report_labels(gate.report, gate.name), file))
+    return _text(samples)
 
 
 def render_no_verdict(file: str, earlier: str) -> str:
     """A run that has not passed, under the labels of the file's `earlier` text, so that an alert goes on."""
-    found = re.search(r'^modelgate_passed\{(.*?)(,file=".*")?\} ', earlier, re.MULTILINE)
-    gate = _labels(found[1] if found else _labels(gate="default"), file=wording.printable(file))
-    return _text(_verdict_samples(gate, _NO_VERDICT, time.time()))
+    gates = [_in_file(labels, file) for labels in _gates_in(earlier) or [_labels(gate="default")]]
+    return _text(sample for gate in gates for sample in _verdict_samples(gate, _NO_VERDICT, time.time()))
+
+
+def _gates_in(text: str) -> list[str]:
+    """The labels of each gate in a report, without that of its file."""
+    return re.findall(r'^modelgate_passed\{(.*?)(?:,file=".*")?\} \d$', text, re.MULTILINE)
+
+
+def _report_labels(report: Report, gate: str) -> str:
+    return _labels(gate=gate, data=wording.printable(report.data, 200))
+
+
+def _in_file(labels: str, file: str | None) -> str:
+    return labels if file is None else _labels(labels, file=wording.printable(file))
 
 
 def _text(samples: Iterable[_GaugeValue]) -> str:

@@ -36,7 +36,7 @@ def test_exit_codes(cli, command, code):
 
 
 @pytest.mark.parametrize(
-    "twice", ["-p strict.yaml --policy good.yaml", "-p good.yaml --score a --score score"]
+    "twice", ["-p good.yaml --labels a --labels b", "-p good.yaml --score a --score score"]
 )
 def test_an_option_given_twice_is_refused(cli, twice):
     result = cli(f"check p.csv {twice}")

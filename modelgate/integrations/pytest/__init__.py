@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 SUFFIXES = (".gate.yaml", ".gate.yml")
-# The keywords of `modelgate.check` that a policy cannot say. Each is the option --gate-KEYWORD.
+# Keywords of `modelgate.check`, which win over a policy's own inputs. Each is the option --gate-KEYWORD.
 OPTIONS: dict[str, dict[str, Any]] = {
     "baseline": {"metavar": "FILE", "help": "the predictions of the model to compare with"},
     "labels": {"metavar": "FILE", "help": "labels to join on the policy's id"},

@@ -1,0 +1,76 @@
+"""Several gates as one offline page: a line for each, which opens to show its report."""
+
+from __future__ import annotations
+
+import re
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from modelgate.report import wording
+from modelgate.report.html.markup import Html, tag
+
+if TYPE_CHECKING:
+    from modelgate.report.fleet import FleetReport, GateResult
+
+_STYLE = """
+.modelgate.fleet {
+  > header { margin-bottom: 20px; }
+  > details, > .notes { margin-top: 8px; }
+  > details { background: var(--card); border: 1px solid var(--rule); border-radius: 10px; overflow: hidden; }
+  > details > summary { padding: 10px 16px; cursor: pointer;
+    strong { display: inline-block; min-width: 9.5em; color: var(--tone); }
+    b { margin-right: 12px; }
+  }
+  .modelgate { padding: 16px; border-top: 1px solid var(--rule); }
+}
+"""
+
+
+def render_fleet(fleet: FleetReport) -> str:
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+{tag("title", f"{fleet.verdict.upper()}: {fleet.headline}")}
+<style>body {{ margin: 0 }} body > .modelgate {{ min-height: 100vh }}</style>
+</head>
+<body>
+{fleet_fragment(fleet)}
+</body>
+</html>
+"""
+
+
+def fleet_fragment(fleet: FleetReport) -> str:
+    style = files("modelgate.report.html").joinpath("style.css").read_text(encoding="utf-8")
+    about = tag("div", tag("h1", fleet.headline), tag("p", f"{fleet.time:%Y-%m-%d %H:%M:%S} UTC"))
+    notes = [tag("p", wording.printable(note)) for note in fleet.notes]
+    return tag(
+        "div.modelgate.fleet",
+        tag("style", Html(style + _STYLE)),
+        tag(f"header.{_standing(fleet.verdict)}", _verdict(fleet.verdict), about),
+        *map(_gate, fleet.worst_first),
+        tag("div.notes", *notes) if notes else "",
+    )
+
+
+def _gate(gate: GateResult) -> Html:
+    if gate.report is None:
+        body = tag("article.problem", *(tag("p", line) for line in gate.error_lines))
+    else:
+        # The page has the style sheet once, for all gates.
+        body = Html(re.sub(r"(?s)<style>.*?</style>", "", gate.report._repr_html_(), count=1))
+    line = _verdict(gate.verdict), " ", tag("b", gate.name), " ", tag("small", gate.headline)
+    summary = tag(f"summary.{_standing(gate.verdict)}", *line)
+    return tag("details", summary, body) if gate.passed else tag("details", summary, body, open="")
+
+
+def _standing(verdict: str) -> str:
+    return "fail" if verdict in ("error", "invalid") else verdict
+
+
+def _verdict(verdict: str) -> Html:
+    return tag("strong", f"{wording.MARKS[_standing(verdict)]} {verdict.upper()}")
