@@ -72,9 +72,7 @@ def main() -> int:
         check(work, small[:1])
         apart = sum(check(work, [policy]).seconds for policy in small)
         together = check(work, [work / "small"]).seconds
-        print(
-            f"{gates} gates of {SMALL_ROWS:,} rows: {apart:.1f} s as {gates} commands, {together:.1f} s as one"
-        )
+        print(f"{gates} gates of {SMALL_ROWS:,} rows: {apart:.1f} s apart, {together:.1f} s in one command")
         print(f"  {together / apart:.2f} of the time; the target is at most {MOST_TIME}")
 
         large, page = write_gates(work / "large", gates, LARGE_ROWS), f"--report={work / 'page.html'}"

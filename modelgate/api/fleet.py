@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -69,8 +68,6 @@ def check_all(
             if not result.errors:
                 with _contained(result):
                     result.report = _run(gate, moment, hash_data=bool(files.paths), draws=draws)
-                # A table's parts refer to each other, so only the collector frees them.
-                gc.collect()
         fleet = FleetReport(moment, tuple(results), tuple(notes))
         files.write(fleet)
         return fleet

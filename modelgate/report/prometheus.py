@@ -48,7 +48,7 @@ def render_prometheus(report: Report, file: str | None = None) -> str:
 
 def render_fleet(fleet: FleetReport, path: Path | None = None) -> str:
     """A gate that could not run has no verdict, under the labels that it had in the file at `path`."""
-    file, earlier = path and path.name, []
+    file, earlier = path.name if path else None, []
     with suppress(OSError):
         earlier = _gates_in(path.read_text("utf-8", "replace")) if path and path.is_file() else []
     samples: list[_GaugeValue] = []

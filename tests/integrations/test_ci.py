@@ -164,3 +164,13 @@ def test_the_gitlab_job_leaves_its_artifacts(gate, example):
     assert CliRunner().invoke(main, shlex.split(command)[1:]).exit_code == 1
     assert all(Path(path).is_file() for path in job["artifacts"]["paths"])
     assert ElementTree.parse(job["artifacts"]["reports"]["junit"]).getroot().get("failures") == "1"
+
+
+def test_a_folder_with_a_broken_gate_is_an_error_that_reports_the_others(action, gate):
+    for name, rule in {"broken": "recal >= 0.7", "strict": "precision >= 0.7"}.items():
+        gate(rule, name=f"gates/{name}.gate.yaml", head="data: ../predictions.csv")
+    done = action(policy="gates")
+    assert (done.code, done.outputs["verdict"]) == (2, "error")
+    assert "1 of 2 gates could not run, 1 failed" in done.summary
+    assert "::error file=gates/strict.gate.yaml,line=3," in done.log
+    assert len(json.loads(Path(done.outputs["report"]).read_text())["gates"]) == 2

@@ -111,3 +111,11 @@ def test_the_documented_example(example, monkeypatch):
     dg.Definitions.validate_loadable(names["defs"])
     result = dg.materialize([names["predictions"], names["release"], names["gate"]])
     assert [found.passed for found in result.get_asset_check_evaluations()] == [True] * 3
+
+
+def test_the_policy_names_the_other_inputs(project, gate):
+    pl.read_csv("predictions.csv").select("id", score=0.9).write_csv("old.csv")
+    head = "baseline: {data: ../old.csv}\nhistory: runs\ncolumns: {id: id}"
+    released, checks = gated(gate("accuracy > baseline", name="gates/model.gate.yaml", head=head))
+    assert (released, checks["gate_accuracy"].metadata["reference"].value) == (True, pytest.approx(4 / 10))
+    assert len(list((project / "gates/runs").iterdir())) == 1

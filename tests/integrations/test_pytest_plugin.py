@@ -228,3 +228,17 @@ def test_the_assertion_returns_the_report_or_shows_it(project):
         assert_passes("predictions.csv", ["recall >= 0.7"], label="absent")
     with pytest.raises(modelgate.PolicyError):
         assert_passes("predictions.csv", ["recal >= 0.7"])
+
+
+def test_a_gate_file_names_its_own_labels_and_history(gate, run, project):
+    (project / "gates").mkdir()
+    (project / "gates/labels.csv").write_text(
+        "id,truth\n" + "".join(f"{n},{int(n < 8)}\n" for n in range(1, 11))
+    )
+    head = "data: ../predictions.csv\nlabels: labels.csv\nhistory: runs\ncolumns: {id: id, label: truth}"
+    gate("precision >= 1", "recall >= previous", name="gates/model.gate.yaml", head=head)
+    run("--collect-only")
+    assert not (project / "gates/runs").exists()
+    assert [run(*options).code for options in ([], ["--gate-first-run"], [])] == [1, 0, 0]
+    assert run("--gate-history=trial", "--gate-first-run").code == 0
+    assert [len(list((project / name).iterdir())) for name in ("gates/runs", "trial")] == [3, 1]
