@@ -121,7 +121,7 @@ def test_a_report_never_replaces_an_input(cli, arguments):
     assert Path("x.json").read_text() == text
 
 
-@pytest.mark.parametrize("mistake", ["-r recal>0.5", "--typo", "-p good.yaml", "--format yaml", "--now"])
+@pytest.mark.parametrize("mistake", ["-r recal>0.5", "--typo", "--now 1 --now 2", "--format yaml", "--now"])
 def test_an_earlier_pass_does_not_outlive_a_run_without_a_verdict(cli, mistake):
     command = f"check p.csv -p good.yaml {ALL_REPORTS}"
     assert cli(command).exit_code == 0
