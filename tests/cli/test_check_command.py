@@ -36,7 +36,7 @@ def test_exit_codes(cli, command, code):
 
 
 @pytest.mark.parametrize(
-    "twice", ["-p strict.yaml --policy good.yaml", "-p good.yaml --score a --score score"]
+    "twice", ["-p good.yaml --labels a --labels b", "-p good.yaml --score a --score score"]
 )
 def test_an_option_given_twice_is_refused(cli, twice):
     result = cli(f"check p.csv {twice}")
@@ -121,7 +121,7 @@ def test_a_report_never_replaces_an_input(cli, arguments):
     assert Path("x.json").read_text() == text
 
 
-@pytest.mark.parametrize("mistake", ["-r recal>0.5", "--typo", "-p good.yaml", "--format yaml", "--now"])
+@pytest.mark.parametrize("mistake", ["-r recal>0.5", "--typo", "--now 1 --now 2", "--format yaml", "--now"])
 def test_an_earlier_pass_does_not_outlive_a_run_without_a_verdict(cli, mistake):
     command = f"check p.csv -p good.yaml {ALL_REPORTS}"
     assert cli(command).exit_code == 0
