@@ -14,11 +14,13 @@ import polars as pl
 
 from modelgate.contract.clauses import clauses
 from modelgate.contract.schema import pandera_checks, switched_on
+from modelgate.contract.schema_columns import compared_values, polars_type
 from modelgate.contract.validate import validate
 from modelgate.errors import BadData, DataError
 from modelgate.metrics.definition import FINITE
 from modelgate.policy.load import PolicySource, load_policy
 from modelgate.policy.model import Check, Policy
+from modelgate.policy.schema import SchemaCheck, SchemaColumn
 from modelgate.report.wording import error_lines
 from modelgate.table.given import Given, expected_names
 from modelgate.table.inputs import Input
@@ -30,7 +32,7 @@ from modelgate.table.planner import make_plan
 def schema(policy: PolicySource) -> pa.DataFrameSchema:
     """The contract as a pandera schema: `validate` accepts the Polars frames that the gate accepts."""
     loaded = load_policy(policy)
-    contract = _Contract(_columns(loaded), name=loaded.name or loaded.path)
+    contract = _Contract(_joined_columns(loaded), name=loaded.name or loaded.path)
     contract.policy = loaded
     return contract
 
@@ -46,7 +48,7 @@ class _Contract(pa.DataFrameSchema):
 
     def validate(self, check_obj: Any, *arguments: Any, **options: Any) -> Any:
         """Unlike plain pandera, it reads a LazyFrame's values, and no environment variable turns it off."""
-        frame, own = check_obj.lazy().collect(), _columns(self.policy)
+        frame, own = check_obj.lazy().collect(), _joined_columns(self.policy)
         refusals = [_failing_check(error) for error in _data_errors(self.policy, frame)]
         # What the user has added or changed is not the gate's to run.
         added = {
@@ -86,6 +88,30 @@ def _plans(policy: Policy, absent: str | None) -> Iterator[TablePlan]:
         # A pattern such as "p_*" matches nothing until there is a table.
         with suppress(BadData):
             yield make_plan(policy, [check], header, datetime.now(UTC))
+
+
+def _joined_columns(policy: Policy) -> dict[str, pa.Column]:
+    """The gate's own columns, and those of the policy's schemas. Where two meet, both must hold."""
+    columns = _columns(replace(policy, schemas=()))
+    for own in (column for schema in policy.schemas for column in schema.columns):
+        other = columns.get(own.name, pa.Column(nullable=True, required=False))
+        columns[own.name] = pa.Column(
+            polars_type(own) or other.dtype,
+            [*other.checks, *(_as_check(check, own) for check in own.checks if not check.custom)],
+            nullable=own.nullable and other.nullable,
+            unique=own.unique or other.unique,
+            required=own.required or other.required,
+            regex=own.regex,
+            name=own.name,
+        )
+    return columns
+
+
+def _as_check(check: SchemaCheck, column: SchemaColumn) -> pa.Check:
+    arguments = compared_values(check, check.family(column.family))
+    options = {"ignore_na": check.ignore_na, "raise_warning": check.raise_warning}
+    made: pa.Check = getattr(pa.Check, check.name)(**arguments, **options)
+    return made
 
 
 def _columns(policy: Policy) -> dict[str, pa.Column]:

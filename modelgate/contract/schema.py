@@ -46,6 +46,17 @@ def switched_on() -> AbstractContextManager[Any]:
     return config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA)
 
 
+def failed_rows(check: pa.Check, frame: pl.DataFrame, column: str | None) -> pl.Series:
+    """Runs one check on pandera's Polars backend, which no environment variable switches off or replaces."""
+    import pandera.backends.polars.builtin_checks  # noqa: F401 (importing them registers them)
+    from pandera.backends.polars.checks import PolarsCheckBackend
+
+    passed: pl.Series = PolarsCheckBackend(check)(frame.lazy(), column).check_output.collect().to_series()
+    if passed.dtype != pl.Boolean:
+        raise TypeError(f"a check must give true or false, not {passed.dtype}")
+    return ~passed
+
+
 @dataclass(frozen=True, eq=False)
 class Breaches(Offenders):
     """Runs the schema on each batch. A failure case counts if a check with that clause reads its row."""

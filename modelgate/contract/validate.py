@@ -44,11 +44,28 @@ class BrokenContract(BadData):
 
 def validate(plan: TablePlan, reference: Source | None = None, carried: Sequence[str] = ()) -> Table:
     """`reference` is the table that drift is measured from. The columns of row numbers can be `carried`."""
-    found = _checked(plan, carried)
+    breaches, notes = _against_schemas(plan)
+    try:
+        found = _checked(plan, carried)
+    except BadData as bad:
+        # No check can be left out to mend a breach of the user's schema.
+        raise (BrokenContract([*bad.errors, *breaches], {}) if breaches else bad) from None
+    if breaches:
+        raise BrokenContract(breaches, {})
     if reference is None:
-        return build_table(found, carried=carried)
-    earlier, checks = reference_plan(plan, reference)
-    return with_reference(found, _checked(earlier), checks)
+        table = build_table(found, carried=carried)
+    else:
+        earlier, checks = reference_plan(plan, reference)
+        table = with_reference(found, _checked(earlier), checks)
+    return replace(table, notes=(*notes, *table.notes))
+
+
+def _against_schemas(plan: TablePlan) -> tuple[list[DataError], list[str]]:
+    if not plan.policy.schemas:
+        return [], []
+    from modelgate.contract.user_schema import judge_schemas
+
+    return judge_schemas(plan)
 
 
 def _checked(plan: TablePlan, carried: Sequence[str] = (), *, guarded: bool = True) -> FirstPass:

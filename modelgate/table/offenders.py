@@ -34,7 +34,7 @@ class Offence(NamedTuple):
                 first.cast(pl.Int64) * 0 if batch.start is None else first.cast(pl.Int64) + batch.start + 1
             )
             frame = frame.with_columns(numbers.alias(self.row))
-        return replace(self.error, count=int(rows.sum()), examples=_examples(frame, self.shown, self.row))
+        return replace(self.error, count=int(rows.sum()), examples=examples_of(frame, self.shown, self.row))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,17 +69,23 @@ def require_unique(
 
     count, first = table.map(identified).repeated(keys, EXAMPLES)
     if count:
-        examples = _examples(first, pl.concat_str(keys, separator=", "), row)
+        examples = examples_of(first, pl.concat_str(keys, separator=", "), row)
         hint = (
             hint or "Remove the repeats, pick one model's rows with `where`, or list more columns as the id."
         )
         raise BadData(DataError("must be unique", ", ".join(names.values()), count, examples, hint, source))
 
 
-def _examples(frame: pl.DataFrame, shown: pl.Expr, row: str) -> tuple[Example, ...]:
-    values = frame.with_columns(shown.alias("value"))["value"]
-    text = values.dt.to_string() if values.dtype == pl.Duration else values.cast(pl.String)
-    # A CSV's 7 is read as a float, but is not quoted as one.
-    text = text.str.strip_suffix(".0") if values.dtype.is_float() else text
+def examples_of(frame: pl.DataFrame, shown: pl.Expr, row: str) -> tuple[Example, ...]:
+    text = spelled(frame.with_columns(shown.alias("value"))["value"])
     pairs = zip(frame[row], text.str.head(EXAMPLE_LENGTH), strict=True)
     return tuple(Example(number or None, value) for number, value in pairs)
+
+
+def spelled(values: pl.Series) -> pl.Series:
+    """A few values of any type, as an error quotes them."""
+    if values.dtype.is_nested() or values.dtype == pl.Binary:
+        return pl.Series([None if each is None else str(each) for each in values.to_list()], dtype=pl.String)
+    text = values.dt.to_string() if values.dtype == pl.Duration else values.cast(pl.String)
+    # A CSV's 7 is read as a float, but is not quoted as one.
+    return text.str.strip_suffix(".0") if values.dtype.is_float() else text

@@ -1,0 +1,296 @@
+"""The columns of a table that the user's schema covers, and their values in the types that it asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from modelgate.engine.reducer import Batches
+from modelgate.errors import DataError, listed
+from modelgate.policy.schema import Family, Schema, SchemaCheck, SchemaColumn, base_type, family_of, typed
+from modelgate.policy.values import Mistake
+from modelgate.readers.numbers import trimmed
+from modelgate.readers.part import TEXT_TYPES, frame_of
+from modelgate.readers.source import no_such_column
+from modelgate.readers.times import as_times
+from modelgate.table.columns import LABELS, Stored, tables_of
+from modelgate.table.convert import as_flag
+from modelgate.table.inputs import LABEL_ROW, ROW, Input, ValueType
+from modelgate.table.plan import TablePlan
+from modelgate.table.read import read_side
+from modelgate.table.spelling import as_id
+
+# How the reader is to take cells that have no type of their own. The others are read as text.
+_READ_AS: dict[Family | None, ValueType] = {
+    "integer": "number",
+    "number": "number",
+    "boolean": "flag",
+    "date": "time",
+    "time": "time",
+}
+# What a stored column may hold, beside the family that is asked for. JSON has no floats or times of its own.
+_ALSO_STORED_AS: dict[Family, tuple[Family, ...]] = {
+    "number": ("integer",),
+    "date": ("time", "text"),
+    "time": ("date", "text"),
+}
+_INTEGERS = {
+    str(dtype).lower(): dtype
+    for dtype in (pl.Int8, pl.Int16, pl.Int32, pl.Int128, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64)
+}
+_WIDEST: dict[Family | None, type[pl.DataType]] = {
+    "integer": pl.Int64,
+    "number": pl.Float64,
+    "text": pl.String,
+    "boolean": pl.Boolean,
+    "date": pl.Date,
+    "time": pl.Datetime,
+    "duration": pl.Duration,
+}
+
+
+def polars_type(column: SchemaColumn) -> type[pl.DataType] | None:
+    return _INTEGERS.get(base_type(column.dtype or "")) or _WIDEST.get(column.family)
+
+
+@dataclass(frozen=True, eq=False)
+class Covered:
+    """One column of the table, and what a schema asks of it. It goes to Spark's executors."""
+
+    name: str
+    rules: SchemaColumn
+    # Its type in the table. It has none if it is derived, or is the text of a CSV file or the like.
+    stored: pl.DataType | None
+    # What its values are. None if neither the schema nor the table says.
+    family: Family | None
+    # The table that errors name, and the row numbers of each table that it is read from.
+    source: str
+    rows: Sequence[str]
+    # Whether NA and NULL stand for a missing value, as they do in a text file's column of numbers.
+    has_na_words: bool = False
+
+    @property
+    def families(self) -> list[Family | None]:
+        """Its own, and those that its checks take it for."""
+        checked = (check.family(self.family) for check in self.rules.checks if not check.custom)
+        return list(dict.fromkeys([self.family, *checked]))
+
+    @property
+    def cells(self) -> Input:
+        """The column as it is written, which errors quote."""
+        return Input(self.name, "slice")
+
+    def input_for(self, family: Family | None) -> Input:
+        is_parsed = self.stored is None or (self.stored in TEXT_TYPES and family in ("date", "time"))
+        return Input(self.name, _READ_AS[family]) if is_parsed and family in _READ_AS else self.cells
+
+    def key(self, family: Family | None) -> str:
+        """The column of a batch that holds its values. A cell that is missing or unreadable is null there."""
+        return f"{family}\x1f{self.rules.dtype}\x1f{self.name}"
+
+    def values(self, frame: pl.DataFrame, family: Family | None) -> pl.Series:
+        cells, written = frame[self.input_for(family).raw], frame[self.cells.raw]
+        if family == "other" or cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+            return cells if family in (None, "other") else pl.repeat(None, len(cells), eager=True)
+        if family is None:
+            return as_id(trimmed(cells) if self.has_na_words else cells).cast(pl.String)
+        if family == "integer":
+            return _integers(cells, written, polars_type(self.rules) or self.stored or pl.Int128)
+        return _converted(cells, family)
+
+    def is_missing(self, frame: pl.DataFrame, family: Family | None) -> pl.Series:
+        cells = frame[self.key(None)] if family is None else frame[self.input_for(family).raw]
+        return (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_null()
+
+    def held(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """After a join, the rows that its own table has. `max_missing` judges the others."""
+        for row in self.rows:
+            frame = frame.filter(frame[row].is_not_null()) if frame[row].has_nulls() else frame
+        return frame
+
+    def error(self, problem: str, hint: str | None = None) -> DataError:
+        return DataError(problem, self.name, hint=hint, source=self.source)
+
+
+def _converted(cells: pl.Series, family: Family) -> pl.Series:
+    if family == "duration":
+        return cells.dt.total_nanoseconds() if cells.dtype == pl.Duration else _converted(cells, "number")
+    if family == "number":
+        cells = cells.cast(pl.String).str.strip_chars() if cells.dtype in TEXT_TYPES else cells
+        if cells.dtype.is_integer() or cells.dtype.is_temporal():
+            return cells if cells.dtype.is_integer() else cells.cast(pl.Float64).clear(len(cells))
+        numbers = cells if cells.dtype == pl.Float32 else cells.cast(pl.Float64, strict=False)
+        return numbers.fill_nan(None) if numbers.is_nan().any() else numbers
+    if family == "boolean":
+        flags = as_flag(cells)
+        return _only(flags == 1, flags < 2)
+    if family == "text":
+        text = cells.dt.to_string() if cells.dtype.is_temporal() else cells
+        return (text.fill_nan(None) if text.dtype.is_float() else text).cast(pl.String)
+    if cells.dtype == pl.Date:
+        return cells.cast(pl.Datetime("us"))
+    times = cells if cells.dtype == pl.Datetime else as_times(_converted(cells, "text"), None)
+    # A date is a midnight in its own zone, and a time is compared in UTC.
+    if family == "time":
+        return times.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    times = times.dt.replace_time_zone(None)
+    return _only(times, times == times.dt.truncate("1d"))
+
+
+def _integers(cells: pl.Series, written: pl.Series, dtype: Any) -> pl.Series:
+    """Digits are read as they stand, since a float cannot hold a long id."""
+    if cells.dtype.is_integer():
+        return cells.cast(dtype, strict=False)
+    exact = written.cast(dtype, strict=False) if written.dtype == pl.String else None
+    if exact is not None and exact.null_count() == cells.null_count():
+        return exact
+    numbers = _converted(cells, "number")
+    whole = _only(numbers, (numbers == numbers.floor()) & (numbers.abs() < 2**53)).cast(dtype, strict=False)
+    return whole if exact is None else exact.fill_null(whole)
+
+
+def _only(values: pl.Series, rows: pl.Series) -> pl.Series:
+    return values if rows.all() else pl.select(pl.when(rows).then(values)).to_series()
+
+
+def _stored_family(dtype: pl.DataType) -> Family | None:
+    with suppress(Mistake):
+        return family_of(str(dtype))
+    return "other"
+
+
+class Coverage:
+    """Lays one schema over a table's header. What is wrong already then goes into `errors`."""
+
+    def __init__(self, schema: Schema, plan: TablePlan) -> None:
+        self._schema, self._plan, side = schema, plan, plan.model
+        labelled = side.labels.columns if side.labels else ()
+        self.names = list(dict.fromkeys([*side.data.columns, *labelled, *plan.policy.derive]))
+        self.errors: list[DataError] = []
+        rules = [(name, column) for column in schema.columns for name in self._matching(column)]
+        if schema.dtype or any(not check.custom for check in schema.checks):
+            built_in = tuple(check for check in schema.checks if not check.custom)
+            everywhere = SchemaColumn("", schema.dtype, nullable=True, checks=built_in)
+            rules += [(name, everywhere) for name in self.names]
+        self.columns = [covered for name, column in rules if (covered := self._cover(name, column))]
+        # The lists of columns whose values no two rows may share.
+        self.keys = [[column] for column in self.columns if column.rules.unique]
+        for key in schema.unique:
+            found = [self.column(name) for own in key for name in self._matching(SchemaColumn(own))]
+            if len(columns := list(filter(None, found))) == len(key):
+                self.keys.append(columns)
+        self.errors += self._layout_errors(list(dict.fromkeys(name for name, own in rules if own.name)))
+
+    def column(self, name: str) -> Covered | None:
+        """Any column of the table, whether or not the schema asks something of it."""
+        own = next((column for column in self.columns if column.name == name), None)
+        return own or self._cover(name, SchemaColumn(name, nullable=True))
+
+    def _matching(self, column: SchemaColumn) -> list[str]:
+        if not (names := column.matching(self.names)) and column.required:
+            error = no_such_column(column.name, self.names, self._plan.model.data.name)
+            problem = "is a pattern in the schema that matches no column" if column.regex else error.problem
+            self.errors.append(replace(error, problem=problem))
+        return names
+
+    def _cover(self, name: str, rules: SchemaColumn) -> Covered | None:
+        side, rules = self._plan.model, replace(rules, coerce=rules.coerce or self._schema.coerce)
+        known = len(side.origins.errors)
+        column = side.origins.column(read := Input(name, "slice"))
+        if absent := [each for each in column.stored if each.name not in each.source.columns]:
+            self.errors += [no_such_column(a.name, a.source.columns, a.source.name) for a in absent]
+            return None
+        self.errors += list(side.origins.errors)[known:]
+        stored = column.source.dtype(name) if isinstance(column, Stored) else None
+        stored = None if stored == pl.Null else stored
+        said = self._plan.policy.read.types.get(name)
+        family = rules.family or said or (_stored_family(stored) if stored else None)
+        checked = [check.family(None) for check in rules.checks if not check.custom]
+        family = family or next((each for each in checked if each != "text"), "text" if checked else None)
+        own = replace(side, columns={read: column})
+        source = replace(self._plan, model=own, query=None).origin(read)[0]
+        has_na_words = not family and isinstance(column, Stored) and column.source.guess(name) != "text"
+        covered = Covered(name, rules, stored, family, source, own.rows_of(read), has_na_words)
+        errors = list(_type_errors(covered, coerces=rules.coerce or bool(said)))
+        self.errors += errors[:1]
+        return None if errors else covered
+
+    def _layout_errors(self, named: Sequence[str]) -> Iterator[DataError]:
+        data = self._plan.model.data
+        if self._schema.strict:
+            # A field inside a column belongs to that column, and so does naming one.
+            for name in data.columns:
+                is_field = any(
+                    name.startswith(f"{parent}.") and self._is_object(parent) for parent in data.columns
+                )
+                is_parent = any(own.startswith(f"{name}.") for own in named) and self._is_object(name)
+                if not (name in named or is_field or is_parent):
+                    yield DataError("is not in the schema, which is strict", name, source=data.name)
+        found = [name for name in data.columns if name in named]
+        wanted = [name for name in named if name in found]
+        if self._schema.ordered and found != wanted:
+            name = next(own for own, other in zip(found, wanted, strict=True) if own != other)
+            hint = f"The schema's order is: {listed(wanted)}."
+            yield DataError("is out of order", name, hint=hint, source=data.name)
+
+    def _is_object(self, name: str) -> bool:
+        return self._plan.model.data.dtype(name) in (pl.Struct, pl.Null)
+
+
+def _type_errors(column: Covered, *, coerces: bool) -> Iterator[DataError]:
+    """What the stored type alone shows."""
+    dtype, stored, wanted = column.rules.dtype, column.stored, column.rules.family
+    held = _stored_family(stored) if stored else None
+    holds = f"holds {stored or 'plain'} values"
+    if "other" in (wanted, held) or "duration" in (wanted, held):
+        # These convert to nothing else. A bare List stands for a list of anything.
+        spellings = (str(stored).lower(), base_type(str(stored)))
+        if wanted and (held != wanted or (wanted == "other" and str(dtype).lower() not in spellings)):
+            yield column.error(f"{holds}, and must hold {dtype}")
+    elif wanted and held and not coerces and held not in (wanted, *_ALSO_STORED_AS.get(wanted, ())):
+        hint = "To accept any values that convert without loss, give the column  coerce: true"
+        yield column.error(f"{holds}, and must hold {dtype}", hint)
+    for check in (check for check in column.rules.checks if not check.custom):
+        if check.name.startswith("str_") and held not in (None, "text") and column.family != "text":
+            yield column.error(f"{holds}, and {check.name} needs text")
+        try:
+            compared_values(check, check.family(column.family))
+        except Mistake as mistake:
+            yield column.error(f"{holds}, which {check.name} cannot be applied to", str(mistake))
+
+
+def compared_values(check: SchemaCheck, family: Family) -> dict[str, Any]:
+    """The check's arguments, as pandera takes them for values of this family."""
+
+    def convert(value: object) -> object:
+        if isinstance(value, tuple):
+            return [typed(text, family) for text in value]
+        return typed(value, family) if isinstance(value, str) else value
+
+    return {name: convert(value) for name, value in check.arguments.items()}
+
+
+def read_columns(plan: TablePlan, columns: Sequence[Covered], more: Sequence[Input] = ()) -> Batches:
+    """The rows that `where` keeps, with each column's cells and values. `more` inputs are left raw."""
+    side, where = plan.model, plan.model.where
+    reads = [read for column in columns for read in (column.cells, *map(column.input_for, column.families))]
+    origins = {read: side.origins.column(read) for read in (*reads, *more, *filter(None, [where]))}
+    is_joined = any(LABELS in tables_of(column) for column in origins.values())
+    side = replace(side, columns=origins, stand_ins={}, labels=side.labels if is_joined else None)
+    # A ranking's rows are judged one by one, and not as the queries that they make up.
+    rows = read_side(replace(plan, model=side, query=None), side, numbered=True, raw={*reads, *more})
+    kept = list(dict.fromkeys([ROW, LABEL_ROW, *(read.raw for read in (*reads, *more))]))
+
+    def convert(frame: pl.DataFrame) -> pl.DataFrame:
+        # A row that `where` has no answer for stays, as it does for every check.
+        is_kept = (frame[where.key] != 0).fill_null(True) if where else None
+        frame = frame_of({key: frame[key] for key in kept if key in frame.columns}, frame.height)
+        frame = frame if is_kept is None else frame.filter(is_kept)
+        values = {column.key(own): column.values(frame, own) for column in columns for own in column.families}
+        return frame.hstack([own.alias(key) for key, own in values.items()])
+
+    return rows.map(convert)

@@ -1,0 +1,253 @@
+"""Holds a table to the user's own schemas.
+
+pandera runs each check on each batch. What needs the whole table, such as uniqueness, is counted beside it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from modelgate.contract.custom_checks import custom_breaches
+from modelgate.contract.schema import failed_rows
+from modelgate.contract.schema_columns import Coverage, Covered, compared_values, read_columns
+from modelgate.engine.kernels.hashing import fingerprint
+from modelgate.engine.reducer import Batches, Reducer
+from modelgate.engine.rows import Batch
+from modelgate.engine.threads import in_background
+from modelgate.errors import BadData, DataError, listed
+from modelgate.policy.schema import Family, SchemaCheck
+from modelgate.table.offenders import EXAMPLES, Offence, Offenders, examples_of, spelled
+from modelgate.table.plan import TablePlan
+
+if TYPE_CHECKING:
+    import pandera.polars as pa
+
+_MUST = {
+    "equal_to": "must be {value}",
+    "not_equal_to": "must not be {value}",
+    "greater_than": "must be above {min_value}",
+    "greater_than_or_equal_to": "must be at least {min_value}",
+    "less_than": "must be below {max_value}",
+    "less_than_or_equal_to": "must be at most {max_value}",
+    "isin": "must be one of {allowed_values}",
+    "notin": "must be none of {forbidden_values}",
+    "unique_values_eq": "must be one of {values}",
+    "str_matches": "must match {pattern}",
+    "str_contains": "must contain a match of {pattern}",
+    "str_startswith": 'must start with "{string}"',
+    "str_endswith": 'must end with "{string}"',
+}
+_ENDS = {"min_value": "at least", "max_value": "at most", "exact_value": "exactly"}
+_OPEN_ENDS = {"min_value": ("include_min", "above"), "max_value": ("include_max", "below")}
+_KINDS = {
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "date": "a date, such as 2026-01-31",
+    "time": "a time, such as 2026-01-31T09:30:00Z",
+}
+_NULL_HINT = "If the value may be missing, give the column  nullable: true"
+
+# An error, and whether the schema says that it is only a warning.
+Breach = tuple[DataError, bool]
+
+
+def judge_schemas(plan: TablePlan) -> tuple[list[DataError], list[str]]:
+    """The errors, and a note for each check that has `raise_warning` and fails."""
+    in_background(lambda: import_module("pandera.polars"))
+    found: list[Breach] = []
+    try:
+        coverages = {index: Coverage(schema, plan) for index, schema in enumerate(plan.policy.schemas)}
+        found += [(error, False) for coverage in coverages.values() for error in coverage.errors]
+        # Without the columns that the policy itself needs, it may not be known which rows are covered.
+        if not plan.errors:
+            found += _breaches(plan, list(coverages.values()))
+            for index, coverage in coverages.items():
+                found += custom_breaches(plan, plan.policy.schemas[index], coverage)
+    except BadData as bad:
+        found += [(error, False) for error in bad.errors]
+    notes = [_note(error) for error, warns in found if warns]
+    return [error for error, warns in found if not warns], list(dict.fromkeys(notes))
+
+
+def _note(error: DataError) -> str:
+    column = f'column "{error.column}" ' if error.column else ""
+    rows = f"; rows that do not: {error.count:,}" if error.count else ""
+    return f"the schema warns that {column}{error.problem}{rows}"
+
+
+def _breaches(plan: TablePlan, coverages: Sequence[Coverage]) -> Iterator[Breach]:
+    columns = [column for coverage in coverages for column in coverage.columns]
+    keys = [key for coverage in coverages for key in coverage.keys]
+    read = list(dict.fromkeys([*columns, *(column for key in keys for column in key)]))
+    if not read:
+        return
+    rows, reducers = read_columns(plan, read), [_Cells((), columns), _Unseen(columns)]
+    if keys:
+        (cells, unseen), prints = rows.first_pass(reducers, _Fingerprints(keys), keep="if it fits")
+    else:
+        cells, unseen = rows.answer(reducers)
+    yield from ((error, warns) for (_, _, warns), error in cells.items())
+    for (at, place), absent in unseen.items():
+        check = columns[at].rules.checks[place]
+        if absent:
+            problem = f"must hold each of its listed values, and lacks {listed(absent, 10)}"
+            yield columns[at].error(problem, check.error), check.raise_warning
+    for at, key in enumerate(keys):
+        # Only a repeated fingerprint is worth reading the key again for.
+        if _column(prints, str(at), has_gaps=bool(plan.model.labels)).repeated([str(at)], 0)[0]:
+            yield from ((error, False) for error in _repeats(plan, key))
+
+
+def _column(rows: Batches, name: str, *, has_gaps: bool) -> Batches:
+    return rows.map(lambda frame: frame.select(name).drop_nulls()) if has_gaps else rows
+
+
+@dataclass(frozen=True, eq=False)
+class _Fingerprints:
+    """A column for each key, which is null on the rows that the key's table lacks."""
+
+    keys: Sequence[Sequence[Covered]]
+
+    def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
+        columns = []
+        for at, key in enumerate(self.keys):
+            prints = pl.Series(str(at), fingerprint([frame[column.key(column.family)] for column in key]))
+            for row in {row for column in key for row in column.rows if frame[row].has_nulls()}:
+                prints = prints.set(frame[row].is_null(), None)
+            columns.append(prints)
+        return pl.DataFrame(columns)
+
+
+def _repeats(plan: TablePlan, key: Sequence[Covered]) -> Iterator[DataError]:
+    """As in pandera, two missing values are a repeat. A cell that cannot be read has its own error."""
+    names, row = [column.key(column.family) for column in key], key[0].rows[-1]
+
+    def comparable(frame: pl.DataFrame) -> pl.DataFrame:
+        for column in key:
+            frame = column.held(frame)
+            if (values := frame[column.key(column.family)]).has_nulls():
+                frame = frame.filter(values.is_not_null() | column.is_missing(frame, column.family))
+        return pl.DataFrame([frame[name] for name in (*names, row)])
+
+    count, first = read_columns(plan, key).map(comparable, keep="if it fits").repeated(names, EXAMPLES)
+    if count:
+        texts = [pl.lit(spelled(first[name])) for name in names]
+        shown = pl.concat_str([text.fill_null("(missing)") for text in texts], separator=", ")
+        examples = examples_of(first, shown if len(key) > 1 else texts[0], row)
+        column = ", ".join(column.name for column in key)
+        yield DataError("must be unique", column, count, examples, source=key[0].source)
+
+
+@dataclass(frozen=True, eq=False)
+class _Cells(Offenders):
+    """The error of each rule that some cell breaks: by column, by rule, and by whether it only warns."""
+
+    columns: Sequence[Covered]
+
+    def partial(self, batch: Batch) -> dict[Any, DataError]:
+        errors = {}
+        for at, column in enumerate(self.columns):
+            frame, row = column.held(batch.frame), column.rows[-1]
+            cells = Batch(pl.DataFrame({"cell": frame[column.cells.raw], row: frame[row]}))
+            for place, (rows, (error, warns)) in enumerate(_rules(column, frame)):
+                if rows is not None:
+                    errors[at, place, warns] = Offence(pl.lit(True), error, pl.col("cell"), row).found(
+                        cells, rows
+                    )
+        return errors
+
+
+def _rules(column: Covered, frame: pl.DataFrame) -> Iterator[tuple[pl.Series | None, Breach]]:
+    """For each thing that is asked of a column's cells, the rows that break it, if any do."""
+    rules = column.rules
+    for family in column.families:
+        values, missing, unreadable = frame[column.key(family)], None, None
+        if values.has_nulls():
+            missing = column.is_missing(frame, family)
+            unreadable = values.is_null() & ~missing
+        if family == column.family and not rules.nullable:
+            yield _if_any(missing), (column.error("must not be missing", _NULL_HINT), False)
+        dtype = f" ({rules.dtype})" if rules.dtype and family == column.family else ""
+        problem = f"must be {_KINDS.get(family or '', family)}{dtype}"
+        yield _if_any(unreadable), (column.error(problem), False)
+    for check in (check for check in rules.checks if not check.custom):
+        values = frame[column.key(family := check.family(column.family))]
+        failed = None
+        if values.null_count() < len(values):
+            failed = failed_rows(
+                pandera_check(check, family, values.dtype), values.to_frame("values"), "values"
+            )
+        if not check.ignore_na and values.has_nulls():
+            failed = values.is_null() if failed is None else failed | values.is_null()
+        yield _if_any(failed), (column.error(requirement(check), check.error), check.raise_warning)
+
+
+def _if_any(rows: pl.Series | None) -> pl.Series | None:
+    return rows if rows is not None and rows.any() else None
+
+
+@dataclass(frozen=True, eq=False)
+class _Unseen(Reducer):
+    """For each `unique_values_eq`, by column and check: those of its values that no row has."""
+
+    columns: Sequence[Covered]
+
+    def partial(self, batch: Batch) -> dict[tuple[int, int], list[str]]:
+        unseen = {}
+        for at, column in enumerate(self.columns):
+            for place, check in enumerate(column.rules.checks):
+                if check.name == "unique_values_eq" and not check.custom:
+                    values = batch.frame[column.key(family := check.family(column.family))]
+                    seen = set(values.unique().to_list())
+                    wanted = zip(check.compared, compared_values(check, family)["values"], strict=True)
+                    unseen[at, place] = [
+                        text for text, own in wanted if _as_held(own, values.dtype) not in seen
+                    ]
+        return unseen
+
+    def merge(self, parts: list[dict[tuple[int, int], list[str]]]) -> dict[tuple[int, int], list[str]]:
+        return {
+            key: [text for text in texts if all(text in part[key] for part in parts)]
+            for key, texts in parts[0].items()
+        }
+
+
+def _as_held(value: Any, dtype: pl.DataType | None) -> Any:
+    """A Float32 0.1 is not the 0.1 of a schema until both have the lower precision."""
+    return pl.Series([float(value)], dtype=dtype).item() if dtype in (pl.Float32, pl.Float64) else value
+
+
+def pandera_check(check: SchemaCheck, family: Family, dtype: pl.DataType | None = None) -> pa.Check:
+    """The part of a check that each row can answer by itself, for values of that type."""
+    import pandera.polars as pa
+
+    arguments = compared_values(check, family)
+    if check.name in ("isin", "notin", "unique_values_eq"):
+        (values,) = arguments.values()
+        if dtype and dtype.is_integer():
+            values = [int(each) for each in values if abs(each) < 2**127 and each == int(each)]
+        values = [_as_held(each, dtype) for each in values]
+        return pa.Check.notin(values) if check.name == "notin" else pa.Check.isin(values)
+    if check.name == "str_matches":
+        # pandera puts ^ before the pattern, which would leave the b of a|b free to match anywhere.
+        arguments["pattern"] = f"^(?:{arguments['pattern']})"
+    made: pa.Check = getattr(pa.Check, check.name)(**arguments)
+    return made
+
+
+def requirement(check: SchemaCheck) -> str:
+    given = {
+        name: listed([text or '""' for text in value], 10) if isinstance(value, tuple) else value or '""'
+        for name, value in check.arguments.items()
+    }
+    if check.name in _MUST:
+        return _MUST[check.name].format(**given)
+    words = _ENDS | {end: word for end, (flag, word) in _OPEN_ENDS.items() if flag in given}
+    ends = " and ".join(f"{word} {check.arguments[end]}" for end, word in words.items() if end in given)
+    return f"must have {ends} characters" if check.name == "str_length" else f"must be {ends}"
