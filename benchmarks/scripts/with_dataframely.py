@@ -10,4 +10,4 @@ def schema(table):
     for name, values in SETS.items():
         columns[name] = dy.String(check=lambda column, values=values: column.is_in(values))
     columns |= {name: dy.String(regex=pattern) for name, pattern in PATTERNS.items()}
-    return {"rows": type("Orders", (dy.Schema,), columns).validate(table).height}
+    return {"rows": type("Orders", (dy.Schema,), columns).validate(table.collect()).height}

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,6 @@ import polars as pl
 from modelgate.contract.custom_checks import custom_breaches
 from modelgate.contract.schema import failed_rows
 from modelgate.contract.schema_columns import Coverage, Covered, compared_values, read_columns
-from modelgate.engine.kernels.hashing import fingerprint
 from modelgate.engine.reducer import Batches, Reducer
 from modelgate.engine.rows import Batch
 from modelgate.engine.threads import in_background
@@ -89,7 +89,7 @@ def _breaches(plan: TablePlan, coverages: Sequence[Coverage]) -> Iterator[Breach
         return
     rows, reducers = read_columns(plan, read), [_Cells((), columns), _Unseen(columns)]
     if keys:
-        (cells, unseen), prints = rows.first_pass(reducers, _Fingerprints(keys), keep="if it fits")
+        (cells, unseen), key_rows = rows.first_pass(reducers, partial(_keys_only, keys), keep="if it fits")
     else:
         cells, unseen = rows.answer(reducers)
     yield from ((error, warns) for (_, _, warns), error in cells.items())
@@ -99,43 +99,32 @@ def _breaches(plan: TablePlan, coverages: Sequence[Coverage]) -> Iterator[Breach
             problem = f"must hold each of its listed values, and lacks {listed(absent, 10)}"
             yield columns[at].error(problem, check.error), check.raise_warning
     for at, key in enumerate(keys):
-        # Only a repeated fingerprint is worth reading the key again for.
-        if _column(prints, str(at), has_gaps=bool(plan.model.labels)).repeated([str(at)], 0)[0]:
-            yield from ((error, False) for error in _repeats(plan, key))
+        yield from ((error, False) for error in _repeats(key_rows, key, str(at)))
 
 
-def _column(rows: Batches, name: str, *, has_gaps: bool) -> Batches:
-    return rows.map(lambda frame: frame.select(name).drop_nulls()) if has_gaps else rows
+def _keys_only(keys: Sequence[Sequence[Covered]], frame: pl.DataFrame) -> pl.DataFrame:
+    """Each key's values and row numbers; and under its place among the keys, the rows on which it counts.
 
-
-@dataclass(frozen=True, eq=False)
-class _Fingerprints:
-    """A column for each key, which is null on the rows that the key's table lacks."""
-
-    keys: Sequence[Sequence[Covered]]
-
-    def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
-        columns = []
-        for at, key in enumerate(self.keys):
-            prints = pl.Series(str(at), fingerprint([frame[column.key(column.family)] for column in key]))
-            for row in {row for column in key for row in column.rows if frame[row].has_nulls()}:
-                prints = prints.set(frame[row].is_null(), None)
-            columns.append(prints)
-        return pl.DataFrame(columns)
-
-
-def _repeats(plan: TablePlan, key: Sequence[Covered]) -> Iterator[DataError]:
-    """As in pandera, two missing values are a repeat. A cell that cannot be read has its own error."""
-    names, row = [column.key(column.family) for column in key], key[0].rows[-1]
-
-    def comparable(frame: pl.DataFrame) -> pl.DataFrame:
+    As in pandera, two missing values are a repeat. A cell that cannot be read has its own error.
+    """
+    columns = {}
+    for at, key in enumerate(keys):
+        counts = pl.repeat(True, frame.height, eager=True)
         for column in key:
-            frame = column.held(frame)
-            if (values := frame[column.key(column.family)]).has_nulls():
-                frame = frame.filter(values.is_not_null() | column.is_missing(frame, column.family))
-        return pl.DataFrame([frame[name] for name in (*names, row)])
+            values = columns[column.key(column.family)] = frame[column.key(column.family)]
+            if values.has_nulls():
+                counts &= values.is_not_null() | column.is_missing(frame, column.family)
+            for row in column.rows:
+                columns[row] = frame[row]
+                counts &= frame[row].is_not_null()
+        columns[str(at)] = counts
+    return pl.DataFrame(columns)
 
-    count, first = read_columns(plan, key).map(comparable, keep="if it fits").repeated(names, EXAMPLES)
+
+def _repeats(rows: Batches, key: Sequence[Covered], counts: str) -> Iterator[DataError]:
+    names, row = [column.key(column.family) for column in key], key[0].rows[-1]
+    counted = rows.map(lambda frame: frame if frame[counts].all() else frame.filter(frame[counts]))
+    count, first = counted.repeated(names, EXAMPLES)
     if count:
         texts = [pl.lit(spelled(first[name])) for name in names]
         shown = pl.concat_str([text.fill_null("(missing)") for text in texts], separator=", ")
