@@ -15,6 +15,7 @@ class ReadOptions:
     decimal: Literal[".", ","] | None = None
     types: Mapping[str, Literal["text", "number"]] = field(default_factory=dict)
     time_format: str | None = None
+    records: str | None = None
 
     @property
     def is_utf8(self) -> bool:
