@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from modelgate.cli.options import (
-    PATH,
-)
+from modelgate.cli.options import PATH
 from modelgate.cli.output import BAD_USAGE, print_errors, print_lines
 from modelgate.errors import PolicyError
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

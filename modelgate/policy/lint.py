@@ -92,3 +92,8 @@ def _waiver_warnings(check: Check, today: date) -> Iterator[str]:
     for waiver in check.waivers:
         if waiver.until < today:
             yield f"The waiver ended on {waiver.until}. Remove it, or give it a new date."
+        elif waiver.until.timetuple()[:3] > (today.year + 1, today.month, today.day):
+            yield (
+                f"The waiver holds until {waiver.until}, more than a year from now. "
+                "Choose a nearer date, so that someone looks at it again."
+            )

@@ -37,6 +37,7 @@ TODAY = date(2027, 1, 2)
         ("{check: auc > 0.7, severity: warn}", "No check blocks"),
         ("{check: auc > 0.7, waiver: {until: 2027-01-02, reason: x}}", "No check blocks"),
         ("{check: auc > 0.7, waiver: {until: 2027-01-01, reason: x}}", "ended on 2027-01-01"),
+        ("auc > 0.7, {check: f1 > 0.7, waiver: {until: 2028-01-03, reason: x}}", "more than a year"),
         ("{check: auc > 0.7, inconclusive: pass}", "no effect"),
         ("auc > 0.7, recall >= previous - 3%", "fixed bar"),
         ("{check: recall > 0.7, severity: warn}, recall >= previous", "fixed bar"),
@@ -164,3 +165,9 @@ def test_rules_alone_load_without_yaml_or_pydantic():
         "load_policy(None, rules=['auc > 0.7']); sys.exit(bool({'yaml', 'pydantic'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(("today", "until"), [(TODAY, "2028-01-02"), (date(2028, 2, 29), "2029-02-28")])
+def test_a_waiver_may_last_a_whole_year(load, today, until):
+    policy = load(f"checks: [auc > 0.7, {{check: f1 > 0.7, waiver: {{until: {until}, reason: x}}}}]")
+    assert warnings(policy, today) == []
