@@ -52,6 +52,10 @@ def options(check: Mapping[str, Any]) -> Iterator[Entry]:
             yield key, text(value)
 
 
+def check_text(check: Mapping[str, Any]) -> str:
+    return "; ".join([check["check"], *map(": ".join, options(check))])
+
+
 def waiver_text(waiver: Mapping[str, Any]) -> str:
     scope = f" for {text(waiver['slice'])}" if "slice" in waiver else ""
     approval = f"approved by {waiver['approved_by']}" if "approved_by" in waiver else "no approver named"
@@ -89,6 +93,6 @@ def code_block(lines: list[str], size: int, language: str) -> str:
 def properties(report: Report) -> list[Entry]:
     """For JUnit, in which each needs a name of its own."""
     entries = [(f"policy.{key}", value) for key, value in settings(report)]
-    for number, (rule, own) in enumerate(checks(report), 1):
-        entries.append((f"policy.checks.{number}", "; ".join([rule, *map(": ".join, own)])))
+    for number, check in enumerate((report.resolved_policy or {}).get("checks", ()), 1):
+        entries.append((f"policy.checks.{number}", printable(check_text(check), 5000)))
     return entries

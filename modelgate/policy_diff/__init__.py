@@ -1,0 +1,1 @@
+"""Whether a new policy lets a model pass that the old one would not. Reads no data."""
