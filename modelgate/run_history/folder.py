@@ -55,6 +55,8 @@ class StoredReport:
     values: dict[str, dict[SliceName, StoredValue]]
     # By measure, the slices that were waived or failing. Their values must not become a bar.
     failing: dict[str, set[SliceName]]
+    # By measure, the slices that only `inconclusive: pass` let through.
+    inconclusive: dict[str, set[SliceName]]
 
 
 class Damaged(Exception):
@@ -144,30 +146,35 @@ def read_report(path: Path) -> StoredReport:
             if _was_measured(entry):
                 values.setdefault(entry["measure"], {})[frozenset(entry["slice"].items())] = _value(entry)
         time = datetime.fromisoformat(report["time"])
-        gate, failing = _fingerprint(report["gate"] or ""), _failing(report["checks"])
-        return StoredReport(time.astimezone(UTC), report["verdict"], gate, values, failing)
+        gate, unproven = _fingerprint(report["gate"] or ""), _unproven(report["checks"])
+        return StoredReport(time.astimezone(UTC), report["verdict"], gate, values, *unproven)
     except OSError as error:
         raise Damaged(f"{path} cannot be read ({error.strerror})") from error
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise Damaged(f"{path} is damaged or is not a report (restore or remove it)") from error
 
 
-def _failing(entries: list[dict[str, Any]]) -> dict[str, set[SliceName]]:
-    """A measure's `previous` rules speak for it, to hold it steady while it misses another bar."""
+def _unproven(entries: list[dict[str, Any]]) -> tuple[dict[str, set[SliceName]], dict[str, set[SliceName]]]:
+    """The failing slices, and the inconclusive ones.
+
+    A measure's `previous` rules speak for it, to hold it steady while it misses another bar.
+    """
     relative = {rule for rule in {entry["rule"] for entry in entries} if _PREVIOUS.search(rule)}
     compared = {entry["measure"] for entry in entries if entry["rule"] in relative}
     failing: dict[str, set[SliceName]] = {}
+    inconclusive: dict[str, set[SliceName]] = {}
     for entry in entries:
-        # A blocking result that is inconclusive in a passing run had `inconclusive: pass`.
-        is_allowed = entry["status"] == "inconclusive" and entry["severity"] == "error"
-        if is_allowed or entry["status"] in ("pass", "skipped"):
+        if entry["status"] in ("pass", "skipped"):
             continue
         # With no earlier value there was nothing to fail against, and the history starts here.
         if entry["rule"] in relative and entry["reference"] is None and _was_measured(entry):
             continue
         if entry["rule"] in relative or entry["measure"] not in compared:
-            failing.setdefault(entry["measure"], set()).add(frozenset(entry["slice"].items()))
-    return failing
+            # A blocking result that is inconclusive in a passing run had `inconclusive: pass`.
+            is_allowed = entry["status"] == "inconclusive" and entry["severity"] == "error"
+            slices = (inconclusive if is_allowed else failing).setdefault(entry["measure"], set())
+            slices.add(frozenset(entry["slice"].items()))
+    return failing, inconclusive
 
 
 def _was_measured(entry: dict[str, Any]) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -29,6 +30,7 @@ from modelgate.table.spelling import as_name
 TREND_RUNS = 90
 TREND_BYTES = 4 << 20
 
+T = TypeVar("T")
 _ABSENT = StoredValue(np.nan, np.nan, np.nan, 0.5)
 
 
@@ -98,8 +100,10 @@ def _previous(runs: History, first_run: bool, measure: str, slices: pl.DataFrame
     return Interval(Estimate(value, (Reason(np.isnan(value), f"{NO_EARLIER_VALUE}: {why_not}"),)), ends)
 
 
-def _respelled(values: dict[SliceName, StoredValue | None]) -> dict[SliceName, StoredValue | None]:
+def _respelled(values: dict[SliceName, T], wanted: set[SliceName]) -> dict[SliceName, T]:
     """A stored slice may be spelled another way, as 2.0 is for 2. One that is spelled as today's wins."""
+    if not values or wanted <= values.keys():
+        return values
     stored = list({value for name in values for _, value in name})
     today = dict(zip(stored, as_name(pl.Series(stored, dtype=pl.String)), strict=True))
     return {
@@ -110,26 +114,35 @@ def _respelled(values: dict[SliceName, StoredValue | None]) -> dict[SliceName, S
 def _last_passing(
     runs: History, measure: str, wanted: set[SliceName]
 ) -> tuple[dict[SliceName, StoredValue], str]:
-    """Each slice's value in the last passing run where it was not waived or failing; and why not."""
+    """Each slice's value in the last passing run where it held; and why some have none.
+
+    A slice that has only been inconclusive keeps its oldest such value, which no later run can lower.
+    """
     if runs.unidentified:
         return {}, str(runs.unidentified[0])
     passing = [each for each in runs.newest_first if each.verdict == "pass"]
     if not passing:
         return {}, f"{runs.path} has no passing run of this gate; to start one, give --first-run"
     values: dict[SliceName, StoredValue] = {}
+    oldest: dict[SliceName, StoredValue] = {}
     why_not = "the last passing run did not measure this"
     for file in passing:
         try:
             stored = runs.read(file)
         except Damaged as damaged:
             return values, str(damaged)
-        own = _respelled({**stored.values.get(measure, {}), **dict.fromkeys(stored.failing.get(measure, ()))})
-        values |= {name: value for name in wanted if (value := own.get(name))}
+        inconclusive = stored.inconclusive.get(measure, ())
+        found = {**stored.values.get(measure, {}), **dict.fromkeys(stored.failing.get(measure, ()))}
+        own = _respelled({name: (value, name in inconclusive) for name, value in found.items()}, wanted)
+        for name in wanted & own.keys():
+            value, is_inconclusive = own[name]
+            if value:
+                (oldest if is_inconclusive else values)[name] = value
         wanted = {name for name in wanted if name in own and name not in values}
         if not wanted:
             break
         why_not = "the last passing run did not measure this, or it has only been waived or failing"
-    return values, f"{why_not}; to start from here, give --first-run"
+    return oldest | values, f"{why_not}; to start from here, give --first-run"
 
 
 def _with_trends(report: Report, runs: History) -> Report:

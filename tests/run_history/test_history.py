@@ -370,9 +370,20 @@ def test_a_new_previous_rule_does_not_start_from_an_excused_night(night, excuse)
     assert last(night(2, caught(60), policy | {"checks": RULES})) == ("fail", 0.9)
 
 
-@pytest.mark.parametrize(("excuse", "value"), [({"inconclusive": "pass"}, 0.88), (EXCUSES[0], 0.9)])
-def test_an_inconclusive_result_counts_only_where_it_passes(night, excuse, value):
+@pytest.mark.parametrize("excuse", [{"inconclusive": "pass"}, EXCUSES[0]])
+def test_an_inconclusive_result_does_not_lower_the_bar(night, excuse):
     policy = ["rows > 0", {"check": "recall >= previous", "confidence": 0.95, **excuse}]
-    night(0, caught(90), policy, first_run=True)
-    assert last(night(1, caught(88), policy)) == ("inconclusive", 0.9)
-    assert last(night(2, caught(88), policy)) == ("inconclusive", value)
+    night(0, caught(380, 400), policy, first_run=True)
+    assert last(night(1, caught(3, 4), policy)) == ("inconclusive", 0.95)
+    assert last(night(2, caught(4, 4), policy)) == ("inconclusive", 0.95)
+    assert last(night(3, caught(120, 400), policy)) == ("fail", 0.95)
+
+
+def test_a_result_that_was_always_inconclusive_keeps_its_oldest_value(night):
+    policy = {"name": "n", "confidence": 0.95, "inconclusive": "pass", "checks": ["recall >= 0.88"]}
+    night(0, caught(90), policy)
+    night(1, caught(3, 4), policy)
+    policy["checks"] = ["recall >= previous"]
+    assert last(night(2, caught(88), policy)) == ("inconclusive", 0.9)
+    assert last(night(3, caught(1000, 1000), policy)) == ("pass", 0.9)
+    assert last(night(4, caught(90), policy)) == ("fail", 1.0)
