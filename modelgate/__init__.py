@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from modelgate.api import enforce as enforce
     from modelgate.api.evaluation import evaluate as evaluate
     from modelgate.api.evaluation import precision_recall as precision_recall
+    from modelgate.api.history import history as history
     from modelgate.api.schema import schema as schema
     from modelgate.api.weak_slices import weak_slices as weak_slices
     from modelgate.errors import GateFailed as GateFailed
@@ -35,6 +36,7 @@ _HOMES = {
     "enforce": "api",
     "evaluate": "api.evaluation",
     "precision_recall": "api.evaluation",
+    "history": "api.history",
     "schema": "api.schema",
     "GateFailed": "errors",
     "InvalidData": "errors",

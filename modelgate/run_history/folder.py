@@ -7,11 +7,13 @@ import json
 import math
 import os
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from modelgate.errors import PolicyError
 from modelgate.gate.judge import DEFAULT_CONFIDENCE
 from modelgate.gate.naming import measure_name
 from modelgate.policy.model import Policy
@@ -22,9 +24,11 @@ from modelgate.report.model import Report
 # A result that was measured, but had nothing to be compared with, has a reason that starts with this.
 NO_EARLIER_VALUE = "no earlier value"
 
+_MISNAMED = "does not hold the run that its name says"
 _NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)-(\d+)-([a-z]+)-([0-9a-f]{12})-[0-9a-f]+\.json")
 _PREVIOUS = re.compile(r"[<>]=? previous( [+-] \S+)?$")
 
+T = TypeVar("T")
 SliceName = frozenset[tuple[str, str | None]]
 
 
@@ -37,6 +41,12 @@ class ReportName(NamedTuple):
     verdict: str
     fingerprint: str
     name: str
+
+    @classmethod
+    def parse(cls, name: str) -> ReportName | None:
+        """None for a file that has been renamed, or is not a run."""
+        found = _NAME.fullmatch(name)
+        return found and cls(found[1], int(found[2]), found[3], found[4], name)
 
 
 class StoredValue(NamedTuple):
@@ -67,7 +77,7 @@ class History:
     """One gate's runs, up to `now`."""
 
     def __init__(self, path: Path, gate: str, now: datetime) -> None:
-        self.path, self._fingerprint, self._stamp = path, _fingerprint(gate), _stamp(now)
+        self.path, self._fingerprint, self._stamp = path, fingerprint(gate), stamp(now)
         # Unreadable files whose names give no gate and no time. Any of them could be the previous run.
         self.unidentified: list[Damaged] = []
         self._read: dict[str, StoredReport] = {}
@@ -78,25 +88,30 @@ class History:
         files = (
             self._identify(name) for name in names if name.endswith(".json") and not name.startswith(".")
         )
-        own = (run for run in files if run and run.fingerprint == self._fingerprint)
-        self.newest_first = sorted((run for run in own if run.stamp <= self._stamp), reverse=True)
+        self._of_all_gates = [run for run in files if run and run.stamp <= self._stamp]
+        own = (run for run in self._of_all_gates if run.fingerprint == self._fingerprint)
+        self.newest_first = sorted(own, reverse=True)
+
+    def last_of_each_gate(self) -> list[ReportName]:
+        """Of all gates in the folder, the newest first."""
+        return sorted({run.fingerprint: run for run in sorted(self._of_all_gates)}.values(), reverse=True)
 
     def _identify(self, name: str) -> ReportName | None:
-        if found := _NAME.fullmatch(name):
-            return ReportName(found[1], int(found[2]), found[3], found[4], name)
+        if parsed := ReportName.parse(name):
+            return parsed
         try:
             stored = read_report(self.path / name)
         except Damaged as damaged:
             self.unidentified.append(damaged)
             return None
-        return ReportName(_stamp(stored.time), 0, stored.verdict, stored.fingerprint, name)
+        return ReportName(stamp(stored.time), 0, stored.verdict, stored.fingerprint, name)
 
     def read(self, run: ReportName) -> StoredReport:
         if run.name not in self._read:
             self._read[run.name] = read_report(self.path / run.name)
         stored = self._read[run.name]
         if (stored.verdict, stored.fingerprint) != (run.verdict, run.fingerprint):
-            raise Damaged(f"{self.path / run.name} does not hold the run that its name says")
+            raise Damaged(f"{self.path / run.name} {_MISNAMED}")
         return stored
 
     def store(self, report: Report) -> None:
@@ -128,30 +143,72 @@ def _portable(file: Path, history: Path) -> str:
     return Path(os.path.relpath(file, start) if file.drive == start.drive else file).as_posix()
 
 
-def _stamp(time: datetime) -> str:
+def stamp(time: datetime) -> str:
     return re.sub("[-:]", "", time.astimezone(UTC).replace(tzinfo=None).isoformat("T", "microseconds")) + "Z"
 
 
-def _fingerprint(gate: str) -> str:
+def fingerprint(gate: str) -> str:
     return gate.rpartition("@")[2]
 
 
-def read_report(path: Path) -> StoredReport:
+def read_file(path: str | Path, parse: Callable[[dict[str, Any]], T]) -> T:
+    """What `parse` makes of a JSON report. Whatever goes wrong in it means that the file is damaged."""
     try:
-        report = json.loads(path.read_bytes())
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each of 10,000 names is slow)
+            report = json.loads(file.read())
         if report["schema_version"] > SCHEMA_VERSION:
             raise Damaged(f"{path} was written by a newer modelgate (upgrade this one)")
-        values: dict[str, dict[SliceName, StoredValue]] = {}
-        for entry in report["checks"]:
-            if _was_measured(entry):
-                values.setdefault(entry["measure"], {})[frozenset(entry["slice"].items())] = _value(entry)
-        time = datetime.fromisoformat(report["time"])
-        gate, unproven = _fingerprint(report["gate"] or ""), _unproven(report["checks"])
-        return StoredReport(time.astimezone(UTC), report["verdict"], gate, values, *unproven)
+        return parse(report)
     except OSError as error:
         raise Damaged(f"{path} cannot be read ({error.strerror})") from error
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise Damaged(f"{path} is damaged or is not a report (restore or remove it)") from error
+
+
+def read_runs(
+    folder: str, parse: Callable[[dict[str, Any]], T], unread: dict[str, str]
+) -> Iterator[tuple[ReportName, T]]:
+    """Every gate's runs, in no order. For each other file, `unread` gets what is wrong with it."""
+
+    def identified(report: dict[str, Any]) -> tuple[ReportName, T]:
+        gate, named = fingerprint(report["gate"] or ""), ReportName.parse(file.name)
+        if not gate:
+            raise Damaged(f"{file.path} is a report of a run that had no history")
+        if named and (named.verdict, named.fingerprint) != (report["verdict"], gate):
+            raise Damaged(f"{file.path} {_MISNAMED}")
+        return named or ReportName(stamp(time_of(report)), 0, report["verdict"], gate, file.name), parse(
+            report
+        )
+
+    try:
+        files = [file for file in os.scandir(folder) if not file.name.startswith(".")]
+    except OSError as error:
+        hint = "Name the folder that `modelgate check --history` writes to."
+        raise PolicyError(f"{folder}: the history cannot be read: {error.strerror}. {hint}") from error
+    for file in files:
+        try:
+            if not (file.name.endswith(".json") and file.is_file()):
+                raise Damaged(f"{file.path} is not a report")
+            yield read_file(file.path, identified)
+        except (Damaged, OSError) as damaged:
+            unread[file.name] = str(damaged)
+
+
+def read_report(path: Path) -> StoredReport:
+    return read_file(path, _stored_report)
+
+
+def _stored_report(report: dict[str, Any]) -> StoredReport:
+    values: dict[str, dict[SliceName, StoredValue]] = {}
+    for entry in report["checks"]:
+        if was_measured(entry):
+            values.setdefault(entry["measure"], {})[frozenset(entry["slice"].items())] = _value(entry)
+    gate, unproven = fingerprint(report["gate"] or ""), _unproven(report["checks"])
+    return StoredReport(time_of(report), report["verdict"], gate, values, *unproven)
+
+
+def time_of(report: dict[str, Any]) -> datetime:
+    return datetime.fromisoformat(report["time"]).astimezone(UTC)
 
 
 def _unproven(entries: list[dict[str, Any]]) -> tuple[dict[str, set[SliceName]], dict[str, set[SliceName]]]:
@@ -167,7 +224,7 @@ def _unproven(entries: list[dict[str, Any]]) -> tuple[dict[str, set[SliceName]],
         if entry["status"] in ("pass", "skipped"):
             continue
         # With no earlier value there was nothing to fail against, and the history starts here.
-        if entry["rule"] in relative and entry["reference"] is None and _was_measured(entry):
+        if entry["rule"] in relative and entry["reference"] is None and was_measured(entry):
             continue
         if entry["rule"] in relative or entry["measure"] not in compared:
             # A blocking result that is inconclusive in a passing run had `inconclusive: pass`.
@@ -177,7 +234,7 @@ def _unproven(entries: list[dict[str, Any]]) -> tuple[dict[str, set[SliceName]],
     return failing, inconclusive
 
 
-def _was_measured(entry: dict[str, Any]) -> bool:
+def was_measured(entry: dict[str, Any]) -> bool:
     if entry["value"] is None:
         return False
     if entry["status"] in ("undefined", "skipped"):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -22,7 +23,17 @@ from modelgate.inference.interval import Interval
 from modelgate.policy.model import Policy
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
-from modelgate.run_history.folder import NO_EARLIER_VALUE, Damaged, History, SliceName, StoredValue, gate_name
+from modelgate.run_history.folder import (
+    NO_EARLIER_VALUE,
+    Damaged,
+    History,
+    SliceName,
+    StoredValue,
+    gate_name,
+    read_file,
+)
+from modelgate.run_history.identity import Identity
+from modelgate.run_history.stored import worst_value
 from modelgate.table.given import Given
 from modelgate.table.spelling import as_name
 
@@ -57,6 +68,7 @@ def run_with_history(
     done = run(policy, given, now, first_run=first_run, previous=partial(_previous, runs, first_run))
     outcomes = tuple(map(_excused, done.report.outcomes)) if first_run else done.report.outcomes
     report = _with_trends(replace(done.report, gate=gate, outcomes=outcomes), runs)
+    report = replace(report, notes=(*report.notes, *_restart_notes(report, runs)))
     report = finish(replace(done, report=report))
     try:
         runs.store(report)
@@ -169,7 +181,18 @@ def _with_trends(report: Report, runs: History) -> Report:
 
 
 def _worst(outcome: Outcome, values: Sequence[float]) -> float:
-    if outcome.upper_bar is not None:
-        middle = ((outcome.table["bar"][0] or 0.0) + outcome.upper_bar) / 2
-        return max(values, key=lambda value: abs(value - middle))
-    return min(values) if outcome.operator in (">", ">=") else max(values)
+    return worst_value(
+        values, outcome.operator or "", [outcome.table["bar"][0] or 0.0, outcome.upper_bar or 0.0]
+    )
+
+
+def _restart_notes(report: Report, runs: History) -> Iterator[str]:
+    """On a gate's first run, says if it seems to take over from another gate in the folder."""
+    if runs.newest_first:
+        return
+    own = Identity.of(vars(report))
+    for file in runs.last_of_each_gate():
+        with suppress(Damaged):
+            if note := own.restart_from(read_file(runs.path / file.name, Identity.of)):
+                yield note
+                return
