@@ -75,9 +75,8 @@ def main():
             after.children_user + after.children_system - before.children_user - before.children_system
         ) / 3
         stored = [file.stat().st_size for file in folder.iterdir()]
-    print(
-        f"{len(stored):,} files of {sum(stored) / 1e6:.0f} MB: {seconds:.2f} s ({cpu:.2f} s of CPU), {size / 1e6:.2f} MB"
-    )
+    print(f"History: {len(stored):,} files, {sum(stored) / 1e6:.0f} MB")
+    print(f"Page: {seconds:.2f} s, {cpu:.2f} s of CPU, {size / 1e6:.2f} MB")
     return int(seconds >= MOST_SECONDS or size >= MOST_BYTES)
 
 

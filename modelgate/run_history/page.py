@@ -22,7 +22,7 @@ from modelgate.run_history.stored import CheckState, Waiver
 # Bytes for each part, which the gates share. With their headings, 100 gates stay under 2 MB.
 _SIZES = {"trend": 1_100_000, "check": 350_000, "change": 120_000, "waiver": 150_000, "note": 30_000}
 # A trend with more runs is drawn from the lowest and the highest value in each of this many stretches.
-_STRETCHES = 60
+_STRETCHES = 40
 _STRIP_DAYS = 60
 _MOST_OPEN = 3
 
@@ -154,14 +154,15 @@ def _trend(check: CheckState, gate: Gate, now: datetime) -> Html:
     ]
     # The axis runs to now, so that the line of a gate that has stopped ends early.
     x = dates(points[0][0], now.timestamp())
-    y = around([value for _, value in points] + check.bars)
+    line = _thinned(points)
+    y = around([value for _, value in line] + check.bars)
     plot = Plot(x, y, height=96)
     for bar in check.bars:
         plot.line("guide", [(x.low, bar), (x.high, bar)], "bar")
     for change in gate.changes[-10:]:
         if (time := change.time.timestamp()) > points[0][0]:
             plot.line("baseline", [(time, y.low), (time, y.high)], "policy changed")
-    plot.line("model", _thinned(points))
+    plot.line("model", line)
     plot.dots("point", points[:-1] if len(points) <= 12 else [], radius=2)
     plot.dots(f"value.{'skipped' if gate.is_overdue else check.standing}", points[-1:])
     runs = counted(len(points), "run")

@@ -23,6 +23,7 @@ Entry = dict[str, Any]
 
 # What the entries of one check have in common.
 _CHECK = itemgetter("rule", "measure", "name", "severity")
+_STATUS = itemgetter("status")
 _OPERATOR = re.compile(r".* ([<>]=?|between) ", re.DOTALL)
 _WAIVED = re.compile(r"until (\d{4}-\d\d-\d\d): (.*)", re.DOTALL)
 _NOT_HOLDING = {"fail", "undefined", "inconclusive"}
@@ -103,7 +104,7 @@ def run_of(report: Entry) -> Run:
     missed = []
     for (rule, measure, name, _), group in groupby(report["checks"], _CHECK):
         entries = list(group)
-        if not _NOT_HOLDING.isdisjoint([entry["status"] for entry in entries]):
+        if not _NOT_HOLDING.isdisjoint(map(_STATUS, entries)):
             missed.append(str(name or rule))
         if measure not in values and _operator(rule) and (value := _worst(entries)) is not None:
             values[str(measure)] = value
@@ -190,22 +191,16 @@ def _check_state(entries: Sequence[Entry]) -> CheckState:
 
 def _declared_waivers(policy: Mapping[str, Any]) -> Iterator[Waiver]:
     for check in policy["checks"]:
+        # A rule with class=each has one more slice key.
+        keys = [*check.get("by", ()), "class"]
         for waiver in check.get("waiver", ()):
             yield Waiver(
                 date.fromisoformat(waiver["until"]),
                 str(check["check"]),
-                _declared_slice(check, waiver["slice"]) if "slice" in waiver else "",
+                slice_text(dict(zip(keys, waiver.get("slice", ()), strict=False))),
                 str(waiver["reason"]),
                 text_or_none(waiver.get("approved_by")),
             )
-
-
-def _declared_slice(check: Mapping[str, Any], values: Any) -> str:
-    if not isinstance(values, dict):
-        by = check.get("by", [])
-        keys = [*([by] if isinstance(by, str) else by), "class"]
-        values = dict(zip(keys, values if isinstance(values, list) else [values], strict=False))
-    return slice_text({key: text_or_none(value) for key, value in values.items()})
 
 
 def _used_waivers(entries: Sequence[Entry]) -> Iterator[Waiver]:
