@@ -2,6 +2,7 @@
 
 import json
 
+from benchmarks import schemas
 from benchmarks.case import FLOOR, OURS, Case, Gate, K, M, Program, Script, Target, floor, peer
 from benchmarks.policies import (
     AUC,
@@ -165,4 +166,10 @@ LARGE = [
 ]
 # fmt: on
 
-GROUPS = {"Whole process": WHOLE_PROCESS, "Start-up": START_UP, "In memory": IN_MEMORY, "Large tables": LARGE}
+GROUPS = {
+    "Whole process": WHOLE_PROCESS,
+    "Schemas": schemas.CASES,
+    "Start-up": START_UP,
+    "In memory": IN_MEMORY,
+    "Large tables": LARGE,
+}

@@ -26,6 +26,9 @@ PACKAGES = {
     "Deepchecks": ["deepchecks==0.19.1", "scikit-learn==1.5.*", "numpy<2", "pyarrow<21", "setuptools<80"],
     "pytrec_eval-terrier": ["pytrec_eval-terrier", "polars"],
     "utilsforecast": ["utilsforecast", "polars", "pyarrow"],
+    "pandera": ["pandera[polars]"],
+    "dataframely": ["dataframely"],
+    "pointblank": ["pointblank", "polars", "importlib_resources"],
 }
 VARIABLES = {
     name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PYTEST"))

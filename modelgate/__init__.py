@@ -9,6 +9,7 @@ from importlib import import_module
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from modelgate.api import check as check
+    from modelgate.api import check_all as check_all
     from modelgate.api import enforce as enforce
     from modelgate.api.evaluation import evaluate as evaluate
     from modelgate.api.evaluation import precision_recall as precision_recall
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from modelgate.metrics.definition import Argument as Argument
     from modelgate.metrics.definition import Domain as Domain
     from modelgate.metrics.definition import Metric as Metric
+    from modelgate.report.fleet import FleetReport as FleetReport
     from modelgate.report.model import Report as Report
     from modelgate.tasks.base import Role as Role
     from modelgate.tasks.base import Task as Task
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that `--help` and an idle pytest plugin load no Polars.
 _HOMES = {
     "check": "api",
+    "check_all": "api",
     "enforce": "api",
     "evaluate": "api.evaluation",
     "precision_recall": "api.evaluation",
@@ -48,6 +51,7 @@ _HOMES = {
     **dict.fromkeys(("Metric", "Argument", "Domain"), "metrics.definition"),
     **dict.fromkeys(("mean_of", "share_of"), "tasks.measures"),
     "Report": "report.model",
+    "FleetReport": "report.fleet",
     "__version__": "version",
 }
 __all__ = list(_HOMES)

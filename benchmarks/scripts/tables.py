@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import orders
 import polars as pl
 
 GROUP_ROWS = 20  # items a query, and steps a series
@@ -109,6 +110,8 @@ def weak_spot(rows):
 
 
 KINDS = {
+    "orders": orders.table,
+    "broken_orders": partial(orders.table, broken=True),
     "scores": scores,
     "tied": lambda rows: scores(rows).with_columns(pl.col("score").round(2).clip(0.01, 0.99)),
     "saturated": partial(scores, sharpness=25.0),

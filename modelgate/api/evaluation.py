@@ -16,6 +16,7 @@ from modelgate.errors import InvalidData, Location, PolicyError, Problem
 from modelgate.policy.coherence import check_faults
 from modelgate.policy.load import PolicySource, load_calls, load_policy
 from modelgate.policy.model import Check, Policy, SliceKey
+from modelgate.policy.rules import reads_reference
 from modelgate.readers.open import same_source
 from modelgate.report.outcome import Outcome
 from modelgate.report.wording import error_lines, unique_names
@@ -121,7 +122,7 @@ def _checks(policy: Policy, given: Given, names: list[str], by: tuple[SliceKey, 
     calls = load_calls(names, policy.task) if names else allowed_calls(open_model(policy, given)[0])
     checks = [check_of(call, by) for call in dict.fromkeys(calls)]
     faults = [fault for check in checks for fault in check_faults(policy, check)]
-    drifts = [call for call in calls if "reference" in call.reads]
+    drifts = [check.rule.call for check in checks if reads_reference(check.rule)]
     if given.drift_from is None:
         how = "Give --drift-from FILE, or the policy's `drift_from:`."
         faults += [f"{call} needs a table to compare with. {how}" for call in drifts]

@@ -58,24 +58,10 @@ def _explain(error: BaseException) -> int:
             return BROKEN_PIPE
         case KeyboardInterrupt() | click.Abort():
             return INTERRUPTED
-    print_errors(*_bug_report(error))
+    from modelgate.api.fleet import bug_report
+
+    print_errors(*bug_report(error))
     return BUG
-
-
-def _bug_report(error: BaseException) -> list[str]:
-    """The exception's own text is left out: it may quote a connection string or a row of data."""
-    from pathlib import Path
-    from traceback import extract_tb
-
-    places = [
-        f"  {Path(*Path(frame.filename).parts[-2:])}:{frame.lineno} in {frame.name}"
-        for frame in extract_tb(error.__traceback__)[-4:]
-    ]
-    return [
-        f"modelgate {__version__} hit a bug, and gives no verdict: {type(error).__name__} at",
-        *places,
-        "Please report it with these lines. The same call from Python shows the whole error.",
-    ]
 
 
 @click.group("modelgate", cls=_Group, commands=_COMMANDS, context_settings=_SETTINGS)

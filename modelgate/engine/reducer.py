@@ -121,8 +121,8 @@ class Engine:
     def __init__(self) -> None:
         self._known: dict[Need, Any] = {}
 
-    def run(self, plan: Plan[T]) -> T:
-        answers: Any = None
+    def run(self, plan: Plan[T], answers: Any = None) -> T:
+        """A plan that has been started elsewhere goes on from the `answers` to what it last asked."""
         while True:
             try:
                 needs = plan.send(answers)

@@ -120,11 +120,14 @@ def _problems(
             yield Problem(f"{text} has no baseline. {how}", check.location)
         if check.rule.reference == "previous" and previous is None:
             yield Problem(
-                f"{text} needs earlier runs. Give --history DIR; the first time, --first-run too.",
+                f"{text} needs earlier runs. Give --history DIR or `history:`; the first time, --first-run too.",
                 check.location,
             )
         if reads_reference(check.rule) and given.drift_from is None:
-            yield Problem(f"{text} needs a table to compare with. Give --drift-from FILE.", check.location)
+            yield Problem(
+                f"{text} needs a table to compare with. Give --drift-from FILE or `drift_from:`.",
+                check.location,
+            )
 
 
 def measure_all(

@@ -44,7 +44,7 @@ class Interval:
 
     def take(self, index: Array) -> Interval:
         """Some of the slices, in another order. Rows can no longer be traced to it."""
-        own, size = self.estimate, len(self.value)
+        own, size, explain = self.estimate, len(self.value), self.estimate.explain
 
         def ends(tail: float) -> tuple[Array, Array]:
             low, high = self.at(tail)
@@ -60,6 +60,7 @@ class Interval:
             shown=own.shown,
             threshold=None if own.threshold is None else own.threshold[index],
             notes=own.notes,
+            explain=explain and (lambda slices: explain(index[slices].tolist())),
         )
         return Interval(estimate, self.ends and ends, None if self.variance is None else self.variance[index])
 

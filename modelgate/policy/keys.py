@@ -22,6 +22,7 @@ _ROLE_SHAPES: dict[str, Layout] = {
 READ: Section = {
     "encoding": Key(fields.ENCODING, "The encoding of text files. Default: utf-8."),
     "sheet": Key(TEXT, "The sheet of a workbook."),
+    "records": Key(TEXT, "The list of rows inside a JSON document, such as results.results."),
     "separator": Key(fields.SEPARATOR, "The character between fields, or the word tab."),
     "decimal": Key(one_of(".", ","), "The decimal mark."),
     "types": Key(Named(one_of("text", "number")), "Columns to read as text or number."),

@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from modelgate.report import wording
+from modelgate.report.html import page
 from modelgate.report.html.markup import Html, tag
 
 if TYPE_CHECKING:
@@ -27,21 +28,7 @@ _STYLE = """
 
 
 def render_fleet(fleet: FleetReport) -> str:
-    return f"""<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-{tag("title", f"{fleet.verdict.upper()}: {fleet.headline}")}
-<style>body {{ margin: 0 }} body > .modelgate {{ min-height: 100vh }}</style>
-</head>
-<body>
-{fleet_fragment(fleet)}
-</body>
-</html>
-"""
+    return page(f"{fleet.verdict.upper()}: {fleet.headline}", fleet_fragment(fleet))
 
 
 def fleet_fragment(fleet: FleetReport) -> str:

@@ -12,8 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from modelgate.errors import DataError, GateFailed, InvalidData, PolicyError
-from modelgate.report.files import FORMATS, Format, format_of
+from modelgate.errors import DataError, GateFailed, InvalidData
+from modelgate.report.files import Format, format_of, require_format
 from modelgate.report.outcome import Outcome
 from modelgate.report.text import needs_ascii, render_text
 from modelgate.report.wording import headline
@@ -93,8 +93,7 @@ class Report:
         return dict(json.loads(self.render("json")))
 
     def render(self, format: Format) -> str:
-        if format not in FORMATS:
-            raise PolicyError(f'unknown report format "{format}": use one of {", ".join(FORMATS)}')
+        require_format(format)
         # Each format has a module, which is imported only if it is asked for.
         return str(getattr(import_module(f"modelgate.report.{format}"), f"render_{format}")(self))
 

@@ -84,7 +84,7 @@ class Origins:
         else:
             return
         if LABELS not in self._sources:
-            hint += " If the truth is in another table, give that as --labels."
+            hint += " If the truth is in another table, give that as --labels or `labels:`."
         self.errors[DataError(problem, name, hint=hint, source=self._sources[DATA].name)] = None
 
     def _has_all(self, column: Column) -> bool:

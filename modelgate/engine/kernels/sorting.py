@@ -106,4 +106,5 @@ def repeated_values(values: Array) -> Array:
     # Ids often come in order already. If they do not, the first few usually show it.
     if not all((own[1:] >= own[:-1]).all() for own in (values[:100], values)):
         sort_all([values])
-    return np.unique(values[1:][values[1:] == values[:-1]])
+    repeats: Array = values[1:][values[1:] == values[:-1]]
+    return np.concatenate([repeats[:1], repeats[1:][repeats[1:] != repeats[:-1]]])

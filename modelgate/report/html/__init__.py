@@ -19,6 +19,10 @@ _MOST_SLICES = 24
 
 
 def render_html(report: Report) -> str:
+    return page(f"{report.verdict.upper()}: {wording.subject(report)}", fragment(report))
+
+
+def page(title: str, body: str) -> str:
     return f"""<!doctype html>
 <html lang="en">
 <head>
@@ -26,11 +30,11 @@ def render_html(report: Report) -> str:
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="color-scheme" content="light dark">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-{tag("title", f"{report.verdict.upper()}: {wording.subject(report)}")}
+{tag("title", title)}
 <style>body {{ margin: 0 }} body > .modelgate {{ min-height: 100vh }}</style>
 </head>
 <body>
-{fragment(report)}
+{body}
 </body>
 </html>
 """
