@@ -147,6 +147,11 @@ IN_MEMORY = [
     Case("PSI of 20 columns", "after", [1 * M],
          [Gate(policy=DRIFT, in_memory=True), peer("Evidently", "drift", in_memory=True, slow=True)],
          [Target("faster", 10, ["Evidently"])], others={"drift_from": "before"}),
+    Case("Three estimates without labels", "scores", [1 * M],
+         [Gate(policy={"checks": [f"estimated({name}) >= 0" for name in ("auc", "accuracy", "recall")]},
+               in_memory=True),
+          peer("NannyML", "estimates", in_memory=True, slow=True)],
+         [Target("faster", 20, ["NannyML"])], others={"drift_from": "regions"}),
 ]
 
 LARGE = [

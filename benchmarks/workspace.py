@@ -26,6 +26,7 @@ PACKAGES = {
     "Deepchecks": ["deepchecks==0.19.1", "scikit-learn==1.5.*", "numpy<2", "pyarrow<21", "setuptools<80"],
     "pytrec_eval-terrier": ["pytrec_eval-terrier", "polars"],
     "utilsforecast": ["utilsforecast", "polars", "pyarrow"],
+    "NannyML": ["nannyml==0.13.1", "pyarrow"],
     "pandera": ["pandera[polars]"],
     "dataframely": ["dataframely"],
     "pointblank": ["pointblank", "polars", "importlib_resources"],
@@ -34,6 +35,7 @@ VARIABLES = {
     name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PYTEST"))
 } | {
     "DO_NOT_TRACK": "1",
+    "NML_DISABLE_USAGE_LOGGING": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "DISABLE_DEEPCHECKS_ANONYMOUS_TELEMETRY": "true",
     "DISABLE_LATEST_VERSION_CHECK": "true",

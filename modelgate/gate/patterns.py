@@ -100,4 +100,5 @@ def _on(check: Check, name: str) -> Check:
         if waiver.slice is None or waiver.slice[-1] == name
     ]
     expect = [values[:-1] for values in check.expect if values[-1] == name and values[:-1]]
-    return replace(check, rule=replace(check.rule, call=call), waivers=tuple(waivers), expect=tuple(expect))
+    rule = replace(check.rule, call=call, text=check.rule.text.replace(str(check.rule.call), str(call), 1))
+    return replace(check, rule=rule, waivers=tuple(waivers), expect=tuple(expect))

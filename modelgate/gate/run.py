@@ -120,7 +120,7 @@ def _problems(
             yield Problem(f"{text} has no baseline. {how}", check.location)
         if check.rule.reference == "previous" and previous is None:
             yield Problem(
-                f"{text} needs earlier runs. Give --history DIR or `history:`; the first time, --first-run too.",
+                f"{text} needs earlier runs. Give --history DIR; the first time, --first-run too.",
                 check.location,
             )
         if reads_reference(check.rule) and given.drift_from is None:

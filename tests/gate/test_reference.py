@@ -41,8 +41,8 @@ def test_a_checks_where_applies_to_both_tables_and_the_policys_to_the_data():
 
 
 def test_classes_and_gaps_are_compared_with_their_own():
-    earlier = table("label prediction", *["aa"] * 3, "ab", "bb", "ba")
-    data = table("label prediction", "aa", "ab", "bb", "bb")
+    earlier = table("label prediction", *map(tuple, ["aa", "aa", "aa", "ab", "bb", "ba"]))
+    data = table("label prediction", *map(tuple, ["aa", "ab", "bb", "bb"]))
     report = against(data, "recall(class=each) >= reference", earlier=earlier, task="multiclass")
     assert by_slice(report, "reference") == {"a": 0.75, "b": 0.5}
     gap = against(TODAY, {"check": "gap(recall) <= reference", "by": "region"})
