@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from modelgate.cli.check import check
+from modelgate.cli.compare import compare
 from modelgate.cli.diff import diff
 from modelgate.cli.evaluate import evaluate
 from modelgate.cli.history import history
@@ -20,7 +21,7 @@ from modelgate.errors import BadData, GateFailed, PolicyError
 from modelgate.version import __version__
 
 # Each command imports what it needs only when it runs, so that `--help` is quick.
-_COMMANDS = [check, diff, evaluate, history, init, lint, metrics, verify, weak_slices]
+_COMMANDS = [check, compare, diff, evaluate, history, init, lint, metrics, verify, weak_slices]
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 

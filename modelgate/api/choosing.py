@@ -1,0 +1,47 @@
+"""What `compare` and `threshold` share: a metric to choose by, and checks to meet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+
+from modelgate.api.assessment import check_of, prepared
+from modelgate.errors import Location, PolicyError, Problem
+from modelgate.policy.coherence import check_faults
+from modelgate.policy.load import load_calls, load_policy
+from modelgate.policy.model import Check, Policy
+from modelgate.policy.rules import has_pattern
+from modelgate.table.given import Given
+
+
+@contextmanager
+def with_checks(
+    written: Policy,
+    tables: Given,
+    now: datetime,
+    metric: str,
+    rules: Sequence[str],
+    roles: Mapping[str, str | None],
+    settings: Mapping[str, object],
+) -> Iterator[tuple[Policy, Given]]:
+    """As `prepared`, but the policy keeps its checks and gains the rules."""
+    if written.checks and settings.get("task") not in (None, written.task.name):
+        raise PolicyError(f"The policy's checks are for the task {written.task}. Leave out --task.")
+    with prepared(written, tables, now, [metric], roles, settings) as (loaded, given):
+        yield load_policy(replace(loaded, checks=written.checks), rules=rules, require_checks=False), given
+
+
+def goal(policy: Policy, metric: str) -> Check:
+    """The metric to choose by, which must give one value that can be better or worse."""
+    (call,) = load_calls([metric], policy.task)
+    check = check_of(call)
+    faults = list(check_faults(policy, check))
+    if call.metric.direction is None or "reference" in call.reads:
+        faults.append(f"{call} does not say which is better. Choose a metric such as auc, f1 or mae.")
+    elif call["class"] == "each" or has_pattern(check.rule):
+        faults.append(f"{call} gives several values. Name one class or column, or choose an average.")
+    if faults:
+        raise PolicyError(*(Problem(fault, Location("-m")) for fault in faults))
+    return check

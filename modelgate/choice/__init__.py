@@ -1,0 +1,1 @@
+"""Choosing before a release: which model, and which threshold."""

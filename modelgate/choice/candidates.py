@@ -1,0 +1,139 @@
+"""Finds the candidates of a comparison: in columns, in stacked rows, or in a table each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from itertools import combinations
+from typing import NamedTuple
+
+from modelgate.contract.validate import validate
+from modelgate.errors import BadData, DataError, PolicyError, listed
+from modelgate.metrics.definition import Call
+from modelgate.policy.load import load_policy
+from modelgate.policy.model import Baseline, Columns, Policy, SliceKey
+from modelgate.readers.open import describe, same_source
+from modelgate.readers.source import no_such_column
+from modelgate.table.columns import DATA
+from modelgate.table.given import Given
+from modelgate.table.inputs import Input
+from modelgate.table.origins import Origins
+from modelgate.table.patterns import _type_of
+from modelgate.table.planner import make_plan, open_model
+from modelgate.table.roles import Model
+
+# A key of `columns` that is no role. A column that it lists cannot play the role that it is named after.
+_UNUSED = "unused"
+
+
+class Entry(NamedTuple):
+    """A candidate, and the policy and tables that would gate it alone."""
+
+    name: str
+    policy: Policy
+    given: Given
+
+
+def in_columns(policy: Policy, given: Given, wanted: Sequence[str], call: Call) -> list[Entry]:
+    """Where a model has a column for each class, a pattern is one candidate. Elsewhere it is several."""
+    task = policy.task
+    model, _, _ = open_model(replace(policy, columns=Columns(policy.columns | {_UNUSED: wanted})), given)
+    model = replace(model, policy=policy, columns=policy.columns)
+    role = _role(policy, call)
+    by_class = role is not None and task.roles[role].shape == "classes"
+    names = wanted if by_class else [name for pattern in wanted for name in _matching(model, pattern)]
+    return [
+        Entry(name, _with_output(policy, given, role or _deciding_role(model, name), name), given)
+        for name in dict.fromkeys(names)
+    ]
+
+
+def _matching(model: Model, pattern: str) -> list[str]:
+    if pattern in model.available:
+        return [pattern]
+    task = model.policy.task
+    taken = model.names(role for role in task.roles if role not in task.outputs)
+    form = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE | re.DOTALL)
+    if names := [name for name in model.available if name not in taken and form.fullmatch(name)]:
+        return names
+    raise BadData(no_such_column(pattern, model.available, model.source.name))
+
+
+def _role(policy: Policy, call: Call) -> str | None:
+    """The role that a candidate's column plays. None if it may hold either scores or decisions."""
+    task, calls = policy.task, [call, *(check.rule.call for check in policy.checks)]
+    read = {name for each in calls for name in task.outputs_read(each)}
+    if not task.outputs_read(call):
+        raise PolicyError(f"{call} reads no output of a model, so it cannot tell columns apart.")
+    if "decision" in task.from_outputs:
+        is_cut = policy.threshold is not None or any(each["threshold"] is not None for each in calls)
+        if "score" in read or is_cut or "prediction" not in task.outputs:
+            return "score" if "score" in task.outputs else "scores"
+        return None if "score" in task.outputs else "prediction"
+    # What a task makes from its outputs, such as a quantile, it can make from the first alone.
+    roles = {name if name in task.outputs else next(iter(task.outputs)) for name in read}
+    if len(roles) > 1:
+        raise PolicyError(
+            f"A candidate would need a column for each of {listed(sorted(roles))}. "
+            "Give each its own file, or stack their rows and use --candidates-in."
+        )
+    return roles.pop()
+
+
+def _deciding_role(model: Model, name: str) -> str:
+    """Numbers are scores. Decisions of 0 and 1 are their own scores, unless classes are other numbers."""
+    policy = model.policy
+    column = Origins(policy, model.source).wholly_from(DATA, Input(name, "any"))
+    may_be_classes = re.fullmatch(r"(?i)false|-?(?!1(\.0*)?$)[\d.]+", policy.positive or "")
+    return "score" if column and _type_of(column, policy) == "number" and not may_be_classes else "prediction"
+
+
+def _with_output(policy: Policy, given: Given, role: str, name: str) -> Policy:
+    """The policy for a model whose only output is this column."""
+    outputs, baseline = policy.task.outputs, policy.baseline or Baseline()
+    columns = {key: mapped for key, mapped in policy.columns.items() if key not in outputs}
+    columns |= {role: name, _UNUSED: tuple(other for other in outputs if other != role)}
+    if (given.baseline is not None or baseline.where) and not baseline.columns:
+        # A baseline with rows of its own keeps the column that the policy gave it.
+        own = Columns({role: policy.columns.get(role, role)})
+        policy = replace(policy, baseline=replace(baseline, columns=own))
+    return replace(policy, columns=Columns(columns))
+
+
+def in_rows(policy: Policy, given: Given, column: str, now: datetime) -> list[Entry]:
+    """One for each value of the column."""
+    (counting,) = load_policy(["rows >= 1"]).checks
+    counting = replace(counting, by=(SliceKey(column),))
+    # Ids repeat from one candidate to the next, and the schemas are met by each in turn.
+    unidentified = Columns({role: name for role, name in policy.columns.items() if role != "id"})
+    whole = replace(policy, columns=unidentified, checks=(counting,), schemas=(), baseline=None)
+    whole = whole if given.labels is None and not policy.task.query_and_item else _bare(whole)
+    plan = make_plan(whole, [counting], replace(given, labels=None), now)
+    slices = validate(plan).checks[counting].slices
+    assert slices is not None
+    if slices[column].has_nulls():
+        raise BadData(DataError("must name a candidate on every row", column))
+    if "id" not in policy.columns and not policy.task.query_and_item:
+        if "id" not in plan.model.data.columns:
+            raise PolicyError("Stacked candidates are matched row by row. Name the column to match on: --id.")
+        policy = replace(policy, columns=Columns(policy.columns | {"id": ("id",)}))
+    return [Entry(name, replace(policy, where=_only(policy, column, name)), given) for name in slices[column]]
+
+
+def _bare(policy: Policy) -> Policy:
+    """Without all that may need the labels, or the rows to be one model's."""
+    return Policy(policy.checks, read=policy.read, derive=policy.derive)
+
+
+def _only(policy: Policy, column: str, value: str) -> str:
+    own = '"{}" = \'{}\''.format(column.replace('"', '""'), value.replace("'", "''"))
+    return f"({policy.where}) and {own}" if policy.where else own
+
+
+def in_tables(policy: Policy, given: Given, tables: Mapping[str, object]) -> list[Entry]:
+    for one, other in combinations(tables.values(), 2):
+        if same_source(one, other):
+            raise PolicyError(f"{describe(one)} is given twice. Give each candidate once.")
+    return [Entry(name, policy, replace(given, data=table)) for name, table in tables.items()]

@@ -1,0 +1,152 @@
+"""Measures each candidate alone, and then row by row against the best."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from datetime import datetime
+
+from modelgate.choice.candidates import Entry
+from modelgate.contract.validate import validate
+from modelgate.engine.reducer import Engine
+from modelgate.errors import BadData, DataError
+from modelgate.gate.measure import Measured, measure
+from modelgate.policy.model import Baseline, Check
+from modelgate.readers.source import Source
+from modelgate.table.binding import Binding
+from modelgate.table.plan import TablePlan
+from modelgate.table.planner import make_plan, open_model, plan_for
+from modelgate.table.reading import Reading
+from modelgate.table.roles import model_of
+from modelgate.table.table import CheckRows, Table
+
+
+def against_baseline(check: Check) -> Check:
+    """The rule that the model is no worse than its baseline."""
+    is_higher = check.rule.call.metric.direction == "higher"
+    rule = replace(check.rule, operator=">=" if is_higher else "<=", bar=0, reference="baseline")
+    return replace(check, rule=rule)
+
+
+@dataclass(frozen=True)
+class _SharedReading(Reading):
+    """A row that any candidate lacks is missing for all of them."""
+
+    rivals: Sequence[Binding] = ()
+
+    @property
+    def bindings(self) -> list[Binding]:
+        return [self.model, *self.rivals]
+
+
+class _Branch(Engine):
+    """Starts from what another engine knows. What it adds is freed with it."""
+
+    def __init__(self, trunk: Engine) -> None:
+        self._known = dict(trunk._known)
+
+
+class InColumns:
+    """Candidates that share their rows, which are read once."""
+
+    def __init__(self, entries: Sequence[Entry], check: Check, now: datetime) -> None:
+        first, self._check = entries[0], check
+        _, data, labels = open_model(first.policy, first.given)
+        data = _held(data)
+        plans = [
+            plan_for(model_of(policy, data, labels), [replace(check, name=name)], now, data, labels)
+            for name, policy, _ in entries
+        ]
+        self._table = validate(_merged(plans))
+        self._rows = [replace(rows, baseline=None) for rows in self._table.checks.values()]
+
+    def alone(self, at: int) -> tuple[Table, Measured]:
+        return self._table, Engine().run(measure(self._rows[at], self._table.policy.max_missing))
+
+    def against(self, best: int) -> Callable[[int], Measured]:
+        """The best one's scores are ordered once, and only one other's at a time."""
+        leader, trunk = _paired(self._rows[best]), Engine()
+        call = self._check.rule.call
+        if call["class"] is None:
+            trunk.run(call.metric.measure(leader.model, call))
+
+        def pair(at: int) -> Measured:
+            rows, check = _paired(self._rows[at]), against_baseline(self._check)
+            reading = replace(rows.reading, check=check, baseline=leader.reading.model)
+            plan = measure(replace(rows, reading=reading, baseline=leader.model))
+            return _Branch(trunk).run(plan)
+
+        return pair
+
+
+def _paired(rows: CheckRows) -> CheckRows:
+    return replace(rows, model=replace(rows.model, paired=True))
+
+
+def _held(source: Source) -> Source:
+    """Every pass would read all the candidates' columns again, so they stay in memory if they fit."""
+    return source._replace(read=lambda wanted: source.read(wanted).map(lambda own: own, keep="if it fits"))
+
+
+def _merged(plans: Sequence[TablePlan]) -> TablePlan:
+    """One plan that reads what each of these reads. They differ only in the model's columns."""
+    readings = [reading for plan in plans for reading in plan.readings.values()]
+    if len({tuple(reading.model.scores) for reading in readings}) > 1:
+        raise BadData(DataError("the candidates' score columns are not for the same classes"))
+    shared = {
+        own.check: _SharedReading(
+            **{field.name: getattr(own, field.name) for field in fields(own)},
+            rivals=[other.model for other in readings if other is not own],
+        )
+        for own in readings
+    }
+    columns = {read: column for plan in plans for read, column in plan.model.columns.items()}
+    return replace(
+        plans[0],
+        readings=shared,
+        model=replace(plans[0].model, columns=columns),
+        related=tuple(pair for plan in plans for pair in plan.related),
+        errors=tuple(dict.fromkeys(error for plan in plans for error in plan.errors)),
+    )
+
+
+class InOwnRows:
+    """Candidates with rows of their own. Each is joined with the best, as a model is with its baseline."""
+
+    def __init__(self, entries: Sequence[Entry], check: Check, now: datetime) -> None:
+        self._entries, self._check, self._now = entries, check, now
+        self._sizes: dict[int, tuple[float, float]] = {}
+
+    def alone(self, at: int) -> tuple[Table, Measured]:
+        table, measured = self._measure(self._entries[at], self._check)
+        self._sizes[at] = self._size(measured)
+        return table, measured
+
+    def against(self, best: int) -> Callable[[int], Measured]:
+        return lambda at: self._pair(at, best)
+
+    def _pair(self, at: int, best: int) -> Measured:
+        (name, policy, given), leader = self._entries[at], self._entries[best]
+        is_stacked = leader.policy.where != policy.where
+        policy = replace(policy, baseline=Baseline(where=leader.policy.where) if is_stacked else None)
+        given = replace(given, baseline=None if is_stacked else leader.given.data)
+        try:
+            _, measured = self._measure(Entry(name, policy, given), against_baseline(self._check))
+        except BadData as bad:
+            who = f'Here the model is "{name}", and the baseline is "{leader.name}".'
+            raise BadData(*(replace(e, hint=f"{who} {e.hint or ''}".strip()) for e in bad.errors)) from None
+        # Within `max_missing`, each pair could otherwise lose other rows.
+        if not self._size(measured) == self._sizes[at] == self._sizes[best]:
+            problem = f'the candidates "{name}" and "{leader.name}" do not have the same rows'
+            raise BadData(DataError(problem, hint="Each must have an output for every row that another has."))
+        return measured
+
+    def _size(self, measured: Measured) -> tuple[float, float]:
+        """The rows that were used, and those that were missing. Rankings need not hold the same items."""
+        is_ranking = self._entries[0].policy.task.query_and_item
+        return 0 if is_ranking else measured.sizes.rows[0], measured.sizes.missing[0]
+
+    def _measure(self, entry: Entry, check: Check) -> tuple[Table, Measured]:
+        policy = replace(entry.policy, checks=(check,))
+        table = validate(make_plan(policy, [check], entry.given, self._now))
+        return table, Engine().run(measure(table.checks[check], policy.max_missing))
