@@ -51,7 +51,7 @@ class PreparedGate:
         self._tables = local_paths(self.given)
         # These are the policy and the files that it extends. A check from anywhere else has no line.
         policies = {policy.path, *(each.location.source for each in policy.checks if each.location.line)}
-        self.inputs = [*self._tables, *policies, self._model]
+        self.inputs = [*self._tables, *policies, *(schema.path for schema in policy.schemas), self._model]
 
     def run(self, now: datetime, *, hash_data: bool) -> LazyReport:
         """Without `hash_data` or a history, the data's digests wait until the report is written."""

@@ -19,7 +19,7 @@ from modelgate.cli.options import (
 )
 from modelgate.cli.output import print_errors, print_lines, print_text
 from modelgate.cli.progress import progress_bar
-from modelgate.errors import PolicyError, listed
+from modelgate.errors import PolicyError
 
 if TYPE_CHECKING:
     from modelgate.report.fleet import FleetReport
@@ -131,5 +131,7 @@ def _show(report: Report | FleetReport, output: str) -> None:
     if output == "github":
         for line in render_annotations(report) if isinstance(report, Report) else fleet_annotations(report):
             print_text(line)
-    if not isinstance(report, Report) and (broken := [gate.policy for gate in report.gates if gate.errors]):
-        print_errors(f"error: no verdict for {listed(broken, 5)}")
+    # A job that throws its output away still logs why a gate is broken.
+    for gate in () if isinstance(report, Report) else report.gates:
+        if gate.errors:
+            print_errors(f"error: {gate.name} could not run: {gate.errors[0]}")

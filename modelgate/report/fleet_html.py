@@ -48,16 +48,21 @@ def fleet_fragment(fleet: FleetReport) -> str:
     style = files("modelgate.report.html").joinpath("style.css").read_text(encoding="utf-8")
     about = tag("div", tag("h1", fleet.headline), tag("p", f"{fleet.time:%Y-%m-%d %H:%M:%S} UTC"))
     notes = [tag("p", wording.printable(note)) for note in fleet.notes]
+    # Several open reports would bury the list of gates.
+    opens = sum(gate.report is not None and not gate.passed for gate in fleet.gates) == 1
     return tag(
         "div.modelgate.fleet",
         tag("style", Html(style + _STYLE)),
         tag(f"header.{_standing(fleet.verdict)}", _verdict(fleet.verdict), about),
-        *map(_gate, fleet.worst_first),
+        *(
+            _gate(gate, is_open=not gate.passed and (opens or gate.report is None))
+            for gate in fleet.worst_first
+        ),
         tag("div.notes", *notes) if notes else "",
     )
 
 
-def _gate(gate: GateResult) -> Html:
+def _gate(gate: GateResult, *, is_open: bool) -> Html:
     if gate.report is None:
         body = tag("article.problem", *(tag("p", line) for line in gate.error_lines))
     else:
@@ -65,7 +70,7 @@ def _gate(gate: GateResult) -> Html:
         body = Html(re.sub(r"(?s)<style>.*?</style>", "", gate.report._repr_html_(), count=1))
     line = _verdict(gate.verdict), " ", tag("b", gate.name), " ", tag("small", gate.headline)
     summary = tag(f"summary.{_standing(gate.verdict)}", *line)
-    return tag("details", summary, body) if gate.passed else tag("details", summary, body, open="")
+    return tag("details", summary, body, open="") if is_open else tag("details", summary, body)
 
 
 def _standing(verdict: str) -> str:

@@ -115,6 +115,12 @@ def test_a_report_cannot_overwrite_a_named_input(policy, key):
     assert Path("g/input.json").read_text() == "[]"
 
 
+def test_a_report_cannot_overwrite_a_schema(policy):
+    Path("g/schema.json").write_text('{"columns": {"x": {"isin": ["a", "b"]}}}')
+    with pytest.raises(modelgate.PolicyError, match="it is an input"):
+        modelgate.check(policy=policy(schema="schema.json"), report="g/schema.json")
+
+
 def test_a_report_cannot_join_or_replace_the_runs_of_the_history(policy):
     modelgate.check(policy=policy(), report="g/runs/page.html")
     (stored,) = Path("g/runs").glob("*.json")
