@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from modelgate.engine.reducer import Batches
+    from modelgate.metrics.estimated import Calibration
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class View:
     categories: pl.Series | None = None
     # In a reference whose drifting column holds numbers: some of them, from all over the table.
     sample: Array | None = None
+    # What the scores meant in that table, for a metric that is estimated without labels.
+    calibration: Calibration | None = None
     # Seconds since 1970.
     now: float = 0.0
 

@@ -17,7 +17,7 @@ from modelgate.inference.interval import Interval
 from modelgate.metrics import registry
 from modelgate.metrics.definition import Call
 from modelgate.metrics.drift import NO_REFERENCE
-from modelgate.metrics.estimated import EstimatedCall
+from modelgate.metrics.estimated import EstimatedCall, calibrate
 from modelgate.policy.model import Check, Columns, Policy, Rule
 from modelgate.readers.source import Source
 from modelgate.table.numbering import places
@@ -46,10 +46,14 @@ class ReferenceModel:
         self._measured = dict(zip(self._twins.values(), Engine().run(together(plans)), strict=True))
 
     def calibrating(self, table: Table) -> Table:
-        """The data's table, in which estimates see the reference's labels and scores."""
-        checks = dict(table.checks)
-        for check, twin in self._calibrations.items():
-            view = replace(checks[check].model, reference=self._table.checks[twin].model)
+        """The data's table, in which estimates know what scores meant in the reference."""
+        checks, views = (
+            dict(table.checks),
+            {c.where: self._table.checks[c].model for c in self._calibrations.values()},
+        )
+        calibrations = dict(zip(views, Engine().run(together(map(calibrate, views.values()))), strict=True))
+        for check in self._calibrations:
+            view = replace(checks[check].model, calibration=calibrations[check.where])
             checks[check] = replace(checks[check], model=view)
         return replace(table, checks=checks)
 

@@ -6,7 +6,7 @@ estimation. The estimate is blind if scores no longer mean what they did there.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from modelgate.engine.curve import Steps, rank
-from modelgate.engine.reducer import Plan, together
+from modelgate.engine.kernels.counting import bin_between
+from modelgate.engine.reducer import Batches, Plan, together
 from modelgate.engine.rows import Batch
 from modelgate.engine.sums import Moments, Sum
 from modelgate.engine.terms import Array, Column, Term, apply
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 RANGES = 10
 # A chance stays this far from 0 and 1, since every row needs a positive weight.
 _LEAST = 1e-15
-_LABEL, _CHANCE = "\x1festimated label", "\x1festimated chance"
+_LABEL, _CHANCE, _RANGE = "\x1festimated label", "\x1festimated chance", "\x1frange of scores"
 
 
 @dataclass(frozen=True)
@@ -68,14 +69,22 @@ def isotonic(positives: Array, totals: Array) -> tuple[Array, Array]:
     return starts, positives / totals
 
 
-@dataclass(frozen=True)
-class _Calibration:
+@dataclass(frozen=True, eq=False)
+class Calibration:
     # Chances are interpolated between these points.
     scores: tuple[float, ...]
     chances: tuple[float, ...]
-    # Where each range after the first begins; and the variance of the mean chance in each.
+    # Where each range but the last ends; and the variance of the mean chance in each.
     edges: tuple[float, ...]
     variances: tuple[float, ...]
+    _tables: dict[tuple[Batches, Term], Batches] = field(default_factory=dict, init=False)
+
+    def doubled(self, table: Batches, score: Term) -> Batches:
+        """Each row once as a positive and once as a negative. Estimates share the table, and so its passes."""
+        if (table, score) not in self._tables:
+            step = partial(_as_both_classes, self.scores, self.chances, self.edges, score)
+            self._tables[table, score] = table.map(step, keep="if small")
+        return self._tables[table, score]
 
 
 def _positives_by_score(steps: Steps) -> tuple[Array, Array, Array]:
@@ -83,7 +92,7 @@ def _positives_by_score(steps: Steps) -> tuple[Array, Array, Array]:
     return steps.score()[some], steps.positive[some], steps.squares[0][some]
 
 
-def _calibration(reference: View) -> Plan[_Calibration | None]:
+def calibrate(reference: View) -> Plan[Calibration | None]:
     label, score, selection = reference["label"], reference["score"], reference.selection
     sides = yield from together(
         rank(selection, [(side, score)]) for side in (label, apply(np.logical_not, label))
@@ -96,34 +105,46 @@ def _calibration(reference: View) -> Plan[_Calibration | None]:
         for side in sides
     ]
     values, weights, squares = (np.concatenate(own) for own in zip(*found, strict=True))
-    is_positive = np.arange(len(values)) < len(found[0][0])
-    scores, place = np.unique(values, return_inverse=True)
-    totals = np.bincount(place, weights)
-    starts, chances = isotonic(np.bincount(place, weights * is_positive), totals)
-    points = np.unique([starts, np.append(starts[1:], len(scores)) - 1])
-    chance_at = chances.repeat(np.diff(starts, append=len(scores)))
-
-    below = (totals.cumsum() - totals) / totals.sum()
-    edges = np.unique(scores[below.searchsorted(np.arange(1, RANGES) / RANGES).clip(max=len(scores) - 1)])
-    ranges = edges.searchsorted(values, "right")
-    spread, weight = (
-        np.bincount(ranges, own, len(edges) + 1)
-        for own in (squares * (is_positive - chance_at[place]) ** 2, weights)
+    # Both sides are in order already, which a stable sort makes use of.
+    order = np.argsort(-values, kind="stable")[::-1]
+    values, weights, squares, is_positive = (
+        values[order],
+        weights[order],
+        squares[order],
+        order < len(found[0][0]),
     )
+    first = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    pools, chances = isotonic(*(np.add.reduceat(own, first) for own in (weights * is_positive, weights)))
+    starts = first[pools]
+    points = np.unique([starts, np.append(starts[1:], len(values)) - 1])
+    chance_at = chances.repeat(np.diff(starts, append=len(values)))
+
+    below = weights.cumsum()
+    edges = np.unique(values[below.searchsorted(np.arange(1, RANGES) / RANGES * below[-1])])
+    ranges = bin_between(values, edges.tolist()).astype(np.intp) - 1
+    errors = squares * (is_positive - chance_at) ** 2
+    spread, weight = (np.bincount(ranges, own, len(edges) + 1) for own in (errors, weights))
     parts = (
-        scores[points],
+        values[points],
         chance_at[points].clip(_LEAST, 1 - _LEAST),
         edges,
         np.nan_to_num(spread / weight**2),
     )
-    return _Calibration(*(tuple(part.tolist()) for part in parts))
+    return Calibration(*(tuple(part.tolist()) for part in parts))
 
 
-def _as_both_classes(calibration: _Calibration, score: Term, frame: pl.DataFrame) -> pl.DataFrame:
+def _as_both_classes(
+    scores: Sequence[float],
+    chances: Sequence[float],
+    edges: Sequence[float],
+    score: Term,
+    frame: pl.DataFrame,
+) -> pl.DataFrame:
     import polars as pl
 
     values = Batch(frame).rows(Selection(None)).array(score)  # type: ignore[arg-type]
-    chance = pl.Series(_CHANCE, np.interp(values, calibration.scores, calibration.chances))
+    chance = pl.Series(_CHANCE, np.interp(values, scores, chances))
+    frame = frame.with_columns(pl.Series(_RANGE, bin_between(values, edges).astype(np.int8) - 1))
     return pl.concat(
         frame.with_columns(own, pl.lit(label, pl.UInt8).alias(_LABEL))
         for label, own in ((1, chance), (0, 1 - chance))
@@ -132,16 +153,15 @@ def _as_both_classes(calibration: _Calibration, score: Term, frame: pl.DataFrame
 
 def _measure(view: View, call: Call) -> Plan[Estimate]:
     assert isinstance(call, EstimatedCall)
-    assert view.reference is not None
-    selection = view.selection
-    if (calibration := (yield from _calibration(view.reference))) is None:
+    selection, calibration = view.selection, view.calibration
+    if calibration is None:
         everywhere = np.full(selection.slice_count, True)
         return Estimate(
             everywhere * np.nan, (Reason(everywhere, "the reference needs rows of both classes"),)
         )
     doubled = replace(
         selection,
-        table=selection.table.map(partial(_as_both_classes, calibration, view["score"])),
+        table=calibration.doubled(selection.table, view["score"]),
         weight=apply(np.multiply, Column(_CHANCE), selection.weight or 1.0),
         cluster=None,
         cluster_count=0,
@@ -151,7 +171,7 @@ def _measure(view: View, call: Call) -> Plan[Estimate]:
     plain = Estimate(estimate.value, estimate.undefined, shown=estimate.shown, threshold=estimate.threshold)
     if (influence := estimate.influence) is None:
         return plain
-    variance = yield from _variance(influence, selection.weight, view["score"], calibration)
+    variance = yield from _variance(influence, selection.weight, calibration)
     steps = influence.step_down, influence.step_up
     return replace(
         plain,
@@ -161,13 +181,13 @@ def _measure(view: View, call: Call) -> Plan[Estimate]:
     )
 
 
-def _variance(influence: Influence, weight: Term | None, score: Term, calibration: _Calibration) -> Plan[Any]:
+def _variance(influence: Influence, weight: Term | None, calibration: Calibration) -> Plan[Any]:
     """That of the metric if labels were drawn by their chances, and that which the calibration adds."""
-    gradient, ranges = influence.gradient(), apply(np.searchsorted, calibration.edges, score, "right")
+    gradient = influence.gradient()
     by_chance = apply(_by_chance, gradient, Column(_LABEL), Column(_CHANCE))
     sampling, moved = yield [
         Sum(influence.selection, apply(np.multiply, apply(np.square, gradient), weight or 1.0)),
-        Moments(influence.selection, by_chance, ranges, len(calibration.variances)),
+        Moments(influence.selection, by_chance, Column(_RANGE), len(calibration.variances)),
     ]
     return sampling + moved.total**2 @ calibration.variances
 
