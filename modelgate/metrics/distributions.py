@@ -59,7 +59,7 @@ def of_categories(names: pl.Series, tallies: Sequence[Tally], number: int) -> li
     order = np.lexsort((-shares[0], -abs(shares[1] - shares[0]).round(12)))
     order = order[~is_missing[order]]
     known, new = order[~is_new[order]], order[is_new[order]]
-    shown = [*np.sort(known[:MOST_KNOWN]), *new[:MOST_NEW]]
+    shown = [*sorted(known[:MOST_KNOWN], key=lambda at: -shares[0, at]), *new[:MOST_NEW]]
     found = [named(names[int(keys[at])], *shares[:, at]) for at in shown]
     for rest, what in ((known[MOST_KNOWN:], "more"), (new[MOST_NEW:], "more new")):
         if len(rest):
