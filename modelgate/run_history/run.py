@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,7 +23,17 @@ from modelgate.inference.interval import Interval
 from modelgate.policy.model import Policy
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
-from modelgate.run_history.folder import NO_EARLIER_VALUE, Damaged, History, SliceName, StoredValue, gate_name
+from modelgate.run_history.folder import (
+    NO_EARLIER_VALUE,
+    Damaged,
+    History,
+    SliceName,
+    StoredValue,
+    gate_name,
+    read_file,
+)
+from modelgate.run_history.identity import Identity
+from modelgate.run_history.stored import worst_value
 from modelgate.table.given import Given
 from modelgate.table.spelling import as_name
 
@@ -29,6 +41,7 @@ from modelgate.table.spelling import as_name
 TREND_RUNS = 90
 TREND_BYTES = 4 << 20
 
+T = TypeVar("T")
 _ABSENT = StoredValue(np.nan, np.nan, np.nan, 0.5)
 
 
@@ -55,6 +68,7 @@ def run_with_history(
     done = run(policy, given, now, first_run=first_run, previous=partial(_previous, runs, first_run))
     outcomes = tuple(map(_excused, done.report.outcomes)) if first_run else done.report.outcomes
     report = _with_trends(replace(done.report, gate=gate, outcomes=outcomes), runs)
+    report = replace(report, notes=(*report.notes, *_restart_notes(report, runs)))
     report = finish(replace(done, report=report))
     try:
         runs.store(report)
@@ -98,8 +112,10 @@ def _previous(runs: History, first_run: bool, measure: str, slices: pl.DataFrame
     return Interval(Estimate(value, (Reason(np.isnan(value), f"{NO_EARLIER_VALUE}: {why_not}"),)), ends)
 
 
-def _respelled(values: dict[SliceName, StoredValue | None]) -> dict[SliceName, StoredValue | None]:
+def _respelled(values: dict[SliceName, T], wanted: set[SliceName]) -> dict[SliceName, T]:
     """A stored slice may be spelled another way, as 2.0 is for 2. One that is spelled as today's wins."""
+    if not values or wanted <= values.keys():
+        return values
     stored = list({value for name in values for _, value in name})
     today = dict(zip(stored, as_name(pl.Series(stored, dtype=pl.String)), strict=True))
     return {
@@ -110,26 +126,35 @@ def _respelled(values: dict[SliceName, StoredValue | None]) -> dict[SliceName, S
 def _last_passing(
     runs: History, measure: str, wanted: set[SliceName]
 ) -> tuple[dict[SliceName, StoredValue], str]:
-    """Each slice's value in the last passing run where it was not waived or failing; and why not."""
+    """Each slice's value in the last passing run where it held; and why some have none.
+
+    A slice that has only been inconclusive keeps its oldest such value, which no later run can lower.
+    """
     if runs.unidentified:
         return {}, str(runs.unidentified[0])
     passing = [each for each in runs.newest_first if each.verdict == "pass"]
     if not passing:
         return {}, f"{runs.path} has no passing run of this gate; to start one, give --first-run"
     values: dict[SliceName, StoredValue] = {}
+    oldest: dict[SliceName, StoredValue] = {}
     why_not = "the last passing run did not measure this"
     for file in passing:
         try:
             stored = runs.read(file)
         except Damaged as damaged:
             return values, str(damaged)
-        own = _respelled({**stored.values.get(measure, {}), **dict.fromkeys(stored.failing.get(measure, ()))})
-        values |= {name: value for name in wanted if (value := own.get(name))}
+        inconclusive = stored.inconclusive.get(measure, ())
+        found = {**stored.values.get(measure, {}), **dict.fromkeys(stored.failing.get(measure, ()))}
+        own = _respelled({name: (value, name in inconclusive) for name, value in found.items()}, wanted)
+        for name in wanted & own.keys():
+            value, is_inconclusive = own[name]
+            if value:
+                (oldest if is_inconclusive else values)[name] = value
         wanted = {name for name in wanted if name in own and name not in values}
         if not wanted:
             break
         why_not = "the last passing run did not measure this, or it has only been waived or failing"
-    return values, f"{why_not}; to start from here, give --first-run"
+    return oldest | values, f"{why_not}; to start from here, give --first-run"
 
 
 def _with_trends(report: Report, runs: History) -> Report:
@@ -156,7 +181,18 @@ def _with_trends(report: Report, runs: History) -> Report:
 
 
 def _worst(outcome: Outcome, values: Sequence[float]) -> float:
-    if outcome.upper_bar is not None:
-        middle = ((outcome.table["bar"][0] or 0.0) + outcome.upper_bar) / 2
-        return max(values, key=lambda value: abs(value - middle))
-    return min(values) if outcome.operator in (">", ">=") else max(values)
+    return worst_value(
+        values, outcome.operator or "", [outcome.table["bar"][0] or 0.0, outcome.upper_bar or 0.0]
+    )
+
+
+def _restart_notes(report: Report, runs: History) -> Iterator[str]:
+    """On a gate's first run, says if it seems to take over from another gate in the folder."""
+    if runs.newest_first:
+        return
+    own = Identity.of(vars(report))
+    for file in runs.last_of_each_gate():
+        with suppress(Damaged):
+            if note := own.restart_from(read_file(runs.path / file.name, Identity.of)):
+                yield note
+                return
