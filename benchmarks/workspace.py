@@ -26,7 +26,7 @@ PACKAGES = {
     "Deepchecks": ["deepchecks==0.19.1", "scikit-learn==1.5.*", "numpy<2", "pyarrow<21", "setuptools<80"],
     "pytrec_eval-terrier": ["pytrec_eval-terrier", "polars"],
     "utilsforecast": ["utilsforecast", "polars", "pyarrow"],
-    "NannyML": ["nannyml==0.13.1", "pyarrow"],
+    "NannyML": ["nannyml==0.13.1", "pyarrow", "statsmodels"],
     "pandera": ["pandera[polars]"],
     "dataframely": ["dataframely"],
     "pointblank": ["pointblank", "polars", "importlib_resources"],
