@@ -8,9 +8,8 @@ from datetime import datetime
 
 import numpy as np
 
-from modelgate.api.arguments import EngineName, as_list, in_utc
+from modelgate.api.arguments import EngineName, PathLike, as_list, in_utc
 from modelgate.api.choosing import goal, with_checks
-from modelgate.api.gating import PathLike
 from modelgate.api.inputs import given_tables, local_paths
 from modelgate.api.report_files import ReportFiles
 from modelgate.choice import candidates as find
@@ -62,7 +61,9 @@ def compare(
         raise PolicyError("A comparison is written as .json, .md or .html.")
     with ReportFiles(as_list(report)) as files:
         if wanted and (candidates_in, score, prediction) != (None, None, None):
-            raise PolicyError("--candidate names the outputs. Leave out --candidates-in, --score and --prediction.")
+            raise PolicyError(
+                "--candidate names the outputs. Leave out --candidates-in, --score and --prediction."
+            )
         apart = {} if wanted or candidates_in is not None else _named_tables(data)
         roles = {"label": label, "target": target, "score": score, "prediction": prediction}
         settings = {"task": task, "positive": positive, "threshold": threshold}
@@ -71,7 +72,7 @@ def compare(
             written = replace(written, columns=Columns(written.columns | {"id": tuple(as_list(id))}))
         tables = given_tables(written, next(iter(apart.values()), data), labels, baseline, drift_from, engine)
         others = (path for own in apart.values() for path in local_paths(replace(tables, data=own)))
-        files.refuse_inputs([*local_paths(tables), *others, written.path])
+        files.refuse_inputs([*local_paths(tables), *others, written.path], [written.history])
         files.blank()
 
         with with_checks(written, tables, moment, metric, as_list(rules), roles, settings) as (loaded, given):

@@ -128,7 +128,7 @@ def _bare(policy: Policy) -> Policy:
 
 
 def _only(policy: Policy, column: str, value: str) -> str:
-    own = '"{}" = \'{}\''.format(column.replace('"', '""'), value.replace("'", "''"))
+    own = "\"{}\" = '{}'".format(column.replace('"', '""'), value.replace("'", "''"))
     return f"({policy.where}) and {own}" if policy.where else own
 
 

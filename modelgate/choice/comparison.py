@@ -148,10 +148,8 @@ class Comparison:
         return f"{wording.printable(self.best.name, 80)} is the best of {total}, {lead}"
 
     def explanation(self) -> str:
-        return (
-            f"{self.call}: {self.call.metric.direction} is better. Intervals are at {self.confidence * 100:g}%, "
-            f"corrected for {len(self.candidates)} candidates. Tied means not shown to be worse than the best."
-        )
+        level = f"{self.confidence * 100:g}%, corrected for {len(self.candidates)} candidates"
+        return f"Intervals are at {level}. Tied means not shown to be worse than the best."
 
     def lines(self) -> list[Line]:
         values = [each.value for each in self.candidates if each.value is not None]

@@ -8,6 +8,7 @@ from importlib.resources import files
 
 from modelgate.choice.comparison import Candidate, Comparison, Line
 from modelgate.report import markdown, wording
+from modelgate.report.html import page
 from modelgate.report.html.axis import Axis, around
 from modelgate.report.html.markup import Html, tag
 from modelgate.report.text import _Pen
@@ -61,16 +62,7 @@ def as_markdown(found: Comparison) -> str:
 
 
 def as_html(found: Comparison) -> str:
-    policy = "default-src 'none'; style-src 'unsafe-inline'"
-    head = [
-        '<meta charset="utf-8">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
-        tag("title", found.headline()),
-        "<style>body { margin: 0 } body > .modelgate { min-height: 100vh }</style>",
-    ]
-    page = tag("html", tag("head", *map(Html, head)), tag("body", fragment(found)), lang="en")
-    return f"<!doctype html>\n{page}\n"
+    return page(found.headline(), fragment(found))
 
 
 def fragment(found: Comparison) -> Html:

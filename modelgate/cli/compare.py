@@ -47,7 +47,11 @@ from modelgate.errors import InvalidData
 @click.option("--now", metavar="TIME", help="Run as if at this time.")
 @click.option("--report", type=PATH, multiple=True, help="Write a report: .json, .md or .html. Repeatable.")
 @click.option(
-    "--format", "output", type=click.Choice(["text", "json", "markdown"]), default="text", help="What to print."
+    "--format",
+    "output",
+    type=click.Choice(["text", "json", "markdown"]),
+    default="text",
+    help="What to print.",
 )
 @click.option("--engine", type=click.Choice(["local", "spark"]), help="Where to compute. Default: local.")
 @click.pass_context

@@ -15,13 +15,14 @@ from modelgate.cli.init import init
 from modelgate.cli.lint import lint
 from modelgate.cli.metrics import metrics
 from modelgate.cli.output import BAD_USAGE, BROKEN_PIPE, BUG, INTERRUPTED, INVALID_DATA, print_errors
+from modelgate.cli.threshold import threshold
 from modelgate.cli.verify import verify
 from modelgate.cli.weak_slices import weak_slices
 from modelgate.errors import BadData, GateFailed, PolicyError
 from modelgate.version import __version__
 
 # Each command imports what it needs only when it runs, so that `--help` is quick.
-_COMMANDS = [check, compare, diff, evaluate, history, init, lint, metrics, verify, weak_slices]
+_COMMANDS = [check, compare, diff, evaluate, history, init, lint, metrics, threshold, verify, weak_slices]
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 

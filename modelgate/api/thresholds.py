@@ -1,0 +1,95 @@
+"""Choosing a threshold, from Python."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, datetime
+
+import numpy as np
+
+from modelgate.api.arguments import EngineName, as_list, in_utc
+from modelgate.api.choosing import goal, with_checks
+from modelgate.api.inputs import given_tables
+from modelgate.choice.threshold import Threshold
+from modelgate.choice.threshold_search import choose
+from modelgate.contract.validate import validate
+from modelgate.engine.memory import within_memory
+from modelgate.errors import PolicyError, Problem, listed
+from modelgate.gate.run import blank_report
+from modelgate.policy.load import PolicySource, load_policy
+from modelgate.policy.model import Check, Policy
+from modelgate.table.planner import make_plan
+
+
+def threshold(
+    data: object,
+    metric: str,
+    *,
+    rules: str | Sequence[str] = (),
+    policy: PolicySource = None,
+    confidence: float | None = None,
+    label: str | None = None,
+    score: str | None = None,
+    weight: str | None = None,
+    positive: str | int | None = None,
+    labels: object = None,
+    baseline: object = None,
+    now: datetime | str | None = None,
+    engine: EngineName | None = None,
+) -> Threshold:
+    """The observed score that is the best threshold for `metric`. Raises PolicyError or InvalidData.
+
+    It must meet the `rules`, and those of the policy's checks that depend on the threshold. The result is
+    false if no threshold does. `confidence` asks for proof of each of them.
+    """
+    roles = {"label": label, "score": score, "weight": weight}
+    settings = {"positive": positive, "confidence": confidence}
+    written, moment = load_policy(policy, require_checks=False), in_utc(now)
+    tables = given_tables(written, data, labels, baseline, engine=engine)
+    with with_checks(written, tables, moment, metric, as_list(rules), roles, settings) as (loaded, given):
+        if "curves" not in loaded.task.charts:
+            raise PolicyError(f"A threshold is chosen for a binary task, and the task here is {loaded.task}.")
+        aim = replace(goal(loaded, metric), confidence=loaded.confidence)
+        today, own = moment.date(), loaded.checks[len(written.checks) :]
+        faults = [(check, _why_unused(check, loaded, today)) for check in (aim, *own)]
+        if problems := [Problem(f"{c.rule.text} {why}.", c.location) for c, why in faults if why]:
+            raise PolicyError(*problems)
+        unused = [check for check in written.checks if _why_unused(check, loaded, today)]
+        checks = [check for check in loaded.checks if check not in unused]
+        if confidence is not None:
+            checks = [replace(check, confidence=loaded.confidence) for check in checks]
+        if given.baseline is None and not loaded.baseline and any(map(_needs_baseline, checks)):
+            raise PolicyError(
+                "A rule compares with a baseline. Give --baseline FILE or the policy's `baseline:`."
+            )
+        left_out = listed(dict.fromkeys(check.rule.text for check in unused), 10)
+        facts = blank_report(loaded, given, moment)
+        facts = replace(facts, notes=(f"these checks played no part: {left_out}",) if unused else ())
+        # With any threshold, decisions come from the scores.
+        loaded = replace(loaded, threshold=0.0, checks=(aim, *checks))
+        with np.errstate(all="ignore"), within_memory():
+            return choose(validate(make_plan(loaded, loaded.checks, given, moment)), aim, facts)
+
+
+def _needs_baseline(check: Check) -> bool:
+    return check.rule.reference == "baseline"
+
+
+def _why_unused(check: Check, policy: Policy, today: date) -> str | None:
+    rule, baseline = check.rule, policy.baseline
+    if "decision" not in rule.call.reads or rule.call["threshold"] is not None:
+        return "does not depend on the threshold. Choose a metric of decisions, such as f1 or recall"
+    if check.watch or rule.reference in ("previous", "reference") or "reference" in rule.call.reads:
+        return "needs earlier data, which is not read here"
+    if check.severity != "error" or any(w.slice is None and today <= w.until for w in check.waivers):
+        return "does not block"
+    if _needs_baseline(check) and not (
+        baseline and (baseline.threshold is not None or "prediction" in baseline.columns)
+    ):
+        message = (
+            f"{rule.text}: the baseline would move to each threshold too. "
+            "Say how it decides: baseline: {threshold: ...} or baseline: {prediction: ...}."
+        )
+        raise PolicyError(Problem(message, check.location))
+    return None
