@@ -71,10 +71,11 @@ class CategoriesOrSample(Distinct):
 
     def partial(self, batch: Batch) -> pl.DataFrame:
         values = self._values(batch)
-        if values.dtypes[0].is_float():
-            values = values.drop_nulls()
-            values = values.gather_every(SAMPLE_STEP) if self.samples else values.head(1)
-        return self.merge([values])
+        if not values.dtypes[0].is_float():
+            return self.merge([values])
+        column = values.to_series()
+        numbers = (column.drop_nulls() if column.has_nulls() else column).to_numpy()
+        return pl.Series(column.name, numbers[::SAMPLE_STEP if self.samples else len(numbers) + 1].copy()).to_frame()
 
     def merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
         if not parts[0].dtypes[0].is_float():
