@@ -135,6 +135,51 @@ def assistant_eval():
     }
 
 
+def orders(rows, first):
+    """Simulated orders from the number `first` on, and whether each was returned."""
+    random = np.random.default_rng(first)
+    number = first + np.arange(rows)
+    age, amount = random.integers(18, 80, rows), random.lognormal(4, 0.6, rows).round(2)
+    channel = random.choice(["web", "app", "phone"], rows, p=[0.5, 0.35, 0.15])
+    odds = np.exp(1.8 * np.log(amount) - 0.04 * age - 6.5)
+    return pl.DataFrame(
+        {
+            "order": [f"A{own}" for own in number],
+            "customer": number // 2,
+            "age": age,
+            "channel": channel,
+            "amount": amount,
+            "label": (random.random(rows) < odds / (1 + odds)).astype(int),
+        }
+    )
+
+
+def scored_orders(table):
+    def features(own):
+        return np.column_stack([own["age"], np.log(own["amount"])])
+
+    training = orders(1000, 10_000)
+    model = LogisticRegression(tol=1e-8).fit(features(training), training["label"])
+    return table.with_columns(score=model.predict_proba(features(table))[:, 1])
+
+
+def orders_train():
+    return scored_orders(orders(1000, 10_000))
+
+
+def orders_test():
+    return scored_orders(orders(600, 20_000))
+
+
+def orders_broken():
+    """The app stopped sending the amount, and a new channel opened."""
+    channel = pl.col("channel")
+    return orders_test().with_columns(
+        amount=pl.when(channel != "app").then("amount"),
+        channel=pl.when(pl.col("customer") % 40 == 0).then(pl.lit("kiosk")).otherwise(channel),
+    )
+
+
 TABLES = (
     cancer,
     cancer_weak,
@@ -146,6 +191,9 @@ TABLES = (
     digit_search,
     demand,
     assistant_eval,
+    orders_train,
+    orders_test,
+    orders_broken,
 )
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ def test_a_policy_passes_the_example_in_its_comment(policy):
         ("cancer_weak", "fairness"),
         ("cancer_weak", "champion_challenger"),
         ("diabetes", "demand"),
+        ("orders_broken", "features"),
     ],
 )
 def test_a_weak_model_fails(table, policy):
