@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from benchmarks.case import FLOOR, INTERFACES, Case, Gate, K, M, Target, floor, peer
 from benchmarks.policies import (
-    DRIFT,
+    ALL_DRIFT,
     JOINED,
     PAIRED,
     REGRESSION,
@@ -59,8 +59,11 @@ TASKS = [
     cell("Any column", "regression",
          rules("mean(column=target) <= 200", "quantile(column=target, q=0.99) <= 900",
                "share(where=prediction > 500) <= 0.1")),
-    cell("Drift of 20 columns", "after", DRIFT, others={"drift_from": "before"},
-         note="Exact deciles take one sort for each numeric column, and the tables are read 3 and 4 times."),
+    cell("Column facts", "everything",
+         rules("count >= 1", "min(column=score) >= 0", "missing(column=region) <= 0",
+               "distinct(column=user) >= 1", "duplicates(column=id) <= 0"),
+         columns=("score", "region", "user", "id")),
+    cell("Drift of 20 columns", "after", ALL_DRIFT, others={"drift_from": "before"}),
 ]
 
 FEATURES = [

@@ -15,6 +15,9 @@ JOINED = SIX | {"columns": {"id": "id"}}
 REGRESSION = {"checks": ["rmse <= 100", "mae <= 100", "r2 >= 0.5", "rmsle <= 0.3"]}
 DRIFTING = [*(f"x{n}" for n in range(15)), *(f"c{n}" for n in range(5))]
 DRIFT = {"checks": [f"psi(column={column}) <= 0.2" for column in DRIFTING]}
+ALL_DRIFT = {"checks": ['psi(column="*") <= 0.2']}
+# A tenth of the wide table's numbers, and of its categories.
+FIFTY_DRIFT = {"checks": [f'psi(column="{kind}*0") <= 0.2' for kind in "xc"]}
 
 
 def sliced(by, *rules):

@@ -5,8 +5,10 @@ import json
 from benchmarks import schemas
 from benchmarks.case import FLOOR, OURS, Case, Gate, K, M, Program, Script, Target, floor, peer
 from benchmarks.policies import (
+    ALL_DRIFT,
     AUC,
     DRIFT,
+    FIFTY_DRIFT,
     JOINED,
     PAIRED,
     REGRESSION,
@@ -81,6 +83,12 @@ WHOLE_PROCESS = [
          [Gate(policy=REGRESSION), peer("polarbearings", "regression"), floor()],
          [Target("time", 2, [FLOOR])],
          note="Each interval takes one more pass over the losses, and R² a pass for the mean."),
+    Case("PSI of every column", "after", [10 * M], [Gate(policy=ALL_DRIFT), floor()],
+         [Target("time", 3, [FLOOR]), Target("peak", 600)], others={"drift_from": "before"},
+         note="Each table is read twice: once for the contract, and once to count its bins."),
+    Case("PSI of 500 columns", "after500", [200 * K],
+         [Gate(policy=ALL_DRIFT), Gate(name="50 columns", policy=FIFTY_DRIFT)],
+         [Target("time", 12, ["50 columns"])], others={"drift_from": "before500"}, max_rows=1 * M),
     Case("Refusing a table of bad rows", "bad", [10 * M],
          [Gate(policy=SIX, exit_code=3), Gate(name="a good table", policy=SIX, table="scores")],
          [Target("time", 1, ["a good table"])]),

@@ -134,6 +134,8 @@ KINDS = {
     "multilabel": multilabel,
     "before": partial(features, numbers=15, categories=5),
     "after": partial(features, numbers=15, categories=5, shift=0.05),
+    "before500": partial(features, numbers=380, categories=120),
+    "after500": partial(features, numbers=380, categories=120, shift=0.05),
     "weak": weak_spot,
 }
 

@@ -104,7 +104,8 @@ def first_pass(
     keys = [*sorted(read.key for read in inputs), *masks.columns, *carried]
 
     def keep(frame: pl.DataFrame) -> pl.DataFrame:
-        columns = {key: frame[key] for key in keys if key in frame.columns}
+        present = set(frame.columns)
+        columns = {key: frame[key] for key in keys if key in present}
         frame = frame_of(columns, frame.height)
         frame = frame.filter(kept) if kept else frame
         return frame.with_columns(_compact(frame[key]) for key in compacted if frame[key].dtype == pl.String)

@@ -110,7 +110,8 @@ class _Builder:
         }
 
         def encode(frame: pl.DataFrame) -> pl.DataFrame:
-            columns = {key: frame[key] for key in (*sorted(kept), *carried) if key in frame.columns}
+            present = set(frame.columns)
+            columns = {key: frame[key] for key in (*sorted(kept), *carried) if key in present}
             return frame_of(
                 columns | {key: encoder(frame) for key, encoder in encoders.items()}, frame.height
             )

@@ -47,6 +47,16 @@ def test_binary_and_table_metrics_with_slices_weights_and_drift(spark):
     compare(spark, tables.binary(), policy, drift_from=tables.binary(seed=5))
 
 
+def test_values_of_text_and_integers_across_partitions(spark):
+    rules = [
+        f"{name}(column={column}) <= 0"
+        for name in ("duplicates", "unseen", "overlap")
+        for column in ("user", "id")
+    ]
+    checks = [*rules, "missing(column=region) <= 0", "psi(column=score) <= 0", "psi(column=region) <= 0"]
+    compare(spark, tables.binary(), {"checks": checks}, drift_from=tables.binary(100, seed=5))
+
+
 def test_regression_metrics_with_clusters(spark):
     columns = WEIGHTED | {"cluster": "user", "series": "shop", "lower": "low", "upper": "high"}
     checks = [*rules("regression"), {"check": ["mae <= baseline", "rmse <= naive"], "by": "week(at)"}]
