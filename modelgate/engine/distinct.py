@@ -75,7 +75,9 @@ class CategoriesOrSample(Distinct):
             return self.merge([values])
         column = values.to_series()
         numbers = (column.drop_nulls() if column.has_nulls() else column).to_numpy()
-        return pl.Series(column.name, numbers[::SAMPLE_STEP if self.samples else len(numbers) + 1].copy()).to_frame()
+        return pl.Series(
+            column.name, numbers[:: SAMPLE_STEP if self.samples else len(numbers) + 1].copy()
+        ).to_frame()
 
     def merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
         if not parts[0].dtypes[0].is_float():

@@ -9,7 +9,7 @@ import numpy as np
 
 from modelgate.engine.reducer import Need, Plan, ask, both, together
 from modelgate.engine.sums import Extremes, Sum, count_rows
-from modelgate.engine.terms import Array, Term, apply
+from modelgate.engine.terms import Array, Column, Term, apply
 from modelgate.engine.values import Commonest, DistinctCount, HasValue, IsAmong, KnownValues
 from modelgate.engine.view import Selection, View
 from modelgate.inference.estimate import Estimate, Share
@@ -23,9 +23,18 @@ NO_VALUES = "the column has no values"
 
 def _extreme(end: int) -> Measure:
     def measure(view: View, call: Call) -> Plan[Estimate]:
-        return Estimate((yield from ask(Extremes(view.selection, view["column"])))[end])
+        column = view["column"]
+        assert isinstance(column, Column)
+        is_float32 = apply(_is_float32, replace(column, as_stored=True))
+        ends, narrow = yield [Extremes(view.selection, column), count_rows(view.selection, is_float32)]
+        # By way of its digits, a Float32 0.1 equals a bar of 0.1.
+        return Estimate(ends[end].astype(np.float32).astype(str).astype(float) if narrow.any() else ends[end])
 
     return measure
+
+
+def _is_float32(values: Array) -> bool:
+    return bool(values.dtype == np.float32)
 
 
 def total(view: View, call: Call) -> Plan[Estimate]:

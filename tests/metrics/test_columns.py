@@ -26,6 +26,7 @@ def csv(path, *cells):
 def test_facts():
     assert values([5, -2, 7, 7], "min", "max", "sum", "distinct", "duplicates") == [-2, 7, 17, 3, 1]
     assert values([True, False, True], "min", "max", "sum", "distinct") == [0, 1, 2, 2]
+    assert values(pl.DataFrame({"x": [0.1, 0.7]}, {"x": pl.Float32}), "min", "max") == [0.1, 0.7]
 
 
 def test_count_includes_rows_that_await_a_label():
