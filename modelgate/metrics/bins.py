@@ -19,8 +19,11 @@ from modelgate.engine.view import Selection, View
 from modelgate.metrics.quantiles import quantiles, rank_values
 
 TENTHS = np.arange(1, 10)
+FIFTIETHS = [number / 50 for number in range(1, 50)]
 # A reference with at most this many distinct numbers holds codes or counts, which are categories.
 MOST_CODES = 20
+# With more slices than this, finding their fiftieths costs more than it saves.
+FEW_SLICES = 1000
 # A smaller sample says too little about where the deciles are.
 SMALLEST_SAMPLE = 1000
 # How far from a sample's decile the table's own is sought, in standard errors.
@@ -36,10 +39,13 @@ class Bins:
 
     edges: tuple[bytes, ...]
     singles: tuple[bytes, ...]
+    slices: int
 
     @classmethod
     def of(cls, edges: Array, singles: Array) -> Bins:
-        return cls(*(tuple(row.tobytes() for row in table) for table in (edges, singles)))
+        return cls(
+            tuple(map(np.ndarray.tobytes, edges)), tuple(map(np.ndarray.tobytes, singles)), edges.shape[1]
+        )
 
     @property
     def size(self) -> int:
@@ -47,9 +53,9 @@ class Bins:
 
     def in_slice(self, slices: Any) -> tuple[list[Any], list[Any]]:
         """Slices beyond the reference's own start again from its first."""
+        own = slices % self.slices
         edges, singles = (
-            [np.frombuffer(row)[slices % (len(row) // 8)] for row in table]
-            for table in (self.edges, self.singles)
+            [np.frombuffer(row).take(own) for row in table] for table in (self.edges, self.singles)
         )
         return edges, singles
 
@@ -86,8 +92,8 @@ def _by_sorting(selection: Selection, column: Term) -> Plan[Bins]:
     count = selection.slice_count
     ranked, at = yield from both(rank_values(selection, column), quantiles(selection, column))
     # Few values, or a common one, would show as a repeat among these. If there is none, that saves work.
-    if count == 1 and len(np.unique(fiftieths := at(list(np.arange(1, 50) / 50)))) == 49:
-        return Bins.of(fiftieths[4::5], np.empty((0, 1)))
+    if count <= FEW_SLICES and (np.diff(fiftieths := at(FIFTIETHS), axis=0) > 0).all():
+        return Bins.of(fiftieths[4::5], np.empty((0, count)))
     has_few = fold(ranked.curve, lambda t: [t.positive > 0], count).totals[0] <= MOST_CODES
     least = np.where(has_few, 0, ranked.weight[:, 1] / 10 * (1 - 1e-12))
 

@@ -133,9 +133,14 @@ class _Cumulative(NamedTuple):
         pieces = ranked.curve.map(lambda t: (curve_keys(t.slice, t.score()), t.tp / t.of(total)))
         return cls(*(np.concatenate(part) for part in zip(([-1], [0.0]), *pieces, strict=True)))
 
-    def above(self, keys: Array, *, or_at: bool = False) -> Any:
-        index = self.places.searchsorted(keys, "right" if or_at else "left") - 1
-        return self.shares[index] * (self.places[index].real == keys.real)
+    def beyond(self, keys: Array) -> tuple[Array, Array]:
+        """The shares at or above each key, and above it."""
+        index = self.places.searchsorted(keys, "right") - 1
+        at_or_above, above = (
+            self.shares.take(own) * (self.places.take(own).real == keys.real)
+            for own in (index, index - (self.places.take(index) == keys))
+        )
+        return at_or_above, above
 
     def deciles(self, number: int) -> Array:
         own = slice(*self.places.searchsorted([complex(n, -np.inf) for n in (number, number + 1)]))
@@ -150,18 +155,15 @@ def _widest_gaps(now: Ranked, before: _Cumulative, slices_before: int) -> Array:
     def widest(t: Steps) -> Array:
         """The distributions are farthest apart at one of today's values, or just above one."""
         values, weight = t.score(), t.of(total)
-        keys = curve_keys(t.slice % slices_before, values)
-        sides = [
-            (before.above(keys, or_at=True), t.tp / weight),
-            (before.above(keys), (t.tp - t.positive) / weight),
-        ]
-        found = []
-        for is_above, (earlier, today) in enumerate(sides):
-            gaps = np.where(t.positive > 0, abs(today - earlier), 0)
-            tops = np.flatnonzero(gaps == t.spread(t.reduce(gaps, np.maximum)))
-            at = tops[tops.searchsorted(t.starts)]
-            found.append([t.slices, gaps[at], values[at], np.full(len(at), is_above), earlier[at], today[at]])
-        return np.hstack(found)
+        earlier = before.beyond(curve_keys(t.slice % slices_before, values))
+        today = t.tp / weight, (t.tp - t.positive) / weight
+        at_value, above = abs(today[0] - earlier[0]), abs(today[1] - earlier[1])
+        gaps = np.maximum(at_value, above) * (t.positive > 0)
+        tops = np.flatnonzero(gaps == t.spread(t.reduce(gaps, np.maximum)))
+        at = tops[tops.searchsorted(t.starts)]
+        is_above = above[at] > at_value[at]
+        shares = (np.where(is_above, own[1][at], own[0][at]) for own in (earlier, today))
+        return np.array([t.slices, gaps[at], values[at], is_above, *shares])
 
     found = np.hstack(now.curve.map(widest))
     found = found[:, np.lexsort((found[2], -found[1].round(14), found[0]))]
@@ -175,6 +177,8 @@ def _weight_above(ranked: Ranked, slices: Sequence[int], edges: Sequence[Array])
     """The weight above each of the edges of each of a few slices."""
 
     def in_piece(t: Steps) -> list[Array]:
+        if not np.isin(slices, t.slices).any():
+            return [0 * own for own in edges]
         found, falling = [], -t.score()
         for number, own in zip(slices, edges, strict=True):
             start, stop = np.append(t.starts, len(t.tp))[t.slices.searchsorted([number, number + 1])]
@@ -200,7 +204,7 @@ def ks_distance(view: View, call: Call) -> Plan[Estimate]:
     value = np.maximum(gaps[0], abs(present[1] - present[0]))
 
     def describe(number: int, edges: Array, weight: Array) -> list[Share]:
-        above = [earlier.above(curve_keys(number % count, edges)), weight / now.weight[number].sum()]
+        above = [earlier.beyond(curve_keys(number % count, edges))[1], weight / now.weight[number].sum()]
         steps = np.vstack([np.ones(2), present[:, number], np.transpose(above), np.zeros(2)])
         shares = distributions.of_numbers(edges.tolist(), [], -np.diff(steps, axis=0).round(12) + 0)
         gap, place, is_above, *beyond = gaps[:, number]
