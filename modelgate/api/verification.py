@@ -58,12 +58,15 @@ def _objections(report: Any, model: str, policy: str | None, max_age: timedelta 
         hint = ". modelgate diff shows how" if report.get("resolved_policy") else ""
         yield f"it is for another policy, or the policy has changed since{hint}"
     if max_age is not None:
-        time = datetime.fromisoformat(report["time"])
-        age, dated = datetime.now(UTC) - time, f"it is dated {time:%Y-%m-%d %H:%M %Z}"
-        if age > max_age:
-            yield f"{dated}, more than {spell_seconds(max_age.total_seconds())} ago. Run the gate again"
-        elif age < -_CLOCK_SKEW:
-            yield f"{dated}, which is in the future. Run the gate again, without --now"
+        yield from _staleness(datetime.fromisoformat(report["time"]), max_age)
+
+
+def _staleness(time: datetime, max_age: timedelta) -> Iterator[str]:
+    age, dated = datetime.now(UTC) - time, f"it is dated {time:%Y-%m-%d %H:%M %Z}"
+    if age > max_age:
+        yield f"{dated}, more than {spell_seconds(max_age.total_seconds())} ago. Run the gate again"
+    elif age < -_CLOCK_SKEW:
+        yield f"{dated}, which is in the future. Run the gate again, without --now"
 
 
 def _blocks(result: Any) -> bool:

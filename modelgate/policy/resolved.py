@@ -9,13 +9,16 @@ from datetime import date, timedelta
 from typing import Any
 
 from modelgate.policy.model import Check, NamedTable, Policy, Rule, SliceKey
+from modelgate.policy.schema import Schema
 from modelgate.policy.values import spell_seconds
 from modelgate.readers.options import Query
 from modelgate.readers.secrets import url_without_secrets, without_secrets
 
-HIDDEN = "***"
+_HIDDEN = "***"
 # The fields whose key in a policy file has another name. None is for those that have no key.
-_KEYS = {"rule": "check", "waivers": "waiver", "inconclusive_passes": None, "location": None, "path": None}
+_KEYS = {"rule": "check", "waivers": "waiver", "schemas": "schema"} | dict.fromkeys(
+    ("inconclusive_passes", "location", "path")
+)
 _TABLES = ("data", "labels", "baseline_data", "drift_from")
 _PROSE = ("description", "owner", "reason", "approved_by")
 _SCHEME = r"[A-Za-z][\w+.-]*://"
@@ -71,6 +74,8 @@ def _plain(value: Any) -> Any:
             return value
         case Rule():
             return value.text
+        case Schema():
+            return value.as_mapping()
         case SliceKey() | date():
             return str(value)
         case timedelta():
@@ -82,7 +87,7 @@ def _plain(value: Any) -> Any:
 
 def _table(table: NamedTable) -> list[str] | dict[str, str]:
     if isinstance(table, Query):
-        query = re.sub(_CREDENTIAL, rf"\1{HIDDEN}", _with_bare_urls(table.query))
+        query = re.sub(_CREDENTIAL, rf"\1{_HIDDEN}", _with_bare_urls(table.query))
         return {"uri": _database(table.uri), "query": query}
     return [_path(path) for path in table]
 
@@ -98,11 +103,11 @@ def _database(uri: str) -> str:
         return uri
     scheme = re.match(_SCHEME, uri)
     if scheme is None:
-        return HIDDEN
+        return _HIDDEN
     login, _, address = uri[scheme.end() :].rpartition("@")
     place = re.fullmatch(r"((?:[\w.${}-]*(?::\d+)?)(?:/[\w./${} -]*)?)(?:[?;].*)?", address, re.DOTALL)
     # After a parameter has begun, an @ may be part of a password, and then so is what follows it.
-    return scheme[0] + (place[1] if place and "=" not in login else HIDDEN)
+    return scheme[0] + (place[1] if place and "=" not in login else _HIDDEN)
 
 
 def _with_bare_urls(text: str) -> str:

@@ -9,11 +9,12 @@ from functools import cached_property
 from typing import Literal
 
 from modelgate.policy.model import Check, Policy, Rule, Slice
-from modelgate.policy.rules import limits
+from modelgate.policy.rules import limits, reads_reference
 from modelgate.policy.sql import parse_sql
 
 # A rule holds its value from below, from above, or, with `between`, from both sides.
 Side = Literal["low", "high"]
+_STRICT = ("<", ">")
 # The fields that change how a check is judged or shown, but not which cells it reads.
 _JUDGING = (
     *("location", "name", "owner", "description", "severity"),
@@ -64,11 +65,18 @@ class Comparison:
         """The ways in which other checks change what this one asks."""
         rule = check.rule
         is_floor = _sides(rule) == ["low"] and not (rule.across or rule.reference or check.min_class_rows)
-        if rule.call.metric.complete_rows and self.new.max_missing and not is_floor:
-            if self._new_readings - set(map(self._reading, self.old.checks)):
-                yield "it counts the rows that no check lacks, and another check may now lack more"
-        if check.watch and _watches(self.new) - _watches(self.old):
+        may_fall = rule.call.metric.complete_rows and self.new.max_missing
+        if may_fall and not is_floor and self._new_readings - set(map(self._reading, self.old.checks)):
+            yield "it counts the rows that no check lacks, and another check may now lack more"
+        if not check.watch:
+            return
+        before, after = _watches(self.old), _watches(self.new)
+        if after - before:
             yield "there is a new watch, and each one makes the others slower to fail"
+        elif rule.reference == "reference" and (
+            before != after or self.old.false_alarms < self.new.false_alarms
+        ):
+            yield "with more of false_alarms to spend, it may accept a reference that was too small"
 
     @cached_property
     def _new_readings(self) -> set[str]:
@@ -77,7 +85,7 @@ class Comparison:
     def _reading(self, check: Check) -> str:
         """Equal for checks that read the same cells, and allow the same values in them."""
         rule, call = check.rule, check.rule.call
-        by_role = call.reads and not check.measured_columns()
+        by_role = call.reads and not (check.measured_columns() or reads_reference(rule))
         reads = (sorted(call.reads.items()), call.metric.top_label) if by_role else call.metric.name
         own = {name: value for name, value in vars(check).items() if name not in _JUDGING} | {
             "rule": (reads, _arguments(rule), rule.reference, rule.to),
@@ -133,7 +141,7 @@ def _watches(policy: Policy) -> Counter[object]:
                 c.expect,
             ]
         )
-        for c in policy.checks
+        for c in dict.fromkeys(policy.checks)
         if c.watch
     )
 
@@ -159,7 +167,7 @@ def _bar(old: Check, new: Check, side: Side) -> Iterator[str]:
     if now.relative and not was.relative:
         # The reference may be as near to 0, or as far from it, as the metric allows.
         height = min(0, height * max(map(abs, limits(now))))
-    if (height, now.operator in "<>") < (_height(was, side), was.operator in "<>"):
+    if (height, now.operator in _STRICT) < (_height(was, side), was.operator in _STRICT):
         yield "the bar is easier to meet" if was.relative == now.relative else "the bar may be easier to meet"
     elif (was.bar, was.upper_bar, was.relative) == (now.bar, now.upper_bar, now.relative):
         return
@@ -196,9 +204,7 @@ def _proof(old: Check, new: Check) -> Iterator[str]:
         # The wider the interval, the harder it is to prove a pass, and the harder to prove a failure.
         return (_level(check) or 0) * (-1 if _is_lenient(check) else 1)
 
-    if old.watch and demand(new) != demand(old):
-        yield "a watch that is judged in another way may fail later"
-    elif demand(new) < demand(old):
+    if demand(new) < demand(old):
         yield "it takes more proof to fail a model" if _is_lenient(new) else "it takes less proof to pass"
 
 
@@ -250,6 +256,8 @@ def _waivers(old: Check, new: Check) -> Iterator[str]:
 def _watch(old: Check, new: Check) -> Iterator[str]:
     if old.watch != new.watch:
         yield "a watch can be ranked only against a watch of the same period"
+    elif old.watch and new.inconclusive_passes > old.inconclusive_passes:
+        yield "a miss on too few rows no longer blocks"
 
 
 def _no_effect(old: Check, new: Check) -> Iterator[str]:

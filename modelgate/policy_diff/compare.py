@@ -10,12 +10,13 @@ from modelgate.policy.resolved import resolved_check
 from modelgate.policy.rules import subject
 from modelgate.policy_diff.changes import RANKS, Change, Rank
 from modelgate.policy_diff.checks import Comparison
+from modelgate.policy_diff.schemas import schema_changes
 from modelgate.policy_diff.settings import setting_changes
 
 
 def changes(old: Policy, new: Policy) -> tuple[Change, ...]:
     """The looser ones come first."""
-    found = [*setting_changes(old, new), *_check_changes(old, new)]
+    found = [*setting_changes(old, new), *schema_changes(old.schemas, new.schemas), *_check_changes(old, new)]
     return tuple(sorted(found, key=lambda change: RANKS.index(change.rank)))
 
 
@@ -44,7 +45,7 @@ def _pairs(old: Policy, new: Policy) -> list[tuple[Check | None, Check | None]]:
         (len(was ^ now), i, j)
         for i, was in enumerate(before)
         for j, now in enumerate(after)
-        if old.checks[i].rule.call.metric.name == new.checks[j].rule.call.metric.name
+        if _kind(old.checks[i]) == _kind(new.checks[j])
     )
     successors: dict[int, Check] = {}
     unpaired = dict(enumerate(new.checks))
@@ -57,6 +58,10 @@ def _pairs(old: Policy, new: Policy) -> list[tuple[Check | None, Check | None]]:
     return pairs + [(None, now) for now in unpaired.values()]
 
 
+def _kind(check: Check) -> object:
+    return check.rule.call.metric.name, check.rule.across, check.rule.reference
+
+
 def _features(check: Check, policy: Policy) -> set[Any]:
     written = {(key, repr(value)) for key, value in resolved_check(check, policy).items()}
-    return {*written, subject(check.rule), check.rule.operator, check.rule.reference, check.by}
+    return {*written, subject(check.rule), check.rule.operator, check.by}

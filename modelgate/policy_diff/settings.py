@@ -1,4 +1,4 @@
-"""Ranks the changes to a policy's settings: all that is not a check."""
+"""Ranks the changes to a policy's settings: all but its checks and its schemas."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from modelgate.policy.model import Policy
+from modelgate.policy.model import Policy, Reference
 from modelgate.policy.resolved import resolved
+from modelgate.policy.rules import reads_reference
 from modelgate.policy.sql import columns_read, with_sources
 from modelgate.policy_diff.changes import Change, Rank
 from modelgate.policy_diff.checks import sql_meaning
@@ -26,7 +27,7 @@ _PATHS = ("data", "labels", "baseline.data", "drift_from", "history", "model")
 
 
 def setting_changes(old: Policy, new: Policy) -> Iterator[Change]:
-    before, after = (flat(resolved(replace(policy, checks=()))) for policy in (old, new))
+    before, after = (flat(resolved(replace(policy, checks=(), schemas=()))) for policy in (old, new))
     for key in before | after:
         was, now = before.get(key), after.get(key)
         if key != "checks" and not any(each in _meanings(old, key, was) for each in _meanings(new, key, now)):
@@ -57,7 +58,10 @@ def _meanings(policy: Policy, key: str, value: Any) -> list[object]:
 
 def _is_read(column: str, policy: Policy) -> bool:
     """Whether a column of this name could play a part. Names are matched in any letter case."""
+    if any(schema.strict or schema.ordered for schema in policy.schemas):
+        return True
     named = expected_names(replace(policy, derive={}))
+    named += [name for name in (column, *policy.derive) if any(s.covers(name) for s in policy.schemas)]
 
     def is_among(name: str, names: list[str]) -> bool:
         return any(fnmatchcase(name.casefold(), each.casefold().replace("[", "[[]")) for each in names)
@@ -74,12 +78,17 @@ def _unranked(effect: str) -> Ranked:
     return "looser", f"it changes {effect}, which cannot be ranked"
 
 
-def _compares_with(policy: Policy, reference: str) -> bool:
-    return any(reference in (check.rule.reference, *check.rule.call.reads) for check in policy.checks)
+def _compares_with(policy: Policy, reference: Reference) -> bool:
+    return any(check.rule.reference == reference for check in policy.checks)
 
 
-def _reference(reference: str, effect: str) -> Ranker:
-    return lambda old, new, name: _unranked(effect) if _compares_with(old, reference) else _UNUSED
+def _history(old: Policy, new: Policy, name: str) -> Ranked:
+    return _unranked("which earlier runs are compared with") if _compares_with(old, "previous") else _UNUSED
+
+
+def _drift_from(old: Policy, new: Policy, name: str) -> Ranked:
+    is_read = any(reads_reference(check.rule) for check in old.checks)
+    return _unranked("the reference table") if is_read else _UNUSED
 
 
 def _baseline(old: Policy, new: Policy, name: str) -> Ranked:
@@ -123,10 +132,10 @@ SETTING_RULES: dict[str, Ranker] = {
     **dict.fromkeys(("data", "labels"), _always(*_unranked("the table that is read"))),
     **dict.fromkeys(("where", "label_delay"), _always(*_unranked("the rows that are measured"))),
     **dict.fromkeys(("task", "columns", "positive", "threshold"), _always(*_unranked("what is measured"))),
-    **dict.fromkeys(("name", "history"), _reference("previous", "which earlier runs are compared with")),
+    **dict.fromkeys(("name", "history"), _history),
     "read": _always(*_unranked("how files are read")),
     "match": _always(*_unranked("how tables are lined up")),
-    "drift_from": _reference("reference", "the reference table"),
+    "drift_from": _drift_from,
     "baseline": _baseline,
     "derive": _derive,
     "allow_constant": _allow_constant,

@@ -23,8 +23,25 @@ def settings(report: Report) -> list[Entry]:
     """All but the checks."""
     policy = dict(report.resolved_policy or {})
     policy.pop("checks", None)
+    schemas = policy.pop("schema", ())
     ordered = {key: policy[key] for key in _FIRST if key in policy} | policy
-    return [(printable(key, 200), printable(text(value))) for key, value in flat(ordered).items()]
+    entries = [(key, text(value)) for key, value in flat(ordered).items()]
+    for schema in schemas:
+        entries += [(f"schema.columns.{name}", _schema_text(own)) for name, own in schema["columns"].items()]
+        if rest := {key: value for key, value in schema.items() if key != "columns"}:
+            entries.append(("schema", _schema_text(rest)))
+    return [(printable(key, 200), printable(value)) for key, value in entries]
+
+
+def _schema_text(keys: Mapping[str, Any]) -> str:
+    plain = text({key: value for key, value in keys.items() if key != "checks"})
+    return ", ".join(filter(None, [plain, *map(schema_check_text, keys.get("checks", ()))])) or "not null"
+
+
+def schema_check_text(check: Mapping[str, Any]) -> str:
+    """Such as "in_range(min_value: 18, max_value: 120)"."""
+    keys = {key: value for key, value in check.items() if key != "options"} | check["options"]
+    return f"{keys.pop('check_name')}({text(keys)})"
 
 
 def checks(report: Report) -> list[tuple[str, list[Entry]]]:
@@ -37,7 +54,7 @@ def checks(report: Report) -> list[tuple[str, list[Entry]]]:
 
 def flat(policy: Mapping[str, Any]) -> dict[str, Any]:
     """Each setting of a section under a key of its own, such as "columns.score"."""
-    keys = {}
+    keys: dict[str, Any] = {}
     for key, value in policy.items():
         is_section = key in ("columns", "baseline", "read", "derive")
         keys |= {f"{key}.{inner}": item for inner, item in value.items()} if is_section else {key: value}

@@ -29,10 +29,17 @@ CHECK = {
     "owner": "Bo",
     "description": "Regions differ.",
 }
-WATCH = {"check": "recall >= 0.5", "watch": "day", "confidence": "off", "inconclusive": "pass"}
+WATCH = {
+    "check": "recall >= 0.5",
+    "watch": "day",
+    "last": "365d",
+    "confidence": "off",
+    "inconclusive": "pass",
+}
 READ = {
     "encoding": "cp1252",
     "sheet": "2026",
+    "records": "results.rows",
     "separator": "\t",
     "decimal": ",",
     "types": {"zip": "text"},
@@ -59,6 +66,14 @@ EVERY_KEY = {
     "read": READ,
     "derive": {"z": "age + 1", "a": "z * 2"},
     "where": "model = 'new'",
+    "schema": [
+        {
+            "columns": {
+                "age": {"dtype": "int64", "checks": [{"value": 7, "options": {"check_name": "equal_to"}}]}
+            }
+        },
+        {"columns": {"loan": {"unique": True}}, "strict": True},
+    ],
     "max_missing": 0.007,
     "label_delay": "14d",
     "false_alarms": 0.01,
