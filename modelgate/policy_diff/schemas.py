@@ -32,9 +32,9 @@ def schema_changes(old: Sequence[Schema], new: Sequence[Schema]) -> Iterator[Cha
             for own in (was, now)
         ]
         if lost := _not_implied(was, now):
-            yield Change("looser", "schema", shown[0], shown[1], f"it may no longer hold that: {lost}")
+            yield Change("looser", "schema", shown[0], shown[1], f"the schema no longer ensures {lost}")
         elif gained := _not_implied(now, was):
-            yield Change("tighter", "schema", shown[0], shown[1], f"it must now hold that: {gained}")
+            yield Change("tighter", "schema", shown[0], shown[1], f"the schema now ensures {gained}")
 
 
 def _not_implied(wanted: list[Constraint], given: list[Constraint]) -> str:
@@ -46,7 +46,7 @@ def _not_implied(wanted: list[Constraint], given: list[Constraint]) -> str:
 
 def _constraints(schemas: Sequence[Schema]) -> defaultdict[str, list[Constraint]]:
     """The table must meet every schema, so it does not matter which of them holds a constraint."""
-    found = defaultdict(list)
+    found: defaultdict[str, list[Constraint]] = defaultdict(list)
     for schema in schemas:
         found[_TABLE] += _of_table(schema)
         for column in schema.columns:

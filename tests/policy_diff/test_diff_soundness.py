@@ -88,7 +88,7 @@ EXTRAS = [
     {"baseline": {"score": "absent"}},
     {"threshold": 0.1},
     {"checks": ["mean(column=flag) <= 1"]},
-    {"checks": [{"check": "mean(column=flag) <= 0", "severity": "warn"}]},
+    {"checks": [{"check": "mean(column=absent) <= 0", "severity": "warn"}]},
     {"checks": [{"check": "precision >= 1", "severity": "warn"}]},
     {"schema": {"columns": {"flag": {"le": 0, "nullable": True}}}},
     {"schema": {"columns": {"flag": {"le": 1}}}},
