@@ -82,7 +82,8 @@ EVERY_KEY = {
 
 
 def meaning(policy):
-    return replace(policy, path=None, checks=[replace(check, location=IN_PYTHON) for check in policy.checks])
+    checks = [replace(check, location=IN_PYTHON) for check in policy.checks]
+    return replace(policy, path=None, checks=checks, schemas=[replace(s, path=None) for s in policy.schemas])
 
 
 def assert_loads_again(policy):
