@@ -24,6 +24,8 @@ inputs:
     description: The file or folder whose digest the reports record.
   reports:
     description: Report files to write, one a line. The extension picks the format.
+  diff-against:
+    description: A commit, branch or tag. The action fails if the policy is looser than it is there.
   working-directory:
     description: The folder that paths are relative to.
     default: "."
@@ -80,3 +82,15 @@ runs:
       run: |
         export LD_LIBRARY_PATH="${PYTHON%/*}/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         bash "$GITHUB_ACTION_PATH/.github/action.sh"
+
+    - id: diff
+      if: ${{ !cancelled() && steps.install.outcome == 'success' && inputs.diff-against != '' }}
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        GATE_POLICY: ${{ inputs.policy }}
+        GATE_DIFF_AGAINST: ${{ inputs.diff-against }}
+      run: |
+        export LD_LIBRARY_PATH="${PYTHON%/*}/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        bash "$GITHUB_ACTION_PATH/.github/diff.sh"

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from modelgate.api.evaluation import evaluate as evaluate
     from modelgate.api.evaluation import precision_recall as precision_recall
     from modelgate.api.history import history as history
+    from modelgate.api.policy_diff import diff as diff
     from modelgate.api.schema import schema as schema
     from modelgate.api.weak_slices import weak_slices as weak_slices
     from modelgate.errors import GateFailed as GateFailed
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "check": "api",
     "check_all": "api",
+    "diff": "api.policy_diff",
     "enforce": "api",
     "evaluate": "api.evaluation",
     "precision_recall": "api.evaluation",

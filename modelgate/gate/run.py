@@ -56,7 +56,7 @@ def run(
     checks = list(dict.fromkeys(check for check in policy.checks if check not in unread))
     if problems := list(_problems(policy, checks, skipped, given, previous)):
         raise PolicyError(*problems)
-    report = blank_report(policy, given, now)
+    report = replace(blank_report(policy, given, now), inputs=_inputs(given, checks))
     files: list[Path] = []
     try:
         # Zero denominators and overflow give NaN or infinity, which end as an undefined check.
@@ -77,6 +77,15 @@ def run(
             return Run(_gate(report, table, given, previous, expansions, bars), files, table)
     except BadData as bad:
         return Run(invalid(report, bad), files)
+
+
+def _inputs(given: Given, checks: Sequence[Check]) -> dict[str, str]:
+    tables = {"data": given.data, "labels": given.labels}
+    if any(check.rule.reference == "baseline" for check in checks):
+        tables["baseline"] = given.baseline
+    if any(reads_reference(check.rule) for check in checks):
+        tables["drift_from"] = given.drift_from
+    return {name: describe(table) for name, table in tables.items() if table is not None}
 
 
 def _open_reference(given: Given, checks: Sequence[Check], model: Model) -> Source | None:

@@ -35,6 +35,7 @@ def render_json(report: Report) -> str:
         "missing": report.missing,
         "pending": report.pending,
         "decisions": report.decisions,
+        "inputs": dict(report.inputs),
         "resolved_policy": report.resolved_policy,
     }
     lists = {

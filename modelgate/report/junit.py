@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from modelgate.report import wording
+from modelgate.report import policy, wording
 from modelgate.report.findings import summary_lines
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
@@ -53,6 +53,8 @@ def _case(suite: Element, name: str) -> Element:
 
 def _report_suite(report: Report, gate: str) -> Element:
     suite = _suite(gate, report.time)
+    if entries := policy.properties(report):
+        SubElement(suite, "properties").extend(Element("property", name=k, value=v) for k, v in entries)
     # GitLab keeps only the first of the cases that share a name.
     names = wording.unique_names("data contract" for _ in report.data_errors)
     for name, error in zip(names, report.data_errors, strict=True):
@@ -60,7 +62,7 @@ def _report_suite(report: Report, gate: str) -> Element:
     names = wording.unique_names(wording.title(outcome, signs=False) for outcome in report.outcomes)
     for name, outcome in zip(names, report.outcomes, strict=True):
         _add_outcome(_case(suite, name), outcome)
-    if not len(suite):
+    if not (report.data_errors or report.outcomes):
         _add_fault(_case(suite, "checks"), "failure", "fail", [wording.headline(report)])
     about = [wording.subject(report), *wording.facts(report), *map(wording.printable, report.notes)]
     SubElement(suite, "system-out").text = "\n".join(about)

@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from modelgate.errors import DataError
-from modelgate.report import wording
+from modelgate.report import policy, wording
 from modelgate.report.findings import findings
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
@@ -66,13 +66,14 @@ def _heading(verdict: str, headline: str) -> str:
 
 def _body(report: Report, share: float = 1) -> list[str]:
     """The blocks under a heading, within this share of the room."""
-    table, more_checks = truncate_checks(wording.worst_first(report), _rows, int(36_000 * share), slices=10)
+    table, more_checks = truncate_checks(wording.worst_first(report), _rows, int(30_000 * share), slices=10)
     return [
         ", ".join([_code(wording.subject(report)), *map(_text, wording.facts(report))]),
         *truncate(report.data_errors, _error, int(20_000 * share), "problem"),
         table and _HEAD + table,
         more_checks,
         *truncate(report.notes, _note, int(5_000 * share), "note"),
+        policy.markdown(report, int(7_000 * share)),
     ]
 
 

@@ -58,6 +58,8 @@ class Report:
     digests: Digests | None = None
     # The policy as it was applied, in the keys of a policy file, without secrets.
     resolved_policy: Mapping[str, Any] | None = None
+    # What to call each table that the run reads, whether the policy or an option named it.
+    inputs: Mapping[str, str] = field(default_factory=dict)
     # Earlier runs' values by `Outcome.measure`; for a sliced check, the worst slice's.
     trends: Mapping[str, Sequence[tuple[datetime, float]]] = field(default_factory=dict)
     # For the HTML report.

@@ -20,12 +20,13 @@ _FIRST = ("name", "description", "owner", "data", "labels", "where", "baseline",
 
 
 def settings(report: Report) -> list[Entry]:
-    """All but the checks."""
+    """The tables that were read, which options may have given; and all of the policy but its checks."""
     policy = dict(report.resolved_policy or {})
     policy.pop("checks", None)
     schemas = policy.pop("schema", ())
     ordered = {key: policy[key] for key in _FIRST if key in policy} | policy
-    entries = [(key, text(value)) for key, value in flat(ordered).items()]
+    entries = [(f"inputs.{key}", name) for key, name in report.inputs.items()]
+    entries += [(key, text(value)) for key, value in flat(ordered).items()]
     for schema in schemas:
         entries += [(f"schema.columns.{name}", _schema_text(own)) for name, own in schema["columns"].items()]
         if rest := {key: value for key, value in schema.items() if key != "columns"}:

@@ -112,6 +112,8 @@ def subject(report: Report) -> str:
 def facts(report: Report) -> list[str]:
     """The rows that were and were not evaluated, and where decisions came from."""
     said = [counted(report.rows, "row")] if report.rows else []
+    if where := (report.resolved_policy or {}).get("where"):
+        said.append(f"where {printable(' '.join(where.split()), 200)}")
     left_out = {"filtered out": report.filtered, "missing": report.missing, "pending": report.pending}
     said += [f"{count:,} {why}" for why, count in left_out.items() if count]
     if report.decisions:

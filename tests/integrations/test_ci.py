@@ -111,6 +111,64 @@ def test_first_run_is_true_or_false(action, gate):
     assert (done.code, done.log) == (2, "::error title=modelgate::first-run must be true or false.\n")
 
 
+def git(folder, *arguments):
+    settings = ("user.name=a", "user.email=a@example.com", "protocol.file.allow=always")
+    done = call("git", *(word for each in settings for word in ("-c", each)), "-C", folder, *arguments)
+    assert done.returncode == 0, done.stdout
+    return done.stdout.strip()
+
+
+def commit(folder, files):
+    folder.mkdir(exist_ok=True)
+    git(folder, "init", "--initial-branch=main")
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    git(folder, "add", ".")
+    git(folder, "commit", "--message=Change")
+    return git(folder, "rev-parse", "HEAD")
+
+
+@pytest.fixture
+def pull_request(action, runner, project):
+    """Runs the diff step in a shallow checkout. Its gate extends a file in a submodule."""
+    shared, origin, checkout = (project / name for name in ("shared", "origin", "a checkout"))
+    commit(shared, {"base.yaml": "checks: [auc >= 0.8]"})
+    commit(origin, {"team/gates/a.gate.yaml": "extends: ../../shared/base.yaml\ndata: ../p.csv"})
+    git(origin, "submodule", "add", shared.as_uri(), "shared")
+    base = commit(origin, {})
+    git(origin, "switch", "--create", "change")
+    commit(origin, {"team/gates/new.gate.yaml": "checks: [auc >= 0.5]"})
+    git(project, "clone", "--depth=1", "--recurse-submodules", origin.as_uri(), checkout)
+
+    def run(policy="gates/a.gate.yaml", against=base):
+        return runner("diff", policy=policy, diff_against=against, working_directory="a checkout/team")
+
+    return checkout, run
+
+
+@needs("git")
+def test_a_policy_is_compared_with_the_base_commit_and_its_parent_there(pull_request):
+    checkout, run = pull_request
+    done = run()
+    assert (done.code, "no change" in done.summary) == (0, True), done.log
+    (checkout / "shared/base.yaml").write_text("checks: [auc >= 0.7]")
+    done = run("gates", "main")
+    assert done.code == 1, done.log
+    assert "- auc >= 0.8\n+ auc >= 0.7" in done.summary
+    assert git(checkout, "diff", "--staged") == ""
+
+
+@needs("git")
+def test_a_policy_that_cannot_be_compared(pull_request):
+    checkout, run = pull_request
+    done = run("gates/new.gate.yaml")
+    assert (done.code, "A new policy" in done.summary) == (0, True), done.log
+    (checkout / "team/gates/a.gate.yaml").unlink()
+    for done in (run("gates"), run(against="--absent"), run(""), run("../../shared/base.yaml")):
+        assert (done.code, "could not be compared" in done.summary) == (2, True), done.log
+
+
 def test_every_input_is_used_and_none_is_spliced_into_a_script():
     assert not any("${{" in step.get("run", "") for step in STEPS.values())
     assert set(re.findall(r"inputs\.([\w-]+)", json.dumps(STEPS))) == set(ACTION["inputs"])
@@ -137,7 +195,7 @@ def test_workflows_and_scripts_lint(project, example):
         home.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / "action.yml", home)
     (project / "install.sh").write_text(STEPS["install"]["run"])
-    scripts = ["install.sh", ".github/action.sh", ROOT / ".ci/pipelines.sh"]
+    scripts = ["install.sh", ".github/action.sh", ".github/diff.sh", ROOT / ".ci/pipelines.sh"]
     for done in (call("actionlint"), call("shellcheck", "--shell=bash", *scripts)):
         assert done.returncode == 0, done.stdout
 

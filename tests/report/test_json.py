@@ -24,7 +24,7 @@ def test_the_schema_names_every_key():
         (SCHEMA["$defs"]["data_error"], invalid().to_dict()["data_errors"][0]),
     ]:
         assert (
-            set(part["required"]) | ({"missing", "resolved_policy"} & set(found))
+            set(part["required"]) | ({"missing", "inputs", "resolved_policy"} & set(found))
             == set(part["properties"]) - {"shares"}
             == set(found)
         )

@@ -8,13 +8,22 @@ from modelgate.report.charts import Charts
 from modelgate.report.html import checks, drift
 from modelgate.report.html.figures import figures
 from modelgate.report.html.markup import Html, tag
+from modelgate.report.html.policy import policy_list
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 from modelgate.report.truncation import Truncated, truncate, truncate_checks
 from modelgate.version import __version__
 
 # Bytes for each section. The style sheet and the heading have the rest of the 200 kB.
-_SIZES = {"problem": 20_000, "check": 80_000, "note": 7_000, "trend": 32_000, "chart": 38_000, "fact": 6_000}
+_SIZES = {
+    "problem": 20_000,
+    "check": 64_000,
+    "policy": 16_000,
+    "note": 7_000,
+    "trend": 32_000,
+    "chart": 38_000,
+    "fact": 6_000,
+}
 _MOST_SLICES = 24
 
 
@@ -60,6 +69,7 @@ def fragment(report: Report) -> str:
         _section("What moved", "div.figures", moved, drift.LEGEND),
         _section("Trends", "div.figures", _trends(report, outcomes)),
         _section("The model", "div.figures", _charts(charts), wording.printable(charts.scope or "", 200)),
+        _section("The policy", "div.list.policy", policy_list(report, _SIZES["policy"])),
         _section("This run", "dl", truncate(_run_facts(report), _fact, _SIZES["fact"], "fact")),
     )
 
