@@ -80,7 +80,7 @@ class Calibration:
     _tables: dict[tuple[Batches, Term], Batches] = field(default_factory=dict, init=False)
 
     def doubled(self, table: Batches, score: Term) -> Batches:
-        """Each row once as a positive and once as a negative. Estimates share the table, and so its passes."""
+        """Each row as a positive and as a negative. Estimates share the table, and so its passes."""
         if (table, score) not in self._tables:
             step = partial(_as_both_classes, self.scores, self.chances, self.edges, score)
             self._tables[table, score] = table.map(step, keep="if small")
