@@ -102,6 +102,17 @@ class Covered:
             return _integers(cells, written, polars_type(self.rules) or self.stored or pl.Int128)
         return _converted(cells, family)
 
+    def identities(self, frame: pl.DataFrame) -> pl.Series:
+        """The values, as uniqueness compares them. Long ids may be one float, so their digits decide."""
+        values = frame[self.key(self.family)]
+        if self.family != "number" or (
+            self.stored and self.stored.is_numeric() and self.stored != pl.Decimal
+        ):
+            return values
+        values = values.cast(pl.Float64)
+        digits = as_id(frame[self.cells.raw].cast(pl.String))
+        return as_id(values).zip_with((values.abs() < 2**53).fill_null(True), digits)
+
     def is_missing(self, frame: pl.DataFrame, family: Family | None) -> pl.Series:
         cells = frame[self.key(None)] if family is None else frame[self.input_for(family).raw]
         return (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_null()

@@ -111,7 +111,7 @@ def _keys_only(keys: Sequence[Sequence[Covered]], frame: pl.DataFrame) -> pl.Dat
     for at, key in enumerate(keys):
         counts = pl.repeat(True, frame.height, eager=True)
         for column in key:
-            values = columns[column.key(column.family)] = frame[column.key(column.family)]
+            values = columns[column.key(column.family)] = column.identities(frame)
             if values.has_nulls():
                 counts &= values.is_not_null() | column.is_missing(frame, column.family)
             for row in column.rows:

@@ -12,7 +12,7 @@ from modelgate.contract.classes import broken_class_clauses
 from modelgate.contract.clauses import Clause, clauses
 from modelgate.contract.missing import emptiness, gap_offences, over_budget, unequal_lengths
 from modelgate.contract.schema import Breaches
-from modelgate.engine.reducer import Batches, Plan, together
+from modelgate.engine.reducer import Batches, Engine, Plan, together
 from modelgate.engine.threads import in_background
 from modelgate.engine.view import Selection, View
 from modelgate.errors import BadData, DataError, listed
@@ -95,8 +95,9 @@ def _checked(plan: TablePlan, carried: Sequence[str] = (), *, guarded: bool = Tr
     if error := emptiness(found) or _leak(found):
         raise BadData(error)
     _require_unique(found)
-    if needs and (slips := _finish(guards, [answers[distinct.index(need)] for need in needs], found.raw)):
-        raise BadData(*slips)
+    slips = Engine().run(guards, [answers[distinct.index(need)] for need in needs]) if needs else []
+    if slip := next(filter(None, slips), None):
+        raise BadData(slip)
     return found
 
 
@@ -169,16 +170,6 @@ def _guards(plan: TablePlan, masks: Masks, rows: Batches) -> Iterator[Plan[DataE
     for reading in distinct.values():
         selection = Selection(rows, masks.selected(reading.scope))
         yield plan.policy.task.guard(reading.model, selection, partial(_read_again, plan, reading))
-
-
-def _finish(guards: Plan[list[DataError | None]], answers: Sequence[Any], rows: Batches) -> list[DataError]:
-    """Runs the guards on from their first answers."""
-    try:
-        while True:
-            needs = guards.send(answers)
-            answers = [need.selection.table.answer([need])[0] for need in needs]
-    except StopIteration as done:
-        return list(dict.fromkeys(filter(None, done.value)))[:1]
 
 
 def _read_again(plan: TablePlan, reading: Reading, roles: Sequence[str]) -> View | None:
