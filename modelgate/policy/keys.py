@@ -1,7 +1,7 @@
 """The keys of a policy file."""
 
 from collections.abc import Mapping
-from typing import cast, get_args
+from typing import Any, cast, get_args
 
 from modelgate.policy import fields
 from modelgate.policy.fields import CLASSES, TEXT, Key, Layout, Many, Named, Section, Value, one_of
@@ -68,7 +68,7 @@ def _dtype(name: str) -> str:
 
 
 def _unique(value: object) -> tuple[tuple[str, ...], ...]:
-    items = value if isinstance(value, list) else [value]
+    items: list[Any] = value if isinstance(value, list) else [value]
     keys = items if all(isinstance(item, list) for item in items) else [items]
     return tuple(tuple(dict.fromkeys(map(fields.text, key))) for key in keys if key)
 

@@ -208,7 +208,7 @@ def _require_sense(check: SchemaCheck, column: Family | None) -> None:
     if bounds and check.compared and family == "text" and column is None:
         shown = " and ".join(map(quoted, check.compared))
         raise Mistake(f"Expected numbers or dates, not {shown}. To compare text, say dtype: str.")
-    ends = [typed(text, family) for text in check.compared] or bounds
+    ends: list[Any] = [typed(text, family) for text in check.compared] or bounds
     is_open = "include_min" in arguments or "include_max" in arguments
     if len(bounds) == 2 and (ends[0] >= ends[1] if is_open else ends[0] > ends[1]):
         raise Mistake("No value lies between min_value and max_value.")

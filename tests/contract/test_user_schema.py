@@ -416,3 +416,9 @@ def test_the_joined_schema():
     assert schema.validate(frame).equals(frame)
     with pytest.raises(pandera.errors.SchemaError, match="must be at least 18"):
         schema.validate(frame.with_columns(age=17))
+
+
+def test_a_report_cannot_overwrite_a_schema_file(write):
+    policy = {"schema": write("s.json", '{"columns": {"x": {}}}')}
+    with pytest.raises(modelgate.PolicyError, match="is an input of this run"):
+        modelgate.check({"x": [1]}, policy, report="s.json")
