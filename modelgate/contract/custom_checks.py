@@ -13,18 +13,18 @@ from modelgate.contract.schema_columns import Coverage, Covered, read_columns
 from modelgate.engine.local import LocalBatches
 from modelgate.engine.rows import Batch
 from modelgate.errors import DataError, PolicyError
-from modelgate.policy.schema import Schema, SchemaCheck
+from modelgate.policy.schema import SchemaCheck
 from modelgate.readers.secrets import without_secrets
 from modelgate.table.inputs import ROW, Input
 from modelgate.table.offenders import Offence
 from modelgate.table.plan import TablePlan
 
 
-def custom_breaches(plan: TablePlan, schema: Schema, coverage: Coverage) -> Iterator[tuple[DataError, bool]]:
+def custom_breaches(plan: TablePlan, coverage: Coverage) -> Iterator[tuple[DataError, bool]]:
     """Each error comes with whether it is only a warning."""
     checks: list[tuple[Covered | None, SchemaCheck]] = [
         *((column, check) for column in coverage.columns for check in column.rules.checks if check.custom),
-        *((None, check) for check in schema.checks if check.custom),
+        *((None, check) for check in coverage.schema.checks if check.custom),
     ]
     # A check would only raise on a column that is absent or has the wrong type, which is reported already.
     if not checks or coverage.errors:
@@ -47,9 +47,9 @@ def custom_breaches(plan: TablePlan, schema: Schema, coverage: Coverage) -> Iter
             }
         )
         what = f'fails the check "{check.name}"' if column else f'the table fails the check "{check.name}"'
-        error = DataError(what, column and column.name, hint=check.error, source=column and column.source)
+        error = column.error(what, check.error) if column else DataError(what, hint=check.error)
         try:
-            run = _failed_in_pandas if schema.for_pandas else failed_rows
+            run = _failed_in_pandas if coverage.schema.for_pandas else failed_rows
             failed = run(check.custom, table, column.name if column else None)
         except (Exception, pl.exceptions.PanicException) as cause:
             said = without_secrets(str(cause).strip().partition("\n")[0])[:200]

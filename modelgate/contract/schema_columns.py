@@ -94,8 +94,16 @@ class Covered:
 
     def values(self, frame: pl.DataFrame, family: Family | None) -> pl.Series:
         cells, written = frame[self.input_for(family).raw], frame[self.cells.raw]
-        if family == "other" or cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
-            return cells if family in (None, "other") else pl.repeat(None, len(cells), eager=True)
+        if family == "other" or (family is None and _stored_family(cells.dtype) == "other"):
+            return cells
+        # A derived column's type shows only now. These convert to nothing else, so no cell is readable.
+        if (held := _stored_family(cells.dtype)) in (None, "other", "duration") and family != held:
+            cells = (
+                cells
+                if family is None and held
+                else pl.Series(dtype=pl.String).extend_constant(None, len(cells))
+            )
+            written = cells
         if family is None:
             return as_id(trimmed(cells) if self.has_na_words else cells).cast(pl.String)
         if family == "integer":
@@ -105,12 +113,10 @@ class Covered:
     def identities(self, frame: pl.DataFrame) -> pl.Series:
         """The values, as uniqueness compares them. Long ids may be one float, so their digits decide."""
         values = frame[self.key(self.family)]
-        if self.family != "number" or (
-            self.stored and self.stored.is_numeric() and self.stored != pl.Decimal
-        ):
+        is_exact = self.stored is not None and (self.stored.is_integer() or self.stored.is_float())
+        if self.family != "number" or is_exact:
             return values
-        values = values.cast(pl.Float64)
-        digits = as_id(frame[self.cells.raw].cast(pl.String))
+        values, digits = values.cast(pl.Float64), as_id(self.values(frame, "text"))
         return as_id(values).zip_with((values.abs() < 2**53).fill_null(True), digits)
 
     def is_missing(self, frame: pl.DataFrame, family: Family | None) -> pl.Series:
@@ -178,7 +184,7 @@ class Coverage:
     """Lays one schema over a table's header. What is wrong already then goes into `errors`."""
 
     def __init__(self, schema: Schema, plan: TablePlan) -> None:
-        self._schema, self._plan, side = schema, plan, plan.model
+        self.schema, self._plan, side = schema, plan, plan.model
         labelled = side.labels.columns if side.labels else ()
         self.names = list(dict.fromkeys([*side.data.columns, *labelled, *plan.policy.derive]))
         self.errors: list[DataError] = []
@@ -209,7 +215,7 @@ class Coverage:
         return names
 
     def _cover(self, name: str, rules: SchemaColumn) -> Covered | None:
-        side, rules = self._plan.model, replace(rules, coerce=rules.coerce or self._schema.coerce)
+        side, rules = self._plan.model, replace(rules, coerce=rules.coerce or self.schema.coerce)
         known = len(side.origins.errors)
         column = side.origins.column(read := Input(name, "slice"))
         if absent := [each for each in column.stored if each.name not in each.source.columns]:
@@ -224,7 +230,8 @@ class Coverage:
         family = family or next((each for each in checked if each != "text"), "text" if checked else None)
         own = replace(side, columns={read: column})
         source = replace(self._plan, model=own, query=None).origin(read)[0]
-        has_na_words = not family and isinstance(column, Stored) and column.source.guess(name) != "text"
+        is_unknown = not (family or rules.nullable)
+        has_na_words = is_unknown and isinstance(column, Stored) and column.source.guess(name) != "text"
         covered = Covered(name, rules, stored, family, source, own.rows_of(read), has_na_words)
         errors = list(_type_errors(covered, coerces=rules.coerce or bool(said)))
         self.errors += errors[:1]
@@ -232,7 +239,7 @@ class Coverage:
 
     def _layout_errors(self, named: Sequence[str]) -> Iterator[DataError]:
         data = self._plan.model.data
-        if self._schema.strict:
+        if self.schema.strict:
             # A field inside a column belongs to that column, and so does naming one.
             for name in data.columns:
                 is_field = any(
@@ -243,7 +250,7 @@ class Coverage:
                     yield DataError("is not in the schema, which is strict", name, source=data.name)
         found = [name for name in data.columns if name in named]
         wanted = [name for name in named if name in found]
-        if self._schema.ordered and found != wanted:
+        if self.schema.ordered and found != wanted:
             name = next(own for own, other in zip(found, wanted, strict=True) if own != other)
             hint = f"The schema's order is: {listed(wanted)}."
             yield DataError("is out of order", name, hint=hint, source=data.name)

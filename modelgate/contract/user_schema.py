@@ -5,11 +5,12 @@ pandera runs each check on each batch. What needs the whole table, such as uniqu
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -23,9 +24,6 @@ from modelgate.errors import BadData, DataError, listed
 from modelgate.policy.schema import Family, SchemaCheck
 from modelgate.table.offenders import EXAMPLES, Offence, Offenders, examples_of, spelled
 from modelgate.table.plan import TablePlan
-
-if TYPE_CHECKING:
-    import pandera.polars as pa
 
 _MUST = {
     "equal_to": "must be {value}",
@@ -62,13 +60,12 @@ def judge_schemas(plan: TablePlan) -> tuple[list[DataError], list[str]]:
     in_background(lambda: import_module("pandera.polars"))
     found: list[Breach] = []
     try:
-        coverages = {index: Coverage(schema, plan) for index, schema in enumerate(plan.policy.schemas)}
-        found += [(error, False) for coverage in coverages.values() for error in coverage.errors]
+        coverages = [Coverage(schema, plan) for schema in plan.policy.schemas]
+        found += [(error, False) for coverage in coverages for error in coverage.errors]
         # Without the columns that the policy itself needs, it may not be known which rows are covered.
         if not plan.errors:
-            found += _breaches(plan, list(coverages.values()))
-            for index, coverage in coverages.items():
-                found += custom_breaches(plan, plan.policy.schemas[index], coverage)
+            found += _breaches(plan, coverages)
+            found += [breach for coverage in coverages for breach in custom_breaches(plan, coverage)]
     except BadData as bad:
         found += [(error, False) for error in bad.errors]
     notes = [_note(error) for error, warns in found if warns]
@@ -167,14 +164,10 @@ def _rules(column: Covered, frame: pl.DataFrame) -> Iterator[tuple[pl.Series | N
         yield _if_any(unreadable), (column.error(problem), False)
     for check in (check for check in rules.checks if not check.custom):
         values = frame[column.key(family := check.family(column.family))]
-        failed = None
-        if values.null_count() < len(values):
-            failed = failed_rows(
-                pandera_check(check, family, values.dtype), values.to_frame("values"), "values"
-            )
+        failed = _failed(check, family, values) if values.null_count() < len(values) else None
         if not check.ignore_na and values.has_nulls():
             failed = values.is_null() if failed is None else failed | values.is_null()
-        yield _if_any(failed), (column.error(requirement(check), check.error), check.raise_warning)
+        yield _if_any(failed), (column.error(_requirement(check), check.error), check.raise_warning)
 
 
 def _if_any(rows: pl.Series | None) -> pl.Series | None:
@@ -194,10 +187,9 @@ class _Unseen(Reducer):
                 if check.name == "unique_values_eq" and not check.custom:
                     values = batch.frame[column.key(family := check.family(column.family))]
                     seen = set(values.unique().to_list())
-                    wanted = zip(check.compared, compared_values(check, family)["values"], strict=True)
-                    unseen[at, place] = [
-                        text for text, own in wanted if _as_held(own, values.dtype) not in seen
-                    ]
+                    wanted = _as_held(compared_values(check, family)["values"], values.dtype)
+                    pairs = zip(check.compared, wanted, strict=True)
+                    unseen[at, place] = [text for text, value in pairs if value not in seen]
         return unseen
 
     def merge(self, parts: list[dict[tuple[int, int], list[str]]]) -> dict[tuple[int, int], list[str]]:
@@ -207,30 +199,34 @@ class _Unseen(Reducer):
         }
 
 
-def _as_held(value: Any, dtype: pl.DataType | None) -> Any:
+def _as_held(values: list[Any], dtype: pl.DataType) -> list[Any]:
     """A Float32 0.1 is not the 0.1 of a schema until both have the lower precision."""
-    return pl.Series([float(value)], dtype=dtype).item() if dtype in (pl.Float32, pl.Float64) else value
+    return pl.Series(list(map(float, values)), dtype=dtype).to_list() if dtype.is_float() else values
 
 
-def pandera_check(check: SchemaCheck, family: Family, dtype: pl.DataType | None = None) -> pa.Check:
-    """The part of a check that each row can answer by itself, for values of that type."""
+def _failed(check: SchemaCheck, family: Family, values: pl.Series) -> pl.Series:
+    """The rows that break the part of a check that each row can answer by itself."""
     import pandera.polars as pa
 
-    arguments = compared_values(check, family)
-    if check.name in ("isin", "notin", "unique_values_eq"):
-        (values,) = arguments.values()
-        if dtype and dtype.is_integer():
-            values = [int(each) for each in values if abs(each) < 2**127 and each == int(each)]
-        values = [_as_held(each, dtype) for each in values]
-        return pa.Check.notin(values) if check.name == "notin" else pa.Check.isin(values)
-    if check.name == "str_matches":
+    name, arguments = check.name, compared_values(check, family)
+    if name in ("isin", "notin", "unique_values_eq"):
+        (listed_values,) = arguments.values()
+        if values.dtype.is_integer():
+            listed_values = [int(each) for each in listed_values if math.isfinite(each) and each == int(each)]
+        # Polars makes no list of integers beyond 64 bits, so such integers are compared by their digits.
+        if values.dtype.is_integer() and any(abs(each) >= 2**63 for each in listed_values):
+            values, listed_values = values.cast(pl.String), list(map(str, listed_values))
+        held = _as_held(listed_values, values.dtype)
+        made = pa.Check.notin(held) if name == "notin" else pa.Check.isin(held)
+    elif name == "str_matches":
         # pandera puts ^ before the pattern, which would leave the b of a|b free to match anywhere.
-        arguments["pattern"] = f"^(?:{arguments['pattern']})"
-    made: pa.Check = getattr(pa.Check, check.name)(**arguments)
-    return made
+        made = pa.Check.str_matches(f"^(?:{arguments['pattern']})")
+    else:
+        made = getattr(pa.Check, name)(**arguments)
+    return failed_rows(made, values.to_frame("values"), "values")
 
 
-def requirement(check: SchemaCheck) -> str:
+def _requirement(check: SchemaCheck) -> str:
     given = {
         name: listed([text or '""' for text in value], 10) if isinstance(value, tuple) else value or '""'
         for name, value in check.arguments.items()

@@ -39,8 +39,8 @@ class Node(NamedTuple):
         return self.value if isinstance(self.value, list) else [self]
 
 
-def from_python(source: object) -> Node:
-    budget = Budget()
+def from_python(source: object, most: float = MAX_VALUES) -> Node:
+    budget = Budget(most)
 
     def convert(value: object, depth: int) -> Node:
         budget.spend(1, depth, IN_PYTHON)
@@ -71,12 +71,12 @@ def refuse(message: str, location: Location | None) -> NoReturn:
 class Budget:
     """Keeps a tree small: a few YAML aliases, or a list that holds itself, can make an endless one."""
 
-    def __init__(self) -> None:
-        self.spent = 0
+    def __init__(self, most: float = MAX_VALUES) -> None:
+        self.most, self.spent = most, 0
 
     def spend(self, values: int, depth: int, location: Location) -> None:
         self.spent += values
         if depth > MAX_DEPTH:
             refuse(f"A policy may be nested at most {MAX_DEPTH} deep.", location)
-        if self.spent > MAX_VALUES:
+        if self.spent > self.most:
             refuse(f"A policy may hold at most {MAX_VALUES:,} values, with aliases expanded.", location)

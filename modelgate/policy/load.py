@@ -53,7 +53,7 @@ def load_policy(
         policy = replace(policy, schemas=(*policy.schemas, from_pandera(schema, problems)))
     if require_checks and policy.schemas and not policy.checks:
         # A schema is a gate in itself, and this rule gives its report a line.
-        only_rule = parse_checks(Node("rows >= 1", Location("schema")), {}, problems)
+        only_rule = list(parse_checks(Node("rows >= 1", Location("schema")), {}, problems))
         policy = _with_checks(policy, only_rule, problems)
     for role, name in overrides.items():
         locations["columns", role] = Location(f"--{role}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,7 +12,7 @@ from typing import Any
 
 from modelgate.errors import Location, PolicyError, Problem
 from modelgate.policy.document import from_python
-from modelgate.policy.read_schema import read_schema
+from modelgate.policy.read_schema import read_schema, require_pattern
 from modelgate.policy.schema import ARGUMENTS, Schema, SchemaCheck
 
 _KEYWORD = Location("schema=")
@@ -41,10 +42,8 @@ def from_pandera(given: Any, problems: list[Problem]) -> Schema:
         "columns": {name: _written(column, _OF_COLUMN) for name, column in original.columns.items()},
         "index": [_written(level, _OF_COLUMN) for level in levels],
     }
-    # A schema may consist of custom checks alone.
-    is_bare = _custom(original) and not (original.columns or levels or written["checks"] or original.unique)
     found: list[Problem] = []
-    schema = Schema() if is_bare and not original.dtype else read_schema(from_python(written), found)
+    schema = read_schema(from_python(written, most=math.inf), found, may_be_empty=bool(_custom(original)))
     if any(map(_custom, levels)):
         found.append(Problem("A custom check on an index is not supported. Make the index a column."))
     if any(each.parsers for each in (original, *original.columns.values(), *levels)):
@@ -91,14 +90,15 @@ def _is_built_in(check: Any) -> bool:
     """A name proves nothing, since a custom check may take any. So the built-in one is made and compared."""
     from pandera.api.checks import Check
 
-    pattern = (check.statistics or {}).get("pattern")
-    if check.name not in ARGUMENTS or (isinstance(pattern, re.Pattern) and pattern.flags != re.UNICODE):
+    if type(check) is not Check or check.name not in ARGUMENTS:
         return False
+    arguments, options = check.statistics or {}, {name: getattr(check, name) for name in _OF_CHECK}
     try:
-        options = {name: getattr(check, name) for name in _OF_CHECK}
-        return type(check) is Check and bool(
-            check == getattr(Check, check.name)(**check.statistics, **options)
-        )
+        # A pattern with flags, or one that only Python can run, is left to the check's own library.
+        if getattr(arguments.get("pattern"), "flags", re.UNICODE) != re.UNICODE:
+            return False
+        require_pattern(_plain("pattern", arguments.get("pattern", "")))
+        return bool(check == getattr(Check, str(check.name))(**arguments, **options))
     except (TypeError, ValueError):
         return False
 

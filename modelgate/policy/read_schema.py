@@ -35,10 +35,14 @@ _CHECK_OPTIONS = (
 _LISTS = ("allowed_values", "forbidden_values", "values")
 
 
-def read_schema(node: Node, problems: list[Problem]) -> Schema:
+def read_schema(node: Node, problems: list[Problem], *, may_be_empty: bool = False) -> Schema:
     """The result is of no use if a problem was added."""
     with _located("schema", node, problems):
-        return _schema(node, problems)
+        before, schema = len(problems), _schema(node, problems)
+        asks = schema.columns or schema.checks or schema.dtype or schema.unique
+        if not (asks or may_be_empty or len(problems) > before):
+            raise Mistake('It asks for nothing. List the columns under "columns:".')
+        return schema
     return Schema()
 
 
@@ -60,7 +64,6 @@ def _options(section: Section, node: Node, path: str, problems: list[Problem]) -
 
 
 def _schema(node: Node, problems: list[Problem]) -> Schema:
-    before = len(problems)
     options = _options(keys.SCHEMA, node, "schema", problems)
     for_polars = "polars" in options.get("api", "") + options.get("schema_type", "")
     named = node.at("columns").value if "columns" in options else {}
@@ -73,16 +76,13 @@ def _schema(node: Node, problems: list[Problem]) -> Schema:
     for level in node.at("index").items() if "index" in options else ():
         with _located("schema.index", level, problems):
             columns += _index(level, columns, problems)
-    schema = Schema(
+    return Schema(
         tuple(columns),
         tuple(_nested_checks(node, options, "schema", problems)),
         strict=options.get("strict") == "true",
         path=node.location.source if node.location.line else None,
         **{key: options[key] for key in ("dtype", "coerce", "ordered", "unique") if key in options},
     )
-    if not (schema.columns or schema.checks or schema.dtype or schema.unique or len(problems) > before):
-        raise Mistake('It asks for nothing. List the columns under "columns:".')
-    return schema
 
 
 def _column(name: str, node: Node, problems: list[Problem], *, for_polars: bool = False) -> SchemaColumn:
@@ -203,7 +203,7 @@ def _require_sense(check: SchemaCheck, column: Family | None) -> None:
     if check.name == "str_length" and (not arguments or ("exact_value" in arguments and len(arguments) > 1)):
         raise Mistake("Give min_value, max_value or both; or else exact_value.")
     if "pattern" in arguments:
-        _require_pattern(str(arguments["pattern"]))
+        require_pattern(str(arguments["pattern"]))
     bounds = [arguments[key] for key in ("min_value", "max_value") if key in arguments]
     if bounds and check.compared and family == "text" and column is None:
         shown = " and ".join(map(quoted, check.compared))
@@ -214,7 +214,7 @@ def _require_sense(check: SchemaCheck, column: Family | None) -> None:
         raise Mistake("No value lies between min_value and max_value.")
 
 
-def _require_pattern(pattern: str) -> None:
+def require_pattern(pattern: str) -> None:
     import polars as pl
 
     try:

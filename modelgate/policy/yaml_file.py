@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +23,8 @@ _HIDDEN_VARIABLE = re.compile("\\$\ue000(\\w+)\ue001")
 _COLON = re.compile(r"\s*+(#.*+\s*+)*+:")
 # Text pasted from a web page is indented with no-break spaces, which YAML does not take for spaces.
 _LAYOUT_SPACE = re.compile(r"^[- \u00a0]+|:\u00a0", re.MULTILINE)
+# JSON writes an emoji as two escapes. That is the one thing in JSON that YAML cannot read.
+_SURROGATES = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 
 
 def read_yaml(
@@ -43,6 +46,8 @@ def read_yaml(
             "This is not UTF-8 text. Save it as UTF-8.",
             Location(path, content.count(b"\n", 0, error.start) + 1),
         )
+    if path.endswith(".json"):
+        text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
     return _Composer(text, path, problems).document()
 
 

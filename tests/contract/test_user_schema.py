@@ -96,6 +96,8 @@ NUMBERS, WORDS = [1, 2, 3, 4], ["ab", "ba", "abc", "é"]
         ([None, None], {"dtype": "int64", "nullable": True, "ge": 0}, []),
         (pl.Series([0.1, 0.2], dtype=pl.Float32), {"le": 0.1, "isin": [0.1]}, [2]),
         ([2**53 + 1, 2**53], {"le": 2**53, "unique": True}, [1]),
+        (pl.Series([2**64 - 1, 1], dtype=pl.UInt64), {"notin": [2**64 - 1, -1, 1e30]}, [1]),
+        ([None, None], {"unique": True, "nullable": True}, [2]),
         ([1, 300], {"dtype": "int8"}, [2]),
         ([1, 2], {"dtype": "float64"}, []),
         ([1.0, 2.0], {"dtype": "int64"}, [None]),
@@ -244,7 +246,7 @@ def built(library):
         {
             "age": library.Column(int, [check.ge(18), check.lt(121, error="Nobody is that old.")]),
             "zip": library.Column(str, [check.str_matches("0"), check.str_matches(r"\d+$")], unique=True),
-            "kind": library.Column(str, check.isin(["a", "b"]), nullable=True),
+            "kind": library.Column(str, check.isin(["a", "b", "😀"]), nullable=True),
             "f_.*": library.Column(float, check.in_range(0, 1), regex=True),
         },
         strict=True,
@@ -257,7 +259,7 @@ def test_what_pandera_wrote(write, api, form):
     pytest.importorskip(api)
     schema = built(pytest.importorskip(f"pandera.{api}"))
     text = schema.to_json() if form == "json" else schema.to_yaml(minimal=form == "yaml")
-    given = {"schema": schema} if form == "object" else {"policy": {"schema": write("s.txt", text)}}
+    given = {"schema": schema} if form == "object" else {"policy": {"schema": write(f"s.{form[-4:]}", text)}}
     assert modelgate.check(write("p.csv", "age,zip,kind,f_1\n18,01,a,0.5\n120,02,,1\n"), **given).passed
     report = modelgate.check(write("p.csv", "age,zip,kind,f_1\n17,01,c,0.5\n121,01,,2\n"), **given)
     assert sorted(offences(report)) == [("age", [1]), ("age", [2]), ("f_1", [2]), ("kind", [1]), ("zip", [2])]
