@@ -13,7 +13,7 @@ from modelgate.contract.schema_columns import Coverage, Covered, read_columns
 from modelgate.engine.local import LocalBatches
 from modelgate.engine.rows import Batch
 from modelgate.errors import DataError, PolicyError
-from modelgate.policy.schema import SchemaCheck
+from modelgate.policy.schema import SchemaCheck, base_type
 from modelgate.readers.secrets import without_secrets
 from modelgate.table.inputs import ROW, Input
 from modelgate.table.offenders import Offence
@@ -58,15 +58,18 @@ def custom_breaches(plan: TablePlan, coverage: Coverage) -> Iterator[tuple[DataE
         if failed.any():
             # A check may give one answer for the whole table, and then no row is to blame.
             if len(failed) == frame.height:
-                shown = pl.col(column.cells.raw) if column else pl.lit("the whole row")
                 row = column.rows[-1] if column else ROW
-                error = Offence(pl.lit(True), error, shown, row).found(Batch(frame), failed)
+                shown = frame[column.cells.raw] if column else table.to_struct()
+                cells = pl.DataFrame({"cell": shown, row: frame[row]})
+                error = Offence(pl.lit(True), error, pl.col("cell"), row).found(Batch(cells), failed)
             yield error, check.raise_warning
 
 
 def _values(column: Covered, frame: pl.DataFrame) -> pl.Series:
     """A column that is stored in the type that the schema asks for is handed over as it is."""
     cells, values = frame[column.cells.raw], frame[column.key(column.family)]
+    if cells.dtype == pl.String and base_type(column.rules.dtype or "") in ("category", "categorical"):
+        return cells.cast(pl.Categorical)
     is_parsed = column.input_for(column.family) != column.cells
     if column.family == "duration" or not (is_parsed or column.rules.coerce or column.stored is None):
         return cells

@@ -94,16 +94,12 @@ class Covered:
 
     def values(self, frame: pl.DataFrame, family: Family | None) -> pl.Series:
         cells, written = frame[self.input_for(family).raw], frame[self.cells.raw]
-        if family == "other" or (family is None and _stored_family(cells.dtype) == "other"):
+        held = _stored_family(cells.dtype)
+        if family == "other" or (family is None and held in ("other", "duration")):
             return cells
-        # A derived column's type shows only now. These convert to nothing else, so no cell is readable.
-        if (held := _stored_family(cells.dtype)) in (None, "other", "duration") and family != held:
-            cells = (
-                cells
-                if family is None and held
-                else pl.Series(dtype=pl.String).extend_constant(None, len(cells))
-            )
-            written = cells
+        if held in (None, "other") or (held == "duration" and family != held):
+            # These convert to nothing else, so no cell is readable. A derived column's type shows only now.
+            cells = written = pl.repeat(None, len(cells), dtype=pl.String, eager=True)
         if family is None:
             return as_id(trimmed(cells) if self.has_na_words else cells).cast(pl.String)
         if family == "integer":

@@ -97,7 +97,7 @@ NUMBERS, WORDS = [1, 2, 3, 4], ["ab", "ba", "abc", "é"]
         (pl.Series([0.1, 0.2], dtype=pl.Float32), {"le": 0.1, "isin": [0.1]}, [2]),
         ([2**53 + 1, 2**53], {"le": 2**53, "unique": True}, [1]),
         (pl.Series([2**64 - 1, 1], dtype=pl.UInt64), {"notin": [2**64 - 1, -1, 1e30]}, [1]),
-        ([None, None], {"unique": True, "nullable": True}, [2]),
+        ([None, None], {"unique": True}, [1, 2]),
         ([1, 300], {"dtype": "int8"}, [2]),
         ([1, 2], {"dtype": "float64"}, []),
         ([1.0, 2.0], {"dtype": "int64"}, [None]),
