@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -20,18 +20,13 @@ from modelgate.cli.options import (
 )
 from modelgate.cli.output import print_text
 
-if TYPE_CHECKING:
-    pass
-
 
 @click.command("weak-slices", cls=Command)
 @click.argument("data", nargs=-1, type=PATH)
 @click.option(
     "-m", "--metric", required=True, metavar="METRIC", shell_complete=metric_names, help="Such as auc or mae."
 )
-@click.option(
-    "-p", "--policy", type=PATH, metavar="FILE", help="Take columns, shaping and a baseline from it."
-)
+@click.option("-p", "--policy", type=PATH, metavar="FILE", help="Take columns, shaping and tables from it.")
 @role_options
 @labels_option
 @positive_option
@@ -43,6 +38,8 @@ if TYPE_CHECKING:
 )
 @click.option("--baseline", type=PATH, metavar="FILE", help="Find where the model has lost against this one.")
 @click.option("--no-baseline", is_flag=True, help="Ignore the policy's baseline.")
+@click.option("--since", metavar="TIME", help="Find where the rows from this time on are worse than before.")
+@click.option("--time", metavar="COLUMN", help="Each row's time, for --since.")
 @click.option("--column", "columns", multiple=True, metavar="COLUMN", help="Search only these. Repeatable.")
 @click.option("--top", type=click.IntRange(1), default=5, metavar="N", help="The most slices. Default: 5.")
 @click.option(
@@ -51,7 +48,7 @@ if TYPE_CHECKING:
 @click.option("--now", metavar="TIME", help="Count the policy's label_delay back from this time.")
 @format_option
 def weak_slices(data: tuple[str, ...], output: str, no_baseline: bool, **options: Any) -> None:
-    """Find where the model is worst.
+    """Find where the model is worst, or what has changed.
 
     Searches each column and pair of columns on half of the rows, confirms the candidates on the
     other half, and prints them as checks to paste into a policy.

@@ -28,7 +28,7 @@ STATES = {
     "pass": "pass",
     "replaced": "skipped",
 }
-# A gate's schedule is judged from the runs of its last four weeks.
+# A gate's last four weeks show its schedule, and a change within them is still news.
 _RECENT = timedelta(days=28)
 # With this many gaps between runs, the longest is taken for an outage. Four weeks hold several weekends.
 _ENOUGH_GAPS = 15
@@ -94,7 +94,9 @@ class Gate:
         if self.state == "overdue":
             return f"no run for {spell_age(self.age)}; its last verdict was {last.verdict}"
         waivers = counted(len(self.last.waivers), "waiver") if self.last.waivers else ""
-        return "; ".join(filter(None, ["overdue" if self.is_overdue else "", run_summary(last), waivers]))
+        recent = [change for change in self.changes[-1:] if last.time - change.time <= _RECENT]
+        changed = [f"{text.partition(':')[0]} on {time:%Y-%m-%d}" for time, text in recent]
+        return "; ".join(filter(None, ["overdue" * self.is_overdue, run_summary(last), waivers, *changed]))
 
     def to_dict(self) -> dict[str, Any]:
         return {

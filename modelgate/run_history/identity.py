@@ -39,7 +39,7 @@ class Identity(NamedTuple):
             changed += [key for key, value in self.shaping.items() if value != earlier.shaping[key]]
         unknown = "columns or where" if self.policy or self.name != "rules" else "rules, columns or where"
         return (
-            f"the history restarts: this gate differs from {earlier.gate} in its "
+            f"the history restarted: this gate differs from {earlier.gate} in its "
             f"{' and '.join(changed) or unknown}, so previous and trends do not read that gate's runs"
         )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -28,12 +29,15 @@ def collect(batches: Batches) -> pl.DataFrame:
 
 
 class EvaluatedRows:
+    # If it is set, a measurement's reference is the rows before this time.
+    since: datetime | None = None
+
     def __init__(self, plan: TablePlan) -> None:
         table = validate(plan, carried=ROW_NUMBERS)
         (self._rows,) = table.checks.values()
         view, self.call = self._rows.model, self._rows.reading.model.call
-        # The sign of a change for the worse.
-        self.worse = 1 if self.call.metric.direction == "lower" else -1
+        # The signs of a change for the worse. With no better direction, any change is one.
+        self.worse = {"lower": (1,), "higher": (-1,), None: (1, -1)}[self.call.metric.direction]
         frame = collect(table.batches)
         frame = frame.filter(view.selection.keep) if view.selection.keep else frame
         self.row_numbers = frame.select(pl.selectors.by_name(*ROW_NUMBERS, require_all=False))
@@ -55,27 +59,28 @@ class EvaluatedRows:
     def units(self, rows: Array) -> int:
         return int(np.count_nonzero(rows if self._units is None else np.bincount(self._units[rows])))
 
-    def measure(self, rows: Array | None = None, *, paired: bool = False) -> Measured:
+    def measure(self, rows: Array | None = None) -> Measured:
+        return self._measure(rows, paired=False)
+
+    def _measure(self, rows: Array | None, *, paired: bool) -> Measured:
         own = self._rows.on(LocalBatches.of([self._frame if rows is None else self._frame.filter(rows)]))
         with np.errstate(all="ignore"):
             return Engine().run(
                 measure(replace(own, model=replace(own.model, paired=own.model.paired or paired)))
             )
 
-    def harm(self, rows: Array) -> Array:
-        """How much each of these rows worsens the metric, or its difference from the baseline's."""
-        measured = self.measure(rows, paired=True)
+    def influence(self, rows: Array) -> Array:
+        """How much each of these rows raises the metric, or its difference from the baseline's."""
+        measured = self._measure(rows, paired=True)
         influence = (measured.difference or measured.model).estimate.influence
         assert influence is not None
         selection = influence.selection
         units = collect(selection.table)
         own = Batch(units).rows(selection)
-        harm = (
-            self.worse * own.array(influence.gradient()) * (own[selection.weight] if selection.weight else 1)
-        )
+        added = own.array(influence.gradient()) * (own[selection.weight] if selection.weight else 1)
         if self.groups is not None:
             # A query or a series counts once, on its first row.
             groups, first = np.unique(self.groups[rows], return_index=True)
-            by_group, harm = harm, np.zeros(np.count_nonzero(rows))
-            harm[first[groups.searchsorted(units["group"].to_numpy())]] = by_group
-        return np.asarray(np.nan_to_num(harm, posinf=0, neginf=0))
+            by_group, added = added, np.zeros(np.count_nonzero(rows))
+            added[first[groups.searchsorted(units["group"].to_numpy())]] = by_group
+        return np.asarray(np.nan_to_num(added, posinf=0, neginf=0))

@@ -49,6 +49,7 @@ class Features:
         if not chosen:
             outcomes = [name for name in names if name in suspect or _OUTCOME_NAME.search(name)]
             self.left_out |= dict.fromkeys(outcomes, "it may be the truth or a model's output")
+            self.left_out |= {name: why for name, why in _circular(plan, table).items() if name in names}
         self.left_out |= {name: "SQL cannot name it" for name in names if not is_nameable(name)}
 
         whole, numbers = self._read(
@@ -112,10 +113,25 @@ def _barred(policy: Policy, columns: Sequence[str]) -> tuple[set[str], set[str]]
     # These say which forecast a row is, and are worth slicing by even when they make up its id.
     barred -= set(policy.columns.names("time", "series"))
     sources = with_sources(barred, policy.derive)
-    for name, sql in policy.derive.items():
-        for tainted in (barred, sources):
-            tainted.update([name] if tainted.intersection(columns_read(sql)) else ())
+    for tainted in (barred, sources):
+        _add_derived(tainted, policy)
     return barred, sources
+
+
+def _circular(plan: TablePlan, table: EvaluatedRows) -> dict[str, str]:
+    """Columns whose slices would only repeat the question, as "x is null" does for missing(column=x)."""
+    policy, (check,) = plan.policy, plan.readings
+    measured = set() if policy.task.truths_read(table.call) else set(check.measured_columns())
+    _add_derived(measured, policy)
+    times = policy.columns.names("time") if table.since else []
+    return dict.fromkeys(sorted(measured), "the metric reads it") | dict.fromkeys(
+        times, "--since splits by it"
+    )
+
+
+def _add_derived(names: set[str], policy: Policy) -> None:
+    for name, sql in policy.derive.items():
+        names.update([name] if names.intersection(columns_read(sql)) else ())
 
 
 def _unfit(column: pl.Series, groups: Array | None, *, chosen: bool) -> str | None:

@@ -23,6 +23,17 @@ class Level:
     value: float
     interval: tuple[float, float]
     baseline: float | None
+    # In a search since some time, the fields above are of the later rows, and this is of the earlier ones.
+    earlier: float | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    """Over the whole table: the metric on the rows since some time, minus that on the earlier rows."""
+
+    since: str
+    value: float
+    interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,7 @@ class Confirmation:
 
     inside: Level
     outside: Level
-    # Inside minus outside. With a baseline, each side is first taken as its difference from the baseline.
+    # Inside minus outside. Each side is first taken as its difference from any baseline, or earlier rows.
     gap: float
     # Corrected for the number of candidates.
     interval: tuple[float, float]
@@ -61,6 +72,7 @@ class WeakSlices:
     searched: tuple[str, ...]
     left_out: Mapping[str, str]
     notes: tuple[str, ...]
+    change: Change | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON: an unbounded end is null."""
@@ -76,16 +88,23 @@ class WeakSlices:
     def text(self, *, ascii_only: bool = False) -> str:
         """YAML: everything but the checks is a comment."""
         found = counted(len(self.slices), "weak slice") if self.slices else "No weak slice"
+        since = f" since {self.change.since}" if self.change else ""
         lines = [
             _comment(f"{found} in {self.data}, of {counted(self.candidates, 'candidate')}"),
-            _comment(f"All {self.overall.rows:,} rows: {self._said(self.overall)}"),
+            _comment(f"All {self.overall.rows:,} rows{since}: {self._said(self.overall)}"),
         ]
+        if change := self.change:
+            number = _notation(self.overall.value)
+            amount = f"{number.signed(change.value)} {number.interval(*change.interval)}"
+            lines.append(_comment(f"Together they changed by {amount}"))
         for each in self.slices:
             level, proof = each.level, each.confirmation
             share = f"{100 * level.rows / self.overall.rows:.3g}%"
             low, high = sorted(map(abs, proof.interval))
             gap = _notation(proof.gap)
             verb = "is worse" if level.baseline is None else "lost more"
+            if self.change:
+                verb = "rose more" if proof.gap > 0 else "fell more"
             lines += [
                 "",
                 _comment(f"{level.rows:,} rows ({share}): {self._said(level)}"),
@@ -105,8 +124,11 @@ class WeakSlices:
 
     def _said(self, level: Level) -> str:
         number = _notation(level.value)
-        baseline = "" if level.baseline is None else f", baseline {number(level.baseline)}"
-        return f"{self.metric} {number(level.value)} {number.interval(*level.interval)}{baseline}"
+        references = {"baseline": level.baseline, "earlier": level.earlier}
+        against = "".join(
+            f", {name} {number(value)}" for name, value in references.items() if value is not None
+        )
+        return f"{self.metric} {number(level.value)} {number.interval(*level.interval)}{against}"
 
 
 def _notation(value: float) -> Notation:

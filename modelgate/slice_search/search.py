@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
 
 import numpy as np
 
@@ -17,17 +19,20 @@ from modelgate.report.numbers import notation_for
 from modelgate.slice_search.bins import bin_column
 from modelgate.slice_search.evaluated import EvaluatedRows
 from modelgate.slice_search.features import Features
-from modelgate.slice_search.findings import Confirmation, Level, WeakSlice, WeakSlices
+from modelgate.slice_search.findings import Change, Confirmation, Level, WeakSlice, WeakSlices
 from modelgate.slice_search.scan import MOST_PAIRED, candidates
+from modelgate.slice_search.since import RowsSince
 from modelgate.table.plan import TablePlan
 
 TAIL = (1 - DEFAULT_CONFIDENCE) / 2
 
 
-def search(plan: TablePlan, data: str, columns: Sequence[str], top: int, min_rows: int) -> WeakSlices:
+def search(
+    plan: TablePlan, data: str, columns: Sequence[str], top: int, min_rows: int, since: datetime | None
+) -> WeakSlices:
     """The plan is for one check, whose metric is searched. `data` is what to call the table."""
     with np.errstate(all="ignore"):
-        table = EvaluatedRows(plan)
+        table = RowsSince(plan, since) if since else EvaluatedRows(plan)
         return _search(data, table, Features(plan, columns, table), top, min_rows)
 
 
@@ -42,19 +47,26 @@ def _search(data: str, table: EvaluatedRows, features: Features, top: int, min_r
     binned = in_parallel(lambda name: bin_column(half[name], least, name in features.nullable), half.columns)
     usable = [each for each in binned if each.clauses]
 
-    def harm(left: Array) -> Array:
+    def harm(worse: int, left: Array) -> Array:
         rows = searched.copy()
         rows[searched] = left
-        return table.harm(rows)
+        return worse * table.influence(rows)
 
-    proposed = candidates(usable, harm, least, top)
+    proposed = [
+        (where, worse)
+        for worse in table.worse
+        for where in candidates(usable, partial(harm, worse), least, top)
+    ]
     found: list[WeakSlice] = []
     unexplained = ~searched
-    for where, inside in zip(proposed, features.select(proposed), strict=True):
-        proof = inside.sum() >= min_rows and _confirm(table, inside, ~searched, len(proposed))
+    for (where, worse), inside in zip(
+        proposed, features.select([where for where, _ in proposed]), strict=True
+    ):
+        proof = inside.sum() >= min_rows and _confirm(table, inside, ~searched, len(proposed), worse)
         # A slice that overlaps an earlier one must be weak beyond it too.
-        if proof and (not found or _confirm(table, inside, unexplained, len(proposed))):
-            found.append(WeakSlice(where, _level(table.measure(inside)), proof, _rule(table, overall)))
+        if proof and (not found or _confirm(table, inside, unexplained, len(proposed), worse)):
+            level = _level(table, table.measure(inside))
+            found.append(WeakSlice(where, level, proof, _rule(table, overall, level, worse)))
             unexplained &= ~inside
     limit = f"pairs come from the {MOST_PAIRED} columns that look weakest alone; --column chooses others"
     names = [each.name for each in usable]
@@ -62,12 +74,13 @@ def _search(data: str, table: EvaluatedRows, features: Features, top: int, min_r
     return WeakSlices(
         data,
         str(table.call),
-        _level(overall),
-        tuple(sorted(found, key=lambda each: -abs(each.confirmation.gap))),
+        _level(table, overall),
+        tuple(sorted(found, key=lambda each: -abs(each.confirmation.gap))[:top]),
         len(proposed),
         tuple(names),
         {name: why for name, why in left_out.items() if name not in names},
         (limit,) if len(usable) > MOST_PAIRED else (),
+        table.since and Change(table.since.isoformat(), *_with_interval(_contrast(overall), TAIL)),
     )
 
 
@@ -77,7 +90,7 @@ def _overall(table: EvaluatedRows) -> Measured:
         if not interval.estimate.defined[0]:
             why = next((text for slices, text in interval.estimate.undefined if slices[0]), "it overflows")
             raise BadData(DataError(f"{table.call} is undefined: {why}"))
-    if _contrast(overall).estimate.influence is None:
+    if (overall.model if table.since else _contrast(overall)).estimate.influence is None:
         raise PolicyError(
             f"{table.call} cannot be searched, since it does not tell what each row adds to it. "
             "Choose a metric such as auc, recall, log_loss or mae."
@@ -90,7 +103,9 @@ def _contrast(measured: Measured) -> Interval:
     return measured.difference or measured.model
 
 
-def _confirm(table: EvaluatedRows, inside: Array, unseen: Array, tried: int) -> Confirmation | None:
+def _confirm(
+    table: EvaluatedRows, inside: Array, unseen: Array, tried: int, worse: int
+) -> Confirmation | None:
     """Proof that the slice is worse than the rest, on rows that had no part in choosing it."""
     sides = (inside & unseen, ~inside & unseen)
     if min(map(table.units, sides)) < FEWEST_UNITS:
@@ -102,22 +117,24 @@ def _confirm(table: EvaluatedRows, inside: Array, unseen: Array, tried: int) -> 
     gap = unpaired_difference(_contrast(own), _contrast(rest), np.ones(1))
     # A slice that only gained less than the rest has lost nothing.
     for interval in filter(None, (gap, own.difference)):
-        if not (table.worse * np.array(interval.at(TAIL / tried)) > 0).all():
+        if not (worse * np.array(interval.at(TAIL / tried)) > 0).all():
             return None
-    low, high = gap.at(TAIL / tried)
-    return Confirmation(_level(own), _level(rest), gap.value.item(), (low.item(), high.item()))
+    return Confirmation(_level(table, own), _level(table, rest), *_with_interval(gap, TAIL / tried))
 
 
-def _level(measured: Measured) -> Level:
-    low, high = measured.model.at(TAIL)
-    baseline = measured.reference.value.item() if measured.reference else None
-    return Level(
-        int(measured.sizes.rows[0]), measured.model.value.item(), (low.item(), high.item()), baseline
-    )
+def _with_interval(interval: Interval, tail: float) -> tuple[float, tuple[float, float]]:
+    low, high = interval.at(tail)
+    return interval.value.item(), (low.item(), high.item())
 
 
-def _rule(table: EvaluatedRows, overall: Measured) -> str:
-    """Holds a slice to the level of the whole table, or of the baseline."""
-    value = overall.model.value.item()
-    bar = "baseline" if overall.reference else notation_for(value)(value).replace(",", "")
-    return f"{table.call} {'<=' if table.worse > 0 else '>='} {bar}"
+def _level(table: EvaluatedRows, measured: Measured) -> Level:
+    reference = measured.reference.value.item() if measured.reference else None
+    baseline, earlier = (None, reference) if table.since else (reference, None)
+    return Level(int(measured.sizes.rows[0]), *_with_interval(measured.model, TAIL), baseline, earlier)
+
+
+def _rule(table: EvaluatedRows, overall: Measured, level: Level, worse: int) -> str:
+    """Holds a slice to its own earlier level, to the baseline's, or else to that of the whole table."""
+    value = overall.model.value.item() if level.earlier is None else level.earlier
+    bar = notation_for(value)(value).replace(",", "") if level.baseline is None else "baseline"
+    return f"{table.call} {'<=' if worse > 0 else '>='} {bar}"

@@ -1,4 +1,4 @@
-"""How often the search reports a slice in noise, and finds a planted one. Usage: RUNS ROWS."""
+"""How often the search reports a slice in noise, and finds a planted one. Usage: RUNS ROWS [since]."""
 
 import sys
 
@@ -17,6 +17,7 @@ CASES = {
     "auc, baseline": ("auc", {"baseline": {"score": "old_score"}}),
     "mae, clusters": ("mae", {"columns": {"cluster": "user"}}),
 }
+SINCE = ["auc", "missing(column=age)", "mean(column=amount)"]
 
 
 def select(table, where):
@@ -47,6 +48,34 @@ def make_table(case, seed, rows, weak=None):
     return table.with_columns(label=label, score=1 / (1 + np.exp(-new)), old_score=old)
 
 
+def make_feed(seed, rows, weak=None):
+    """A month whose last three days are the later rows. Slices always differ, and their mix shifts.
+
+    In the later `weak` rows, scores carry no signal, a fifth of `age` is missing, and amounts are doubled.
+    """
+    random = np.random.default_rng([seed, 1])
+    day = random.integers(0, 30, rows)
+    later = day >= 27
+    table = make_table("auc", seed, rows).with_columns(
+        at=np.datetime64("2026-09-01") + day,
+        device=np.where(later & (random.random(rows) < 0.2), "p", random.choice(list("pqrs"), rows)),
+    )
+    broken = select(table, weak) & later if weak else np.full(rows, False)
+    unusual = select(table, "region = 'a' or device = 'p'")
+    signal = np.where(broken, 0, 2 - unusual) * (table["label"].to_numpy() - 0.5)
+    is_missing = random.random(rows) < np.where(broken, 0.2, 0.01 + 0.03 * unusual)
+    return table.drop("old_score").with_columns(
+        score=1 / (1 + np.exp(-signal - random.normal(size=rows))),
+        age=np.where(is_missing, np.nan, 40.0),
+        amount=random.lognormal(0, 1, rows) * (1 + unusual) * (1 + broken),
+    )
+
+
+def changes(metric, table):
+    columns = ["x0", "x1", "count", "region", "device"]
+    return weak_slices(table, metric, time="at", since="2026-09-28", columns=columns).slices
+
+
 def search(case, table):
     metric, policy = CASES[case]
     return weak_slices(table, metric, policy=policy).slices
@@ -59,16 +88,31 @@ def cries_wolf(case, seed, rows):
 def finds(case, seed, rows, weak):
     """Whether a reported slice and the planted one share over half of their union."""
     table = make_table(case, seed, rows, weak)
-    planted, reported = select(table, weak), [select(table, each.where) for each in search(case, table)]
+    return overlaps(table, weak, search(case, table))
+
+
+def finds_change_in_noise(metric, seed, rows):
+    return bool(changes(metric, make_feed(seed, rows)))
+
+
+def finds_change(metric, seed, rows, weak):
+    table = make_feed(seed, rows, weak)
+    return overlaps(table, weak, changes(metric, table))
+
+
+def overlaps(table, weak, slices):
+    planted, reported = select(table, weak), [select(table, each.where) for each in slices]
     return any((planted & found).sum() > (planted | found).sum() / 2 for found in reported)
 
 
 if __name__ == "__main__":
-    runs, rows = map(int, sys.argv[1:])
+    runs, rows = map(int, sys.argv[1:3])
     print("| Metric | Reports a slice in noise | Finds one column | Finds a pair |\n|---|---|---|---|")
-    for case in CASES:
-        shares = [np.mean([cries_wolf(case, seed, rows) for seed in range(runs)])]
+    is_since = sys.argv[3:] == ["since"]
+    noise, planted = (finds_change_in_noise, finds_change) if is_since else (cries_wolf, finds)
+    for case in SINCE if is_since else CASES:
+        shares = [np.mean([noise(case, seed, rows) for seed in range(runs)])]
         shares += [
-            np.mean([finds(case, s, rows, weak) for s in range(runs // 5)]) for weak in PLANTED.values()
+            np.mean([planted(case, s, rows, weak) for s in range(runs // 5)]) for weak in PLANTED.values()
         ]
         print(f"| {case} |", " | ".join(f"{share:.1%}" for share in shares), "|", flush=True)
