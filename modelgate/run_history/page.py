@@ -8,7 +8,7 @@ from importlib.resources import files
 from operator import itemgetter
 
 from modelgate.report.charts import Point
-from modelgate.report.html import _section
+from modelgate.report.html import _section, page
 from modelgate.report.html.axis import around, dates
 from modelgate.report.html.checks import _mark
 from modelgate.report.html.markup import Html, join, tag
@@ -51,7 +51,7 @@ def fleet_page(fleet: Fleet) -> str:
         ),
         _section("Notes", "div.notes", truncate(fleet.notes, _note, _SIZES["note"], "note")),
     )
-    return document(fleet.headline, body)
+    return page(fleet.headline, body)
 
 
 def _header(fleet: Fleet) -> Html:
@@ -175,12 +175,3 @@ def _thinned(points: Sequence[Point]) -> list[Point]:
     stretches = (points[start : start + step] for start in range(0, len(points), step))
     extremes = (pick(own, key=itemgetter(1)) for own in stretches for pick in (min, max))
     return sorted({points[0], *extremes, points[-1]})
-
-
-def document(title: str, body: str) -> str:
-    return f"""<!doctype html><html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-{tag("title", title)}<style>body {{ margin: 0 }} body > .modelgate {{ min-height: 100vh }}</style></head>
-<body>{body}</body></html>"""
