@@ -95,7 +95,7 @@ class Gate:
             return f"no run for {spell_age(self.age)}; its last verdict was {last.verdict}"
         waivers = counted(len(self.last.waivers), "waiver") if self.last.waivers else ""
         recent = [change for change in self.changes[-1:] if last.time - change.time <= _RECENT]
-        changed = [f"{text.partition(':')[0]} on {time:%Y-%m-%d}" for time, text in recent]
+        changed = [f"{text.partition(':')[0]} on {time:%d %b}" for time, text in recent]
         return "; ".join(filter(None, ["overdue" * self.is_overdue, run_summary(last), waivers, *changed]))
 
     def to_dict(self) -> dict[str, Any]:
@@ -156,7 +156,7 @@ class Fleet:
 
 
 def run_summary(run: Run) -> str:
-    return run.problem or listed(run.missed, 2)
+    return run.problem or (f"not met: {listed(run.missed, 2)}" if run.missed else "")
 
 
 def spell_age(age: timedelta) -> str:
