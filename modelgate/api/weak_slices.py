@@ -86,7 +86,7 @@ def _start(since: datetime | str, baseline: object, time: str | None) -> datetim
 def _require_searchable(check: Check, since: datetime | None) -> None:
     call = check.rule.call
     if "reference" in call.reads or (call.metric.direction is None and not since):
-        hint = "Or give --since, to find where a mean or a share has changed."
+        hint = "With --since, a mean, a share or missing will do too."
         raise PolicyError(
             f"{call} does not say how well a model does. Choose one such as auc, recall or mae. {hint}"
         )

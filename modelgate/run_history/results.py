@@ -29,7 +29,7 @@ _RUNS_AT_ONCE = 500
 def read_results(folder: str, unread: dict[str, str]) -> pl.DataFrame:
     """By gate, then by time, then in the policy's order. `unread` gets the files that hold no run."""
     runs, parts = read_runs(folder, _parse, unread), [pl.DataFrame(schema=_RUN | _RESULT)]
-    turns = {}
+    turns: dict[str, int] = {}
     while batch := list(islice(runs, _RUNS_AT_ONCE)):
         turns |= {file.name: file.turn for file, _ in batch}
         facts = pl.DataFrame([(*run, file.name) for file, (run, _) in batch], _RUN, orient="row")

@@ -80,7 +80,7 @@ def _search(data: str, table: EvaluatedRows, features: Features, top: int, min_r
         tuple(names),
         {name: why for name, why in left_out.items() if name not in names},
         (limit,) if len(usable) > MOST_PAIRED else (),
-        table.since and Change(table.since.isoformat(), *_with_interval(_contrast(overall), TAIL)),
+        Change(table.since.isoformat(), *_with_interval(_contrast(overall), TAIL)) if table.since else None,
     )
 
 

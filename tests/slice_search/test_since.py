@@ -77,7 +77,7 @@ def test_a_planted_change_is_found_and_a_healthy_feed_seldom_has_one(metric):
     [
         ({"since": "last night"}, PolicyError, "--since must be a time"),
         ({"time": None}, PolicyError, "--time COLUMN"),
-        ({"since": None}, PolicyError, "give --since"),
+        ({"since": None}, PolicyError, "With --since"),
         ({"baseline": "old.csv"}, PolicyError, "not both"),
         ({"since": "2026-10-01"}, InvalidData, "too few rows since 2026-10-01"),
         ({"since": "2026-01-01"}, InvalidData, "too few rows before 2026-01-01"),
