@@ -37,11 +37,17 @@ def goal(policy: Policy, metric: str) -> Check:
     """The metric to choose by, which must give one value that can be better or worse."""
     (call,) = load_calls([metric], policy.task)
     check = check_of(call)
-    faults = list(check_faults(policy, check))
     if call.metric.direction is None or "reference" in call.reads:
-        faults.append(f"{call} does not say which is better. Choose a metric such as auc, f1 or mae.")
-    elif call["class"] == "each" or has_pattern(check.rule):
-        faults.append(f"{call} gives several values. Name one class or column, or choose an average.")
+        _refuse([f"{call} does not say how well a model does. Choose a metric such as auc, f1 or mae."])
+    if call["class"] == "each" or has_pattern(check.rule):
+        _refuse([f"{call} gives several values. Name one class or column, or choose an average."])
+    return check
+
+
+def require_fit(policy: Policy, goal: Check) -> None:
+    _refuse(list(check_faults(policy, goal)))
+
+
+def _refuse(faults: Sequence[str]) -> None:
     if faults:
         raise PolicyError(*(Problem(fault, Location("-m")) for fault in faults))
-    return check

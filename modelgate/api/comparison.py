@@ -9,7 +9,7 @@ from datetime import datetime
 import numpy as np
 
 from modelgate.api.arguments import EngineName, PathLike, as_list, in_utc
-from modelgate.api.choosing import goal, with_checks
+from modelgate.api.choosing import goal, require_fit, with_checks
 from modelgate.api.inputs import given_tables, local_paths
 from modelgate.api.report_files import ReportFiles
 from modelgate.choice import candidates as find
@@ -87,6 +87,7 @@ def compare(
                 entries = find.in_tables(loaded, given, apart)
             if len(entries) < 2:
                 raise PolicyError(f'There is only one candidate, "{entries[0].name}". Give two or more.')
+            require_fit(entries[0].policy, check)
             facts = blank_report(loaded, given, moment)
             facts = replace(facts, data=f"{len(apart)} tables") if apart else facts
             with np.errstate(all="ignore"), within_memory():

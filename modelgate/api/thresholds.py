@@ -9,7 +9,7 @@ from datetime import date, datetime
 import numpy as np
 
 from modelgate.api.arguments import EngineName, as_list, in_utc
-from modelgate.api.choosing import goal, with_checks
+from modelgate.api.choosing import goal, require_fit, with_checks
 from modelgate.api.inputs import given_tables
 from modelgate.choice.threshold import Threshold
 from modelgate.choice.threshold_search import choose
@@ -51,6 +51,7 @@ def threshold(
         if "curves" not in loaded.task.charts:
             raise PolicyError(f"A threshold is chosen for a binary task, and the task here is {loaded.task}.")
         aim = replace(goal(loaded, metric), confidence=loaded.confidence)
+        require_fit(loaded, aim)
         today, own = moment.date(), loaded.checks[len(written.checks) :]
         faults = [(check, _why_unused(check, loaded, today)) for check in (aim, *own)]
         if problems := [Problem(f"{c.rule.text} {why}.", c.location) for c, why in faults if why]:
