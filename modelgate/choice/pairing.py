@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
+from functools import cache
 
 from modelgate.choice.candidates import Entry
 from modelgate.contract.validate import validate
-from modelgate.engine.reducer import Engine
+from modelgate.engine.reducer import Batches, Engine, Plan
+from modelgate.engine.view import View
 from modelgate.errors import BadData, DataError
 from modelgate.gate.measure import Measured, measure
+from modelgate.inference.estimate import Estimate
+from modelgate.metrics.definition import Call
+from modelgate.metrics.means import Measure
 from modelgate.policy.model import Baseline, Check
-from modelgate.readers.source import Source
 from modelgate.table.binding import Binding
 from modelgate.table.plan import TablePlan
 from modelgate.table.planner import make_plan, open_model, plan_for
@@ -39,53 +43,66 @@ class _SharedReading(Reading):
         return [self.model, *self.rivals]
 
 
-class _Branch(Engine):
-    """Starts from what another engine knows. What it adds is freed with it."""
-
-    def __init__(self, trunk: Engine) -> None:
-        self._known = dict(trunk._known)
-
-
 class InColumns:
     """Candidates that share their rows, which are read once."""
 
     def __init__(self, entries: Sequence[Entry], check: Check, now: datetime) -> None:
         first, self._check = entries[0], check
-        _, data, labels = open_model(first.policy, first.given)
-        data = _held(data)
+        _, source, labels = open_model(first.policy, first.given)
+        data = source._replace(read=lambda wanted: _kept(source.read(wanted)))
         plans = [
             plan_for(model_of(policy, data, labels), [replace(check, name=name)], now, data, labels)
             for name, policy, _ in entries
         ]
         self._table = validate(_merged(plans))
-        self._rows = [replace(rows, baseline=None) for rows in self._table.checks.values()]
+        converted = _kept(self._table.batches)
+        self._rows = [
+            replace(rows, model=rows.on(converted).model, baseline=None) for rows in self._table.checks.values()
+        ]
 
     def alone(self, at: int) -> tuple[Table, Measured]:
         return self._table, Engine().run(measure(self._rows[at], self._table.policy.max_missing))
 
     def against(self, best: int) -> Callable[[int], Measured]:
-        """The best one's scores are ordered once, and only one other's at a time."""
-        leader, trunk = _paired(self._rows[best]), Engine()
-        call = self._check.rule.call
-        if call["class"] is None:
-            trunk.run(call.metric.measure(leader.model, call))
+        leader, call = _paired(self._rows[best]), self._check.rule.call
+        # Which classes an average of decisions is over depends on the rival too.
+        if "decision" not in call.reads:
+            call = replace(call, metric=replace(call.metric, measure=_once_for(leader.model, call)))
+        check = against_baseline(replace(self._check, rule=replace(self._check.rule, call=call)))
 
         def pair(at: int) -> Measured:
-            rows, check = _paired(self._rows[at]), against_baseline(self._check)
+            rows = _paired(self._rows[at])
             reading = replace(rows.reading, check=check, baseline=leader.reading.model)
-            plan = measure(replace(rows, reading=reading, baseline=leader.model))
-            return _Branch(trunk).run(plan)
+            return Engine().run(measure(replace(rows, reading=reading, baseline=leader.model)))
 
         return pair
+
+
+def _once_for(leader: View, call: Call) -> Measure:
+    """The metric, but the best candidate's scores are ordered once, however many others it meets."""
+    known: list[Estimate] = []
+
+    def remembering(view: View, _: Call) -> Plan[Estimate]:
+        is_leader = view.inputs is leader.inputs and view.selection == leader.selection
+        if is_leader and known:
+            return known[0]
+        estimate = yield from call.metric.measure(view, call)
+        if influence := estimate.influence:
+            estimate = replace(estimate, influence=replace(influence, gradient=cache(influence.gradient)))
+        if is_leader:
+            known.append(estimate)
+        return estimate
+
+    return remembering
 
 
 def _paired(rows: CheckRows) -> CheckRows:
     return replace(rows, model=replace(rows.model, paired=True))
 
 
-def _held(source: Source) -> Source:
-    """Every pass would read all the candidates' columns again, so they stay in memory if they fit."""
-    return source._replace(read=lambda wanted: source.read(wanted).map(lambda own: own, keep="if it fits"))
+def _kept(batches: Batches) -> Batches:
+    """Every pass would read and convert all the candidates again, so they stay in memory if they fit."""
+    return batches.map(lambda frame: frame, keep="if it fits")
 
 
 def _merged(plans: Sequence[TablePlan]) -> TablePlan:
