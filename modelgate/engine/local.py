@@ -19,8 +19,10 @@ from modelgate.engine.kernels.sorting import repeated_values
 from modelgate.engine.memory import require_frame, require_memory
 from modelgate.engine.reducer import Batches, Keep, Need, Reducer, Step, merge_all
 from modelgate.engine.rows import Batch, gathered
+from modelgate.engine.sums import count_rows
 from modelgate.engine.terms import Array
 from modelgate.engine.threads import in_parallel
+from modelgate.engine.view import Selection
 from modelgate.errors import BadData, DataError
 
 # NumPy is quickest on arrays that stay in the cache; Polars and pandera on far larger ones.
@@ -86,6 +88,8 @@ class LocalBatches:
             self._read, self._source_rows, self._held, self._steps = lambda: frames, start, True, ()
 
     def answer(self, needs: Sequence[Need | Reducer]) -> list[Any]:
+        if self._rows is not None and list(needs) == [count_rows(Selection(self))]:
+            return [np.array([float(self._rows)])]
         # The system counts a buffer as used only once it is filled, so all sorters are checked together.
         require_memory(sum(self._memory(n) for n in needs if isinstance(n, Ordered)), "ordering the scores")
         reducers = [self._reducer(need) for need in needs]
@@ -135,6 +139,10 @@ class LocalBatches:
 
         answers = _finish(reducers, partials())
         return answers, self.map(then) if cache.frames is None else LocalBatches.of(cache.frames)
+
+    def sized(self, rows: int) -> Batches:
+        self._rows = rows
+        return self
 
     def numbered(self, column: str) -> Batches:
         def read() -> Iterator[pl.DataFrame]:

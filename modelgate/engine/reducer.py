@@ -66,6 +66,9 @@ class Batches(Protocol):
     def first_pass(self, reducers: Sequence[Reducer], then: Step, *, keep: Keep) -> tuple[list[Any], Batches]:
         """`answer(reducers)` and `map(then)` from one read, for a table that is about to be reused."""
 
+    def sized(self, rows: int) -> Batches:
+        """The table, now that its number of rows is known. That can spare a pass which only counts them."""
+
     def numbered(self, column: str) -> Batches:
         """The table with a column of row numbers from 1; all 0 where rows have no order."""
 

@@ -122,6 +122,10 @@ class SparkBatches:
         )
         return answers, SparkBatches(table, lambda: counts["rows"], self._cache)
 
+    def sized(self, rows: int) -> Batches:
+        """The rows are persisted, so a pass that only counts them is cheap."""
+        return self
+
     def numbered(self, column: str) -> Batches:
         """Rows have no order here. Errors show no row where its number is 0."""
         return self.map(lambda frame: frame.with_columns(pl.lit(0, pl.Int64).alias(column)))

@@ -117,6 +117,7 @@ class _Builder:
             )
 
         batches = self.found.kept.map(encode, keep="if small") if encoders else self.found.kept
+        batches = batches.sized(self.found.size(self.masks.kept))
         checks = {check: self._rows(reading, batches) for check, reading in readings.items()}
         if (weightless := self.found.counts["weightless"]) and not all(
             r.model.is_grouped for r in readings.values()
