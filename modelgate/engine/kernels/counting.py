@@ -77,4 +77,7 @@ def equal_width_bin(score: Any, bins: int) -> Any:
 
 def bin_between(values: Array, edges: Sequence[float | Array]) -> Array:
     """Each value's bin from 1, or 0 if it is NaN. With few edges, comparing is quicker than searching."""
-    return sum((values > edge for edge in edges), start=(values == values).view(np.uint8))
+    bins: Array = (values == values).view(np.uint8)
+    for edge in edges:
+        bins += (values > edge).view(np.uint8)
+    return bins

@@ -15,6 +15,8 @@ from modelgate.engine.threads import in_parallel
 # 2⁶⁴ over the golden ratio. Multiplying by it spreads close numbers apart, and never makes two equal.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SAMPLE = 4096
+# With up to this many known values, comparing with each is quicker than the hash table.
+_FEW = 10
 _PLACE = "\x1fplace"
 _MISSING = -0x5BD1E9955BD1E995
 
@@ -125,8 +127,8 @@ class Index:
         """Each fingerprint's place among the known ones, or -1."""
         if self._span is not None:
             return self._table.take(wanted - (self._span.start - 1), mode="clip")
-        if not len(self._known):
-            return np.full(len(wanted), -1, dtype=np.int32)
+        if len(self._known) <= _FEW:
+            return self._compared(wanted)
         if (starts := _run_starts(wanted)) is not None:
             return self.find(wanted[starts]).repeat(np.diff(starts, append=len(wanted)))
         slots = self._slots(wanted)
@@ -139,6 +141,12 @@ class Index:
             further = self._is_taken_by_another(found, wanted[rows])
             rows, slots = rows[further], slots[further]
         return places
+
+    def _compared(self, wanted: Array) -> Array:
+        places = np.full(len(wanted), -1, dtype=np.int8)
+        for number, known in enumerate(self._known, start=1):
+            places += (wanted == known).view(np.int8) * np.int8(number)
+        return places.astype(np.int32)
 
     def _slots(self, prints: Array) -> Array:
         mixed: Array = prints.view(np.uint64) * _MIXER
