@@ -2,6 +2,7 @@
 
 import json
 
+from benchmarks import schemas
 from benchmarks.case import FLOOR, OURS, Case, Gate, K, M, Program, Script, Target, floor, peer
 from benchmarks.policies import (
     AUC,
@@ -146,6 +147,11 @@ IN_MEMORY = [
     Case("PSI of 20 columns", "after", [1 * M],
          [Gate(policy=DRIFT, in_memory=True), peer("Evidently", "drift", in_memory=True, slow=True)],
          [Target("faster", 10, ["Evidently"])], others={"drift_from": "before"}),
+    Case("Three estimates without labels", "scores", [1 * M],
+         [Gate(policy={"checks": [f"estimated({name}) >= 0" for name in ("auc", "accuracy", "recall")]},
+               in_memory=True),
+          peer("NannyML", "estimates", in_memory=True, slow=True)],
+         [Target("faster", 20, ["NannyML"])], others={"drift_from": "regions"}),
 ]
 
 LARGE = [
@@ -165,4 +171,10 @@ LARGE = [
 ]
 # fmt: on
 
-GROUPS = {"Whole process": WHOLE_PROCESS, "Start-up": START_UP, "In memory": IN_MEMORY, "Large tables": LARGE}
+GROUPS = {
+    "Whole process": WHOLE_PROCESS,
+    "Schemas": schemas.CASES,
+    "Start-up": START_UP,
+    "In memory": IN_MEMORY,
+    "Large tables": LARGE,
+}
