@@ -23,14 +23,20 @@ from modelgate.gate.losses import exceeds
 from modelgate.gate.measure import Measured, measure_at_once, sizes_of
 from modelgate.inference.estimate import Reason
 from modelgate.inference.interval import FEWEST_UNITS
+from modelgate.inference.units import heavy_share
 from modelgate.metrics.classes import is_binary
+from modelgate.metrics.definition import Call
 from modelgate.metrics.means import groups_of
 from modelgate.policy.model import Check, Policy, WatchPeriod
 from modelgate.table.table import CheckRows
 
 MOST_CELLS = 5_000_000
-# A slice has fallen silent if it should have had this many rows or units: by chance, once in a million.
-SILENCE = 14
+# This is asked anew in each period, so a silence or a loss of rows must be this unlikely to count.
+BY_CHANCE = 1e-6
+# Noise inflates the drift of a small sample, and the interval that allows for it would hide real drift.
+DRIFT_ROWS = 400
+# A quantile's pool is large enough to expect this many rows beyond the quantile.
+TAIL_ROWS = 5
 _SECONDS = {"hour": 3600, "day": 86400, "week": 7 * 86400}
 # 1970 began on a Thursday, and weeks begin on a Monday.
 _FIRST_MONDAY = 4 * 86400
@@ -83,12 +89,13 @@ class Periods(NamedTuple):
     calendar: Calendar
     cells: Measured
     counted: Array
-    # The first period of each cell's pool, and whether that pool has enough units.
+    # The first period of each cell's pool.
     first: Array
-    is_full: Array
     units: Array
     # Whether the values are shares of `units` independent rows.
     is_rate: bool
+    # For drift: the share of each value's variance that comes from the reference, and so never averages out.
+    lasting: Array | None
 
 
 class ByPeriod:
@@ -125,46 +132,44 @@ class ByPeriod:
         )
         numbers, places = np.indices(shape)
         by_period, is_whole = cells.sizes.rows.reshape(shape), (numbers > 0) & (numbers < calendar.count - 1)
-        last, is_full, is_rate, counts = numbers, np.full(shape, True), _is_rate(cells), []
+        last, is_rate, counts = numbers, _is_rate(cells), []
         if not is_rate:
-            counts = [
-                own.reshape(shape) for own in (yield from _unit_counts(replace(view, selection=selection)))
-            ]
-            last, is_full = _pools(counts)
+            counts = yield from _unit_counts(replace(view, selection=selection), by_period)
+            last = _pools(np.stack(counts, axis=1), _pool_size(check.rule.call))
             if ((last != numbers) & (by_period > 0)).any():
                 pooled = selection.table.map(partial(_with_pools, (last * grid.slices + places).ravel()))
-                cells = yield from measured_in(replace(selection, table=pooled, slice=_POOL))
+                selection = replace(selection, table=pooled, slice=_POOL)
+                cells = yield from measured_in(selection)
 
         by_cell = cells.sizes.rows.reshape(shape) * is_whole
         defined = np.all([each.estimate.defined for each in (cells.model, cells.reference) if each], axis=0)
         counted, units = defined.reshape(shape) & (by_cell > 0), _units(cells).reshape(shape)
         first = np.full(shape, calendar.count - 1)
         np.minimum.at(first, (last, places), np.where(by_period > 0, numbers, first))
+        lasting = yield from _reference_share(selection, view.reference, shape)
 
-        dried_up = [_dried_up(by_period * is_whole, own * is_whole) for own in counts]
-        dried_up.append(_dried_up(by_cell * is_full, np.where(counted & is_full, units, 0)))
+        dried_up = [_dried_up(own * is_whole, by_period * is_whole) for own in counts]
+        dried_up.append(_dried_up(np.where(counted, units, 0), by_cell))
+        stopped = _stopped(calendar, by_period, *(own.reshape(shape) for own in times))
         reasons = [
-            Reason(
-                _stopped(calendar, by_period, *(own.reshape(shape) for own in times)),
-                _STOPPED.format(check.watch),
-            ),
+            *(self._lost(check, *(own.reshape(shape) * is_whole for own in missing)) if missing else ()),
+            Reason(stopped, _STOPPED.format(check.watch)),
             Reason(by_cell.sum(axis=0) == 0, f"it has no rows in a whole {check.watch} yet"),
             Reason(np.sum(dried_up, axis=0) > 0, _DRIED_UP),
         ]
-        if missing:
-            # This is asked anew in each period, so chance gets far less room than in a check that runs once.
-            lost, wanted = (own.reshape(shape)[-2] for own in missing)
-            too_many = exceeds(lost, wanted, self._policy.max_missing, math.exp(-SILENCE))
-            reasons.insert(0, Reason(too_many, _LOST.format(check.watch)))
-
-        newest = cells.take(
-            _newest(np.where(counted.any(axis=0), counted, by_cell > 0)) * grid.slices + places[0]
-        )
-        estimate = replace(newest.model.estimate, undefined=(*reasons, *newest.model.estimate.undefined))
-        periods = Periods(calendar, cells, counted, first, is_full, units, is_rate)
+        shown = newest(np.where(counted.any(axis=0), counted, by_cell > 0))
+        latest = cells.take(shown * grid.slices + places[0])
+        estimate = replace(latest.model.estimate, undefined=(*reasons, *latest.model.estimate.undefined))
+        periods = Periods(calendar, cells, counted, first, units, is_rate, lasting)
         return replace(
-            newest, sizes=sizes, model=replace(newest.model, estimate=estimate), periods=(periods,)
+            latest, sizes=sizes, model=replace(latest.model, estimate=estimate), periods=(periods,)
         )
+
+    def _lost(self, check: Check, lost: Array, wanted: Array) -> list[Reason]:
+        """A year's budget of missing rows would hide weeks in which most labels never came."""
+        last = newest(wanted > 0), np.arange(wanted.shape[1])
+        too_many = exceeds(lost[last], wanted[last], self._policy.max_missing, BY_CHANCE)
+        return [Reason(too_many, _LOST.format(check.watch))]
 
     def _grid(self, rows: CheckRows, view: View) -> Plan[_Cells]:
         check, time, selection = rows.reading.check, rows.reading.time, view.selection
@@ -202,9 +207,9 @@ def _query_times(view: View, time: str) -> Plan[_QueryTimes]:
             replace(view, selection=whole, inputs={"query": query, "time": Column(time)}), "query", ["time"]
         )
     )
-    keys, newest = (np.concatenate(part) for part in zip(*groups.map(_newest_in_group), strict=True))
+    keys, latest = (np.concatenate(part) for part in zip(*groups.map(_newest_in_group), strict=True))
     times = np.full(keys.max(initial=0) + 2, np.nan)
-    times[keys] = newest
+    times[keys] = latest
     return _QueryTimes(query.key, times.tobytes())
 
 
@@ -266,59 +271,83 @@ def _units(cells: Measured) -> Array:
     )
 
 
-def _unit_counts(view: View) -> Plan[list[Array]]:
+def _unit_counts(view: View, rows: Array) -> Plan[list[Array]]:
     """By cell, each thing that a pool needs enough of: the rows of either class, clusters, and queries."""
     selection = view.selection
     if is_binary(view) and ("label" in view.inputs or view.focus) and "query" not in view.inputs:
         tally = yield from ask(Counts(selection, (view["label"],), (2,)))
         counts = list(tally.dense(tally.rows).T)
     else:
-        counts = [(yield from ask(count_rows(selection))) / (len(view.classes) if view.exclusive else 1)]
+        counts = [rows / (len(view.classes) if view.exclusive else 1)]
     for group in filter(None, [selection.cluster, view.inputs.get("query")]):
         tally = yield from ask(Counts(selection, (group,), (2**31,)))
         counts.append(np.bincount(tally.index[0], minlength=selection.slice_count))
-    return counts
+    return [own.reshape(rows.shape) for own in counts]
 
 
-def _pools(counts: Sequence[Array]) -> tuple[Array, Array]:
-    """For each cell, the last period of its pool; and whether the pool that ends there is full."""
-    by_period = np.stack(counts, axis=1)
-    is_full, held = np.full(counts[0].shape, True), np.zeros(by_period.shape[1:])
-    for period in range(1, len(by_period) - 1):
-        held += by_period[period]
-        is_full[period] = held.min(axis=0) >= FEWEST_UNITS - 1e-9
-        held[:, is_full[period]] = 0
-    # The newest pool may not be full yet. It ends with the last whole period.
-    ends = np.where(is_full, np.arange(len(by_period))[:, None], len(by_period) - 2)
-    return np.minimum.accumulate(ends[::-1], axis=0)[::-1], is_full
+def _pool_size(call: Call) -> float:
+    if "reference" in call.reads:
+        return DRIFT_ROWS
+    tail = min(call["q"], 1 - call["q"]) if call["q"] else 0
+    return max(FEWEST_UNITS, TAIL_ROWS / tail if tail else 0)
 
 
-def _newest(cells: Array) -> Array:
+def _pools(counts: Array, size: float) -> Array:
+    """For each cell, the last period of its pool. `counts` is by period, kind of unit, and slice."""
+    periods, held = len(counts), np.zeros(counts.shape[1:])
+    is_end = np.full((periods, counts.shape[2]), True)
+    for period in range(1, periods - 1):
+        held += counts[period]
+        is_end[period] = held.min(axis=0) >= size - 1e-9
+        held[:, is_end[period]] = 0
+    # The newest rows, if too few for a pool of their own, join the pool before them.
+    whole, slices = is_end[:-1], np.arange(counts.shape[2])
+    whole[newest(whole), slices] = False
+    whole[newest(counts[:-1].any(axis=1)), slices] = whole[0] = True
+    ends = np.where(is_end, np.arange(periods)[:, None], periods - 1)
+    return np.minimum.accumulate(ends[::-1], axis=0)[::-1]
+
+
+def _reference_share(
+    selection: Selection, reference: View | None, shape: tuple[int, int]
+) -> Plan[Array | None]:
+    if reference is None:
+        return None
+    own, other = yield from both(heavy_share(selection), heavy_share(reference.selection))
+    return np.asarray(other / (other + own.reshape(shape)))
+
+
+def newest(cells: Array) -> Array:
     """Each slice's last period among these cells, or 0."""
     return np.asarray((cells * np.arange(len(cells))[:, None]).max(axis=0))
 
 
-def _stopped(calendar: Calendar, rows: Array, oldest: Array, newest: Array) -> Array:
+def _stopped(calendar: Calendar, rows: Array, oldest: Array, youngest: Array) -> Array:
     """Rows have stopped if the newest is older than the longest earlier gap and one more period."""
     length = _SECONDS.get(calendar.period, 31 * 86400)
 
-    def has_stopped(oldest: Array, newest: Array) -> Array:
-        before = np.maximum.accumulate(newest, axis=0)
+    def has_stopped(oldest: Array, youngest: Array) -> Array:
+        before = np.maximum.accumulate(youngest, axis=0)
         gaps = oldest[1:] - before[:-1]
         longest = np.where(np.isfinite(gaps), gaps, 0).max(axis=0)
         return np.asarray(np.isfinite(before[-1]) & (calendar.due - before[-1] > longest + length))
 
     # A small slice has long gaps by chance, so it must also have missed rows while the others got theirs.
-    total, last = rows.sum(axis=1).cumsum(), _newest(rows > 0)
-    since_first = total[last] - np.append(0, total)[(rows > 0).argmax(axis=0)]
-    expected = rows.sum(axis=0) / since_first * (total[-1] - total[last])
-    stopped = has_stopped(oldest, newest) & (expected > SILENCE)
-    stopped |= has_stopped(oldest.min(axis=1, keepdims=True), newest.max(axis=1, keepdims=True))
-    return np.asarray(stopped)
+    others_went_on = _dried_up(rows, rows.sum(axis=1, keepdims=True) * (rows.cumsum(axis=0) > 0))
+    whole = has_stopped(oldest.min(axis=1, keepdims=True), youngest.max(axis=1, keepdims=True))
+    return np.asarray(whole | (has_stopped(oldest, youngest) & others_went_on))
 
 
-def _dried_up(rows: Array, units: Array) -> Array:
-    """Rows may go on while the metric has nothing to count, as precision has if nothing is flagged."""
-    total = rows.cumsum(axis=0)
-    until = np.take_along_axis(total, _newest(units > 0)[None], axis=0)[0]
-    return np.asarray(units.sum(axis=0) / until * (total[-1] - until) > SILENCE)
+def _dried_up(units: Array, rows: Array) -> Array:
+    """Whether the newest rows hold none of the units, for longer than ever before and beyond chance."""
+    has_units, last = units > 0, newest(units > 0)
+    spells = ((rows > 0) & ~has_units).cumsum(axis=0)
+    spells -= np.maximum.accumulate(spells * has_units, axis=0)
+    is_earlier = (np.arange(len(rows))[:, None] <= last) & (has_units.cumsum(axis=0) > 0)
+    until, count = rows.cumsum(axis=0)[last, np.arange(len(last))], units.sum(axis=0)
+
+    def log_likelihood(trials: Array) -> Any:
+        return sum(np.where(part > 0, part * np.log(part / trials), 0) for part in (count, trials - count))
+
+    is_unlikely = log_likelihood(rows.sum(axis=0)) - log_likelihood(until) < math.log(BY_CHANCE)
+    return np.asarray(is_unlikely & (spells[-1] > (spells * is_earlier).max(axis=0)))

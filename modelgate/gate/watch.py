@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,12 +11,13 @@ import numpy as np
 from modelgate.engine.terms import Array
 from modelgate.gate.judge import Bar, judge
 from modelgate.gate.measure import Measured
-from modelgate.gate.periods import Periods
+from modelgate.gate.periods import Periods, newest
 from modelgate.gate.results import Results
 from modelgate.inference import detector
+from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.interval import Interval
 from modelgate.policy.model import Check, Rule
-from modelgate.policy.rules import limits
+from modelgate.policy.rules import limits, reads_reference
 
 PERIODS_A_YEAR = {"hour": 8760, "day": 365, "week": 53, "month": 12}
 
@@ -37,69 +38,53 @@ class AlarmBudget(NamedTuple):
 
 
 def judge_watch(check: Check, measured: Measured, budget: AlarmBudget) -> Results:
-    assert check.watch
     results = judge(check, measured)
     if not measured.periods:
         return results
-    rule, value = check.rule, measured.model.value
-    fixed = _cautious(rule, measured.reference, budget) if rule.reference == "reference" else None
+    rule, value, fixed = check.rule, measured.model.value, None
+    # Half of the chance is kept for a reference table that was lucky.
+    chance = budget.chance / (2 if reads_reference(rule) else 1)
+    if rule.reference == "reference":
+        fixed = _cautious(rule, measured.reference, chance)
     bar = Bar.of(rule, fixed or measured.reference)
     results.record(bar=bar.level, margin=bar.margin(value, value))
     if fixed:
-        results.mark(
-            results.are("pass", "fail") & bar.holds_all(*limits(rule)),
-            "undefined",
-            "the reference is too small to give a bar",
-        )
+        no_bar = results.are("pass", "fail") & bar.holds_all(*limits(rule))
+        results.mark(no_bar, "undefined", "the reference is too small to give a bar")
+
+    parts = []
+    for periods, own in zip(
+        measured.periods, np.split(np.arange(len(value)), len(measured.periods)), strict=True
+    ):
+        reference = fixed.take(np.tile(own, periods.calendar.count)) if fixed else periods.cells.reference
+        parts.append(_follow(check, Bar.of(rule, reference), periods, chance))
+    onset, is_unsure = np.concatenate(parts, axis=1)
+
     live, misses = results.are("pass", "fail"), ~bar.holds_all(value, value)
     results.mark(live, "pass")
-    results.mark(live & misses, "pass", f"the last {check.watch} misses the bar, but chance may explain that")
-
-    start = 0
-    for periods in measured.periods:
-        own = np.arange(start, start := start + periods.counted.shape[1])
-        cells_bar = Bar.of(
-            rule, fixed.take(np.tile(own, periods.calendar.count)) if fixed else periods.cells.reference
-        )
-        chosen = np.isin(np.arange(len(value)), own) & live
-        counted = periods.counted & (periods.is_full | ~_is_doubted(periods))
-        too_few = ~_spread(counted.sum(axis=0) > 0, own, len(value))
-        results.mark(chosen & misses & too_few, "inconclusive", "it misses the bar, on too few rows to tell")
-        for evidence in _evidence(rule, cells_bar, periods, counted):
-            alarms = detector.detect(evidence, counted, PERIODS_A_YEAR[check.watch] / budget.chance)
-            failing = chosen & _spread(alarms.raised[-1], own, len(value))
-            since = _spread(periods.first[alarms.onset, np.arange(len(own))], own, len(value))
-            for number in np.unique(since[failing]):
-                results.mark(
-                    failing & (since == number),
-                    "fail",
-                    f"has missed the bar since {periods.calendar.name(number)}",
-                )
+    results.mark(live & misses, "pass", "the newest value misses the bar, but chance may explain that")
+    unsure = "the newest value misses the bar, but its rows are too few or too alike to tell"
+    results.mark(live & misses & (is_unsure > 0), "inconclusive", unsure)
+    for number in np.unique(onset[live & (onset > 0)]):
+        since = measured.periods[0].calendar.name(number)
+        results.mark(live & (onset == number), "fail", f"has missed the bar since {since}")
     return results
 
 
-def _spread(values: Array, places: Array, size: int) -> Array:
-    spread = np.zeros(size, values.dtype)
-    spread[places] = values
-    return spread
-
-
-def _cautious(rule: Rule, reference: Interval | None, budget: AlarmBudget) -> Interval:
+def _cautious(rule: Rule, reference: Interval | None, tail: float) -> Interval:
     """The reference at its own bound. A lucky reference would otherwise raise an alarm in the end."""
     assert reference
-    low, high = reference.at(budget.chance / 2)
+    low, high = reference.at(tail)
     return Interval(replace(reference.estimate, value=low if rule.operator in (">", ">=") else high))
 
 
-def _is_doubted(periods: Periods) -> Array:
-    doubts = [doubt.slices for doubt in periods.cells.decisive.estimate.doubts]
-    return np.reshape(np.any([np.zeros(periods.counted.size), *doubts], axis=0), periods.counted.shape)
-
-
-def _evidence(rule: Rule, bar: Bar, periods: Periods, counted: Array) -> Iterator[Array]:
-    """For each side of the bar."""
-    cells, shape = periods.cells, counted.shape
-    lowest, highest = (0.0, 1.0) if periods.is_rate else limits(rule)
+def _follow(check: Check, bar: Bar, periods: Periods, chance: float) -> Array:
+    """By slice: the period in which a standing alarm began, or 0; and whether the newest value is no evidence."""
+    assert check.watch
+    cells, shape = periods.cells, periods.counted.shape
+    slices, onset = np.arange(shape[1]), np.zeros(shape[1], dtype=int)
+    lowest, highest = (0.0, 1.0) if periods.is_rate else limits(check.rule)
+    counted = periods.counted & (_knows_usual_variance(periods) | ~_is_doubted(periods))
     for sign, level, best in ((1, bar.low, highest), (-1, bar.high, lowest)):
         if level is None:
             continue
@@ -109,28 +94,49 @@ def _evidence(rule: Rule, bar: Bar, periods: Periods, counted: Array) -> Iterato
         if periods.is_rate:
             evidence = detector.rate_evidence((shortfall + room) * periods.units, periods.units, room)
         else:
-            evidence = detector.normal_evidence(_deviates(periods, counted, shortfall, sign))
+            evidence = detector.normal_evidence(_deviates(periods, shortfall, sign, chance))
         if not cells.reference:
             # If the bar allows nothing, each period speaks for itself.
-            evidence = np.where(
-                (room <= 0)[..., None], np.where(shortfall > 0, np.inf, -np.inf)[..., None], evidence
-            )
-        yield evidence
+            evidence[room <= 0] = np.where(shortfall > 0, np.inf, -np.inf)[room <= 0, None]
+        alarms = detector.detect(evidence, counted, PERIODS_A_YEAR[check.watch] / chance)
+        onset = np.maximum(onset, alarms.raised[-1] * periods.first[alarms.onset, slices])
+    return np.array([onset, ~counted[newest(periods.counted), slices]])
 
 
-def _deviates(periods: Periods, counted: Array, shortfall: Array, sign: int) -> Array:
-    decisive, shape, side = periods.cells.decisive, counted.shape, int(sign > 0)
+def _is_doubted(periods: Periods) -> Array:
+    """The cells whose interval cannot prove a failure."""
+    doubted = np.zeros(periods.counted.size, dtype=bool)
+    for doubt in periods.cells.decisive.estimate.doubts:
+        doubted |= doubt.slices & (not doubt.may_fail)
+    return doubted.reshape(periods.counted.shape)
+
+
+def _knows_usual_variance(periods: Periods) -> Array:
+    """It is learnt from earlier cells whose rows were not all alike."""
+    decisive = periods.cells.decisive
+    has_variance = decisive.variance is not None and decisive.estimate.influence is not None
+    taught = (periods.counted & ~_is_doubted(periods)).cumsum(axis=0)
+    return np.asarray(has_variance & (taught > 0) & (periods.counted.cumsum(axis=0) > detector.WARM_UP))
+
+
+def _deviates(periods: Periods, shortfall: Array, sign: int, chance: float) -> Array:
+    """Each cell's shortfall in standard errors."""
+    decisive, shape, side = periods.cells.decisive, shortfall.shape, int(sign > 0)
 
     def shortfall_at(tail: float) -> Any:
         return shortfall - abs(decisive.at(tail)[side] - decisive.value).reshape(shape)
 
-    by_interval = detector.deviate_from_interval(shortfall_at)
-    influence = decisive.estimate.influence
+    by_interval, influence = detector.deviate_from_interval(shortfall_at), decisive.estimate.influence
     if decisive.variance is None or influence is None:
-        return by_interval
-    full = counted & periods.is_full
-    unbiased = shortfall - np.broadcast_to(influence.bias[side], counted.size).reshape(shape)
-    by_variance = detector.deviate_from_variance(
-        unbiased, decisive.variance.reshape(shape), periods.units, full
-    )
-    return np.where(full & (full.cumsum(axis=0) > detector.WARM_UP), by_variance, by_interval)
+        if periods.lasting is None:
+            return by_interval
+        # The reference's luck is the same in every period. The interval already has some room for noise.
+        middle = shortfall_at(0.5)
+        has_room = np.nan_to_num((shortfall - middle) / (middle - shortfall_at(detector.ONE_ERROR)), posinf=0)
+        luck = np.sqrt(periods.lasting) * normal_quantile(chance)
+        return np.asarray(by_interval - np.maximum(luck - has_room, 0))
+    unbiased = shortfall - np.broadcast_to(influence.bias[side], shortfall.size).reshape(shape)
+    variance = decisive.variance.reshape(shape)
+    by_variance = detector.deviate_from_variance(unbiased, variance, periods.units, periods.counted)
+    is_plain = (by_interval > np.maximum(by_variance, detector.PLAIN_MISS)) & ~_is_doubted(periods)
+    return np.where(_knows_usual_variance(periods) & ~is_plain, by_variance, by_interval)

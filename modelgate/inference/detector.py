@@ -21,9 +21,16 @@ SHIFTS = np.array([0.25, 0.5, 1.0, 2.0, 4.0])
 CAP = 10
 # The usual variance is trusted once so many periods have taught it.
 WARM_UP = 7
+# It is at most this many times that of the recent periods, so that an old outlier does not blind the watch.
+_RECENT, _MOST_USUAL = 14, 4
 # Where an interval's end is looked at, in standard errors. Beyond the last, one period is an alarm anyway.
 _DEVIATES = (0.0, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0)
-_FAR = 50.0
+# A period without a single error shows no spread. It must not seem good enough to wipe out all evidence.
+_BEST = -3.0
+# An interval that misses the bar at this many standard errors needs no help from the usual variance.
+PLAIN_MISS = 3.0
+# The tail of an interval that is one standard error wide.
+ONE_ERROR = NormalDist().cdf(-1)
 
 
 class Alarms(NamedTuple):
@@ -43,7 +50,7 @@ def rate_evidence(bad: Array, trials: Array, allowed: Array) -> Array:
 
 def normal_evidence(deviate: Array) -> Array:
     """The logarithms of e-values, for shortfalls from the bar in standard errors."""
-    return np.asarray(SHIFTS * np.clip(deviate, -_FAR, _FAR)[..., None] - SHIFTS**2 / 2)
+    return np.asarray(SHIFTS * deviate[..., None] - SHIFTS**2 / 2)
 
 
 def deviate_from_variance(shortfall: Array, variance: Array, units: Array, counted: Array) -> Array:
@@ -53,8 +60,18 @@ def deviate_from_variance(shortfall: Array, variance: Array, units: Array, count
     """
     freedom = np.maximum(units - 1, 1)
     own = np.sign(shortfall) * np.sqrt(freedom * np.log1p(shortfall**2 / (freedom * variance)))
-    usual = np.where(counted, units * variance, 0).cumsum(axis=0) / counted.cumsum(axis=0) / units
-    return np.asarray(np.nan_to_num(np.minimum(own, shortfall / np.sqrt(usual))))
+    spread, taught = np.where(counted, units * variance, 0), counted.cumsum(axis=0)
+    usual = np.minimum(spread.cumsum(axis=0) / taught, _MOST_USUAL * _recent_mean(spread, counted))
+    return np.asarray(np.nan_to_num(np.minimum(np.maximum(own, _BEST), shortfall / np.sqrt(usual / units))))
+
+
+def _recent_mean(values: Array, counted: Array) -> Array:
+    """At each counted period, the mean of the last few that count."""
+    order = np.argsort(~counted, axis=0, kind="stable")
+    padded = np.pad(np.take_along_axis(values, order, axis=0), ((_RECENT - 1, 0), (0, 0)))
+    sums = sum(padded[lag : lag + len(values)] for lag in range(_RECENT))
+    taught = counted.cumsum(axis=0)
+    return np.asarray(np.take_along_axis(np.asarray(sums), taught - 1, axis=0) / np.minimum(taught, _RECENT))
 
 
 def deviate_from_interval(shortfall_at: Callable[[float], Array]) -> Array:
@@ -63,13 +80,13 @@ def deviate_from_interval(shortfall_at: Callable[[float], Array]) -> Array:
     `shortfall_at` gives how far the interval with some tail lies on the wrong side.
     """
     shortfalls = [shortfall_at(NormalDist().cdf(-deviate)) for deviate in _DEVIATES]
-    deviate: Any = np.where(shortfalls[-1] > 0, _DEVIATES[-1], -_FAR)
+    deviate: Any = np.where(shortfalls[-1] > 0, _DEVIATES[-1], _BEST)
     for at in reversed(range(len(_DEVIATES) - 1)):
         near, far = shortfalls[at : at + 2]
         between = _DEVIATES[at] + (_DEVIATES[at + 1] - _DEVIATES[at]) * near / (near - far)
         # The first stretch is extended below 0, for a value that meets the bar.
         deviate = np.where((far <= 0) & (near > far) & ((near > 0) | (at == 0)), between, deviate)
-    return np.asarray(np.nan_to_num(deviate))
+    return np.asarray(np.fmax(deviate, _BEST))
 
 
 def detect(evidence: Array, counted: Array, needed: float) -> Alarms:
