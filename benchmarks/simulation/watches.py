@@ -80,7 +80,9 @@ class Simulation:
         with mock.patch.object(detector, "detect", wraps=detector.detect) as spy:
             report = run(policy, given, START + timedelta(nights)).report
         assert not report.data_errors, report.data_errors
-        return detector.detect(*spy.call_args.args).raised[1:-1], report.outcomes[0].table
+        (outcome,) = report.outcomes
+        order = outcome.slices["sample"].cast(pl.Int64).arg_sort()
+        return detector.detect(*spy.call_args.args).raised[1:-1, order], outcome.table[order]
 
     def rivals(self, tables, nights):
         """By night and slice, the alarms of a 95% interval that allows for the slices, and of three sigma."""
