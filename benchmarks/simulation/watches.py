@@ -82,7 +82,8 @@ class Simulation:
         assert not report.data_errors, report.data_errors
         (outcome,) = report.outcomes
         order = outcome.slices["sample"].cast(pl.Int64).arg_sort()
-        return detector.detect(*spy.call_args.args).raised[1:-1, order], outcome.table[order]
+        raised = np.any([detector.detect(*call.args).raised for call in spy.call_args_list], axis=0)
+        return raised[1:-1, order], outcome.table[order]
 
     def rivals(self, tables, nights):
         """By night and slice, the alarms of a 95% interval that allows for the slices, and of three sigma."""
@@ -114,14 +115,15 @@ class Simulation:
             alarmed.append([self.by_year(year.any(axis=0)) for year in np.split(raised, length)])
         return np.concatenate(alarmed, axis=1).mean(axis=1)
 
-    def undefined(self, years):
-        """The share of healthy years that are undefined on a night from the eighth on, replayed one by one."""
+    def replay(self, years):
+        """Runs the gate on each night from the eighth. The shares of healthy years that ever get each status."""
         data, reference = self.tables(years, np.ones(YEAR))
-        seen = np.zeros(years, bool)
+        seen = dict.fromkeys(("fail", "undefined", "inconclusive"), False)
         for night in range(8, YEAR + 1):
             _, results = self.watch((data.filter(pl.col("night") < night), reference), years, night)
-            seen |= self.by_year((results["status"] == "undefined").to_numpy())
-        return seen.mean()
+            for status in seen:
+                seen[status] |= self.by_year((results["status"] == status).to_numpy())
+        return {status: np.mean(own) for status, own in seen.items()}
 
     def delays(self, years):
         harms = np.repeat([1, self.feed.harm, 1 / self.feed.harm], [BEFORE, HARMED, MENDED])
@@ -158,11 +160,9 @@ def main():
     parser.add_argument("text", nargs="?", default="", help="run only the feeds whose name holds this")
     parser.add_argument("--years", type=int, default=400)
     parser.add_argument("--only", choices=["tuning", "held-out"])
-    parser.add_argument(
-        "--undefined", action="store_true", help="replay every night, and count undefined years"
-    )
+    parser.add_argument("--replay", action="store_true", help="run the gate anew on every night")
     options = parser.parse_args()
-    if not options.undefined:
+    if not options.replay:
         print("| Feed | Rows a night | Year 1 | Year 2 | Delay | Clears | Interval | Three sigma |")
         print("|---|" + "--:|" * 7)
     for feed in FEEDS:
@@ -170,8 +170,9 @@ def main():
             continue
         simulation, name = Simulation(feed), feed.name + " †" * feed.held_out
         years = options.years if feed.slices == 1 else options.years // 4
-        if options.undefined:
-            print(f"{name}: {simulation.undefined(years):.1%} of {years} years", flush=True)
+        if options.replay:
+            shares = ", ".join(f"{share:.1%} {status}" for status, share in simulation.replay(years).items())
+            print(f"{name}, {years} years: {shares}", flush=True)
             continue
         few = max(years // 10, 10)
         delays = ["–" if np.isinf(nights) else f"{nights:.0f}" for nights in simulation.delays(few)]

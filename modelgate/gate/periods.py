@@ -37,13 +37,15 @@ BY_CHANCE = 1e-6
 DRIFT_ROWS = 400
 # A quantile's pool is large enough to expect this many rows beyond the quantile.
 TAIL_ROWS = 5
+# Small pools hide a small miss. Larger ones are watched too, with so many times the units and so many rows.
+LARGE_POOL, LARGE_POOL_ROWS = 5, 400
 _SECONDS = {"hour": 3600, "day": 86400, "week": 7 * 86400}
 # 1970 began on a Thursday, and weeks begin on a Monday.
 _FIRST_MONDAY = 4 * 86400
 _STOPPED = "its rows have stopped: the newest is older than the longest earlier gap plus one {}"
 _DRIED_UP = "its rows go on, but no longer hold what the metric counts, such as positives"
 _LOST = "more of the last {}'s rows are missing than max_missing allows"
-_CELL, _TIME, _POOL = "\x1fcell", "\x1ftime of cell", "\x1fpool"
+_CELL, _TIME, _POOL, _POOLED = "\x1fcell", "\x1ftime of cell", "\x1fpool", "\x1fis pooled"
 
 
 @dataclass(frozen=True)
@@ -83,11 +85,11 @@ class Calendar:
         return start.strftime("%Y-%m-%dT%H:%MZ" if self.period == "hour" else "%Y-%m-%d")
 
 
-class Periods(NamedTuple):
-    """One check's cells. Each array is by period and slice, and a pool is in the cell of its last period."""
+class Pools(NamedTuple):
+    """A check's values. Each array is by period and slice, and a pool is in the cell of its last period."""
 
-    calendar: Calendar
     cells: Measured
+    # The cells of whole periods that have a value.
     counted: Array
     # The first period of each cell's pool.
     first: Array
@@ -96,6 +98,13 @@ class Periods(NamedTuple):
     is_rate: bool
     # For drift: the share of each value's variance that comes from the reference, and so never averages out.
     lasting: Array | None
+
+
+class Periods(NamedTuple):
+    calendar: Calendar
+    pools: Pools
+    # Only for the slices in which they differ from `pools`.
+    large_pools: Pools | None
 
 
 class ByPeriod:
@@ -115,41 +124,22 @@ class ByPeriod:
         def recut(selection: Selection) -> Selection:
             return replace(selection, table=self._tables[grid], slice=_CELL, slice_count=math.prod(shape))
 
-        def measured_in(selection: Selection) -> Plan[Measured]:
-            own = replace(view, selection=selection)
-            cells = yield from measure_at_once(
-                rows, own, baseline and replace(baseline, selection=selection, rival=own)
-            )
-            return cells.compared(check.rule)
-
         selection = recut(view.selection)
         needs: list[Need] = [
             Extremes(selection, Column(_TIME)),
             *(count_rows(recut(each)) for each in rows.missing or ()),
         ]
-        (cells, sizes), (times, *missing) = yield from both(
-            both(measured_in(selection), sizes_of(check, view)), together(map(ask, needs))
+        ((pools, large_pools, counts), sizes), (times, *missing) = yield from both(
+            both(
+                _Pooling(rows, replace(view, selection=selection), baseline, shape).all(),
+                sizes_of(check, view),
+            ),
+            together(map(ask, needs)),
         )
-        numbers, places = np.indices(shape)
-        by_period, is_whole = cells.sizes.rows.reshape(shape), (numbers > 0) & (numbers < calendar.count - 1)
-        last, is_rate, counts = numbers, _is_rate(cells), []
-        if not is_rate:
-            counts = yield from _unit_counts(replace(view, selection=selection), by_period)
-            last = _pools(np.stack(counts, axis=1), _pool_size(check.rule.call))
-            if ((last != numbers) & (by_period > 0)).any():
-                pooled = selection.table.map(partial(_with_pools, (last * grid.slices + places).ravel()))
-                selection = replace(selection, table=pooled, slice=_POOL)
-                cells = yield from measured_in(selection)
-
-        by_cell = cells.sizes.rows.reshape(shape) * is_whole
-        defined = np.all([each.estimate.defined for each in (cells.model, cells.reference) if each], axis=0)
-        counted, units = defined.reshape(shape) & (by_cell > 0), _units(cells).reshape(shape)
-        first = np.full(shape, calendar.count - 1)
-        np.minimum.at(first, (last, places), np.where(by_period > 0, numbers, first))
-        lasting = yield from _reference_share(selection, view.reference, shape)
-
-        dried_up = [_dried_up(own * is_whole, by_period * is_whole) for own in counts]
-        dried_up.append(_dried_up(np.where(counted, units, 0), by_cell))
+        by_period, is_whole = counts[0], _is_whole(shape)
+        by_cell = pools.cells.sizes.rows.reshape(shape) * is_whole
+        dried_up = [_dried_up(own * is_whole, by_period * is_whole) for own in counts[1:]]
+        dried_up.append(_dried_up(np.where(pools.counted, pools.units, 0), by_cell))
         stopped = _stopped(calendar, by_period, *(own.reshape(shape) for own in times))
         reasons = [
             *(self._lost(check, *(own.reshape(shape) * is_whole for own in missing)) if missing else ()),
@@ -157,13 +147,11 @@ class ByPeriod:
             Reason(by_cell.sum(axis=0) == 0, f"it has no rows in a whole {check.watch} yet"),
             Reason(np.sum(dried_up, axis=0) > 0, _DRIED_UP),
         ]
-        shown = newest(np.where(counted.any(axis=0), counted, by_cell > 0))
-        latest = cells.take(shown * grid.slices + places[0])
+        shown = newest(np.where(pools.counted.any(axis=0), pools.counted, by_cell > 0))
+        latest = pools.cells.take(shown * grid.slices + np.arange(grid.slices))
         estimate = replace(latest.model.estimate, undefined=(*reasons, *latest.model.estimate.undefined))
-        periods = Periods(calendar, cells, counted, first, units, is_rate, lasting)
-        return replace(
-            latest, sizes=sizes, model=replace(latest.model, estimate=estimate), periods=(periods,)
-        )
+        periods = (Periods(calendar, pools, large_pools),)
+        return replace(latest, sizes=sizes, model=replace(latest.model, estimate=estimate), periods=periods)
 
     def _lost(self, check: Check, lost: Array, wanted: Array) -> list[Reason]:
         """A year's budget of missing rows would hide weeks in which most labels never came."""
@@ -238,8 +226,57 @@ class _Cells:
         return frame.with_columns(pl.Series(_CELL, cells), pl.Series(_TIME, times))
 
 
-def _with_pools(pools: Array, frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(pl.Series(_POOL, pools.take(frame[_CELL].to_numpy())))
+class _Pooling(NamedTuple):
+    rows: CheckRows
+    # Its slices are the cells.
+    view: View
+    baseline: View | None
+    shape: tuple[int, int]
+
+    def all(self) -> Plan[tuple[Pools, Pools | None, list[Array]]]:
+        """The pools; the large ones; and each cell's rows, and then its units of each kind."""
+        selection, periods = self.view.selection, np.indices(self.shape)[0]
+        rows, units = yield from both(ask(count_rows(selection)), _unit_counts(self.view))
+        rows, *units = (own.reshape(self.shape) for own in (rows, *units))
+        size = _pool_size(self.rows.reading.check.rule.call)
+        last = _pools([own / size for own in units])
+        pools = yield from self._measure(last, rows)
+        if pools.is_rate:
+            # A rate's evidence is exact however few the rows are.
+            return (yield from self._measure(periods, rows)), None, [rows]
+        larger = _pools([rows / LARGE_POOL_ROWS, *(own / (size * LARGE_POOL) for own in units)])
+        differs = ((larger != last) & (rows > 0)).any(axis=0)
+        large_pools = (yield from self._measure(larger, rows * differs)) if differs.any() else None
+        return pools, large_pools, [rows, *units]
+
+    def _measure(self, last: Array, rows: Array) -> Plan[Pools]:
+        """`last` has the last period of each cell's pool. Only the cells that have `rows` need to be read."""
+        selection, shape = self.view.selection, self.shape
+        periods, slices = np.indices(shape)
+        if ((last != periods) & (rows > 0)).any():
+            step = partial(_with_pools, (last * shape[1] + slices).ravel(), rows.ravel() > 0, selection.keep)
+            selection = replace(selection, table=selection.table.map(step), slice=_POOL, keep=_POOLED)
+        view = replace(self.view, selection=selection)
+        baseline = self.baseline and replace(self.baseline, selection=selection, rival=view)
+        cells, lasting = yield from both(
+            measure_at_once(self.rows, view, baseline), _reference_share(view, shape)
+        )
+        cells = cells.compared(self.rows.reading.check.rule)
+        defined = np.all([each.estimate.defined for each in (cells.model, cells.reference) if each], axis=0)
+        counted = (defined & (cells.sizes.rows > 0)).reshape(shape) & _is_whole(shape)
+        first = np.full(shape, shape[0] - 1)
+        np.minimum.at(first, (last, slices), np.where(rows > 0, periods, first))
+        return Pools(cells, counted, first, _units(cells).reshape(shape), _is_rate(cells), lasting)
+
+
+def _is_whole(shape: tuple[int, int]) -> Array:
+    return np.pad(np.full((shape[0] - 2, 1), True), ((1, 1), (0, 0)))
+
+
+def _with_pools(pools: Array, is_read: Array, keep: str | None, frame: pl.DataFrame) -> pl.DataFrame:
+    cells = frame[_CELL].to_numpy()
+    kept = pl.Series(_POOLED, is_read.take(cells))
+    return frame.with_columns(pl.Series(_POOL, pools.take(cells)), kept & frame[keep] if keep else kept)
 
 
 def _is_rate(cells: Measured) -> bool:
@@ -271,18 +308,18 @@ def _units(cells: Measured) -> Array:
     )
 
 
-def _unit_counts(view: View, rows: Array) -> Plan[list[Array]]:
+def _unit_counts(view: View) -> Plan[list[Array]]:
     """By cell, each thing that a pool needs enough of: the rows of either class, clusters, and queries."""
     selection = view.selection
     if is_binary(view) and ("label" in view.inputs or view.focus) and "query" not in view.inputs:
         tally = yield from ask(Counts(selection, (view["label"],), (2,)))
         counts = list(tally.dense(tally.rows).T)
     else:
-        counts = [rows / (len(view.classes) if view.exclusive else 1)]
+        counts = [(yield from ask(count_rows(selection))) / (len(view.classes) if view.exclusive else 1)]
     for group in filter(None, [selection.cluster, view.inputs.get("query")]):
         tally = yield from ask(Counts(selection, (group,), (2**31,)))
         counts.append(np.bincount(tally.index[0], minlength=selection.slice_count))
-    return [own.reshape(rows.shape) for own in counts]
+    return counts
 
 
 def _pool_size(call: Call) -> float:
@@ -292,13 +329,14 @@ def _pool_size(call: Call) -> float:
     return max(FEWEST_UNITS, TAIL_ROWS / tail if tail else 0)
 
 
-def _pools(counts: Array, size: float) -> Array:
-    """For each cell, the last period of its pool. `counts` is by period, kind of unit, and slice."""
+def _pools(shares: Sequence[Array]) -> Array:
+    """For each cell, the last period of its pool. `shares` has its part of each thing that a pool needs."""
+    counts = np.stack(shares, axis=1)
     periods, held = len(counts), np.zeros(counts.shape[1:])
-    is_end = np.full((periods, counts.shape[2]), True)
+    is_end = np.full(shares[0].shape, True)
     for period in range(1, periods - 1):
         held += counts[period]
-        is_end[period] = held.min(axis=0) >= size - 1e-9
+        is_end[period] = held.min(axis=0) >= 1 - 1e-9
         held[:, is_end[period]] = 0
     # The newest rows, if too few for a pool of their own, join the pool before them.
     whole, slices = is_end[:-1], np.arange(counts.shape[2])
@@ -308,12 +346,10 @@ def _pools(counts: Array, size: float) -> Array:
     return np.minimum.accumulate(ends[::-1], axis=0)[::-1]
 
 
-def _reference_share(
-    selection: Selection, reference: View | None, shape: tuple[int, int]
-) -> Plan[Array | None]:
-    if reference is None:
+def _reference_share(view: View, shape: tuple[int, int]) -> Plan[Array | None]:
+    if view.reference is None:
         return None
-    own, other = yield from both(heavy_share(selection), heavy_share(reference.selection))
+    own, other = yield from both(heavy_share(view.selection), heavy_share(view.reference.selection))
     return np.asarray(other / (other + own.reshape(shape)))
 
 

@@ -11,9 +11,10 @@ import numpy as np
 from modelgate.engine.terms import Array
 from modelgate.gate.judge import Bar, judge
 from modelgate.gate.measure import Measured
-from modelgate.gate.periods import Periods, newest
+from modelgate.gate.periods import Periods, Pools, newest
 from modelgate.gate.results import Results
 from modelgate.inference import detector
+from modelgate.inference.detector import Alarms
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.interval import Interval
 from modelgate.policy.model import Check, Rule
@@ -52,12 +53,11 @@ def judge_watch(check: Check, measured: Measured, budget: AlarmBudget) -> Result
         no_bar = results.are("pass", "fail") & bar.holds_all(*limits(rule))
         results.mark(no_bar, "undefined", "the reference is too small to give a bar")
 
-    parts = []
-    for periods, own in zip(
-        measured.periods, np.split(np.arange(len(value)), len(measured.periods)), strict=True
-    ):
-        reference = fixed.take(np.tile(own, periods.calendar.count)) if fixed else periods.cells.reference
-        parts.append(_follow(check, Bar.of(rule, reference), periods, chance))
+    of_classes = zip(measured.periods, np.split(np.arange(len(value)), len(measured.periods)), strict=True)
+    parts = [
+        _follow(check, periods, fixed and fixed.take(np.tile(own, periods.calendar.count)), chance)
+        for periods, own in of_classes
+    ]
     onset, is_unsure = np.concatenate(parts, axis=1)
 
     live, misses = results.are("pass", "fail"), ~bar.holds_all(value, value)
@@ -78,65 +78,82 @@ def _cautious(rule: Rule, reference: Interval | None, tail: float) -> Interval:
     return Interval(replace(reference.estimate, value=low if rule.operator in (">", ">=") else high))
 
 
-def _follow(check: Check, bar: Bar, periods: Periods, chance: float) -> Array:
+def _follow(check: Check, periods: Periods, fixed: Interval | None, chance: float) -> Array:
     """By slice: the period in which a standing alarm began, or 0; and whether the newest value is no evidence."""
+    _, pools, large_pools = periods
+    counted, share = _is_evidence(pools), 1 if pools.is_rate else 1 / 2
+    raised, onset = _alarms(check, pools, counted, fixed, chance * share)
+    if large_pools:
+        # Large pools are slow to forget, so they leave out what the small ones have raised an alarm on.
+        is_new = _is_evidence(large_pools) & (large_pools.first > newest(raised))
+        onset = np.maximum(onset, _alarms(check, large_pools, is_new, fixed, chance * share).onset)
+    return np.array([onset, ~counted[newest(pools.counted), np.arange(len(onset))]])
+
+
+def _alarms(check: Check, pools: Pools, counted: Array, fixed: Interval | None, chance: float) -> Alarms:
+    """On either side of the bar. The onset is 0 unless an alarm still stands."""
     assert check.watch
-    cells, shape = periods.cells, periods.counted.shape
-    slices, onset = np.arange(shape[1]), np.zeros(shape[1], dtype=int)
-    lowest, highest = (0.0, 1.0) if periods.is_rate else limits(check.rule)
-    counted = periods.counted & (_knows_usual_variance(periods) | ~_is_doubted(periods))
+    cells, shape = pools.cells, counted.shape
+    bar = Bar.of(check.rule, fixed or cells.reference)
+    raised, onset = np.zeros(shape, dtype=bool), np.zeros(shape[1], dtype=int)
+    lowest, highest = (0.0, 1.0) if pools.is_rate else limits(check.rule)
     for sign, level, best in ((1, bar.low, highest), (-1, bar.high, lowest)):
         if level is None:
             continue
         # How far each value is on the wrong side; and how far the bar is from the best that a value can be.
         shortfall = (sign * (level - cells.model.value) - bar.slack).reshape(shape)
         room = np.broadcast_to(sign * (best - level), counted.size).reshape(shape)
-        if periods.is_rate:
-            evidence = detector.rate_evidence((shortfall + room) * periods.units, periods.units, room)
+        if pools.is_rate:
+            evidence = detector.rate_evidence((shortfall + room) * pools.units, pools.units, room)
         else:
-            evidence = detector.normal_evidence(_deviates(periods, shortfall, sign, chance))
+            evidence = detector.normal_evidence(_deviates(pools, shortfall, sign, chance))
         if not cells.reference:
             # If the bar allows nothing, each period speaks for itself.
             evidence[room <= 0] = np.where(shortfall > 0, np.inf, -np.inf)[room <= 0, None]
         alarms = detector.detect(evidence, counted, PERIODS_A_YEAR[check.watch] / chance)
-        onset = np.maximum(onset, alarms.raised[-1] * periods.first[alarms.onset, slices])
-    return np.array([onset, ~counted[newest(periods.counted), slices]])
+        raised |= alarms.raised
+        onset = np.maximum(onset, alarms.raised[-1] * pools.first[alarms.onset, np.arange(shape[1])])
+    return Alarms(raised, onset)
 
 
-def _is_doubted(periods: Periods) -> Array:
+def _is_evidence(pools: Pools) -> Array:
+    return np.asarray(pools.counted & (_knows_usual_variance(pools) | ~_is_doubted(pools)))
+
+
+def _is_doubted(pools: Pools) -> Array:
     """The cells whose interval cannot prove a failure."""
-    doubted = np.zeros(periods.counted.size, dtype=bool)
-    for doubt in periods.cells.decisive.estimate.doubts:
+    doubted = np.zeros(pools.counted.size, dtype=bool)
+    for doubt in pools.cells.decisive.estimate.doubts:
         doubted |= doubt.slices & (not doubt.may_fail)
-    return doubted.reshape(periods.counted.shape)
+    return doubted.reshape(pools.counted.shape)
 
 
-def _knows_usual_variance(periods: Periods) -> Array:
+def _knows_usual_variance(pools: Pools) -> Array:
     """It is learnt from earlier cells whose rows were not all alike."""
-    decisive = periods.cells.decisive
+    decisive = pools.cells.decisive
     has_variance = decisive.variance is not None and decisive.estimate.influence is not None
-    taught = (periods.counted & ~_is_doubted(periods)).cumsum(axis=0)
-    return np.asarray(has_variance & (taught > 0) & (periods.counted.cumsum(axis=0) > detector.WARM_UP))
+    taught = (pools.counted & ~_is_doubted(pools)).cumsum(axis=0)
+    return np.asarray(has_variance & (taught > 0) & (pools.counted.cumsum(axis=0) > detector.WARM_UP))
 
 
-def _deviates(periods: Periods, shortfall: Array, sign: int, chance: float) -> Array:
+def _deviates(pools: Pools, shortfall: Array, sign: int, chance: float) -> Array:
     """Each cell's shortfall in standard errors."""
-    decisive, shape, side = periods.cells.decisive, shortfall.shape, int(sign > 0)
+    decisive, shape, side = pools.cells.decisive, shortfall.shape, int(sign > 0)
 
     def shortfall_at(tail: float) -> Any:
         return shortfall - abs(decisive.at(tail)[side] - decisive.value).reshape(shape)
 
     by_interval, influence = detector.deviate_from_interval(shortfall_at), decisive.estimate.influence
     if decisive.variance is None or influence is None:
-        if periods.lasting is None:
+        if pools.lasting is None:
             return by_interval
         # The reference's luck is the same in every period. The interval already has some room for noise.
         middle = shortfall_at(0.5)
         has_room = np.nan_to_num((shortfall - middle) / (middle - shortfall_at(detector.ONE_ERROR)), posinf=0)
-        luck = np.sqrt(periods.lasting) * normal_quantile(chance)
+        luck = np.sqrt(pools.lasting) * normal_quantile(chance)
         return np.asarray(by_interval - np.maximum(luck - has_room, 0))
     unbiased = shortfall - np.broadcast_to(influence.bias[side], shortfall.size).reshape(shape)
     variance = decisive.variance.reshape(shape)
-    by_variance = detector.deviate_from_variance(unbiased, variance, periods.units, periods.counted)
-    is_plain = (by_interval > np.maximum(by_variance, detector.PLAIN_MISS)) & ~_is_doubted(periods)
-    return np.where(_knows_usual_variance(periods) & ~is_plain, by_variance, by_interval)
+    by_variance = detector.deviate_from_variance(unbiased, variance, pools.units, pools.counted)
+    is_plain = (by_interval > np.maximum(by_variance, detector.PLAIN_MISS)) & ~_is_doubted(pools)
+    return np.where(_knows_usual_variance(pools) & ~is_plain, by_variance, by_interval)

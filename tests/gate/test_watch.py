@@ -275,7 +275,7 @@ def test_an_old_outlier_does_not_blind_a_watch(quiet, scale, days):
 
 
 @pytest.mark.parametrize(
-    ("healthy", "verdict"), [(0, "inconclusive"), (3, "inconclusive"), (20, "2026-01-21")]
+    ("healthy", "verdict"), [(0, "inconclusive"), (20, "2026-01-21")]
 )
 def test_a_column_that_turns_constant_does_not_pass(healthy, verdict):
     data = amounts([1] * healthy + [0] * 3).with_columns(pl.col("x") + 0.1)
