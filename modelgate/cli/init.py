@@ -30,8 +30,14 @@ from modelgate.errors import BadData, PolicyError
 @click.option("--id", "ids", multiple=True, metavar="COLUMN", help="Identifies a row. Repeat it for several.")
 @positive_option
 @click.option("--task", metavar="TASK", help="The task, such as multiclass.")
+@click.option("--schema", is_flag=True, help="Draft a schema and column checks from a trusted table instead.")
 def init(
-    data: tuple[str, ...], output: str, labels: str | None, ids: tuple[str, ...], **named: str | None
+    data: tuple[str, ...],
+    output: str,
+    labels: str | None,
+    ids: tuple[str, ...],
+    schema: bool,
+    **named: str | None,
 ) -> None:
     """Write a commented starter policy for a table.
 
@@ -43,29 +49,40 @@ def init(
     from modelgate.cli.evaluation_formats import guess_lines
     from modelgate.init.draft import draft
     from modelgate.init.guess import Guess
+    from modelgate.init.table_draft import draft_table
     from modelgate.table.given import Given
 
     path = Path(output)
     if os.path.lexists(path):
         raise PolicyError(f"{output} exists, and init overwrites nothing. Name another file with -o.")
-    tables = {"data": data, "labels": [labels] if labels else []}
+    options = {key: value for key, value in named.items() if value is not None}
+    if schema and (options or labels or ids):
+        raise PolicyError("--schema describes a table, and not a model. It takes no other option than -o.")
+    tables = {"drift_from" if schema else "data": data, "labels": [labels] if labels else []}
     inputs = {
         key: [_seen_from(path.parent.resolve(), name) for name in names]
         for key, names in tables.items()
         if names and all(map(_can_be_written, names))
     }
     words = ["modelgate", "check", *([] if "data" in inputs else ["DATA"]), "-p", output]
-    command = shlex.join([*words, *(["--labels", "LABELS"] if labels and "labels" not in inputs else [])])
+    for key, option in {"labels": "--labels LABELS", "drift_from": "--drift-from TRUSTED"}.items():
+        words += option.split() if tables.get(key) and key not in inputs else []
+    command = shlex.join(words)
     with progress_bar():
         given = opened_once(Given(data, labels))
-        options = {key: value for key, value in named.items() if value is not None}
-        found = Guess(given, options, list(dict.fromkeys(ids)))
-        try:
-            policy = draft(found, given, inputs, command, in_utc(None))
-        except BadData:
-            # The data may be bad only because a guess is wrong.
-            print_errors(*guess_lines(found), "")
-            raise
+        if schema:
+            policy = draft_table(given, inputs, command, in_utc(None))
+            advice = [f"Wrote {output}. Tighten what you know for sure, and run it on the next table:"]
+        else:
+            found = Guess(given, options, list(dict.fromkeys(ids)))
+            try:
+                policy = draft(found, given, inputs, command, in_utc(None))
+            except BadData:
+                # The data may be bad only because a guess is wrong.
+                print_errors(*guess_lines(found), "")
+                raise
+            wrote = f"Wrote {output}. Check the guesses, set the bars to what you need, and run:"
+            advice = [*guess_lines(found), "", wrote]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
@@ -73,12 +90,7 @@ def init(
     except OSError as error:
         raise PolicyError(f"{output} cannot be written: {error.strerror}.") from error
 
-    print_lines(
-        *guess_lines(found),
-        "",
-        f"Wrote {output}. Check the guesses, set the bars to what you need, and run:",
-        f"  {command}",
-    )
+    print_lines(*advice, f"  {command}")
 
 
 def _can_be_written(name: str) -> bool:

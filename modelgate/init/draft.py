@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -14,6 +13,7 @@ from modelgate.api.assessment import Assessment, allowed_calls, assess, check_of
 from modelgate.errors import PolicyError
 from modelgate.gate.run import run
 from modelgate.init.guess import Guess
+from modelgate.init.writing import commented, opening, scalar, sentence
 from modelgate.metrics.definition import Call
 from modelgate.policy.load import load_calls, load_policy
 from modelgate.policy.values import spell_number
@@ -42,39 +42,47 @@ def draft(
     found: Guess, given: Given, inputs: Mapping[str, Sequence[str]], command: str, now: datetime
 ) -> str:
     """`inputs` is the policy's `data` and `labels`, and `command` runs it. Raises BadData or GateFailed."""
-    today = _measure(found, given, now)
-    if missing := today.facts.missing:
-        percent = min(math.floor(100 * missing / (missing + today.facts.rows)) + 1, 99)
+    measured = {where: _measure(found, where, given, now) for where in found.variants or [""]}
+    facts = [today.facts for today in measured.values()]
+    if missing := sum(own.missing for own in facts):
+        share = max(own.missing / (own.missing + own.rows) for own in facts)
         reason = f"{missing:,} rows lack a value today, and are left out: find out why"
-        found.set("max_missing", f"{percent}%", reason)
+        found.set("max_missing", f"{min(math.floor(100 * share) + 1, 99)}%", reason)
 
-    rules = _rules(today)
+    rules = {
+        (rule, where): value for where, today in measured.items() for rule, value in _rules(today).items()
+    }
     if not rules:
         raise PolicyError(
             f"{found.outputs.source.name}: no metric is clear of its worst value, so no bar could fail. "
             "Try more rows."
         )
-    remarks = [*(f"Note: {note}." for note in found.notes), f"Run it with: {command}"]
-    lines = [_HEADER + "".join(f"# {printable(line, 1000)}\n" for line in remarks)]
-    for key, names in inputs.items():
-        paths = ", ".join(map(_scalar, names))
-        lines.append(f"{key}: {paths if len(names) == 1 else f'[{paths}]'}")
-    lines += _commented(
-        {f"{key}: {_scalar(value)}": found.reasons[key] for key, value in found.settings.items()}
+    metric, operator, _ = (first := next(iter(rules))[0]).rsplit(" ", 2)
+    if found.log:
+        samples = sum(own.missing + own.rows for own in facts)
+        rules[f"count >= {samples}", ""] = "a shorter run must not pass"
+    lines = opening(_HEADER, found.notes, command, inputs)
+    lines += commented(
+        {f"{key}: {scalar(value)}": found.reasons[key] for key, value in found.settings.items()}
     )
+    if found.derive:
+        lines += ["derive:", *(f"  {scalar(name)}: {sentence(sql)}" for name, sql in found.derive.items())]
     if found.columns:
-        lines += ["columns:", *_commented(dict(_column_lines(found)))]
-    lines += ["", "checks:", *_commented({f"  - {rule}": value for rule, value in rules.items()})]
-    metric, operator, _ = (first := next(iter(rules))).rsplit(" ", 2)
-    lines.append(_NEXT_STEPS.format(rule=first, metric=metric, operator=operator))
+        lines += ["columns:", *commented(dict(_column_lines(found)))]
+    lines += ["", "checks:", *commented({_check_line(*check): value for check, value in rules.items()})]
+    lines.append(_NEXT_STEPS.format(rule=printable(first), metric=printable(metric), operator=operator))
     text = "\n".join(lines)
     # A model can meet every bar and still fail, as a constant one does.
     run(load_policy(yaml.safe_load(text)), given, now).report.raise_for_verdict()
     return text
 
 
-def _measure(found: Guess, given: Given, now: datetime) -> Assessment:
-    policy = load_policy(found.policy, require_checks=False)
+def _check_line(rule: str, where: str) -> str:
+    return f"  - {{check: {scalar(rule)}, where: {where}}}" if where else f"  - {sentence(rule)}"
+
+
+def _measure(found: Guess, where: str, given: Given, now: datetime) -> Assessment:
+    policy = load_policy(found.policy | ({"where": where} if where else {}), require_checks=False)
     allowed = [] if found.metrics else allowed_calls(open_model(policy, given)[0])
     if found.metrics:
         calls = load_calls(found.metrics, policy.task)
@@ -121,19 +129,8 @@ def _column_lines(found: Guess) -> Iterator[tuple[str, str]]:
     for role, column in found.columns.items():
         if isinstance(column, dict):
             yield f"  {role}:", found.reasons[role]
-            yield from ((f"    {_scalar(name)}: {_scalar(own)}", "") for name, own in column.items())
+            yield from ((f"    {scalar(name)}: {scalar(own)}", "") for name, own in column.items())
         elif isinstance(column, list):
-            yield f"  {role}: [{', '.join(map(_scalar, column))}]", found.reasons[role]
+            yield f"  {role}: [{', '.join(map(scalar, column))}]", found.reasons[role]
         else:
-            yield f"  {role}: {_scalar(column)}", found.reasons[role]
-
-
-def _commented(lines: Mapping[str, str]) -> list[str]:
-    return [f"{line:<32}  # {printable(comment)}" if comment else line for line, comment in lines.items()]
-
-
-def _scalar(text: str) -> str:
-    """On one line, and text to any YAML reader."""
-    if re.fullmatch(r"(?:[^\W\d]|\.*/)[\w./-]*|\d+%", text) and yaml.safe_load(text) == text:
-        return text
-    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).strip()
+            yield f"  {role}: {scalar(column)}", found.reasons[role]

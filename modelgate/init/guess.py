@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from modelgate.errors import BadData, PolicyError, listed
-from modelgate.init import layout
+from modelgate.init import layout, logs
 from modelgate.init.preview import (
     Preview,
     correlation_within,
@@ -21,6 +21,7 @@ from modelgate.init.preview import (
     r2,
     rank_correlation,
 )
+from modelgate.init.writing import on_column
 from modelgate.policy.load import load_policy
 from modelgate.readers.source import no_such_column
 from modelgate.table.given import Given
@@ -47,7 +48,10 @@ class Guess:
         """`options` holds the roles, the task and the positive class that the user named."""
         self.given = {role: name for role, name in options.items() if role not in ("task", "positive")}
         expected = [*self.given.values(), *ids]
-        self.outputs: Preview = Preview(open_unknown(tables, tables.data, expected))
+        source = open_unknown(tables, tables.data, expected)
+        self.log = None if options or tables.labels is not None else logs.recognise(source.columns)
+        wanted_only = [self.log.columns, *map(re.escape, ids)] if self.log else [".*"]
+        self.outputs: Preview = Preview(source, "|".join(wanted_only))
         self.truths: Preview = self.outputs
         self.is_joined = tables.labels is not None
         if self.is_joined:
@@ -63,6 +67,9 @@ class Guess:
         # What else the user should know, and the metrics of a table that holds grades and no truth.
         self.notes: list[str] = []
         self.metrics: list[str] = []
+        self.derive: dict[str, str] = {}
+        # A condition for each part of the table that needs bars of its own.
+        self.variants: list[str] = []
         wanted = [
             (self.truths if role in _TRUTH_OPTIONS else self.outputs, own) for role, own in self.given.items()
         ]
@@ -70,9 +77,12 @@ class Guess:
             if name not in table.columns:
                 raise BadData(no_such_column(name, table.columns, table.source.name))
 
-        self.stacked_by = layout.choose_stacked_model(self)
+        self.stacked_by = None if self.log else layout.choose_stacked_model(self)
         if ids:
             self.map("id", ids[0] if len(ids) == 1 else list(ids), GIVEN)
+        if self.log:
+            logs.fill_in(self, self.log)
+            return
         before = dict(self.settings), dict(self.columns)
         try:
             self._map_roles(options.get("task"))
@@ -81,7 +91,7 @@ class Guess:
             grades = layout.grades(self)
             if options or self.is_joined or not grades:
                 raise
-            self.metrics = [f"mean(column={json.dumps(name, ensure_ascii=False)})" for name in grades]
+            self.metrics = [on_column("mean", name) for name in grades]
             self.notes.append(
                 f"no column looks like the truth, so these are taken for grades: {listed(grades)}"
             )
@@ -90,7 +100,7 @@ class Guess:
     @property
     def policy(self) -> dict[str, Any]:
         """The guesses as a policy with no checks."""
-        return {**self.settings, "columns": self.columns}
+        return {**self.settings, "derive": self.derive, "columns": self.columns}
 
     def summary(self) -> list[tuple[str, str, str]]:
         """Each key, its value, and why."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,7 @@ FEW_CLASSES = 100
 
 
 @dataclass(frozen=True, eq=False)
-class _SomeRows(Reducer):
+class SomeRows(Reducer):
     """Rows from all over the table, since it may be sorted by its label."""
 
     # If there are `keys`, only rows with one of the `wanted` values in those columns are taken.
@@ -59,14 +60,15 @@ def _fields_in(name: str, dtype: object) -> Iterator[str]:
 
 
 class Preview:
-    def __init__(self, source: Source) -> None:
-        fields = [Field(name, "text") for name in source.columns]
-        (frame,) = source.read(fields).answer([_SomeRows()])
+    def __init__(self, source: Source, pattern: str = ".*") -> None:
+        """Only the columns whose names match the `pattern` are read."""
+        fields = [Field(name, "text") for name in source.columns if re.fullmatch(pattern, name, re.DOTALL)]
+        (frame,) = source.read(fields).answer([SomeRows()])
         if frame.is_empty():
             raise BadData(DataError("has no rows", source=source.name))
         self.source = source
         self.columns: dict[str, pl.Series] = {
-            each.name: frame[each.key] for each in fields if _is_plain(frame[each.key].dtype)
+            each.name: frame[each.key] for each in fields if is_plain(frame[each.key].dtype)
         }
         numbers = {
             name: _as_number(column)
@@ -84,7 +86,7 @@ class Preview:
         """Another table's column, for each of these rows."""
         own, fields = self.key(keys), [Field(key, "text") for key in keys]
         field, wanted = Field(name, "text"), own.drop_nulls().to_list()
-        (found,) = other.read([*fields, field]).answer([_SomeRows([each.key for each in fields], wanted)])
+        (found,) = other.read([*fields, field]).answer([SomeRows([each.key for each in fields], wanted)])
         theirs = pl.DataFrame(
             {"key": _as_key([found[each.key] for each in fields]), "value": found[field.key]}
         )
@@ -199,7 +201,7 @@ def _as_number(column: pl.Series) -> pl.Series:
     return as_number(column.str.replace(",", ".") if column.dtype == pl.String else column)
 
 
-def _is_plain(dtype: pl.DataType) -> bool:
+def is_plain(dtype: pl.DataType) -> bool:
     return not dtype.is_nested() and dtype not in (pl.Object, pl.Binary)
 
 

@@ -13,7 +13,7 @@ from modelgate.readers.names import Names
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.parquet import open_parquet
 from modelgate.readers.part import DAMAGED, Part, reading, refusal
-from modelgate.readers.unpack import Scratch, as_utf8, decompressed, first_bytes, unzipped
+from modelgate.readers.unpack import Scratch, as_utf8, decompressed, first_bytes, unzipped, zip_members
 
 PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 ARROW_SUFFIXES = (".arrow", ".arrows", ".ipc", ".feather")
@@ -40,13 +40,22 @@ class FileFormats:
                 with path.open("rb") as pipe:
                     path = self.scratch.copy(pipe)
             suffix, head = format_suffix(name), first_bytes(path)
-            if head.startswith(_ZIP) and (member := unzipped(path, name, self.scratch)):
-                path, suffix, head = member[0], format_suffix(member[1]), first_bytes(member[0])
+            if head.startswith(_ZIP):
+                if _is_inspect_log(members := zip_members(path, name)):
+                    return self._inspect_log(path, name)
+                if member := unzipped(path, members, name, self.scratch):
+                    path, suffix, head = member[0], format_suffix(member[1]), first_bytes(member[0])
             if plain := decompressed(path, head, name, self.scratch):
                 path, head = plain, first_bytes(plain)
             if not head and suffix not in PARQUET_SUFFIXES + ARROW_SUFFIXES:
                 return None
             return self._binary(path, name, suffix, head) or self._text(path, name, suffix)
+
+    def _inspect_log(self, path: Path, name: str) -> Part:
+        from modelgate.readers.documents import copy_archive
+        from modelgate.readers.json_file import Lines
+
+        return Lines(copy_archive(path, name, self.options.records, self.names, self.scratch), name)
 
     def _binary(self, path: Path, name: str, suffix: str, head: bytes) -> Part | None:
         if head.startswith(b"version https://git-lfs"):
@@ -76,7 +85,7 @@ class FileFormats:
         if suffix in (".json", ".jsonl", ".ndjson") or start.startswith((b'{"', b'[{"')):
             from modelgate.readers.json_file import open_json
 
-            return open_json(path, name, suffix, self.scratch)
+            return open_json(path, name, suffix, self.options.records, self.names, self.scratch)
         if kind := self._trec_kind(path, suffix):
             from modelgate.readers.trec import Trec
 
@@ -92,6 +101,10 @@ class FileFormats:
         if self.names.count(["query", "item"]) < 2:
             return None
         return next((kind for kind, line in _TREC_LINES.items() if re.match(line, first_bytes(path))), None)
+
+
+def _is_inspect_log(members: list[str]) -> bool:
+    return "_journal/start.json" in members or ("header.json" in members and len(members) > 1)
 
 
 def format_suffix(name: str) -> str:

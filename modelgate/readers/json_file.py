@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import re
 from codecs import BOM_UTF8
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -17,27 +15,40 @@ import polars as pl
 from modelgate.engine.threads import with_results
 from modelgate.errors import BadData
 from modelgate.readers.blocks import Block, blocks, decoded, line_at, utf8_blocks
+from modelgate.readers.documents import copy_document, lists_hint
+from modelgate.readers.evaluation_logs import LOG_START, is_log
 from modelgate.readers.frames import Columns
+from modelgate.readers.json_syntax import DECODER, LAYOUTS_HINT, parse
 from modelgate.readers.json_types import SPACE, JsonType
+from modelgate.readers.names import Names
 from modelgate.readers.part import READ_ERRORS, Part, Wanted, frame_of, refusal
 from modelgate.readers.unpack import CHUNK_BYTES, Scratch, first_bytes
 
-_LAYOUTS_HINT = "Write a list of objects, an object of columns, or one object a line."
 _LIST_OF_OBJECTS = re.compile(rb"(?:%s)?\s*\[(?=\s*\{)" % BOM_UTF8)
 _BETWEEN_OBJECTS = re.compile(rb"\}[ \t]*,[ \t]*\{")
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
 _SAMPLE_BYTES = 1 << 13
 
 
-def open_json(path: Path, name: str, suffix: str, scratch: Scratch) -> Part:
-    if opening := _LIST_OF_OBJECTS.match(first_bytes(path)):
+def open_json(
+    path: Path, name: str, suffix: str, records: str | None, names: Names, scratch: Scratch
+) -> Part:
+    """`records` applies to a file that is one object. Labels beside a log may well be a plain list, or lines."""
+    head = first_bytes(path)
+    is_object = head.removeprefix(BOM_UTF8).lstrip().startswith(b"{") and suffix not in _LINES_SUFFIXES
+    if is_object and (records or LOG_START.match(head)):
+        return Lines(copy_document(path, name, records, names, scratch), name)
+    if opening := _LIST_OF_OBJECTS.match(head):
         # A bad line means a cut inside a value, or a broken file. Parsing it whole tells which.
         with suppress(BadData):
             if copy := _one_object_a_line(path, opening.end(), scratch):
-                return _Lines(copy, name)
+                return Lines(copy, name)
     elif _is_json_lines(path, name, suffix):
-        return _Lines(path, name)
+        return Lines(path, name)
     text = decoded(Block(0, path.read_bytes()), path, name).removeprefix("\ufeff")
-    return _Document(name, *_columns(_parse(text, name), name))
+    if is_log(document := parse(text, name)):
+        return Lines(copy_document(path, name, records, names, scratch), name)
+    return _Document(name, *_columns(document, name))
 
 
 class _Json(Part):
@@ -63,7 +74,7 @@ class _Document(_Json, Columns):
         )
 
 
-class _Lines(_Json):
+class Lines(_Json):
     def __init__(self, path: Path, name: str) -> None:
         """Every line is checked here, since any of them may bring a new key or another type."""
         self.name, self._path = name, path
@@ -76,14 +87,14 @@ class _Lines(_Json):
         # A frame needs a column to have a height, even one that no line has.
         schema = {self.header[at]: self.types[at].dtype for at in wanted} or {"": pl.String()}
 
-        def parse(block: Block) -> pl.DataFrame | None:
+        def read_block(block: Block) -> pl.DataFrame | None:
             # Polars refuses NaN and Infinity, which leaves the block to Python.
             with suppress(*READ_ERRORS):
                 frame = pl.read_ndjson(block.lines, schema=schema)
                 return frame.rename(dict(zip(schema, map(str, wanted), strict=False)))
             return None
 
-        for block, frame in with_results(parse, self._blocks()):
+        for block, frame in with_results(read_block, self._blocks()):
             if frame is None:
                 records = self._records(block, block.lines.splitlines())
                 values = {at: [record.get(self.header[at]) for record in records] for at in wanted}
@@ -101,8 +112,8 @@ class _Lines(_Json):
         for line in filter(bytes.strip, lines):
             if (record := _record(line)) is None:
                 number = line_at(self._path, block.offset) + block.lines.splitlines().index(line)
-                _parse(line.decode(), self.name, number)  # This raises if the syntax is at fault.
-                raise refusal(self.name, f"line {number} is not a JSON object", _LAYOUTS_HINT)
+                parse(line.decode(), self.name, number)  # This raises if the syntax is at fault.
+                raise refusal(self.name, f"line {number} is not a JSON object", LAYOUTS_HINT)
             records.append(record)
         return records
 
@@ -126,46 +137,12 @@ def _telling_lines(block: Block) -> list[bytes]:
     return block.lines.splitlines()
 
 
-class _RepeatedKey(ValueError):
-    """Parsers differ on which of its values counts."""
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
-        raise _RepeatedKey(Counter(key for key, _ in pairs).most_common(1)[0][0])
-    return found
-
-
-# Python writes NaN for a missing value, and Infinity, though neither is JSON.
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_constant=lambda word: None if word == "NaN" else float(word)
-)
-
-
 def _record(line: bytes) -> dict[str, Any] | None:
     try:
-        record = _DECODER.decode(line.decode())
+        record = DECODER.decode(line.decode())
     except (ValueError, RecursionError):
         return None
     return record if isinstance(record, dict) else None
-
-
-def _parse(text: str, source: str, line: int | None = None) -> Any:
-    """A whole file, or the one `line` of it."""
-    try:
-        return _DECODER.decode(text)
-    except json.JSONDecodeError as error:
-        place = f"line {line or error.lineno}, character {error.colno}"
-        ends_early = not text[error.pos :].strip() or "Unterminated" in error.msg
-        hint = "Was the file cut short?" if ends_early else None
-        raise refusal(source, f"is not valid JSON at {place}: {error.msg}", hint) from None
-    except _RepeatedKey as key:
-        problem = f"has the key {json.dumps(str(key))} twice in one object" + (
-            f", on line {line}" if line else ""
-        )
-        raise refusal(source, problem, "Rename or delete one of them.") from None
-    except (ValueError, RecursionError):
-        raise refusal(source, "has a value that is too long or too deeply nested", _LAYOUTS_HINT) from None
 
 
 def _is_json_lines(path: Path, name: str, suffix: str) -> bool:
@@ -178,7 +155,7 @@ def _is_json_lines(path: Path, name: str, suffix: str) -> bool:
         raise refusal(name, "is empty: it has no rows")
     # One line alone may as well be an object of columns, so then the file's name decides.
     is_object = first[0].startswith(b"{") and first[0].endswith(b"}")
-    return is_object and (len(first) == 2 or suffix in (".jsonl", ".ndjson"))
+    return is_object and (len(first) == 2 or suffix in _LINES_SUFFIXES)
 
 
 def _one_object_a_line(path: Path, start: int, scratch: Scratch) -> Path | None:
@@ -224,7 +201,18 @@ def _columns(document: Any, source: str) -> tuple[list[str], list[list[Any]]]:
             return list(document), [first, *others]
         case dict() if not any(isinstance(value, list) and _all(value, dict) for value in document.values()):
             return _columns([document], source)
-    raise refusal(source, "is JSON, but not a table", _LAYOUTS_HINT)
+    hint = LAYOUTS_HINT
+    if isinstance(document, dict) and (lists := dict(_lists(document))):
+        hint += f" Or name its list of rows in read.records. {lists_hint(lists)}"
+    raise refusal(source, "is JSON, but not a table", hint)
+
+
+def _lists(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, int]]:
+    for key, value in document.items():
+        if isinstance(value, list):
+            yield prefix + key, len(value)
+        elif isinstance(value, dict):
+            yield from _lists(value, f"{prefix}{key}.")
 
 
 def _all(values: Iterable[object], kind: type) -> bool:

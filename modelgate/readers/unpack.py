@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import shutil
+import sys
 import tempfile
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import polars as pl
 
 from modelgate.readers.part import DAMAGED, ENCODING_HINT, reading, refusal
 
+if TYPE_CHECKING:
+    from zipfile import ZipFile
+
 CHUNK_BYTES = 1 << 20
+MOST_UNPACKED_BYTES = 16 << 30
 _COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
@@ -61,22 +68,34 @@ def copy_lines(lines: pl.LazyFrame, scratch: Scratch) -> Path:
     return path
 
 
-def unzipped(path: Path, name: str, scratch: Scratch) -> tuple[Path, str] | None:
-    """The one file in a zip archive and its name, or None if the archive is a workbook."""
-    from zipfile import ZipFile
+@contextmanager
+def opened_zip(path: Path, name: str) -> Iterator[ZipFile]:
+    # Inspect compresses with Zstandard, which the standard library reads from Python 3.14.
+    zipfile = import_module("zipfile" if sys.version_info >= (3, 14) else "backports.zstd.zipfile")
+    with (
+        reading(name, "is a damaged or truncated workbook or zip file", Exception),
+        zipfile.ZipFile(path) as archive,
+    ):
+        if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
+            problem = f"is too large: it unpacks to more than {MOST_UNPACKED_BYTES >> 30} GB"
+            raise refusal(name, problem, "If it is sound, unpack it yourself, or split it.")
+        yield archive
 
-    with reading(name, "is a damaged or truncated workbook or zip file", Exception), ZipFile(path) as archive:
-        members = [
-            one for one in archive.namelist() if not one.endswith("/") and not one.startswith("__MACOSX")
-        ]
-        if {"[Content_Types].xml", "mimetype"} & set(members):
-            return None
-        if len(members) == 1:
-            with archive.open(members[0]) as stream:
-                return scratch.copy(stream), members[0]
-    raise refusal(
-        name, f"is a zip archive of {len(members)} files", "Unpack it, and pass the folder or one file."
-    )
+
+def zip_members(path: Path, name: str) -> list[str]:
+    with opened_zip(path, name) as archive:
+        return [one for one in archive.namelist() if not one.endswith("/") and not one.startswith("__MACOSX")]
+
+
+def unzipped(path: Path, members: list[str], name: str, scratch: Scratch) -> tuple[Path, str] | None:
+    """The one file in a zip archive and its name, or None if the archive is a workbook."""
+    if {"[Content_Types].xml", "mimetype"} & set(members):
+        return None
+    if len(members) != 1:
+        problem = f"is a zip archive of {len(members)} files"
+        raise refusal(name, problem, "Unpack it, and pass the folder or one file.")
+    with opened_zip(path, name) as archive, archive.open(members[0]) as stream:
+        return scratch.copy(stream), members[0]
 
 
 def as_utf8(path: Path, encoding: str, name: str, scratch: Scratch) -> Path:

@@ -1,0 +1,103 @@
+"""How far a second sample of the same data may stray from a trusted one.
+
+Each bar leaves room for a second sample of half the size, and for values too rare to be in the first.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from modelgate.engine.terms import Array
+from modelgate.init.profile import END_VALUES, Profile
+from modelgate.metrics.bins import MOST_CODES
+from modelgate.metrics.drift import EMPTY_SHARE
+
+# The variance of the gap between the two samples, over that of the trusted sample alone.
+_VARIANCE = 3
+_DEVIATIONS = 4
+# A value that the trusted table lacks is very seldom on this many rows of another table as large.
+_UNLUCKY_ROWS = 10
+_LEAST_SHARE, _LEAST_PSI = 0.005, 0.2
+# A column whose rows all moved into one decile has a PSI of about 8, so a bar near that could not fail.
+_MOST_PSI = 6
+_FEWEST_FOR_A_RANGE = 50
+
+
+def rounded_up(value: float) -> float:
+    """To two digits."""
+    step = 10.0 ** (math.floor(math.log10(abs(value))) - 1) if value else 1
+    return float(f"{math.ceil(value / step - 1e-9) * step:.2g}")
+
+
+def _noise(count: int, rows: int) -> float:
+    """How much the share of `count` rows may grow."""
+    spread = math.sqrt(_VARIANCE * count * (1 - count / rows))
+    return (_DEVIATIONS * spread + _UNLUCKY_ROWS) / rows
+
+
+def missing_margin(column: Profile) -> float | None:
+    """None if no share could be above the bar."""
+    missing = column.rows - column.summary.present
+    margin = rounded_up(max(_noise(missing, column.rows), _LEAST_SHARE))
+    return margin if missing / column.rows + margin < 1 else None
+
+
+def unseen_bar(column: Profile) -> float | None:
+    """As Good and Turing showed, new values are about as common as those that were seen just once."""
+    if (counts := column.summary.counts) is None or counts.is_empty():
+        return None
+    once = int((counts["count"] == 1).sum())
+    bar = rounded_up(max(once / column.rows + _noise(once, column.rows), _LEAST_SHARE))
+    return bar if bar < 0.8 and 2 * once < column.summary.present else None
+
+
+def psi_bar(column: Profile) -> float | None:
+    """Noise alone gives PSI a chi-squared distribution, and more where a bin is empty in one table."""
+    rows, counts = column.rows, column.summary.counts
+    if counts is not None and (column.summary.ends is None or counts.height <= MOST_CODES):
+        sizes = counts["count"].to_numpy()
+    else:
+        sizes = np.full(10, column.summary.present / 10)
+    bins = len(sizes) + 1
+    chance = _VARIANCE * (bins + _DEVIATIONS * math.sqrt(2 * bins)) / rows
+    in_rare_bins = (sizes[sizes < _UNLUCKY_ROWS].sum() + _UNLUCKY_ROWS) / rows
+    empty = in_rare_bins * max(math.log(_VARIANCE / rows / EMPTY_SHARE), 1)
+    bar = rounded_up(max(chance + empty, _LEAST_PSI))
+    return bar if bar < _MOST_PSI else None
+
+
+def value_range(column: Profile, columns: int) -> tuple[float | None, float | None]:
+    """An end is None where the table shows no limit. More `columns` are more chances of a false alarm."""
+    ends = column.summary.ends
+    if ends is None or len(column.sample) < _FEWEST_FOR_A_RANGE or not ends.is_finite().all():
+        return None, None
+    values, extremes = column.sample.cast(float).to_numpy(), ends.to_numpy()
+    # A count that has not yet been above 1 is no share.
+    ceilings = () if column.summary.is_whole else (1, 100)
+    low = _upper_end(-values, -extremes[END_VALUES - 1 :: -1], (0,), columns)
+    high = _upper_end(values, extremes[-END_VALUES:], ceilings, columns)
+    return None if low is None else 0 - low, high
+
+
+def _upper_end(values: Array, highest: Array, limits: tuple[int, ...], columns: int) -> float | None:
+    """One of the natural `limits` if the values respect it, and otherwise a point far beyond their tail."""
+    middle = float(np.median(values))
+    limit = next((limit for limit in limits if highest[-1] <= limit), math.inf)
+    # Values that crowd against a limit would have crossed it, if they could.
+    crowding = np.count_nonzero(limit - values <= (limit - middle) / 3)
+    if limit < math.inf and crowding >= max(20, len(values) / 10):
+        return limit
+    distances = highest - middle
+    if distances[0] <= 0:
+        return None
+    # Hill's estimate of how heavy the tail is. Ties hide a tail, so there is a least factor too.
+    heaviness = float(np.log(distances[1:] / distances[0]).mean())
+    reach = (10 + 2 * math.log(columns)) * heaviness
+    if reach > math.log(1000):
+        return None
+    if heaviness and middle + distances[-1] * math.exp(reach) <= limit <= middle + 3 * distances[-1]:
+        return limit
+    end = middle + float(distances[-1]) * max(math.exp(reach), 3)
+    return rounded_up(end) if abs(end) < 1e300 else None

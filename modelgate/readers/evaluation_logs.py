@@ -1,0 +1,174 @@
+"""What the tools that evaluate language models mean by their logs.
+
+A sample that errored or was never graded has no grade, and one that the log promises but lacks still has a row.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from hashlib import sha256
+from itertools import product, repeat
+from typing import Any, NamedTuple
+
+from modelgate.readers.part import refusal
+
+Row = dict[str, Any]
+
+# How the tools begin their JSON files.
+LOG_START = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*\{\s*"'
+    rb'(?:version":\s*\d+,\s*"status|evalId":[^,[{]*,\s*"results|(?:testFile":[^,[{]*,\s*")?testCases|testRunData)"'
+)
+MOST_PROMISED = 10_000_000
+_UNFINISHED = ("started", "running", "cancelled", "canceled", "aborted", "error")
+# promptfoo's `failureReason` for an error, as opposed to a failed assertion.
+_PROMPTFOO_ERROR = 2
+
+
+class Tool(NamedTuple):
+    # The paths of the lists that hold its samples, and keys of which each sample has some.
+    lists: tuple[str, ...]
+    markers: tuple[str, ...]
+    # The keys that hold most of a log's bytes. They are kept only if the policy names them.
+    transcripts: tuple[str, ...]
+    # The keys that a sample's row gains or changes.
+    graded: Callable[[Row], Row]
+    # How many samples the rest of the log speaks of.
+    promised: Callable[[Row], int]
+
+    def wrote(self, item: object) -> bool:
+        return isinstance(item, dict) and any(key in item for key in self.markers)
+
+
+def _inside(document: Any, path: str) -> Any:
+    for key in path.split("."):
+        document = document.get(key) if isinstance(document, dict) else None
+    return document
+
+
+def _total(document: Row, *paths: str) -> int:
+    return sum(count for path in paths if isinstance(count := _inside(document, path), int))
+
+
+def _case_id(*parts: object) -> str:
+    """The same for each repeat of a test case, and in each run."""
+    return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _inspect_graded(sample: Row) -> Row:
+    scores = sample.get("scores")
+    is_void = sample.get("error") or sample.get("invalidation")
+    return {"scores": None if is_void else scores or None, "error": sample.get("error")}
+
+
+def _inspect_samples(log: Row) -> tuple[list[Any], range]:
+    """The ids and the epochs that were to be run."""
+    ids = _inside(log, "eval.dataset.sample_ids")
+    epochs = min(_total(log, "eval.config.epochs") or 1, MOST_PROMISED + 1)
+    return ids if isinstance(ids, list) else [], range(1, epochs + 1)
+
+
+def _inspect_promised(log: Row) -> int:
+    ids, epochs = _inspect_samples(log)
+    return max(len(ids) * len(epochs), _total(log, "results.total_samples"))
+
+
+def _promptfoo_graded(result: Row) -> Row:
+    case = [_inside(result, f"testCase.{key}") for key in ("vars", "description", "assert")]
+    case = case if any(case) else [result.get("vars") or result.get("testIdx")]
+    # A failed assertion sets `error` too. A test without assertions is written as a success.
+    errored = result.get("failureReason") == _PROMPTFOO_ERROR or _inside(result, "response.error")
+    errored = errored or (
+        result.get("error") and not result.get("failureReason") and not result.get("gradingResult")
+    )
+    is_void = errored or _inside(result, "gradingResult.reason") == "No assertions"
+    grades = ("success", "score", "namedScores", "gradingResult")
+    return {"case_id": _case_id(*case), **{key: None if is_void else result.get(key) for key in grades}}
+
+
+def _deepeval_graded(case: Row) -> Row:
+    listed = case.get("metricsData")
+    metrics: Row = {}
+    has_error = False
+    for metric in listed if isinstance(listed, list) else ():
+        name = str(_inside(metric, "name"))
+        # Two metrics of one kind, as with different thresholds, have one name.
+        while name in metrics:
+            name += "_"
+        grades = {key: _inside(metric, key) for key in ("score", "success")}
+        metrics[name] = None if _inside(metric, "error") else grades
+        has_error |= metrics[name] is None
+    asked = [case.get(key) for key in ("input", "expectedOutput", "context", "scenario", "turns")]
+    success = case.get("success") if metrics and not has_error else None
+    return {
+        "case_id": _case_id(asked if any(asked) else case.get("name")),
+        "success": success,
+        "metrics": metrics or None,
+    }
+
+
+INSPECT = Tool(
+    ("samples",),
+    ("epoch",),
+    (
+        "messages",
+        "events",
+        "events_data",
+        "timelines",
+        "attachments",
+        "store",
+        "error_retries",
+        "input",
+        "output",
+    ),
+    _inspect_graded,
+    _inspect_promised,
+)
+_PROMPTFOO = Tool(
+    ("results.results",),
+    ("testIdx", "promptIdx", "testCase", "gradingResult"),
+    ("prompt", "response", "testCase", "gradingResult"),
+    _promptfoo_graded,
+    lambda log: _total(log, "results.stats.successes", "results.stats.failures", "results.stats.errors"),
+)
+_DEEPEVAL = Tool(
+    ("testCases", "conversationalTestCases", "testRunData.testCases", "testRunData.conversationalTestCases"),
+    ("metricsData", "runDuration", "actualOutput"),
+    ("metricsData", "trace", "turns", "actualOutput", "context", "retrievalContext"),
+    _deepeval_graded,
+    lambda log: _total(log, "testPassed", "testFailed", "testRunData.testPassed", "testRunData.testFailed"),
+)
+TOOLS = {path: tool for tool in (INSPECT, _PROMPTFOO, _DEEPEVAL) for path in tool.lists}
+
+
+def is_log(document: object) -> bool:
+    """Whether a document is from one of the tools, in whatever order its keys are."""
+    lists = ((tool, _inside(document, path)) for path, tool in TOOLS.items())
+    has_samples = any(isinstance(rows, list) and rows and tool.wrote(rows[0]) for tool, rows in lists)
+    return has_samples or isinstance(_inside(document, "eval.task"), str)
+
+
+def refuse_unfinished(log: Mapping[str, Any], source: str) -> None:
+    status = log.get("status")
+    is_inspect = isinstance(log.get("eval"), dict)
+    if str(status).lower() in _UNFINISHED or (is_inspect and status != "success"):
+        problem = f"is the log of a run that did not finish: its status is {json.dumps(status)[:40]}"
+        raise refusal(source, problem, "Run the evaluation again, or resume it, and gate the new log.")
+
+
+def sample_key(sample: Row) -> tuple[str, str]:
+    return str(sample.get("id")), str(sample.get("epoch"))
+
+
+def absent_rows(tool: Tool, log: Row, found: int, seen: set[tuple[str, str]], source: str) -> Iterator[Row]:
+    """A row for each sample that the log promises, beyond those `found`. `seen` holds their `sample_key`."""
+    if (promised := tool.promised(log)) > max(MOST_PROMISED, found):
+        raise refusal(source, f"promises over {MOST_PROMISED:,} samples, and holds {found:,}")
+    named: Iterable[Row] = ({"id": id, "epoch": epoch} for id, epoch in product(*_inspect_samples(log)))
+    for row in named:
+        if sample_key(row) not in seen:
+            found += 1
+            yield row | {"scores": None}
+    yield from repeat({}, promised - found)
