@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import product
 
 import yaml
 
@@ -59,6 +60,10 @@ def draft(
         )
     metric, operator, _ = (first := next(iter(rules))[0]).rsplit(" ", 2)
     if found.log:
+        for where, name in product(measured, found.metrics):
+            if not any(rule.startswith(name) and own == where for rule, own in rules):
+                subject = f"{name} where {where}" if where else name
+                found.notes.append(f"{subject} has no bar, since it is not clear of its worst value")
         samples = sum(own.missing + own.rows for own in facts)
         rules[f"count >= {samples}", ""] = "a shorter run must not pass"
     lines = opening(_HEADER, found.notes, command, inputs)
@@ -93,7 +98,7 @@ def _measure(found: Guess, where: str, given: Given, now: datetime) -> Assessmen
         calls = [call for call in allowed if call.metric.tasks and call.metric.direction]
     checks = [check_of(call) for call in calls]
     # Whatever is missing today is counted, not refused: the draft then allows for it.
-    return assess(replace(policy, max_missing=0.98), given, now, checks, optional=True)
+    return assess(replace(policy, checks=tuple(checks), max_missing=0.98), given, now, checks, optional=True)
 
 
 def _rules(today: Assessment) -> dict[str, str]:

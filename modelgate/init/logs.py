@@ -47,7 +47,7 @@ def fill_in(guess: Guess, log: Log) -> None:
 
 
 def _map_samples(guess: Guess, case: str, variant: Sequence[str] = (), repeat: Sequence[str] = ()) -> None:
-    """A `case` occurs once in each `variant`, unless it was repeated. The columns `repeat` then identify a row."""
+    """A `case` occurs once in each `variant`. If it was repeated, the columns `repeat` identify a row."""
     table, key = guess.outputs, [case, *variant]
     if case not in table.columns:
         return
@@ -99,7 +99,7 @@ def _promptfoo(guess: Guess) -> list[str]:
     if len(numbers) > 1:
         guess.variants = [f"promptIdx = {number}" for number in numbers]
         guess.notes.append(
-            f"{len(numbers)} pairs of a prompt and a provider were run, and each has its own bar"
+            f"{len(numbers)} pairs of a prompt and a provider were run, and each is judged alone"
         )
     _map_samples(guess, "case_id", ["promptIdx"] if guess.variants else [], ["testIdx"])
     return ["success"] if table.columns["success"].count() else []

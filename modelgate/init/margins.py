@@ -97,7 +97,7 @@ def _upper_end(values: Array, highest: Array, limits: tuple[int, ...], columns: 
     reach = (10 + 2 * math.log(columns)) * heaviness
     if reach > math.log(1000):
         return None
-    if heaviness and middle + distances[-1] * math.exp(reach) <= limit <= middle + 3 * distances[-1]:
+    if middle + distances[-1] * math.exp(reach) <= limit <= middle + 3 * distances[-1]:
         return limit
     end = middle + float(distances[-1]) * max(math.exp(reach), 3)
     return rounded_up(end) if abs(end) < 1e300 else None

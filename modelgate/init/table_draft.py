@@ -17,6 +17,7 @@ from modelgate.init import margins
 from modelgate.init.preview import open_unknown
 from modelgate.init.profile import Profile, profiles
 from modelgate.init.writing import commented, on_column, opening, scalar, sentence
+from modelgate.metrics.bins import MOST_CODES
 from modelgate.policy.load import load_policy
 from modelgate.policy.values import spell_number
 from modelgate.readers.source import Source
@@ -29,11 +30,14 @@ _HEADER = """\
 # A first policy for a table, from `modelgate init --schema`. It leaves room for chance, and for rare values
 # that the trusted table lacks. Tighten what you know for sure, as with `nullable: false` or `isin: [a, b]`.
 """
+# A column with just such a name holds the things' ids.
+_THINGS = ("account", "customer", "index", "order", "patient", "row", "session", "transaction", "user")
 _ISO_DATE = r"^\d{4}-\d\d-\d\d"
 _SECONDS_SINCE_1970 = (1e9, 4e9)
 
+# A code is one of a few whole numbers, which may be counts or may be categories.
 # Ids and times move on from any reference, so neither their range nor their drift is checked.
-Kind = Literal["number", "category", "id", "time", "other"]
+Kind = Literal["number", "code", "category", "id", "time", "other"]
 
 
 def draft_table(given: Given, inputs: Mapping[str, Sequence[str]], command: str, now: datetime) -> str:
@@ -41,12 +45,10 @@ def draft_table(given: Given, inputs: Mapping[str, Sequence[str]], command: str,
     source = open_unknown(given, given.data, ())
     columns = profiles(source)
     kinds = {column.name: _kind(column) for column in columns}
-    described = {
-        f"    {scalar(own.name)}: {{{', '.join(_rules(own, kinds[own.name], source, len(columns)))}}}": _today(
-            own, kinds[own.name]
-        )
-        for own in columns
-    }
+    described = {}
+    for own in columns:
+        rules = ", ".join(_rules(own, kinds[own.name], source, len(columns)))
+        described[f"    {scalar(own.name)}: {{{rules}}}"] = _today(own, kinds[own.name])
 
     def checks(metric: str, bar: Callable[[Profile], float | None], *suited: Kind) -> Iterator[str]:
         bars = {own.name: bar(own) for own in columns if not suited or kinds[own.name] in suited}
@@ -58,8 +60,8 @@ def draft_table(given: Given, inputs: Mapping[str, Sequence[str]], command: str,
     rows = columns[0].rows
     compared = [
         *checks("missing", margins.missing_margin),
-        *checks("psi", margins.psi_bar, "number", "category"),
-        *checks("unseen", margins.unseen_bar, "category"),
+        *checks("psi", margins.psi_bar, "number", "code", "category"),
+        *checks("unseen", margins.unseen_bar, "category", "code"),
     ]
     notes = (
         [] if compared else ["the table is too small to compare another with, so only its types are checked"]
@@ -86,7 +88,7 @@ def _kind(column: Profile) -> Kind:
         return "other"
     if values.dtype.is_temporal() or (values.dtype == pl.String and values.str.contains(_ISO_DATE).all()):
         return "time"
-    is_id = bool(names.named([column.name], names.IDS))
+    is_id = bool(names.named([column.name], names.IDS)) or column.name.casefold() in _THINGS
     if (ends := column.summary.ends) is None:
         if margins.unseen_bar(column) is not None:
             return "category"
@@ -101,14 +103,15 @@ def _kind(column: Profile) -> Kind:
     if is_id:
         return "category" if counts is not None and 20 * counts.height < column.summary.present else "id"
     is_row_number = ends[-1] - ends[0] + 1 == column.rows > 5 and values.is_unique().all()
-    return "id" if is_row_number else "number"
+    is_code = counts is not None and counts.height <= MOST_CODES
+    return "id" if is_row_number else "code" if is_code else "number"
 
 
 def _rules(column: Profile, kind: Kind, source: Source, columns: int) -> Iterator[str]:
     if dtype := _dtype(column, kind, source):
         yield f"dtype: {dtype}"
     yield "unique: true" if kind == "id" and _is_key(column, source) else "nullable: true"
-    ends = margins.value_range(column, columns) if kind == "number" else (None, None)
+    ends = margins.value_range(column, columns) if kind in ("number", "code") else (None, None)
     yield from (
         f"{key}: {spell_number(end)}" for key, end in zip(("ge", "le"), ends, strict=True) if end is not None
     )
@@ -146,7 +149,7 @@ def _today(column: Profile, kind: Kind) -> str:
     """What the trusted table holds, as a comment."""
     _, counts, ends, _ = summary = column.summary
     parts = []
-    if kind == "number" and ends is not None:
+    if kind in ("number", "code") and ends is not None:
         parts.append(f"{ends[0]:g} to {ends[-1]:g}")
     elif kind == "category" and counts is not None:
         commonest = counts.sort("count", "value", descending=[True, False])["value"]
@@ -157,7 +160,7 @@ def _today(column: Profile, kind: Kind) -> str:
 
 
 def _with_patterns(bars: Mapping[str, float | None], header: Sequence[str]) -> dict[str, float]:
-    """The bars, with a pattern such as `f_*` in place of its columns, if all of them have much the same bar."""
+    """The bars, with a pattern such as `f_*` in place of its columns if their bars are much the same."""
     left = {name: bar for name, bar in bars.items() if bar is not None}
     starts = [found[0] for name in left if (found := re.match(r"[^\W\d_]+[_.]?", name))]
     # `*` leaves out a column that has a role by its name, such as `score`.

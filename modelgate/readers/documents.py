@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,6 @@ from typing import Any
 
 from modelgate.errors import did_you_mean, listed
 from modelgate.readers.evaluation_logs import (
-    INSPECT,
     TOOLS,
     Row,
     Tool,
@@ -26,6 +26,8 @@ from modelgate.readers.unpack import Scratch, opened_zip
 
 # Each file of an archive is parsed whole, which takes several times its size in memory.
 MOST_SAMPLE_BYTES = 256 << 20
+# Inspect compresses with Zstandard, which the standard library reads from Python 3.14.
+_ZIPFILE = "zipfile" if sys.version_info >= (3, 14) else "backports.zstd.zipfile"
 _HEADER, _SAMPLES = "header.json", "samples"
 
 
@@ -46,7 +48,7 @@ def copy_document(path: Path, name: str, records: str | None, names: Names, scra
 
 
 def copy_archive(path: Path, name: str, records: str | None, names: Names, scratch: Scratch) -> Path:
-    with opened_zip(path, name) as archive:
+    with opened_zip(path, name, _ZIPFILE) as archive:
         # A sample that was run again is written again, and its last copy counts.
         sizes = {member.filename: member.file_size for member in archive.infolist()}
         samples = [own for own in sizes if own.startswith(f"{_SAMPLES}/") and own.endswith(".json")]
@@ -113,5 +115,5 @@ def _as_lines(
 
 
 def lists_hint(lists: dict[str, int]) -> str:
-    longest = sorted(lists, key=lambda path: -lists[path])
-    return f"Its lists, with their lengths, are: {listed([f'{path} ({lists[path]:,})' for path in longest]) or 'none'}."
+    longest = [f"{path} ({lists[path]:,})" for path in sorted(lists, key=lambda path: -lists[path])]
+    return f"Its lists, with their lengths, are: {listed(longest)}." if lists else "It has no list."

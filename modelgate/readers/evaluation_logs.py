@@ -1,6 +1,6 @@
 """What the tools that evaluate language models mean by their logs.
 
-A sample that errored or was never graded has no grade, and one that the log promises but lacks still has a row.
+A sample that errored or was never graded has no grade. One that is promised but absent still has a row.
 """
 
 from __future__ import annotations
@@ -18,8 +18,8 @@ Row = dict[str, Any]
 
 # How the tools begin their JSON files.
 LOG_START = re.compile(
-    rb'(?:\xef\xbb\xbf)?\s*\{\s*"'
-    rb'(?:version":\s*\d+,\s*"status|evalId":[^,[{]*,\s*"results|(?:testFile":[^,[{]*,\s*")?testCases|testRunData)"'
+    rb'\W*(version":\s*\d+,\s*"status":\s*"\w+",\s*"eval|evalId":[^,[{]*,\s*"results'
+    rb'|(testFile":[^,[{]*,\s*")?testCases|testRunData)"'
 )
 MOST_PROMISED = 10_000_000
 _UNFINISHED = ("started", "running", "cancelled", "canceled", "aborted", "error")

@@ -33,7 +33,7 @@ _SAMPLE_BYTES = 1 << 13
 def open_json(
     path: Path, name: str, suffix: str, records: str | None, names: Names, scratch: Scratch
 ) -> Part:
-    """`records` applies to a file that is one object. Labels beside a log may well be a plain list, or lines."""
+    """`records` applies to a file that is one object. The labels may well be a plain list, or lines."""
     head = first_bytes(path)
     is_object = head.removeprefix(BOM_UTF8).lstrip().startswith(b"{") and suffix not in _LINES_SUFFIXES
     if is_object and (records or LOG_START.match(head)):
@@ -201,18 +201,16 @@ def _columns(document: Any, source: str) -> tuple[list[str], list[list[Any]]]:
             return list(document), [first, *others]
         case dict() if not any(isinstance(value, list) and _all(value, dict) for value in document.values()):
             return _columns([document], source)
-    hint = LAYOUTS_HINT
-    if isinstance(document, dict) and (lists := dict(_lists(document))):
-        hint += f" Or name its list of rows in read.records. {lists_hint(lists)}"
-    raise refusal(source, "is JSON, but not a table", hint)
+    lists = dict(_lists(document))
+    named = f" Or name its list of rows in read.records. {lists_hint(lists)}" if lists else ""
+    raise refusal(source, "is JSON, but not a table", LAYOUTS_HINT + named)
 
 
-def _lists(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, int]]:
-    for key, value in document.items():
+def _lists(document: Any, prefix: str = "") -> Iterator[tuple[str, int]]:
+    for key, value in document.items() if isinstance(document, dict) else ():
         if isinstance(value, list):
             yield prefix + key, len(value)
-        elif isinstance(value, dict):
-            yield from _lists(value, f"{prefix}{key}.")
+        yield from _lists(value, f"{prefix}{key}.")
 
 
 def _all(values: Iterable[object], kind: type) -> bool:

@@ -156,7 +156,7 @@ def _open_object(url: str, name: str, formats: FileFormats) -> Part | None:
     if suffix in ARROW_SUFFIXES:
         return Scan(name, pl.scan_ipc(url, glob=False, hive_partitioning=False))
     hint = "From a bucket, Parquet, Arrow, Delta and UTF-8 text can be read. Download any other file first."
-    if suffix in _SHEET_SUFFIXES or not formats.options.is_utf8:
+    if suffix in (*_SHEET_SUFFIXES, ".eval") or not formats.options.is_utf8:
         raise refusal(name, "cannot be read where it is", hint)
     with reading(name):
         copy = copy_lines(pl.scan_lines(url, glob=False), formats.scratch)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import sys
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -69,9 +68,8 @@ def copy_lines(lines: pl.LazyFrame, scratch: Scratch) -> Path:
 
 
 @contextmanager
-def opened_zip(path: Path, name: str) -> Iterator[ZipFile]:
-    # Inspect compresses with Zstandard, which the standard library reads from Python 3.14.
-    zipfile = import_module("zipfile" if sys.version_info >= (3, 14) else "backports.zstd.zipfile")
+def opened_zip(path: Path, name: str, library: str = "zipfile") -> Iterator[ZipFile]:
+    zipfile = import_module(library)
     with (
         reading(name, "is a damaged or truncated workbook or zip file", Exception),
         zipfile.ZipFile(path) as archive,

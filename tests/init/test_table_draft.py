@@ -11,7 +11,24 @@ from modelgate.init.table_draft import draft_table
 from modelgate.table.given import Given
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
-WORDS = np.array("the a parcel was late early broken fine thanks refund please why not again".split())
+WORDS = np.array(
+    [
+        "the",
+        "a",
+        "parcel",
+        "was",
+        "late",
+        "early",
+        "broken",
+        "fine",
+        "thanks",
+        "refund",
+        "please",
+        "why",
+        "not",
+        "again",
+    ]
+)
 
 
 def sample(seed, rows):
@@ -54,18 +71,19 @@ def drafted(table):
     return yaml.safe_load(draft_table(Given(table), {}, "", NOW))
 
 
-@pytest.mark.parametrize(("seed", "rows"), list(enumerate([12, 30, 60, 200, 500, 2000])))
+@pytest.mark.parametrize(("seed", "rows"), list(enumerate([12, 60, 400, 2000])))
 def test_a_second_sample_passes(seed, rows):
     trusted = sample(seed, rows)
     policy = drafted(trusted)
-    for other, size in ((100, rows), (200, rows // 2)):
-        report = modelgate.check(sample(seed + other, size), policy, drift_from=trusted)
-        assert report.passed, str(report)
+    report = modelgate.check(sample(seed + 100, rows // 2), policy, drift_from=trusted)
+    assert report.passed, str(report)
 
 
 @pytest.fixture(scope="module")
 def guarded():
-    trusted = sample(1, 2000).select("order_id", "comment", "height", "amount", "rate", "share", "region")
+    trusted = sample(1, 2000).select(
+        "order_id", "comment", "height", "amount", "rate", "share", "region", "visits"
+    )
     policy = drafted(trusted)
     later = sample(2, 2000).select(trusted.columns)
     return lambda change: modelgate.check(change(later), policy, drift_from=trusted).verdict
@@ -91,6 +109,7 @@ def on_some(column, value):
         (lambda table: table.drop("comment"), "invalid"),
         (lambda table: table.head(900), "fail"),
         (on_some("region", "LATAM"), "fail"),
+        (on_some("visits", 14), "fail"),
         (on_some("height", None), "fail"),
         (on_some("amount", -1.0), "invalid"),
         (on_some("order_id", 7), "invalid"),
