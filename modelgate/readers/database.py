@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from modelgate.errors import BadData
 from modelgate.readers.frames import Scan
 from modelgate.readers.options import Query
 from modelgate.readers.part import POLARS_ERRORS, Part, refusal, require
@@ -18,6 +19,7 @@ from modelgate.readers.unpack import Scratch
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?://", re.I)
+_MYSQL = re.compile(r"(mysql|mariadb)(\+\w+)?://", re.I)
 _PASSWORD = re.compile(
     r"://[^:]*:(.*)@|(?:pass\w*|pwd|secret|token|key)\s*=\s*(\{.*\}|'.*'|[^&;]*)", re.I | re.S
 )
@@ -35,6 +37,12 @@ def run_query(source: Query, name: str, scratch: Scratch) -> Part:
     query, path = source.query + "\n", scratch.new()
     try:
         as_text = _fetch(query, uri, path)
+        if _MYSQL.match(uri):
+            from modelgate.readers.mysql import refuse_local_times
+
+            refuse_local_times(query, uri, name)
+    except BadData:
+        raise
     except (Exception, pl.exceptions.PanicException) as error:
         cause = " ".join(without_secrets(str(error), _secrets(uri)).partition("Query was:")[0].split())
         raise refusal(name, f"failed: {cause[:500]}") from None

@@ -49,7 +49,13 @@ def _inside(document: Any, path: str) -> Any:
 
 
 def _total(document: Row, *paths: str) -> int:
-    return sum(count for path in paths if isinstance(count := _inside(document, path), int))
+    counts = (_whole(_inside(document, path)) for path in paths)
+    return sum(count for count in counts if isinstance(count, int))
+
+
+def _whole(value: object) -> object:
+    """A program that rewrites a log may turn 2 into 2.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _case_id(*parts: object) -> str:
@@ -159,7 +165,7 @@ def refuse_unfinished(log: Mapping[str, Any], source: str) -> None:
 
 
 def sample_key(sample: Row) -> tuple[str, str]:
-    return str(sample.get("id")), str(sample.get("epoch"))
+    return str(_whole(sample.get("id"))), str(_whole(sample.get("epoch")))
 
 
 def absent_rows(tool: Tool, log: Row, found: int, seen: set[tuple[str, str]], source: str) -> Iterator[Row]:
