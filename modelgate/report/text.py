@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from modelgate.report.model import Report
     from modelgate.report.outcome import Outcome
 
-_RED, _GREEN, _YELLOW, _DIM = "31", "32", "33", "2"
-_COLORS = {"fail": _RED, "undefined": _RED, "invalid": _RED, "pass": _GREEN, "skipped": _DIM}
+_RED, _GREEN, _YELLOW, DIM = "31", "32", "33", "2"
+_COLORS = {"fail": _RED, "undefined": _RED, "invalid": _RED, "pass": _GREEN, "skipped": DIM}
 _ASCII = str.maketrans({"✗": "x", "✓": "+", "≥": ">=", "≤": "<=", "−": "-", "…": "...", "²": "2", "→": "->"})
 # A longer label takes a line of its own, rather than push every value to the right.
 _WIDEST_LABEL = 44
@@ -24,8 +24,11 @@ _WIDEST_LABEL = 44
 
 def text_for(report: Report, stream: TextIO) -> str:
     """The text as this stream can show it."""
-    color = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return render_text(report, color=color, ascii_only=needs_ascii(stream))
+    return render_text(report, color=shows_color(stream), ascii_only=needs_ascii(stream))
+
+
+def shows_color(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
 def needs_ascii(stream: TextIO | None) -> bool:
@@ -34,9 +37,9 @@ def needs_ascii(stream: TextIO | None) -> bool:
 
 def render_text(report: Report, *, color: bool = False, ascii_only: bool = False) -> str:
     """The whole report, without a final newline."""
-    pen = _Pen(color, ascii_only)
+    pen = Pen(color, ascii_only)
     verdict = pen.paint(report.verdict.upper(), f"1;{_COLORS.get(report.verdict, _YELLOW)}")
-    context = pen.paint(", ".join([wording.subject(report), *wording.facts(report)]), _DIM)
+    context = pen.paint(", ".join([wording.subject(report), *wording.facts(report)]), DIM)
     errors = []
     for error in report.data_errors:
         problem, *details = map(pen.spell, wording.error_lines(error))
@@ -49,10 +52,10 @@ def render_text(report: Report, *, color: bool = False, ascii_only: bool = False
 
 def outcome_lines(outcome: Outcome, *, color: bool = False, ascii_only: bool = False) -> list[str]:
     """One check's part of the text."""
-    return _Pen(color, ascii_only).checks([outcome])
+    return Pen(color, ascii_only).checks([outcome])
 
 
-class _Pen:
+class Pen:
     def __init__(self, color: bool, ascii_only: bool) -> None:
         self.color = color
         self.ascii_only = ascii_only
@@ -71,7 +74,7 @@ class _Pen:
     def checks(self, outcomes: Sequence[Outcome]) -> list[str]:
         """A line for each check, and under a sliced one a line for each slice shown."""
         rows = [row for outcome in outcomes for row in _rows(outcome)]
-        widths = [len(row.indent) + _width(self.spell(row.label)) for row in rows]
+        widths = [len(row.indent) + shown_width(self.spell(row.label)) for row in rows]
         label_width = max((width for width in widths if width <= _WIDEST_LABEL), default=0)
         value_width = max((len(row.value) for row in rows), default=0)
         interval_width = max((len(row.interval) for row in rows), default=0)
@@ -83,7 +86,7 @@ class _Pen:
                 if width > label_width:
                     lines.append(line)
                     line = " " * (label_width + 2)
-                line += f"   {row.value:<{value_width}}  {self.paint(row.interval, _DIM)}"
+                line += f"   {row.value:<{value_width}}  {self.paint(row.interval, DIM)}"
                 line += " " * (interval_width - len(row.interval))
             lines.append(f"{line}   {self.spell(row.remarks)}".rstrip())
         return lines
@@ -107,6 +110,6 @@ def _rows(outcome: Outcome) -> Iterator[_Row]:
         yield _Row(indent, found.standing, label, found.value, found.interval, found.remarks)
 
 
-def _width(text: str) -> int:
+def shown_width(text: str) -> int:
     """The columns that a terminal gives it."""
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))

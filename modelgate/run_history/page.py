@@ -8,9 +8,9 @@ from importlib.resources import files
 from operator import itemgetter
 
 from modelgate.report.charts import Point
-from modelgate.report.html import _section, page
+from modelgate.report.html import page, section
 from modelgate.report.html.axis import around, dates
-from modelgate.report.html.checks import _mark
+from modelgate.report.html.checks import mark
 from modelgate.report.html.markup import Html, join, tag
 from modelgate.report.html.plot import Plot
 from modelgate.report.numbers import counted, notation_for
@@ -38,18 +38,18 @@ def fleet_page(fleet: Fleet) -> str:
         "div.modelgate",
         tag("style", *(Html(style.read_text(encoding="utf-8")) for style in styles)),
         _header(fleet),
-        _section(
+        section(
             "Gates",
             "div.list",
             Truncated(join(*gates), ""),
             f"Each day's worst verdict, for {_STRIP_DAYS} days",
         ),
-        _section(
+        section(
             "Waivers",
             "div.list",
             truncate(waivers, lambda pair: _waiver(*pair, fleet.now), _SIZES["waiver"], "waiver"),
         ),
-        _section("Notes", "div.notes", truncate(fleet.notes, _note, _SIZES["note"], "note")),
+        section("Notes", "div.notes", truncate(fleet.notes, _note, _SIZES["note"], "note")),
     )
     return page(fleet.headline, body)
 
@@ -72,7 +72,7 @@ def _gate(gate: Gate, fleet: Fleet, place: int) -> Html:
     standing, last, share = STATES[gate.state], gate.last, max(len(fleet.gates), 10)
     summary = tag(
         f"summary.row.{standing}",
-        _mark(standing),
+        mark(standing),
         tag("div.what", tag("b", printable(gate.title, 100)), tag("small", printable(gate.summary, 200))),
         tag("div.number", tag("b", gate.state), tag("small", f"{spell_age(gate.age)} ago")),
         _strip(gate, fleet.now),
@@ -128,7 +128,7 @@ def _check(check: CheckState) -> Html:
         notation = notation_for(check.value, whole=abs(check.value) > 1).agreeing([check.value], check.bars)
         number = tag("div.number", tag("b", notation(check.value)))
     what = tag("div.what", printable(check.title, 300), tag("small", printable(check.remarks, 300)))
-    return tag(f"div.row.slice.{check.standing}", _mark(check.standing), what, number)
+    return tag(f"div.row.slice.{check.standing}", mark(check.standing), what, number)
 
 
 def _change(change: Change) -> Html:
@@ -144,7 +144,7 @@ def _waiver(waiver: Waiver, gate: Gate, now: datetime) -> Html:
     title = [tag("b", printable(gate.title, 100)), tag("span", printable(waiver.check, 300))]
     what = tag("div.what", *title, tag("small", printable(waiver.why, 300)))
     return tag(
-        "article", tag(f"div.row.waiver.{standing}", _mark(standing), what, tag("div", waiver.term(now)))
+        "article", tag(f"div.row.waiver.{standing}", mark(standing), what, tag("div", waiver.term(now)))
     )
 
 

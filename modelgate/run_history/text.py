@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TextIO
 
-from modelgate.report.text import _DIM, _Pen, _width, needs_ascii
+from modelgate.report.text import DIM, Pen, needs_ascii, shown_width, shows_color
 from modelgate.report.wording import MARKS, printable
 from modelgate.run_history.fleet import STATES, Fleet, Gate, run_summary, spell_age
 
@@ -15,8 +15,8 @@ _RECENT_RUNS = 10
 
 def fleet_text(fleet: Fleet, stream: TextIO, *, every_run: bool = False) -> str:
     """A line for each gate. A gate that is alone shows its recent runs too."""
-    pen = _Pen(False, needs_ascii(stream))
-    context = pen.paint(f"{printable(fleet.folder, 200)} at {fleet.now:{_MINUTE}} UTC", _DIM)
+    pen = Pen(shows_color(stream), needs_ascii(stream))
+    context = pen.paint(f"{printable(fleet.folder, 200)} at {fleet.now:{_MINUTE}} UTC", DIM)
     blocks = [_gates(fleet.gates, pen)] if fleet.gates else []
     if every_run or len(fleet.gates) == 1:
         for gate in fleet.gates:
@@ -29,7 +29,7 @@ def fleet_text(fleet: Fleet, stream: TextIO, *, every_run: bool = False) -> str:
     return "\n\n".join([f"{fleet.headline}    {context}", *indented])
 
 
-def _gates(gates: Sequence[Gate], pen: _Pen) -> list[str]:
+def _gates(gates: Sequence[Gate], pen: Pen) -> list[str]:
     rows = [
         (
             printable(gate.title, 60),
@@ -46,7 +46,7 @@ def _gates(gates: Sequence[Gate], pen: _Pen) -> list[str]:
     return _table(header, rows, [gate.state for gate in gates], pen)
 
 
-def _runs(gate: Gate, pen: _Pen, most: int) -> list[str]:
+def _runs(gate: Gate, pen: Pen, most: int) -> list[str]:
     shown = gate.runs[::-1][:most]
     rows = [
         (f"{run.time:{_MINUTE}}", run.verdict, f"{run.rows:,}", printable(run_summary(run), 100))
@@ -59,7 +59,7 @@ def _runs(gate: Gate, pen: _Pen, most: int) -> list[str]:
     return [*lines, f"  and {rest:,} earlier, which --gate shows"] if rest else lines
 
 
-def _remarks(gate: Gate, fleet: Fleet, pen: _Pen) -> list[str]:
+def _remarks(gate: Gate, fleet: Fleet, pen: Pen) -> list[str]:
     said = [f"owner: {gate.last.owner}"] if gate.last.owner else []
     said += [f"waived: {each.check}, {each.term(fleet.now)}: {each.why}" for each in gate.last.waivers]
     said += [f"{time:{_MINUTE}}: {text}" for time, text in reversed(gate.changes)]
@@ -67,16 +67,16 @@ def _remarks(gate: Gate, fleet: Fleet, pen: _Pen) -> list[str]:
 
 
 def _table(
-    header: Sequence[str], rows: Sequence[Sequence[str]], states: Sequence[str], pen: _Pen
+    header: Sequence[str], rows: Sequence[Sequence[str]], states: Sequence[str], pen: Pen
 ) -> list[str]:
     """Each row is led by the mark of its state."""
     cells = [[pen.spell(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(shown_width, column)) for column in zip(*cells, strict=True)]
     top, *lines = (
         "   ".join(
-            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
+            cell + " " * (width - shown_width(cell)) for cell, width in zip(row, widths, strict=True)
         ).rstrip()
         for row in cells
     )
     marked = (f"{pen.mark(STATES[state])} {line}" for state, line in zip(states, lines, strict=True))
-    return [f"  {pen.paint(top, _DIM)}", *marked]
+    return [f"  {pen.paint(top, DIM)}", *marked]

@@ -63,18 +63,18 @@ def fragment(report: Report) -> str:
         "div.modelgate",
         tag("style", Html(files(__name__).joinpath("style.css").read_text(encoding="utf-8"))),
         _header(report),
-        _section("Problems with the data", "div.list", problems),
-        _section("Checks", "div.list", results, checks.legend(outcomes)),
-        _section("Notes", "div.notes", notes),
-        _section("What moved", "div.figures", moved, drift.LEGEND),
-        _section("Trends", "div.figures", _trends(report, outcomes)),
-        _section("The model", "div.figures", _charts(charts), wording.printable(charts.scope or "", 200)),
-        _section("The policy", "div.list.policy", policy_list(report, _SIZES["policy"])),
-        _section("This run", "dl", truncate(_run_facts(report), _fact, _SIZES["fact"], "fact")),
+        section("Problems with the data", "div.list", problems),
+        section("Checks", "div.list", results, checks.legend(outcomes)),
+        section("Notes", "div.notes", notes),
+        section("What moved", "div.figures", moved, drift.LEGEND),
+        section("Trends", "div.figures", _trends(report, outcomes)),
+        section("The model", "div.figures", _charts(charts), wording.printable(charts.scope or "", 200)),
+        section("The policy", "div.list.policy", policy_list(report, _SIZES["policy"])),
+        section("This run", "dl", truncate(_run_facts(report), _fact, _SIZES["fact"], "fact")),
     )
 
 
-def _section(title: str, container: str, body: Truncated, aside: str = "") -> str:
+def section(title: str, container: str, body: Truncated, aside: str = "") -> str:
     if not body.shown and not body.rest:
         return ""
     heading = tag("div.heading", tag("h2", title), aside)

@@ -40,7 +40,7 @@ def check(outcome: Outcome, limit: int) -> Html:
     if not outcome.overall:
         rest = outcome.table.height - len(shown)
         tally = wording.slice_counts(outcome) + (f"; the worst {len(shown)} are shown" if rest else "")
-        rows.append(tag(f"div.row.{standing}", _mark(standing), tag("div.what", *title, tag("small", tally))))
+        rows.append(tag(f"div.row.{standing}", mark(standing), tag("div.what", *title, tag("small", tally))))
     for found in shown:
         rows.append(_row(outcome, found, title, axis))
         # The scale goes under the last gauge.
@@ -56,7 +56,7 @@ def _row(outcome: Outcome, found: Finding, title: list[Html], axis: Axis) -> Htm
     label = [tag("span", found.slice)] if found.slice else title
     return tag(
         f"div.row.{found.standing}{'.slice' if found.slice else ''}",
-        _mark(found.standing),
+        mark(found.standing),
         tag("div.what", *label, tag("small", remarks)),
         tag("div.number", tag("b", found.value), tag("small", found.interval)) if found.value else "",
         _gauge(outcome, found.result, axis) if _measured(found.result) else "",
@@ -67,7 +67,7 @@ def _measured(result: Result) -> bool:
     return result.value is not None and result.status != "undefined"
 
 
-def _mark(standing: str) -> Html:
+def mark(standing: str) -> Html:
     return tag("i", wording.MARKS[standing], role="img", aria_label=standing)
 
 
