@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from modelgate.api import check as check
     from modelgate.api import check_all as check_all
     from modelgate.api import enforce as enforce
+    from modelgate.api.comparison import compare as compare
     from modelgate.api.evaluation import evaluate as evaluate
     from modelgate.api.evaluation import precision_recall as precision_recall
     from modelgate.api.history import history as history
     from modelgate.api.policy_diff import diff as diff
     from modelgate.api.schema import schema as schema
+    from modelgate.api.thresholds import threshold as threshold
     from modelgate.api.weak_slices import weak_slices as weak_slices
     from modelgate.errors import GateFailed as GateFailed
     from modelgate.errors import InvalidData as InvalidData
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "check": "api",
     "check_all": "api",
+    "compare": "api.comparison",
+    "threshold": "api.thresholds",
     "diff": "api.policy_diff",
     "enforce": "api",
     "evaluate": "api.evaluation",

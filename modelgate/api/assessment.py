@@ -163,11 +163,12 @@ def assess(
 def _validated(
     policy: Policy, given: Given, now: datetime, checks: Sequence[Check], optional: Collection[Check]
 ) -> tuple[Table, dict[Call, DataError]]:
+    policy = replace(policy, checks=tuple(checks))
     try:
         with np.errstate(all="ignore"):
             reference = None
             if given.drift_from is not None:
-                reference = given.open(given.drift_from, replace(policy, checks=tuple(checks)))
+                reference = given.open(given.drift_from, policy)
             drifts = any("reference" in check.rule.call.reads for check in checks)
             table = validate(make_plan(policy, checks, given, now), reference if drifts else None)
             if reference and any(map(needs_model, checks)):

@@ -11,7 +11,7 @@ from modelgate.report import markdown, wording
 from modelgate.report.html import page
 from modelgate.report.html.axis import Axis, around
 from modelgate.report.html.markup import Html, tag
-from modelgate.report.text import _Pen
+from modelgate.report.text import Pen
 
 # A pull-request comment holds 65,536 characters.
 _MOST_IN_MARKDOWN = 50
@@ -34,7 +34,7 @@ def _context(found: Comparison) -> list[str]:
 
 
 def as_text(found: Comparison, *, ascii_only: bool = False) -> str:
-    spell = _Pen(color=False, ascii_only=ascii_only).spell
+    spell = Pen(color=False, ascii_only=ascii_only).spell
     table = [list(map(spell, row)) for row in _table(found)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     rows = ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in table]

@@ -12,7 +12,7 @@ from modelgate.metrics.definition import Call
 from modelgate.report import wording
 from modelgate.report.model import Report
 from modelgate.report.numbers import notation_for
-from modelgate.report.text import _Pen, needs_ascii
+from modelgate.report.text import Pen, needs_ascii
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +42,7 @@ class Threshold:
 
     def text(self, *, ascii_only: bool = False) -> str:
         """The first line is YAML, to paste into a policy."""
-        pen = _Pen(color=False, ascii_only=ascii_only)
+        pen = Pen(color=False, ascii_only=ascii_only)
         context = ", ".join([wording.subject(self.facts), *wording.facts(self.facts)])
         notes = [f"note: {wording.printable(note)}" for note in self.facts.notes]
         head = f"threshold: {self.threshold!r}" if self else "No threshold meets the rules"

@@ -135,7 +135,7 @@ def emptiness(found: FirstPass) -> DataError | None:
     if plan.baseline and not (plan.keys or plan.policy.match or counts["confirmed"]):
         problem = "has no truth that shows its rows to line up with the model's"
         return DataError(problem, hint=MATCH_HINT, source=plan.baseline.data.name)
-    if "weight" in plan.policy.columns and plan.readings and not counts["weighted"]:
+    if counts["weightless"] and not counts["weighted"]:
         return DataError(
             "is 0 on every row, and weights need a positive sum", plan.policy.columns["weight"], source=source
         )

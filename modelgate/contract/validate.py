@@ -12,6 +12,7 @@ from modelgate.contract.classes import broken_class_clauses
 from modelgate.contract.clauses import Clause, clauses
 from modelgate.contract.missing import emptiness, gap_offences, over_budget, unequal_lengths
 from modelgate.contract.schema import Breaches
+from modelgate.contract.seeds import require_whole_seeds
 from modelgate.engine.reducer import Batches, Engine, Plan, together
 from modelgate.engine.threads import in_background
 from modelgate.engine.view import Selection, View
@@ -57,6 +58,7 @@ def validate(plan: TablePlan, reference: Source | None = None, carried: Sequence
     else:
         earlier, checks = reference_plan(plan, reference)
         table = with_reference(found, _checked(earlier), checks)
+    require_whole_seeds(table)
     return replace(table, notes=(*notes, *table.notes))
 
 

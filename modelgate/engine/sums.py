@@ -127,3 +127,12 @@ class Moments(Reducer):
         cell = np.asarray(cell, dtype=np.intp)
         powers = (None, values, squares, cubes, abs(cubes))
         return np.stack([add_up(cell, self.width, power, len(values)) for power in powers])
+
+
+@dataclass(frozen=True)
+class ClusterTotals(Moments):
+    """The total of each cluster that occurs in a slice. Its number is slice × clusters + cluster."""
+
+    def finish(self, state: Any) -> Any:
+        units, (totals,) = state
+        return units.astype(np.int64), totals

@@ -48,6 +48,8 @@ class View:
     paired: bool = False
     # If this is a baseline: the model that it is compared with.
     rival: View | None = None
+    # The baseline's inputs on the same rows, for a metric that `compares`.
+    baseline: View | None = None
     # The same inputs in the table that drift is measured from.
     reference: View | None = None
     # The names of the drifting column's categories, with null last; None if it holds numbers.

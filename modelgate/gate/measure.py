@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,14 +12,17 @@ import polars as pl
 from modelgate.engine.counts import Counts
 from modelgate.engine.reducer import Plan, ask, both, together
 from modelgate.engine.sums import count_rows
-from modelgate.engine.terms import Array, Column
+from modelgate.engine.terms import Array, Column, Term
 from modelgate.engine.view import View
 from modelgate.errors import listed
 from modelgate.gate.losses import Losses, find_losses
+from modelgate.gate.repeats import by_id, over_seeds, seed_values, variance_factor, widened
+from modelgate.gate.rollup import roll_up
 from modelgate.gate.stretches import allow_for_runs
 from modelgate.inference.estimate import Doubt, Estimate, Reason
 from modelgate.inference.interval import Interval, with_interval
 from modelgate.inference.paired import difference, p_value, unpaired_difference
+from modelgate.metrics.definition import UNBOUNDED
 from modelgate.metrics.naive import naive_view
 from modelgate.policy.model import Check, Rule
 from modelgate.table.binding import Binding
@@ -116,13 +119,14 @@ def bar_factor(rule: Rule, reference: Array) -> Array:
 def measure(rows: CheckRows, max_missing: float = 0.0, how: Measuring | None = None) -> Plan[Measured]:
     how = how or measure_at_once
     check, view = rows.reading.check, rows.model
-    baseline = rows.baseline and replace(rows.baseline, rival=view)
+    baseline = rows.partner.model if rows.partner else rows.baseline and replace(rows.baseline, rival=view)
+    of_baseline = rows.partner.reading.model if rows.partner else rows.reading.baseline
     wanted, classes = check.rule.call["class"], rows.classes
     if rows.reading.model.other_class:
         classes = _two_classes(rows.classes, wanted)
         view = _with_other_class(view, rows.reading.model, classes)
-        if baseline and rows.reading.baseline:
-            baseline = _with_other_class(baseline, rows.reading.baseline, classes)
+        if baseline and of_baseline:
+            baseline = _with_other_class(baseline, of_baseline, classes)
     names = classes if wanted == "each" else as_class(pl.Series([wanted])).to_list() if wanted else []
     if wanted is None:
         plans = [how(rows, view, baseline)]
@@ -182,41 +186,78 @@ def undefined(rows: Array, why: str) -> Measured:
 
 
 def _with_losses(measured: Measured, losses: Losses, class_name: str) -> Measured:
-    """These reasons come first, as they are the cause of the metric's own."""
-    reasons, estimate = [*losses.reasons, *losses.of_class.get(class_name, ())], measured.model.estimate
-    estimate = replace(estimate, undefined=(*reasons, *estimate.undefined))
+    reasons = [*losses.reasons, *losses.of_class.get(class_name, ())]
     lost = np.asarray(np.any([reason.slices for reason in reasons], axis=0))
     sizes = measured.sizes._replace(missing=losses.missing, wanted=losses.wanted, lost=lost)
-    return replace(measured, sizes=sizes, model=replace(measured.model, estimate=estimate))
+    return _with_reasons(replace(measured, sizes=sizes), reasons)
+
+
+def _with_reasons(measured: Measured, reasons: Sequence[Reason]) -> Measured:
+    """These reasons come first, as they are the cause of the metric's own."""
+    estimate = replace(measured.model.estimate, undefined=(*reasons, *measured.model.estimate.undefined))
+    return replace(measured, model=replace(measured.model, estimate=estimate))
 
 
 def measure_at_once(rows: CheckRows, view: View, baseline: View | None) -> Plan[Measured]:
-    check, time = rows.reading.check, rows.reading.order and Column(rows.reading.order.key)
-    rule, call = check.rule, check.rule.call
-    if time:
-        view, baseline = replace(view, paired=True), baseline and replace(baseline, paired=True)
+    check, call = rows.reading.check, rows.reading.check.rule.call
+    time = Column(rows.reading.order.key) if rows.reading.order else None
+    views = [by_id(rows, replace(own, paired=own.paired or bool(time))) for own in (view, baseline) if own]
+    if call.metric.compares:
+        views = [replace(views[0], baseline=views[1])]
 
-    def in_time(plan: Plan[Interval], own: View) -> Plan[Interval]:
-        interval = yield from plan
-        return (yield from allow_for_runs(interval, own, call, time)) if time else interval
+    def rolled_up() -> Plan[Measured]:
+        totals, reasons = yield from roll_up(views, call, time)
+        return _with_reasons((yield from _measure(rows, totals, time)), reasons)
 
+    plan = rolled_up() if check.rollup else _measure(rows, views, time)
+    measured, sizes = yield from both(plan, sizes_of(check, view))
+    return replace(measured, sizes=sizes)
+
+
+def _measure(rows: CheckRows, views: list[View], time: Term | None) -> Plan[Measured]:
+    """`views` are the model's and any baseline's. The sizes are left to the caller."""
+    rule, call, sizes = rows.reading.check.rule, rows.reading.check.rule.call, Sizes.of(np.zeros(0))
+    factor = yield from variance_factor(rows, views[0])
+    seeds: list[Any] = [None, None]
+    if rows.reading.seed:
+        seeds = yield from together(seed_values(rows, own, call) for own in views)
     if rule.reference == "naive":
-        baseline = yield from naive_view(view, call)
-    models = [view] if baseline is None else [view, baseline]
-    estimates, sizes = yield from both(
-        together(call.metric.measure(own, call) for own in models), sizes_of(check, view)
-    )
-    if baseline is None or rule.across or not all(each.influence for each in estimates):
-        bounds = yield from together(map(in_time, map(with_interval, estimates), models))
-        return Measured(None, sizes, bounds[0], bounds[1] if baseline else None)
-    model, reference = estimates
+        views = [views[0], (yield from naive_view(views[0], call))]
+    estimates = yield from together(call.metric.measure(own, call) for own in views)
+    if rows.reading.seed and rule.reference == "naive":
+        seeds.append(seeds[0] * 0 + estimates[1].value)
+
+    def finished(
+        plan: Plan[Interval], own: View, by_seed: Any, limits: Any = call.metric.limits
+    ) -> Plan[Interval]:
+        interval = yield from plan
+        interval = widened(
+            (yield from allow_for_runs(interval, own, call, time)) if time else interval, factor
+        )
+        return interval if by_seed is None else over_seeds(interval, by_seed, limits)
+
+    if len(views) == 1 or rule.across or not all(each.influence for each in estimates):
+        bounds = yield from together(map(finished, map(with_interval, estimates), views, seeds))
+        return Measured(None, sizes, bounds[0], bounds[1] if len(bounds) > 1 else None)
+
+    (model, reference), is_seeded = estimates, bool(rows.reading.seed)
     factors = [np.ones_like(reference.value), *[bar_factor(rule, reference.value)] * rule.relative]
     own, differences = yield from both(
-        in_time(with_interval(model), view),
-        together(in_time(difference(model, reference, f), view) for f in factors),
+        finished(with_interval(model), views[0], seeds[0]),
+        together(
+            finished(
+                difference(model, reference, f),
+                views[0],
+                seeds[0] - f * seeds[1] if is_seeded else None,
+                UNBOUNDED,
+            )
+            for f in factors
+        ),
     )
-    plain, excess = differences[0], differences[-1]
-    return Measured(None, sizes, own, Interval(reference), plain, excess, p_value(plain))
+    other = over_seeds(Interval(reference), seeds[1], UNBOUNDED) if is_seeded else Interval(reference)
+    # The tests take every row for a fresh one.
+    p = None if is_seeded or factor > 1 else p_value(differences[0])
+    return Measured(None, sizes, own, other, differences[0], differences[-1], p)
 
 
 def sizes_of(check: Check, view: View) -> Plan[Sizes]:

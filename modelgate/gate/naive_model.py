@@ -26,6 +26,8 @@ def _blocking(table: Table) -> list[CheckRows]:
         call = check.rule.call
         if (
             check.watch
+            or check.rollup
+            or call.metric.compares
             or check.rule.reference not in (None, "naive")
             or not (call.metric.naive or "decision" in call.reads)
         ):

@@ -17,6 +17,8 @@ _UNITS: dict[str, Literal["queries", "series"]] = {"query": "queries", "series":
 def scope_in_words(check: Check) -> str | None:
     parts = [f"where {check.where}"] if check.where else []
     parts += [f"last {spell_seconds(check.last.total_seconds())}"] if check.last else []
+    parts += [f"weighted by {check.weight}"] if check.weight else []
+    parts += [f"totals by {', '.join(check.rollup)}"] if check.rollup else []
     return ", ".join(parts) or None
 
 

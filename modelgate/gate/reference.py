@@ -78,9 +78,13 @@ def _model(policy: Policy, checks: Sequence[Check], source: Source) -> Model:
     bare = model_of(policy, source)
     read = {name for check in checks for name in check.rule.call.reads}
     lacking = [
-        role for role in ("weight", "cluster", "time") if not all(map(bare.holds, policy.columns.names(role)))
+        role
+        for role in ("weight", "cluster", "time", "fold", "seed")
+        if not all(map(bare.holds, policy.columns.names(role)))
     ]
-    dropped = {"id", *lacking} - ({"time"} if read & {"time", "series"} else set())
+    # Ids matter only where rows repeat.
+    lacking += [] if ({"fold", "seed"} & policy.columns.keys()) - {*lacking} else ["id"]
+    dropped = {*lacking} - ({"time"} if read & {"time", "series"} else set())
     own = Policy(
         (),
         policy.task,
@@ -95,12 +99,20 @@ def _model(policy: Policy, checks: Sequence[Check], source: Source) -> Model:
 
 
 def _twin(check: Check, model: Model) -> Check:
-    by = tuple(key for key in check.by if not key.period and model.holds(key.column))
+    by = tuple(key for key in check.by if (key.is_decile or not key.period) and model.holds(key.column))
     call = check.rule.call
     rule = replace(
         check.rule, call=call.labelled if isinstance(call, EstimatedCall) else call, reference=None
     )
-    return Check(rule, check.location, by=by, where=check.where, confidence=check.confidence)
+    return Check(
+        rule,
+        check.location,
+        by=by,
+        where=check.where,
+        confidence=check.confidence,
+        weight=check.weight,
+        rollup=check.rollup,
+    )
 
 
 def _calibration(check: Check) -> Check:

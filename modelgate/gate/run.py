@@ -15,6 +15,7 @@ from modelgate.engine.memory import within_memory
 from modelgate.engine.reducer import Engine, Plan, both, together
 from modelgate.errors import BadData, PolicyError, Problem
 from modelgate.gate import guards, naive_model
+from modelgate.gate.cluster_pairs import with_partners
 from modelgate.gate.measure import Measured, measure, notes_on
 from modelgate.gate.naming import outcome_of
 from modelgate.gate.outcomes import Previous, Setting, conclude
@@ -25,7 +26,7 @@ from modelgate.gate.results import unmeasured
 from modelgate.gate.watch import AlarmBudget
 from modelgate.policy.model import Check, Policy
 from modelgate.policy.resolved import resolved
-from modelgate.policy.rules import has_pattern, reads_reference
+from modelgate.policy.rules import has_pattern, reads_baseline, reads_reference
 from modelgate.readers.open import describe, same_source
 from modelgate.readers.source import Source
 from modelgate.report.model import Report
@@ -50,9 +51,11 @@ class Run:
 def run(
     policy: Policy, given: Given, now: datetime, *, first_run: bool = False, previous: Previous | None = None
 ) -> Run:
-    skipped = [c for c in policy.checks if first_run and c.rule.reference in ("baseline", "previous")]
+    skipped = [
+        c for c in policy.checks if first_run and (reads_baseline(c.rule) or c.rule.reference == "previous")
+    ]
     # With a history, a skipped `previous` rule is measured all the same: the next run needs its value.
-    unread = [c for c in skipped if c.rule.reference == "baseline" or previous is None]
+    unread = [c for c in skipped if reads_baseline(c.rule) or previous is None]
     checks = list(dict.fromkeys(check for check in policy.checks if check not in unread))
     if problems := list(_problems(policy, checks, skipped, given, previous)):
         raise PolicyError(*problems)
@@ -70,6 +73,10 @@ def run(
             table = validate(
                 plan, reference if any("reference" in c.rule.call.reads for c in plain) else None
             )
+            if policy.match == "cluster" and any(reads_baseline(check.rule) for check in plain):
+                other = None if given.baseline is None else given.open(given.baseline, policy)
+                files += other.files if other else ()
+                table = with_partners(table, model, other, labels, now)
             bars = None
             if reference and any(map(needs_model, plain)):
                 bars = ReferenceModel(table, reference, now)
@@ -81,7 +88,7 @@ def run(
 
 def _inputs(given: Given, checks: Sequence[Check]) -> dict[str, str]:
     tables = {"data": given.data, "labels": given.labels}
-    if any(check.rule.reference == "baseline" for check in checks):
+    if any(reads_baseline(check.rule) for check in checks):
         tables["baseline"] = given.baseline
     if any(reads_reference(check.rule) for check in checks):
         tables["drift_from"] = given.drift_from
@@ -124,7 +131,7 @@ def _problems(
         )
     for check in checks:
         text = check.rule.text
-        if check.rule.reference == "baseline" and given.baseline is None and policy.baseline is None:
+        if reads_baseline(check.rule) and given.baseline is None and policy.baseline is None:
             how = "Give --baseline FILE or the policy's `baseline:`; for a first release, --first-run."
             yield Problem(f"{text} has no baseline. {how}", check.location)
         if check.rule.reference == "previous" and previous is None:
@@ -201,7 +208,7 @@ def _gate(
 
 def _unused(policy: Policy, given: Given) -> Iterator[str]:
     rules = [check.rule for check in policy.checks]
-    if given.baseline is not None and not any(rule.reference == "baseline" for rule in rules):
+    if given.baseline is not None and not any(map(reads_baseline, rules)):
         yield "no rule compares with the baseline, so it was not read"
     if given.drift_from is not None and not any(reads_reference(check.rule) for check in policy.checks):
         yield "no rule measures drift, so the table to drift from was not read"
@@ -215,5 +222,5 @@ def _expired_waivers(checks: Sequence[Check], today: date) -> Iterator[str]:
 
 
 def _first_run(check: Check, rows: int) -> Outcome:
-    reason = f"a first run was asked for, so no {check.rule.reference} value is read"
+    reason = f"a first run was asked for, so no {check.rule.reference or 'baseline'} value is read"
     return outcome_of(check, unmeasured(rows, reason, "skipped").table())

@@ -2,23 +2,45 @@
 
 from __future__ import annotations
 
-import numpy as np
+from dataclasses import replace
 
+import numpy as np
+import polars as pl
+
+from modelgate.engine.local import LocalBatches
 from modelgate.engine.reducer import Plan
-from modelgate.engine.terms import Array
+from modelgate.engine.sums import ClusterTotals
+from modelgate.engine.terms import Array, Column
+from modelgate.engine.view import Selection
 from modelgate.inference.distributions import normal_p_value, t_p_value
-from modelgate.inference.estimate import Estimate, linear
+from modelgate.inference.estimate import Estimate, Influence, linear
 from modelgate.inference.interval import Interval, with_interval
 
 
 def difference(model: Estimate, reference: Estimate, factor: Array) -> Plan[Interval]:
-    """model − factor × reference, from the same rows."""
+    """model − factor × reference, from the same rows or the same clusters."""
     assert model.influence is not None
     assert reference.influence is not None
     influence = linear([(np.ones_like(factor), model.influence), (-factor, reference.influence)])
+    if reference.influence.selection.table is not influence.selection.table and influence.selection.cluster:
+        influence = yield from _by_cluster(
+            influence, model.influence, linear([(-factor, reference.influence)])
+        )
     doubts = (*model.doubts, *reference.doubts)
     paired = Estimate(model.value - factor * reference.value, influence=influence, doubts=doubts)
     return (yield from with_interval(paired, by_stratum=True))
+
+
+def _by_cluster(joint: Influence, *parts: Influence) -> Plan[Influence]:
+    """The joint influence of parts on different rows, over a table with a row for each part's cluster."""
+    found = yield [ClusterTotals(part.selection, part.gradient()) for part in parts]
+    units, totals = (np.concatenate(own) for own in zip(*found, strict=True))
+    count = joint.selection.cluster_count
+    table = LocalBatches.of(
+        [pl.DataFrame({"slice": units // count, "cluster": units % count, "total": totals})]
+    )
+    selection = Selection(table, None, "slice", joint.selection.slice_count, None, Column("cluster"), count)
+    return replace(joint, selection=selection, gradient=lambda: Column("total"))
 
 
 def unpaired_difference(model: Interval, reference: Interval, factor: Array) -> Interval:

@@ -100,6 +100,8 @@ class Metric:
     # A fact about this table, such as a count: it has no interval, and is judged by its value.
     exact: bool = False
     cannot: frozenset[Feature] = frozenset()
+    # Whether it compares the model with the baseline row by row. Its View then has a `baseline`.
+    compares: bool = False
     # Whether it counts only the rows that no check of the policy lacks, as the report's total does.
     complete_rows: bool = False
     # The columns that suit its `column` argument, and that a pattern such as "*" therefore stands for.

@@ -140,6 +140,8 @@ def _implied(rule: Rule, options: dict[str, Any]) -> dict[str, Any]:
 def _misfits(options: Mapping[str, Any], keys: list[str], task: Task) -> Iterator[tuple[str, str]]:
     if len(set(keys)) < len(keys):
         yield "by", f"A slice key is given twice in {', '.join(map(quoted, keys))}."
+    if sum(key.is_decile for key in options.get("by", ())) > 1:
+        yield "by", "A check can be sliced by the deciles of only one column."
     for name in _NEED_SLICES:
         if name in options and not keys:
             hint = (

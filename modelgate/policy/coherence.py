@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from modelgate.policy.inherit import KeyPath
 from modelgate.policy.model import Check, Columns, Policy
+from modelgate.policy.rules import reads_baseline
 from modelgate.policy.values import quoted
 from modelgate.tasks import registry
 from modelgate.tasks.base import Task, needs_role
@@ -21,13 +22,19 @@ def setting_faults(policy: Policy) -> Iterator[tuple[KeyPath, str]]:
     yield from _model_faults(policy, "columns", policy.columns, policy.threshold)
     if policy.positive is not None and "positive" not in policy.task.settings:
         yield ("positive",), _foreign_setting("positive", policy.task)
+    if policy.classes and "classes" not in policy.task.settings:
+        yield ("classes",), _foreign_setting("classes", policy.task)
+    if policy.match == "cluster" and "cluster" not in policy.columns:
+        yield ("match",), needs_role("match: cluster", "cluster")
     if policy.label_delay and "time" not in policy.columns:
         yield ("label_delay",), needs_role("label_delay", "time")
-    if policy.match == "row" and policy.task.query_and_item:
+    if policy.match in ("row", "cluster") and policy.task.query_and_item:
         yield ("match",), f"With task {policy.task}, rows are always matched on their query and item."
     if baseline := policy.baseline:
         yield from _model_faults(policy, "baseline", baseline.columns, baseline.threshold)
-        if baseline.where and "id" not in policy.columns and not policy.task.query_and_item:
+        if baseline.where and not (
+            "id" in policy.columns or policy.match == "cluster" or policy.task.query_and_item
+        ):
             yield ("baseline", "where"), needs_role("Matching the baseline's rows with the model's", "id")
         if baseline.where and baseline.where == policy.where:
             yield ("baseline", "where"), "The baseline's where picks the model's own rows."
@@ -40,6 +47,9 @@ def check_faults(policy: Policy, check: Check) -> Iterator[str]:
         yield needs_role("watch" if check.watch else "last", "time")
     if check.watch:
         yield from _watch_faults(check)
+    yield from _clashes(policy, check)
+    if rule.reference in ("baseline", "naive", "reference") and metric.compares:
+        yield f"{metric.name} compares with the baseline already. Give it a number as its bar."
     if rule.reference == "reference" and "reference" in rule.call.reads:
         yield f"{metric.name} compares with the reference already. Give it a number as its bar."
     if rule.reference in ("baseline", "naive") and not _reads_model(policy.task, check):
@@ -47,7 +57,7 @@ def check_faults(policy: Policy, check: Check) -> Iterator[str]:
         return
     refusals = {
         "by": (check.by, "cannot be sliced with by."),
-        "weight": ("weight" in policy.columns, "cannot take weights, and columns maps a weight."),
+        "weight": (check.weight or "weight" in policy.columns, "cannot take weights, and it is given one."),
         "baseline": (rule.reference == "baseline", "cannot be compared with baseline."),
         "naive": (rule.reference == "naive", "cannot be compared with naive."),
         "confidence": (
@@ -60,6 +70,27 @@ def check_faults(policy: Policy, check: Check) -> Iterator[str]:
             yield f"{metric.name} {refusal}"
 
 
+def _clashes(policy: Policy, check: Check) -> Iterator[str]:
+    """Ways of regrouping the rows that cannot be combined."""
+    call, repeats = (
+        check.rule.call,
+        [f"the role {role}" for role in ("fold", "seed") if role in policy.columns],
+    )
+    by_cluster = ["match: cluster"] * (policy.match == "cluster" and reads_baseline(check.rule))
+    if check.rollup and (
+        call.metric.compares or not {"target"} <= call.reads.keys() <= {"target", "prediction"}
+    ):
+        yield f"rollup adds up targets and predictions, and {call.metric.name} reads other columns."
+    if by_cluster and call.metric.compares:
+        yield f"{call.metric.name} compares single rows, which match: cluster does not pair."
+    if "seed" in policy.columns and call.reads.keys() & {"query", "series"}:
+        yield f"{call.metric.name} is a mean over queries or series, which cannot repeat under the role seed."
+    if (check.watch or check.rollup) and (others := repeats + by_cluster):
+        yield f"{'watch' if check.watch else 'rollup'} cannot be combined with {others[0]}."
+    if by_cluster and (others := repeats + [str(key) for key in check.by if key.is_decile]):
+        yield f"match: cluster cannot be combined with {others[0]}."
+
+
 def _watch_faults(check: Check) -> Iterator[str]:
     rule, metric = check.rule, check.rule.call.metric
     if metric.exact or "confidence" in metric.cannot:
@@ -70,7 +101,7 @@ def _watch_faults(check: Check) -> Iterator[str]:
         yield "A watch needs a fixed bar, and previous follows a model down. Use a number, or reference."
     if rule.across:
         yield f"{rule.across} cannot be watched. Watch {rule.call} itself, with the same by."
-    if periods := [str(key) for key in check.by if key.period]:
+    if periods := [str(key) for key in check.by if key.period and not key.is_decile]:
         yield f"A watch goes through time by itself, so it cannot be sliced by {periods[0]}."
     if check.watch and check.last and check.last < 2 * _LONGEST[check.watch]:
         yield f"A watch reads whole periods only, so its last must span at least two {check.watch}s."

@@ -87,11 +87,11 @@ def _slice_key(value: str) -> SliceKey:
     found = re.fullmatch(r"(\w+)\((.+)\)", value)
     if found is None:
         return SliceKey(value)
-    period, periods = found[1].lower(), get_args(Period)
+    period, periods = found[1].lower(), (*get_args(Period), "decile")
     if period in periods:
         return SliceKey(found[2].strip().strip("\"'"), cast(Period, period))
     if period in ("hour", "minute", "date") or did_you_mean(period, periods):
-        raise Mistake(f"{quoted(found[1])} is not one of the periods {', '.join(periods)}.")
+        raise Mistake(f"{quoted(found[1])} is not one of {', '.join(periods)}.")
     return SliceKey(value)
 
 

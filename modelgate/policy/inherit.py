@@ -25,6 +25,7 @@ _ALLOWED: dict[KeyPath, Callable[[Any, Any], bool]] = {
     ("task",): operator.eq,
     ("match",): operator.eq,
     ("positive",): operator.eq,
+    ("classes",): operator.eq,
     ("threshold",): operator.eq,
     ("where",): operator.eq,
     ("derive",): operator.eq,
@@ -105,7 +106,7 @@ def hiding_faults(policy: Policy, inherited: Mapping[KeyPath, Inherited]) -> Ite
             case ["derive", name] if _in_schemas([name], above.schemas, policy):
                 problem = f"{quoted(name)} is covered by an inherited schema, so it cannot be derived here."
                 yield key, f"{problem} Derive it in the policy that has the schema, or choose another name."
-            case ["derive", name] if name in _named_columns(checks, above.filters):
+            case ["derive", name] if _is_among(name, _named_columns(checks, above.filters)):
                 problem = (
                     f"{quoted(name)} is named by an inherited where or check, so it cannot be derived here."
                 )

@@ -42,7 +42,10 @@ CHECK: Section = {
     ),
     "name": Key(TEXT, "What reports call the check."),
     "severity": Key(one_of("error", "warn"), "warn reports a failure without blocking."),
-    "by": Key(Many(fields.BY), "Slice by a column or by a period such as month(column). A list is a cross."),
+    "by": Key(
+        Many(fields.BY),
+        "Slice by a column, or by month(column), decile(column) and so on. A list is a cross.",
+    ),
     "min_rows": Key(fields.COUNT, "Skip slices with fewer rows."),
     "min_class_rows": Key(fields.COUNT, "Skip slices with fewer rows of the rarer true class."),
     "expect": Key(Many(fields.SLICE), "Slices that must be present."),
@@ -51,6 +54,8 @@ CHECK: Section = {
     "inconclusive": _INCONCLUSIVE,
     "where": Key(fields.CONDITION, "The rows that this check reads, as a SQL condition."),
     "last": Key(fields.DURATION, "Read only rows this recent, such as 30d."),
+    "weight": Key(TEXT, "The column that weighs the rows of this check, in place of the role weight."),
+    "rollup": Key(Many(TEXT), "Add up targets and predictions within each group of these columns first."),
     "watch": Key(one_of(*get_args(WatchPeriod)), "Gather evidence against the bar period by period."),
     "owner": Key(TEXT, "Who answers for the check."),
     "description": Key(TEXT, "Why the check is there."),
@@ -148,8 +153,11 @@ def policy_keys(tasks: Mapping[str, Task]) -> Section:
         ),
         "task": Key(one_of(*tasks), "Default: regression if the metrics say so, else binary."),
         "columns": Key(columns, "The column for each role."),
-        "match": Key(one_of("id", "row"), "How --labels and --baseline line up with the data. Default: id."),
+        "match": Key(
+            one_of("id", "row", "cluster"), "How --labels and --baseline line up with the data. Default: id."
+        ),
         "positive": Key(TEXT, "The positive class. Without it, labels must be 0/1 or true/false."),
+        "classes": Key(Many(TEXT), "The classes of a multiclass task, from the lowest to the highest."),
         "threshold": Key(fields.NUMBER, "A score at or above this is a positive decision."),
         "allow_constant": Key(fields.FLAG, "Accept a model whose output is the same on every row."),
         "baseline": Key(baseline, "A second model: other columns, other rows, or a table of its own."),

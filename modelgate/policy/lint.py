@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime
 from modelgate.errors import Location, Problem
 from modelgate.policy.checks import problem_with
 from modelgate.policy.model import Check, Policy, Rule
-from modelgate.policy.rules import limits, subject
+from modelgate.policy.rules import limits, reads_baseline, subject
 from modelgate.policy.values import spell_number
 
 
@@ -38,7 +38,7 @@ def _policy_warnings(policy: Policy, today: date) -> Iterator[str]:
         yield "No check blocks: each has severity warn or is waived, so a bad model passes."
     if any(c.inconclusive_passes for c in policy.checks) and not any(c.confidence for c in policy.checks):
         yield "inconclusive has no effect without confidence."
-    if policy.baseline and not any(check.rule.reference == "baseline" for check in policy.checks):
+    if policy.baseline and not any(reads_baseline(check.rule) for check in policy.checks):
         yield "A baseline is mapped, but no rule compares with it, as auc >= baseline - 0.005 would."
 
 

@@ -49,7 +49,11 @@ class Rule:
 @dataclass(frozen=True)
 class SliceKey:
     column: str
-    period: Period | None = None
+    period: Period | Literal["decile"] | None = None
+
+    @property
+    def is_decile(self) -> bool:
+        return self.period == "decile"
 
     def __str__(self) -> str:
         return f"{self.period}({self.column})" if self.period else self.column
@@ -82,6 +86,9 @@ class Check:
     where: str | None = None
     last: timedelta | None = None
     watch: WatchPeriod | None = None
+    # In place of the policy's own weight.
+    weight: str | None = None
+    rollup: tuple[str, ...] = ()
     owner: str | None = None
     description: str | None = None
 
@@ -96,9 +103,15 @@ class Check:
         return names
 
     def named_columns(self) -> list[str]:
-        """Those, and the columns of its slices and its filter."""
+        """Those, and the columns of its slices, its groups, its weight and its filter."""
         filtered_on = columns_read(self.where) if self.where else []
-        return [*self.measured_columns(), *(key.column for key in self.by), *filtered_on]
+        return [
+            *self.measured_columns(),
+            *(key.column for key in self.by),
+            *self.rollup,
+            *filter(None, [self.weight]),
+            *filtered_on,
+        ]
 
 
 class Columns(dict[str, Any]):
@@ -129,8 +142,10 @@ class Policy:
     task: Task = DEFAULT
     columns: Columns = field(default_factory=Columns)
     # How a second table lines up with the data. None means by id, or else by row if the truth confirms it.
-    match: Literal["id", "row"] | None = None
+    match: Literal["id", "row", "cluster"] | None = None
     positive: str | None = None
+    # The classes of a multiclass task from the lowest to the highest, if they have an order.
+    classes: tuple[str, ...] = ()
     threshold: float | None = None
     allow_constant: bool = False
     baseline: Baseline | None = None

@@ -48,6 +48,10 @@ def has_pattern(rule: Rule) -> bool:
     return rule.call.metric.column_type is not None and "*" in (rule.call["column"] or "")
 
 
+def reads_baseline(rule: Rule) -> bool:
+    return rule.reference == "baseline" or rule.call.metric.compares
+
+
 def reads_reference(rule: Rule) -> bool:
     call = rule.call
     return rule.reference == "reference" or "reference" in call.reads or isinstance(call, EstimatedCall)

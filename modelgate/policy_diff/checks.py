@@ -253,6 +253,13 @@ def _waivers(old: Check, new: Check) -> Iterator[str]:
             yield "a waiver is new, wider or longer"
 
 
+def _regrouping(old: Check, new: Check) -> Iterator[str]:
+    if old.weight != new.weight:
+        yield "rows have other weights, which cannot be ranked"
+    if set(old.rollup) != set(new.rollup):
+        yield "rows are added up in other groups, which cannot be ranked"
+
+
 def _watch(old: Check, new: Check) -> Iterator[str]:
     if old.watch != new.watch:
         yield "a watch can be ranked only against a watch of the same period"
@@ -272,6 +279,8 @@ CHECK_RULES: dict[str, Callable[[Check, Check], Iterator[str]]] = {
     "where": _where,
     "last": _where,
     "watch": _watch,
+    "weight": _regrouping,
+    "rollup": _regrouping,
     "min_rows": _smallest_slice,
     "min_class_rows": _smallest_slice,
     "expect": _expect,

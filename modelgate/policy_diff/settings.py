@@ -11,7 +11,7 @@ from typing import Any
 
 from modelgate.policy.model import Policy, Reference
 from modelgate.policy.resolved import resolved
-from modelgate.policy.rules import reads_reference
+from modelgate.policy.rules import reads_baseline, reads_reference
 from modelgate.policy.sql import columns_read, with_sources
 from modelgate.policy_diff.changes import Change, Rank
 from modelgate.policy_diff.checks import sql_meaning
@@ -95,7 +95,7 @@ def _baseline(old: Policy, new: Policy, name: str) -> Ranked:
     # A column that the baseline takes is no longer there for the model's roles and patterns.
     columns = [column for each in (old, new) if each.baseline for column in each.baseline.columns.names(name)]
     takes_column = any("*" in column or _is_read(column, old) for column in columns)
-    if name == "where" or takes_column or _compares_with(old, "baseline"):
+    if name == "where" or takes_column or any(reads_baseline(check.rule) for check in old.checks):
         return _unranked("the baseline")
     return _UNUSED
 
@@ -131,7 +131,9 @@ SETTING_RULES: dict[str, Ranker] = {
     ),
     **dict.fromkeys(("data", "labels"), _always(*_unranked("the table that is read"))),
     **dict.fromkeys(("where", "label_delay"), _always(*_unranked("the rows that are measured"))),
-    **dict.fromkeys(("task", "columns", "positive", "threshold"), _always(*_unranked("what is measured"))),
+    **dict.fromkeys(
+        ("task", "columns", "positive", "classes", "threshold"), _always(*_unranked("what is measured"))
+    ),
     **dict.fromkeys(("name", "history"), _history),
     "read": _always(*_unranked("how files are read")),
     "match": _always(*_unranked("how tables are lined up")),

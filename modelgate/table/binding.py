@@ -65,7 +65,8 @@ class Binding:
         self.by_prediction = False
         self._inputs: dict[str, Input] = {}
 
-        reads = dict(self.call.reads)
+        # With a rollup, it is the totals that must lie in the metric's domains.
+        reads = dict.fromkeys(self.call.reads, FINITE) if check.rollup else dict(self.call.reads)
         if check.min_class_rows and not compared_with:
             reads.setdefault("label", FINITE)
         for name, domain in reads.items():

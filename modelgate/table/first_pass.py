@@ -140,7 +140,7 @@ def _listings(reading: Reading, masks: Masks) -> Iterator[Listing]:
         yield slicing.inputs, masks.of[reading.check].placed
         if reading.scope.last:
             yield slicing.inputs, masks.of[reading.check].at_any_time
-    for inputs in (*reading.model.groups.values(), *([(reading.cluster,)] if reading.cluster else [])):
+    for inputs in reading.numbered.values():
         yield inputs, masks.kept
     for read in class_inputs(reading):
         yield from (((read,), mask) for mask in (masks.kept, class_rows(read, reading, masks)))
@@ -187,6 +187,8 @@ def _tallies(plan: TablePlan, masks: Masks) -> dict[str, pl.Expr]:
         if truth.part == "truth":
             tallies["confirmed"] = pl.col(agreement_key(copy)) == 1
     tallies |= {output.key + truth.key: kept & _differ(output, truth) for output, truth in plan.related}
-    if weight := next((reading.weight for reading in readings), None):
+    if "weight" in plan.policy.columns and (weight := Input(plan.policy.columns["weight"], "number")) in {
+        reading.weight for reading in readings
+    }:
         tallies |= {"weightless": kept & (weight.col == 0), "weighted": kept & (weight.col > 0)}
     return tallies

@@ -185,7 +185,7 @@ class Masks:
         )
 
     def _recipe(self, reading: Reading) -> Hashable:
-        return reading.scope, frozenset(self._gaps_of(reading)), reading.model.is_grouped
+        return reading.scope, frozenset(self._gaps_of(reading)), reading.model.is_grouped, reading.weight
 
     def _has_slice(self, reading: Reading) -> list[pl.Expr]:
         """A null is a slice of its own, unless a table lacks the row that should have it by now."""

@@ -10,11 +10,10 @@ import polars as pl
 from modelgate.engine.kernels.hashing import Index, distinct, fingerprint
 from modelgate.engine.terms import Array
 from modelgate.errors import listed
-from modelgate.policy.model import Period
 from modelgate.table.reading import Slicing
 from modelgate.table.spelling import as_name
 
-_PERIODS: dict[Period, str] = {
+_PERIODS = {
     "day": "%Y-%m-%d",
     "week": "%G-W%V",
     "month": "%Y-%m",
@@ -59,7 +58,7 @@ def _plain(frame: pl.DataFrame) -> pl.DataFrame:
 def slice_names(slicing: Slicing, values: pl.DataFrame) -> pl.DataFrame:
     """The name of each distinct value's slice, in a column for each slice key."""
 
-    def spell(column: pl.Series, period: Period | None) -> pl.Series:
+    def spell(column: pl.Series, period: str | None) -> pl.Series:
         return (
             column.cast(pl.Int32).cast(pl.Date).dt.to_string(_PERIODS[period]) if period else as_name(column)
         )
@@ -68,13 +67,13 @@ def slice_names(slicing: Slicing, values: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame({str(key): spell(values[read.key], key.period) for key, read in pairs})
 
 
-def number_groups(values: pl.DataFrame) -> tuple[Codebook, int]:
-    """Numbers them as they first occur, which keeps a table in groups sorted. Also says how many."""
+def number_groups(values: pl.DataFrame) -> tuple[Codebook, pl.DataFrame]:
+    """Numbers them as they first occur, which keeps a table in groups sorted. Also lists them."""
     spelled = pl.DataFrame([own if own.dtype.is_integer() else as_name(own) for own in values])
     if spelled.equals(values):
-        return Codebook(values, np.arange(values.height)), values.height
+        return Codebook(values, np.arange(values.height)), values
     names = distinct(spelled)
-    return Codebook(values, places(spelled, names)), names.height
+    return Codebook(values, places(spelled, names)), names
 
 
 def case_notes(names: pl.DataFrame) -> list[str]:

@@ -9,6 +9,7 @@ from datetime import datetime
 from modelgate.errors import BadData, DataError, PolicyError
 from modelgate.metrics.estimated import EstimatedCall
 from modelgate.policy.model import Check, Policy
+from modelgate.policy.rules import reads_baseline
 from modelgate.policy.sql import with_sources
 from modelgate.readers.open import same_source
 from modelgate.readers.source import Source, no_such_column
@@ -39,6 +40,10 @@ def open_model(policy: Policy, given: Given) -> tuple[Model, Source, Source | No
 
 
 def make_plan(policy: Policy, checks: Sequence[Check], given: Given, now: datetime) -> TablePlan:
+    if policy.match == "cluster" and any(reads_baseline(check.rule) for check in checks):
+        raise PolicyError(
+            "This needs a baseline that is paired row by row, and the policy has match: cluster."
+        )
     model, data, labels = open_model(policy, given)
     return plan_opened(model, checks, given, now, data, labels)
 
@@ -47,7 +52,7 @@ def plan_opened(
     model: Model, checks: Sequence[Check], given: Given, now: datetime, data: Source, labels: Source | None
 ) -> TablePlan:
     policy = model.policy
-    compares = any(check.rule.reference == "baseline" for check in checks)
+    compares = any(_pairs_rows(model.policy, check) for check in checks)
     other = given.open(given.baseline, policy) if compares and given.baseline is not None else None
     if other and other.name == data.name and not other.files:
         other = other._replace(name=f"the baseline's {other.name}")
@@ -63,6 +68,10 @@ def plan_for(
     baseline_data: Source | None = None,
 ) -> TablePlan:
     return _Planner(model, checks, data, labels, baseline_data).plan(now)
+
+
+def _pairs_rows(policy: Policy, check: Check) -> bool:
+    return reads_baseline(check.rule) and policy.match != "cluster"
 
 
 def _related(binding: Binding, side: Side) -> list[tuple[Input, Input]]:
@@ -82,7 +91,7 @@ class _Planner:
         self.model, self.checks, self.data, self.labels, self.other = model, checks, data, labels, other
         self.policy, task = model.policy, model.policy.task
         self.baseline = baseline_model(model, other)
-        compares = any(check.rule.reference == "baseline" for check in checks)
+        compares = any(_pairs_rows(model.policy, check) for check in checks)
         self.has_own_rows = compares and bool(self.baseline.side)
         self.ids = tuple(Input(name, "id") for name in self.policy.columns.names("id"))
         # Drift checks alone, as on the table that drift is measured from, need no queries.
@@ -93,6 +102,13 @@ class _Planner:
         # Models that are stacked in one table have no order in common.
         is_stacked = self.has_own_rows and other is None
         self.keys = tuple(pair) or (self.ids if self.policy.match != "row" or is_stacked else ())
+        # An id is there once for each seed or fold. That is part of the key if the other tables have it too.
+        repeat = [Input(name, "id") for name in self.policy.columns.names("seed", "fold")[:1]]
+        self.unique = (*self.ids, *repeat) if self.ids else ()
+        if self.keys == self.ids and all(
+            read.name in t.columns for read in repeat for t in (labels, other) if t
+        ):
+            self.keys = self.unique
         if (labels or self.has_own_rows) and not self.keys:
             self._require_order()
         filtered = self.policy.where or self.policy.label_delay or any(c.where or c.last for c in checks)
@@ -108,7 +124,7 @@ class _Planner:
         )
 
     def _require_order(self) -> None:
-        if self.policy.match == "id" or (self.labels and not self.policy.match):
+        if self.policy.match in ("id", "cluster") or (self.labels and not self.policy.match):
             raise PolicyError(
                 f"{'--labels' if self.labels else '--baseline'} cannot be lined up. {MATCH_HINT}"
             )
@@ -125,7 +141,7 @@ class _Planner:
         placing = self._placing(readings.values())
         copies = self._copies(inputs) if self.has_own_rows else {}
         clock = [Input(policy.columns["time"], "time")] if policy.label_delay else []
-        own = [*self.ids, *self.keys, *clock, *copies, *(read for read in inputs if not read.side)]
+        own = [*self.unique, *self.keys, *clock, *copies, *(read for read in inputs if not read.side)]
         model = self._side(origins, self.data, self.labels, own, policy.where, placing)
         baseline = None
         if self.has_own_rows:
@@ -141,7 +157,7 @@ class _Planner:
             readings,
             model,
             baseline,
-            self.ids,
+            self.unique,
             self.keys,
             self.query,
             copies,
@@ -158,17 +174,20 @@ class _Planner:
     def _reading(self, check: Check) -> Reading:
         policy, columns = self.policy, self.policy.columns
         own = Binding(self.model, check)
-        other = Binding(self.baseline, check, own) if check.rule.reference == "baseline" else None
+        other = Binding(self.baseline, check, own) if _pairs_rows(policy, check) else None
         if other and other.scores and own.scores and list(other.scores) != list(own.scores):
             problem = "the baseline's score columns are not for the same classes as the model's"
             raise BadData(DataError(problem))
         of_queries = bool(self.query and own.is_grouped)
         where = Input(check.where, "condition", "query filter" if of_queries else "") if check.where else None
-        weight, cluster, time = (
-            Input(columns[role], policy.task.roles[role].type) if role in columns else None
-            for role in ("weight", "cluster", "time")
+        named = columns | ({"weight": check.weight} if check.weight else {})
+        weight, cluster, time, fold, seed = (
+            Input(named[role], policy.task.roles[role].type) if role in named else None
+            for role in ("weight", "cluster", "time", "fold", "seed")
         )
         reading = Reading(check, own, other, Scope(where), weight, cluster, None)
+        if (fold or seed) and not own.call.metric.exact:
+            reading = replace(reading, fold=fold, seed=seed, ids=self.ids)
         waits = bool(policy.label_delay) and self._needs_labels(reading)
         tables = self._tables(own, compares=bool(other and other.model.side))
         scope = Scope(where, check.last, waits, tables, of_queries and bool(check.last or waits))
@@ -176,7 +195,12 @@ class _Planner:
         has_errors = not (
             own.call.metric.exact or "reference" in own.call.reads or isinstance(own.call, EstimatedCall)
         )
-        has_runs = check.confidence and has_errors and "series" not in own.call.reads
+        has_runs = (
+            check.confidence
+            and has_errors
+            and "series" not in own.call.reads
+            and (other or not reads_baseline(check.rule))
+        )
         order = Input(time.name, "order") if time and has_runs else None
         return replace(reading, scope=scope, time=time if check.last or waits else None, order=order)
 

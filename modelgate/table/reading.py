@@ -41,7 +41,9 @@ class Slicing(NamedTuple):
 
 
 def slice_inputs(keys: tuple[SliceKey, ...]) -> tuple[Input, ...]:
-    return tuple(Input(key.column, "day" if key.period else "slice") for key in keys)
+    return tuple(
+        Input(key.column, "number" if key.is_decile else "day" if key.period else "slice") for key in keys
+    )
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,24 @@ class Reading:
     time: Input | None
     # The time again, if the interval allows for errors that come in runs. A row may lack it.
     order: Input | None = None
+    # Where a row may be there several times: its fold, its seed, and what tells that it is the same row.
+    fold: Input | None = None
+    seed: Input | None = None
+    ids: tuple[Input, ...] = ()
+
+    @property
+    def numbered(self) -> dict[str, tuple[Input, ...]]:
+        """The inputs whose combinations of values are numbered, by what they stand for."""
+        rollup = tuple(Input(name, "id") for name in self.check.rollup)
+        single = {"cluster": self.cluster, "seed": self.seed}
+        own = {"id": self.ids, "rollup": rollup} | {name: (read,) for name, read in single.items() if read}
+        return self.model.groups | {name: inputs for name, inputs in own.items() if inputs}
 
     @property
     def slicing(self) -> Slicing | None:
-        return Slicing(self.check.by, self.scope) if self.check.by else None
+        """Without deciles, which are cut later."""
+        keys = tuple(key for key in self.check.by if not key.is_decile)
+        return Slicing(keys, self.scope) if keys else None
 
     @property
     def bindings(self) -> list[Binding]:
@@ -75,8 +91,9 @@ class Reading:
     def required(self) -> dict[Input, list[Domain]]:
         """The inputs that must have a value, with the domains that it must lie in."""
         required: dict[Input, list[Domain]] = {
-            read: [] for read in (self.scope.where, self.cluster, self.time) if read
+            read: [] for read in (self.scope.where, self.cluster, self.time, self.fold) if read
         }
+        required |= {read: [] for inputs in self.numbered.values() for read in inputs}
         if self.weight:
             required[self.weight] = [NON_NEGATIVE]
         for binding in self.bindings:

@@ -12,6 +12,7 @@ import polars as pl
 
 from modelgate.errors import BadData, DataError, PolicyError, listed
 from modelgate.policy.model import Baseline, Columns, Policy
+from modelgate.policy.sql import columns_read
 from modelgate.readers.source import Source
 from modelgate.table.columns import DATA
 from modelgate.table.inputs import BASELINE, Input
@@ -67,6 +68,9 @@ class Model:
     def holds(self, column: str) -> bool:
         """Whether its own table has the column, or all that it is derived from."""
         return bool(Origins(self.policy, self.source).wholly_from(DATA, Input(column, "any")))
+
+    def holds_all(self, sql: str) -> bool:
+        return all(map(self.holds, columns_read(sql)))
 
     def names(self, roles: Iterable[str]) -> list[str]:
         """The columns that would play these roles, whether or not a check reads them."""

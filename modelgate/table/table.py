@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from modelgate.engine.memory import require_frame
-from modelgate.engine.reducer import Batches
+from modelgate.engine.reducer import Batches, Engine, together
 from modelgate.engine.terms import Array, Column, Term, apply
 from modelgate.engine.view import Selection, View
 from modelgate.errors import listed
@@ -17,6 +17,7 @@ from modelgate.policy.model import Check, Policy
 from modelgate.policy.values import spell_seconds
 from modelgate.readers.part import frame_of
 from modelgate.table.binding import Binding
+from modelgate.table.deciles import by_decile
 from modelgate.table.first_pass import FirstPass, RowCounts, class_inputs, class_rows
 from modelgate.table.inputs import NUMBERED, Input
 from modelgate.table.masks import Mask
@@ -26,6 +27,18 @@ from modelgate.table.spelling import as_class, binary_class, in_class_order
 
 # Makes one column of a batch from the others.
 Encoder = Callable[[pl.DataFrame], pl.Series]
+
+
+@dataclass(frozen=True)
+class Numbered:
+    """Each row's number among the combinations of some columns' values, which `names` lists."""
+
+    term: Column
+    names: pl.DataFrame
+
+    @property
+    def count(self) -> int:
+        return self.names.height
 
 
 @dataclass(frozen=True)
@@ -48,6 +61,10 @@ class CheckRows:
     groups: tuple[Term, int] | None
     # Its rows without its own `where` and `last`, which the contract has not vouched for.
     unfiltered: Selection
+    # By the names in `Reading.numbered`.
+    numbered: Mapping[str, Numbered]
+    # With `match: cluster`: the baseline's own rows.
+    partner: CheckRows | None = None
 
     @property
     def unsliced(self) -> Selection:
@@ -84,7 +101,7 @@ class _Builder:
         self.encoders: dict[str, Encoder] = {}
         self.notes: list[str] = []
         self.slices: dict[str, pl.DataFrame] = {}
-        self.groups: dict[str, int] = {}
+        self.numbered: dict[tuple[str, tuple[Input, ...]], Numbered] = {}
         self.classes: dict[Check, list[str]] = {}
         self.all_classes: list[str] = []
         for reading in found.plan.readings.values():
@@ -119,6 +136,8 @@ class _Builder:
         batches = self.found.kept.map(encode, keep="if small") if encoders else self.found.kept
         batches = batches.sized(self.found.size(self.masks.kept))
         checks = {check: self._rows(reading, batches) for check, reading in readings.items()}
+        if cut := [check for check in checks if any(key.is_decile for key in check.by)]:
+            checks |= zip(cut, Engine().run(together(by_decile(checks[check]) for check in cut)), strict=True)
         if (weightless := self.found.counts["weightless"]) and not all(
             r.model.is_grouped for r in readings.values()
         ):
@@ -158,12 +177,14 @@ class _Builder:
                 )
 
     def _number_groups(self, reading: Reading) -> None:
-        groups = reading.model.groups | ({"cluster": (reading.cluster,)} if reading.cluster else {})
-        for role, inputs in groups.items():
-            if (key := f"\x1f{role}") not in self.encoders:
+        for role, inputs in reading.numbered.items():
+            if (role, inputs) not in self.numbered:
+                # Only rollups differ from check to check.
+                key = f"\x1f{role}" + (f" {len(self.numbered)}" if role == "rollup" else "")
                 values = self.found.values(inputs, self.masks.kept)
                 require_frame([values], f"numbering each {role}", bytes_a_row=120)
-                self.encoders[key], self.groups[role] = number_groups(values)
+                self.encoders[key], names = number_groups(values)
+                self.numbered[role, inputs] = Numbered(Column(key), names)
 
     def _class_names(self, read: Input, mask: Mask) -> pl.Series:
         return as_class(self.found.values([read], mask).to_series()).alias("class")
@@ -205,10 +226,9 @@ class _Builder:
         selection = replace(plain, keep=self._needed(masks.used))
         if reading.weight:
             selection = replace(selection, weight=Column(reading.weight.key))
-        if reading.cluster:
-            selection = replace(
-                selection, cluster=Column("\x1fcluster"), cluster_count=self.groups["cluster"]
-            )
+        numbered = {role: self.numbered[role, inputs] for role, inputs in reading.numbered.items()}
+        if cluster := numbered.get("cluster"):
+            selection = replace(selection, cluster=cluster.term, cluster_count=cluster.count)
         missing = None
         if masks.missing and self.found.size(masks.missing):
             missing = (
@@ -220,8 +240,10 @@ class _Builder:
             for role, mask in masks.missing_by_class.items()
             if self.found.size(mask)
         }
-        groups = next(((Column(f"\x1f{role}"), self.groups[role]) for role in reading.model.groups), None)
+        groups = next(((numbered[role].term, numbered[role].count) for role in reading.model.groups), None)
         model, *baseline = (self._view(reading, binding, selection) for binding in reading.bindings)
+        if rollup := numbered.get("rollup"):
+            model = replace(model, inputs={**model.inputs, "rollup": rollup.term})
         unfiltered = Selection(batches, self._needed(masks.unfiltered))
         return CheckRows(
             reading,
@@ -233,6 +255,7 @@ class _Builder:
             by_class,
             groups,
             unfiltered,
+            numbered,
         )
 
     def _own_classes(self, reading: Reading) -> list[str]:

@@ -45,6 +45,8 @@ SHARED_ROLES = {
         "The column that groups rows which are not independent, such as a user.", "cluster", by_name=False
     ),
     "time": Role("The column of each row's time.", "time", by_name=False),
+    "fold": Role("The column of the fold that each row was held out in.", "id", by_name=False),
+    "seed": Role("The column that tells several trainings on the same rows apart.", "id", by_name=False),
 }
 
 

@@ -47,7 +47,11 @@ class Classifier(Task):
         yield from super().faults(policy, check)
         call = check.rule.call
         own = policy.baseline.columns if policy.baseline else {}
-        if check.rule.reference == "baseline" and "score" in call.reads and list(own) == ["prediction"]:
+        if (
+            (check.rule.reference == "baseline" or call.metric.compares)
+            and "score" in call.reads
+            and list(own) == ["prediction"]
+        ):
             yield f"{call} needs the baseline's score, and only its prediction is mapped."
 
     def naive_models(self, view: View, call: Call) -> Plan[list[naive.Constants]]:

@@ -46,7 +46,7 @@ class Multiclass(classifier.Classifier):
         "auc(average=macro)",
         "log_loss",
     )
-    settings = ("min_class_rows",)
+    settings = ("min_class_rows", "classes")
     charts = ("confusion",)
 
     def arguments(self, metric: Metric) -> tuple[Argument, ...]:

@@ -274,9 +274,7 @@ def test_an_old_outlier_does_not_blind_a_watch(quiet, scale, days):
     assert each(watch(data, 10 + quiet + days, "mean(column=x) <= 1.1"), "status") == ["fail"]
 
 
-@pytest.mark.parametrize(
-    ("healthy", "verdict"), [(0, "inconclusive"), (20, "2026-01-21")]
-)
+@pytest.mark.parametrize(("healthy", "verdict"), [(0, "inconclusive"), (20, "2026-01-21")])
 def test_a_column_that_turns_constant_does_not_pass(healthy, verdict):
     data = amounts([1] * healthy + [0] * 3).with_columns(pl.col("x") + 0.1)
     assert said(watch(data, healthy + 3, "mean(column=x) >= 0.9")) == verdict

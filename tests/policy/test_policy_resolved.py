@@ -26,6 +26,7 @@ CHECK = {
     "inconclusive": "block",
     "where": "age < 60",
     "last": "36h",
+    "weight": "amount",
     "owner": "Bo",
     "description": "Regions differ.",
 }
@@ -79,6 +80,10 @@ EVERY_KEY = {
     "false_alarms": 0.01,
     "checks": [CHECK, WATCH],
 }
+OTHER_TASKS = [
+    {"task": "multiclass", "classes": ["low", "high"], "checks": [{"check": "accuracy >= 0.5"}]},
+    {"task": "regression", "checks": [{"check": "mae <= 1", "by": ["decile(size)"], "rollup": ["day"]}]},
+]
 
 
 def meaning(policy):
@@ -94,8 +99,9 @@ def assert_loads_again(policy):
 
 def test_every_key_is_written_out():
     assert resolved(load_policy(EVERY_KEY)) == EVERY_KEY
-    assert {*EVERY_KEY, "extends"} == set(keys.POLICY)
-    assert {*CHECK, *WATCH} == set(keys.CHECK)
+    assert [resolved(load_policy(each)) for each in OTHER_TASKS] == OTHER_TASKS
+    assert {*EVERY_KEY, *OTHER_TASKS[0], "extends"} == set(keys.POLICY)
+    assert {*CHECK, *WATCH, *OTHER_TASKS[1]["checks"][0]} == set(keys.CHECK)
     assert set(WAIVER) == set(keys.WAIVER)
     assert set(READ) == set(keys.READ)
     assert set(EVERY_KEY["data"]) == set(keys.QUERY)

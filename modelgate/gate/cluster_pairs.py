@@ -1,0 +1,122 @@
+"""`match: cluster`: the baseline has rows of its own, and only whole clusters are paired with the model's."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from modelgate.contract.validate import validate
+from modelgate.engine.terms import Array
+from modelgate.errors import BadData, DataError, Example, PolicyError
+from modelgate.policy.model import Policy
+from modelgate.readers.source import Source
+from modelgate.table.numbering import places
+from modelgate.table.planner import plan_for
+from modelgate.table.roles import Model, baseline_model, model_of
+from modelgate.table.spelling import as_name
+from modelgate.table.table import CheckRows, Table
+
+_SLICE, _KEEP = "\x1fslice of the model", "\x1fin a slice of the model"
+
+
+def with_partners(
+    table: Table, model: Model, other: Source | None, labels: Source | None, now: datetime
+) -> Table:
+    """Gives each check that compares with the baseline that model's rows, numbered as its own are."""
+    checks = {
+        c: replace(c, rule=replace(c.rule, reference=None))
+        for c in table.checks
+        if c.rule.reference == "baseline"
+    }
+    if other is None and not (model.policy.baseline and model.policy.baseline.where):
+        raise PolicyError(
+            "match: cluster pairs a baseline that has rows of its own. Give --baseline, or its `where`."
+        )
+    source = other or model.source
+    own = model_of(_policy(model, other), source, labels)
+    try:
+        theirs = validate(plan_for(own, list(dict.fromkeys(checks.values())), now, source, labels))
+        partners = {c: _partner(table.checks[c], theirs.checks[twin], model) for c, twin in checks.items()}
+    except BadData as bad:
+        raise BadData(*(replace(e, source=e.source or source.name) for e in bad.errors)) from None
+    paired = {check: replace(table.checks[check], partner=rows) for check, rows in partners.items()}
+    return replace(table, checks={**table.checks, **paired})
+
+
+def _policy(model: Model, other: Source | None) -> Policy:
+    policy, baseline = model.policy, baseline_model(model, other)
+    where = policy.baseline.where if policy.baseline else None
+    if not where and policy.where and baseline.holds_all(policy.where):
+        where = policy.where
+    read = replace(policy.read, types={n: t for n, t in policy.read.types.items() if n in baseline.available})
+    own = {"columns": baseline.columns, "threshold": baseline.threshold, "where": where, "read": read}
+    return replace(policy, baseline=None, schemas=(), **own)  # type: ignore[arg-type]
+
+
+def _partner(own: CheckRows, other: CheckRows, model: Model) -> CheckRows:
+    if (ours := own.reading.model.decisions) != (
+        theirs := other.reading.model.decisions
+    ) and not model.policy.baseline:
+        problem = f"its decisions would come from {theirs}, and the model's come from {ours}"
+        raise BadData(DataError(problem, hint="Say how it decides, under `baseline:`."))
+    if list(own.model.classes) != list(other.model.classes):
+        raise BadData(DataError("does not have the same classes as the model's table"))
+    clusters = _same_clusters(own, other, model)
+    slices = None
+    if own.slices is not None and other.slices is not None:
+        slices = np.append(places(other.slices, own.slices), -1)
+    selection = other.model.selection
+    step = partial(
+        _renumbered, other.numbered["cluster"].term.key, clusters, selection.slice, slices, selection.keep
+    )
+    selection = replace(
+        selection,
+        table=selection.table.map(step),
+        keep=_KEEP,
+        slice=selection.slice and _SLICE,
+        slice_count=own.model.selection.slice_count,
+        cluster_count=own.model.selection.cluster_count,
+    )
+    return replace(other, model=replace(other.model, selection=selection, paired=True))
+
+
+def _same_clusters(own: CheckRows, other: CheckRows, model: Model) -> Array:
+    """The model's number for each of the baseline's clusters."""
+    ours, theirs = (
+        as_name(rows.numbered["cluster"].names.to_series()).to_frame("name") for rows in (own, other)
+    )
+    for have, lack, problem in (
+        (ours, theirs, "lacks {} of the model's"),
+        (theirs, ours, "has {} that the model lacks among its"),
+    ):
+        if (alone := have.filter(places(have, lack) < 0).drop_nulls()).height:
+            examples = tuple(Example(None, name) for name in alone["name"].head(3))
+            hint = "Both models must have rows in every cluster."
+            problem = f"{problem.format(f'{alone.height:,}')} clusters"
+            raise BadData(DataError(problem, model.columns["cluster"], examples=examples, hint=hint))
+    return places(theirs, ours).clip(0)
+
+
+def _renumbered(
+    cluster: str,
+    clusters: Array,
+    slice: str | None,
+    slices: Array | None,
+    keep: str | None,
+    frame: pl.DataFrame,
+) -> pl.DataFrame:
+    numbers = (
+        np.zeros(frame.height, int)
+        if slice is None or slices is None
+        else slices.take(frame[slice].to_numpy())
+    )
+    kept = pl.Series(_KEEP, numbers >= 0)
+    return frame.with_columns(
+        pl.Series(cluster, clusters.take(frame[cluster].to_numpy())),
+        pl.Series(_SLICE, numbers.clip(0)),
+        kept & frame[keep] if keep else kept,
+    )
