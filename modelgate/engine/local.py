@@ -196,8 +196,16 @@ class LocalBatches:
         candidates = pl.concat(
             in_parallel(lambda batch: batch.frame.filter(index.find(prints_of(batch)) >= 0), self._batches())
         )
-        repeats = candidates.filter(~pl.struct(columns).is_first_distinct())
-        return repeats.height, repeats.head(examples)
+        keys = pl.DataFrame([candidates[name] for name in columns]).rechunk()
+        places, order = index.find(fingerprint(keys.get_columns())), np.arange(keys.height, dtype=np.uint32)
+        # The last write to a slot wins, so writing backwards leaves the first row with each fingerprint.
+        firsts = np.empty(len(twice), dtype=np.uint32)
+        firsts[places[::-1]] = order[::-1]
+        later = np.flatnonzero(firsts[places] != order)
+        if not keys[later].equals(keys[firsts[places[later]]]):
+            # Two different keys share a fingerprint.
+            later = np.flatnonzero(~keys.to_struct().is_first_distinct().to_numpy())
+        return len(later), candidates[later[:examples]]
 
 
 def full_join(left: pl.DataFrame, right: pl.DataFrame, on: Sequence[str]) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from modelgate.readers import auto, dates
 from modelgate.readers.fields import Piece, Request
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.part import POLARS_ERRORS, TEXT_TYPES, reading
-from modelgate.readers.table import BATCH_ROWS, Field
+from modelgate.readers.table import BATCH_ROWS, WIDE, Field
 from modelgate.readers.times import TIME
 from modelgate.readers.whole import Watch
 
@@ -131,7 +131,7 @@ def _type_given(request: Request) -> pl.DataType:
 def _joined(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Joins small neighbours, since the contract costs the same for a small batch as for a large one."""
     for dtypes, alike in groupby(filter(len, frames), lambda frame: frame.dtypes):
-        for run in gathered(alike, BATCH_ROWS // 2):
+        for run in gathered(alike, BATCH_ROWS // (4 if len(dtypes) >= WIDE else 2)):
             if len(run) == 1:
                 yield run[0]
             else:

@@ -11,7 +11,7 @@ import polars as pl
 from modelgate.engine.cache import KEPT_BYTES
 from modelgate.engine.memory import is_worth_dropping
 from modelgate.readers.part import Part, Wanted, frame_of, reading
-from modelgate.readers.table import batch_rows
+from modelgate.readers.table import WIDE, batch_rows
 
 
 class Columns(Part):
@@ -78,14 +78,20 @@ class Scan(Part):
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
         if not self.header:
             return
-        frame = self._frame.select(pl.nth(at).alias(str(at)) for at in wanted or [0])
+        positions = sorted(wanted) or [0]
+        # Renaming or reordering would be a step of the query, and Polars would buffer twice as much.
+        frame = self._frame.select(pl.nth(positions))
         # A lazy frame can run the user's own functions, which may raise anything.
         with reading(self.name, self._problem, Exception):
             size = batch_rows(len(wanted))
             if self._is_small(frame, size):
-                yield from frame.collect().iter_slices(size)
+                batches = frame.collect().iter_slices(size)
             else:
-                yield from frame.collect_batches(chunk_size=size)
+                # A wide table comes in Polars' own smaller pieces, which NumPy can use without a copy.
+                batches = frame.collect_batches(chunk_size=None if len(wanted) >= WIDE else size)
+            for batch in batches:
+                batch.columns = list(map(str, positions))
+                yield batch
 
     def _is_small(self, frame: pl.LazyFrame, batch: int) -> bool:
         """Whether the gate will keep all its rows in memory anyway.

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 BATCH_ROWS = 1 << 18
+# From this many columns, a batch's memory matters more than its fixed cost.
+WIDE = 16
 
 Kind = Literal["number", "flag", "text", "time", "auto"]
 
