@@ -9,6 +9,8 @@ from functools import cache
 
 from modelgate.errors import PolicyError
 from modelgate.metrics import (
+    association,
+    changes,
     columns,
     decisions,
     drift,
@@ -17,8 +19,10 @@ from modelgate.metrics import (
     probabilities,
     ranking,
     regression,
+    samples,
     scores,
     table,
+    text,
 )
 from modelgate.metrics.definition import Metric
 
@@ -31,8 +35,12 @@ FAMILIES: dict[str, list[Metric]] = {
     "Probabilities": probabilities.METRICS,
     "Operating points": operating.METRICS,
     "Regression": regression.METRICS,
+    "Association": association.METRICS,
     "Forecasts": forecasts.METRICS,
     "Ranking": ranking.METRICS,
+    "Text": text.METRICS,
+    "Samples": samples.METRICS,
+    "Against the baseline": changes.METRICS,
     "The table and any column": table.METRICS,
     "Data quality": columns.METRICS,
     "Drift": drift.METRICS,

@@ -1,0 +1,5 @@
+"""Metrics of several samples of each prompt."""
+
+from modelgate.metrics.definition import Metric
+
+METRICS: list[Metric] = []
