@@ -19,8 +19,10 @@ from modelgate.engine.kernels.sorting import repeated_values
 from modelgate.engine.memory import require_frame, require_memory
 from modelgate.engine.reducer import Batches, Keep, Need, Reducer, Step, merge_all
 from modelgate.engine.rows import Batch, gathered
+from modelgate.engine.sums import count_rows
 from modelgate.engine.terms import Array
 from modelgate.engine.threads import in_parallel
+from modelgate.engine.view import Selection
 from modelgate.errors import BadData, DataError
 
 # NumPy is quickest on arrays that stay in the cache; Polars and pandera on far larger ones.
@@ -86,6 +88,8 @@ class LocalBatches:
             self._read, self._source_rows, self._held, self._steps = lambda: frames, start, True, ()
 
     def answer(self, needs: Sequence[Need | Reducer]) -> list[Any]:
+        if self._rows is not None and list(needs) == [count_rows(Selection(self))]:
+            return [np.array([float(self._rows)])]
         # The system counts a buffer as used only once it is filled, so all sorters are checked together.
         require_memory(sum(self._memory(n) for n in needs if isinstance(n, Ordered)), "ordering the scores")
         reducers = [self._reducer(need) for need in needs]
@@ -135,6 +139,10 @@ class LocalBatches:
 
         answers = _finish(reducers, partials())
         return answers, self.map(then) if cache.frames is None else LocalBatches.of(cache.frames)
+
+    def sized(self, rows: int) -> Batches:
+        self._rows = rows
+        return self
 
     def numbered(self, column: str) -> Batches:
         def read() -> Iterator[pl.DataFrame]:
@@ -188,8 +196,16 @@ class LocalBatches:
         candidates = pl.concat(
             in_parallel(lambda batch: batch.frame.filter(index.find(prints_of(batch)) >= 0), self._batches())
         )
-        repeats = candidates.filter(~pl.struct(columns).is_first_distinct())
-        return repeats.height, repeats.head(examples)
+        keys = pl.DataFrame([candidates[name] for name in columns]).rechunk()
+        places, order = index.find(fingerprint(keys.get_columns())), np.arange(keys.height, dtype=np.uint32)
+        # The last write to a slot wins, so writing backwards leaves the first row with each fingerprint.
+        firsts = np.empty(len(twice), dtype=np.uint32)
+        firsts[places[::-1]] = order[::-1]
+        later = np.flatnonzero(firsts[places] != order)
+        if not keys[later].equals(keys[firsts[places[later]]]):
+            # Two different keys share a fingerprint.
+            later = np.flatnonzero(~keys.to_struct().is_first_distinct().to_numpy())
+        return len(later), candidates[later[:examples]]
 
 
 def full_join(left: pl.DataFrame, right: pl.DataFrame, on: Sequence[str]) -> pl.DataFrame:

@@ -23,21 +23,29 @@ from modelgate.gate.losses import exceeds
 from modelgate.gate.measure import Measured, measure_at_once, sizes_of
 from modelgate.inference.estimate import Reason
 from modelgate.inference.interval import FEWEST_UNITS
+from modelgate.inference.units import heavy_share
 from modelgate.metrics.classes import is_binary
+from modelgate.metrics.definition import Call
 from modelgate.metrics.means import groups_of
 from modelgate.policy.model import Check, Policy, WatchPeriod
 from modelgate.table.table import CheckRows
 
 MOST_CELLS = 5_000_000
-# A slice has fallen silent if it should have had this many rows or units: by chance, once in a million.
-SILENCE = 14
+# This is asked anew in each period, so a silence or a loss of rows must be this unlikely to count.
+BY_CHANCE = 1e-6
+# Noise inflates the drift of a small sample, and the interval that allows for it would hide real drift.
+DRIFT_ROWS = 400
+# A quantile's pool is large enough to expect this many rows beyond the quantile.
+TAIL_ROWS = 5
+# Small pools hide a small miss. Larger ones are watched too, with so many times the units and so many rows.
+LARGE_POOL, LARGE_POOL_ROWS = 5, 400
 _SECONDS = {"hour": 3600, "day": 86400, "week": 7 * 86400}
 # 1970 began on a Thursday, and weeks begin on a Monday.
 _FIRST_MONDAY = 4 * 86400
 _STOPPED = "its rows have stopped: the newest is older than the longest earlier gap plus one {}"
 _DRIED_UP = "its rows go on, but no longer hold what the metric counts, such as positives"
 _LOST = "more of the last {}'s rows are missing than max_missing allows"
-_CELL, _TIME, _POOL = "\x1fcell", "\x1ftime of cell", "\x1fpool"
+_CELL, _TIME, _POOL, _POOLED = "\x1fcell", "\x1ftime of cell", "\x1fpool", "\x1fis pooled"
 
 
 @dataclass(frozen=True)
@@ -77,18 +85,26 @@ class Calendar:
         return start.strftime("%Y-%m-%dT%H:%MZ" if self.period == "hour" else "%Y-%m-%d")
 
 
-class Periods(NamedTuple):
-    """One check's cells. Each array is by period and slice, and a pool is in the cell of its last period."""
+class Pools(NamedTuple):
+    """A check's values. Each array is by period and slice, and a pool is in the cell of its last period."""
 
-    calendar: Calendar
     cells: Measured
+    # The cells of whole periods that have a value.
     counted: Array
-    # The first period of each cell's pool, and whether that pool has enough units.
+    # The first period of each cell's pool.
     first: Array
-    is_full: Array
     units: Array
     # Whether the values are shares of `units` independent rows.
     is_rate: bool
+    # For drift: the share of each value's variance that comes from the reference, and so never averages out.
+    lasting: Array | None
+
+
+class Periods(NamedTuple):
+    calendar: Calendar
+    pools: Pools
+    # Only for the slices in which they differ from `pools`.
+    large_pools: Pools | None
 
 
 class ByPeriod:
@@ -108,63 +124,40 @@ class ByPeriod:
         def recut(selection: Selection) -> Selection:
             return replace(selection, table=self._tables[grid], slice=_CELL, slice_count=math.prod(shape))
 
-        def measured_in(selection: Selection) -> Plan[Measured]:
-            own = replace(view, selection=selection)
-            cells = yield from measure_at_once(
-                rows, own, baseline and replace(baseline, selection=selection, rival=own)
-            )
-            return cells.compared(check.rule)
-
         selection = recut(view.selection)
         needs: list[Need] = [
             Extremes(selection, Column(_TIME)),
             *(count_rows(recut(each)) for each in rows.missing or ()),
         ]
-        (cells, sizes), (times, *missing) = yield from both(
-            both(measured_in(selection), sizes_of(check, view)), together(map(ask, needs))
-        )
-        numbers, places = np.indices(shape)
-        by_period, is_whole = cells.sizes.rows.reshape(shape), (numbers > 0) & (numbers < calendar.count - 1)
-        last, is_full, is_rate, counts = numbers, np.full(shape, True), _is_rate(cells), []
-        if not is_rate:
-            counts = [
-                own.reshape(shape) for own in (yield from _unit_counts(replace(view, selection=selection)))
-            ]
-            last, is_full = _pools(counts)
-            if ((last != numbers) & (by_period > 0)).any():
-                pooled = selection.table.map(partial(_with_pools, (last * grid.slices + places).ravel()))
-                cells = yield from measured_in(replace(selection, table=pooled, slice=_POOL))
-
-        by_cell = cells.sizes.rows.reshape(shape) * is_whole
-        defined = np.all([each.estimate.defined for each in (cells.model, cells.reference) if each], axis=0)
-        counted, units = defined.reshape(shape) & (by_cell > 0), _units(cells).reshape(shape)
-        first = np.full(shape, calendar.count - 1)
-        np.minimum.at(first, (last, places), np.where(by_period > 0, numbers, first))
-
-        dried_up = [_dried_up(by_period * is_whole, own * is_whole) for own in counts]
-        dried_up.append(_dried_up(by_cell * is_full, np.where(counted & is_full, units, 0)))
-        reasons = [
-            Reason(
-                _stopped(calendar, by_period, *(own.reshape(shape) for own in times)),
-                _STOPPED.format(check.watch),
+        ((pools, large_pools, counts), sizes), (times, *missing) = yield from both(
+            both(
+                _Pooling(rows, replace(view, selection=selection), baseline, shape).all(),
+                sizes_of(check, view),
             ),
+            together(map(ask, needs)),
+        )
+        by_period, is_whole = counts[0], _is_whole(shape)
+        by_cell = pools.cells.sizes.rows.reshape(shape) * is_whole
+        dried_up = [_dried_up(own * is_whole, by_period * is_whole) for own in counts[1:]]
+        dried_up.append(_dried_up(np.where(pools.counted, pools.units, 0), by_cell))
+        stopped = _stopped(calendar, by_period, *(own.reshape(shape) for own in times))
+        reasons = [
+            *(self._lost(check, *(own.reshape(shape) * is_whole for own in missing)) if missing else ()),
+            Reason(stopped, _STOPPED.format(check.watch)),
             Reason(by_cell.sum(axis=0) == 0, f"it has no rows in a whole {check.watch} yet"),
             Reason(np.sum(dried_up, axis=0) > 0, _DRIED_UP),
         ]
-        if missing:
-            # This is asked anew in each period, so chance gets far less room than in a check that runs once.
-            lost, wanted = (own.reshape(shape)[-2] for own in missing)
-            too_many = exceeds(lost, wanted, self._policy.max_missing, math.exp(-SILENCE))
-            reasons.insert(0, Reason(too_many, _LOST.format(check.watch)))
+        shown = newest(np.where(pools.counted.any(axis=0), pools.counted, by_cell > 0))
+        latest = pools.cells.take(shown * grid.slices + np.arange(grid.slices))
+        estimate = replace(latest.model.estimate, undefined=(*reasons, *latest.model.estimate.undefined))
+        periods = (Periods(calendar, pools, large_pools),)
+        return replace(latest, sizes=sizes, model=replace(latest.model, estimate=estimate), periods=periods)
 
-        newest = cells.take(
-            _newest(np.where(counted.any(axis=0), counted, by_cell > 0)) * grid.slices + places[0]
-        )
-        estimate = replace(newest.model.estimate, undefined=(*reasons, *newest.model.estimate.undefined))
-        periods = Periods(calendar, cells, counted, first, is_full, units, is_rate)
-        return replace(
-            newest, sizes=sizes, model=replace(newest.model, estimate=estimate), periods=(periods,)
-        )
+    def _lost(self, check: Check, lost: Array, wanted: Array) -> list[Reason]:
+        """A year's budget of missing rows would hide weeks in which most labels never came."""
+        last = newest(wanted > 0), np.arange(wanted.shape[1])
+        too_many = exceeds(lost[last], wanted[last], self._policy.max_missing, BY_CHANCE)
+        return [Reason(too_many, _LOST.format(check.watch))]
 
     def _grid(self, rows: CheckRows, view: View) -> Plan[_Cells]:
         check, time, selection = rows.reading.check, rows.reading.time, view.selection
@@ -202,9 +195,9 @@ def _query_times(view: View, time: str) -> Plan[_QueryTimes]:
             replace(view, selection=whole, inputs={"query": query, "time": Column(time)}), "query", ["time"]
         )
     )
-    keys, newest = (np.concatenate(part) for part in zip(*groups.map(_newest_in_group), strict=True))
+    keys, latest = (np.concatenate(part) for part in zip(*groups.map(_newest_in_group), strict=True))
     times = np.full(keys.max(initial=0) + 2, np.nan)
-    times[keys] = newest
+    times[keys] = latest
     return _QueryTimes(query.key, times.tobytes())
 
 
@@ -233,8 +226,57 @@ class _Cells:
         return frame.with_columns(pl.Series(_CELL, cells), pl.Series(_TIME, times))
 
 
-def _with_pools(pools: Array, frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(pl.Series(_POOL, pools.take(frame[_CELL].to_numpy())))
+class _Pooling(NamedTuple):
+    rows: CheckRows
+    # Its slices are the cells.
+    view: View
+    baseline: View | None
+    shape: tuple[int, int]
+
+    def all(self) -> Plan[tuple[Pools, Pools | None, list[Array]]]:
+        """The pools; the large ones; and each cell's rows, and then its units of each kind."""
+        selection, periods = self.view.selection, np.indices(self.shape)[0]
+        rows, units = yield from both(ask(count_rows(selection)), _unit_counts(self.view))
+        rows, *units = (own.reshape(self.shape) for own in (rows, *units))
+        size = _pool_size(self.rows.reading.check.rule.call)
+        last = _pools([own / size for own in units])
+        pools = yield from self._measure(last, rows)
+        if pools.is_rate:
+            # A rate's evidence is exact however few the rows are.
+            return (yield from self._measure(periods, rows)), None, [rows]
+        larger = _pools([rows / LARGE_POOL_ROWS, *(own / (size * LARGE_POOL) for own in units)])
+        differs = ((larger != last) & (rows > 0)).any(axis=0)
+        large_pools = (yield from self._measure(larger, rows * differs)) if differs.any() else None
+        return pools, large_pools, [rows, *units]
+
+    def _measure(self, last: Array, rows: Array) -> Plan[Pools]:
+        """`last` has the last period of each cell's pool. Only the cells that have `rows` need to be read."""
+        selection, shape = self.view.selection, self.shape
+        periods, slices = np.indices(shape)
+        if ((last != periods) & (rows > 0)).any():
+            step = partial(_with_pools, (last * shape[1] + slices).ravel(), rows.ravel() > 0, selection.keep)
+            selection = replace(selection, table=selection.table.map(step), slice=_POOL, keep=_POOLED)
+        view = replace(self.view, selection=selection)
+        baseline = self.baseline and replace(self.baseline, selection=selection, rival=view)
+        cells, lasting = yield from both(
+            measure_at_once(self.rows, view, baseline), _reference_share(view, shape)
+        )
+        cells = cells.compared(self.rows.reading.check.rule)
+        defined = np.all([each.estimate.defined for each in (cells.model, cells.reference) if each], axis=0)
+        counted = (defined & (cells.sizes.rows > 0)).reshape(shape) & _is_whole(shape)
+        first = np.full(shape, shape[0] - 1)
+        np.minimum.at(first, (last, slices), np.where(rows > 0, periods, first))
+        return Pools(cells, counted, first, _units(cells).reshape(shape), _is_rate(cells), lasting)
+
+
+def _is_whole(shape: tuple[int, int]) -> Array:
+    return np.pad(np.full((shape[0] - 2, 1), True), ((1, 1), (0, 0)))
+
+
+def _with_pools(pools: Array, is_read: Array, keep: str | None, frame: pl.DataFrame) -> pl.DataFrame:
+    cells = frame[_CELL].to_numpy()
+    kept = pl.Series(_POOLED, is_read.take(cells))
+    return frame.with_columns(pl.Series(_POOL, pools.take(cells)), kept & frame[keep] if keep else kept)
 
 
 def _is_rate(cells: Measured) -> bool:
@@ -280,45 +322,68 @@ def _unit_counts(view: View) -> Plan[list[Array]]:
     return counts
 
 
-def _pools(counts: Sequence[Array]) -> tuple[Array, Array]:
-    """For each cell, the last period of its pool; and whether the pool that ends there is full."""
-    by_period = np.stack(counts, axis=1)
-    is_full, held = np.full(counts[0].shape, True), np.zeros(by_period.shape[1:])
-    for period in range(1, len(by_period) - 1):
-        held += by_period[period]
-        is_full[period] = held.min(axis=0) >= FEWEST_UNITS - 1e-9
-        held[:, is_full[period]] = 0
-    # The newest pool may not be full yet. It ends with the last whole period.
-    ends = np.where(is_full, np.arange(len(by_period))[:, None], len(by_period) - 2)
-    return np.minimum.accumulate(ends[::-1], axis=0)[::-1], is_full
+def _pool_size(call: Call) -> float:
+    if "reference" in call.reads:
+        return DRIFT_ROWS
+    tail = min(call["q"], 1 - call["q"]) if call["q"] else 0
+    return max(FEWEST_UNITS, TAIL_ROWS / tail if tail else 0)
 
 
-def _newest(cells: Array) -> Array:
+def _pools(shares: Sequence[Array]) -> Array:
+    """For each cell, the last period of its pool. `shares` has its part of each thing that a pool needs."""
+    counts = np.stack(shares, axis=1)
+    periods, held = len(counts), np.zeros(counts.shape[1:])
+    is_end = np.full(shares[0].shape, True)
+    for period in range(1, periods - 1):
+        held += counts[period]
+        is_end[period] = held.min(axis=0) >= 1 - 1e-9
+        held[:, is_end[period]] = 0
+    # The newest rows, if too few for a pool of their own, join the pool before them.
+    whole, slices = is_end[:-1], np.arange(counts.shape[2])
+    whole[newest(whole), slices] = False
+    whole[newest(counts[:-1].any(axis=1)), slices] = whole[0] = True
+    ends = np.where(is_end, np.arange(periods)[:, None], periods - 1)
+    return np.minimum.accumulate(ends[::-1], axis=0)[::-1]
+
+
+def _reference_share(view: View, shape: tuple[int, int]) -> Plan[Array | None]:
+    if view.reference is None:
+        return None
+    own, other = yield from both(heavy_share(view.selection), heavy_share(view.reference.selection))
+    return np.asarray(other / (other + own.reshape(shape)))
+
+
+def newest(cells: Array) -> Array:
     """Each slice's last period among these cells, or 0."""
     return np.asarray((cells * np.arange(len(cells))[:, None]).max(axis=0))
 
 
-def _stopped(calendar: Calendar, rows: Array, oldest: Array, newest: Array) -> Array:
+def _stopped(calendar: Calendar, rows: Array, oldest: Array, youngest: Array) -> Array:
     """Rows have stopped if the newest is older than the longest earlier gap and one more period."""
     length = _SECONDS.get(calendar.period, 31 * 86400)
 
-    def has_stopped(oldest: Array, newest: Array) -> Array:
-        before = np.maximum.accumulate(newest, axis=0)
+    def has_stopped(oldest: Array, youngest: Array) -> Array:
+        before = np.maximum.accumulate(youngest, axis=0)
         gaps = oldest[1:] - before[:-1]
         longest = np.where(np.isfinite(gaps), gaps, 0).max(axis=0)
         return np.asarray(np.isfinite(before[-1]) & (calendar.due - before[-1] > longest + length))
 
     # A small slice has long gaps by chance, so it must also have missed rows while the others got theirs.
-    total, last = rows.sum(axis=1).cumsum(), _newest(rows > 0)
-    since_first = total[last] - np.append(0, total)[(rows > 0).argmax(axis=0)]
-    expected = rows.sum(axis=0) / since_first * (total[-1] - total[last])
-    stopped = has_stopped(oldest, newest) & (expected > SILENCE)
-    stopped |= has_stopped(oldest.min(axis=1, keepdims=True), newest.max(axis=1, keepdims=True))
-    return np.asarray(stopped)
+    others_went_on = _dried_up(rows, rows.sum(axis=1, keepdims=True) * (rows.cumsum(axis=0) > 0))
+    whole = has_stopped(oldest.min(axis=1, keepdims=True), youngest.max(axis=1, keepdims=True))
+    return np.asarray(whole | (has_stopped(oldest, youngest) & others_went_on))
 
 
-def _dried_up(rows: Array, units: Array) -> Array:
-    """Rows may go on while the metric has nothing to count, as precision has if nothing is flagged."""
-    total = rows.cumsum(axis=0)
-    until = np.take_along_axis(total, _newest(units > 0)[None], axis=0)[0]
-    return np.asarray(units.sum(axis=0) / until * (total[-1] - until) > SILENCE)
+def _dried_up(units: Array, rows: Array) -> Array:
+    """Whether the newest rows hold none of the units, for longer than ever before and beyond chance."""
+    has_units, last = units > 0, newest(units > 0)
+    spells = ((rows > 0) & ~has_units).cumsum(axis=0)
+    spells -= np.maximum.accumulate(spells * has_units, axis=0)
+    is_earlier = (np.arange(len(rows))[:, None] <= last) & (has_units.cumsum(axis=0) > 0)
+    until, count = rows.cumsum(axis=0)[last, np.arange(len(last))], units.sum(axis=0)
+
+    def log_likelihood(trials: Array) -> Any:
+        return sum(np.where(part > 0, part * np.log(part / trials), 0) for part in (count, trials - count))
+
+    is_unlikely = log_likelihood(rows.sum(axis=0)) - log_likelihood(until) < math.log(BY_CHANCE)
+    return np.asarray(is_unlikely & (spells[-1] > (spells * is_earlier).max(axis=0)))
