@@ -79,6 +79,10 @@ def compare(
             check = replace(goal(loaded, metric), confidence=loaded.confidence or DEFAULT_CONFIDENCE)
             if any(each.rule.reference == "previous" for each in loaded.checks) and not first_run:
                 raise PolicyError("A comparison reads no history. Give --first-run to skip `previous`.")
+            if check.rule.call.metric.compares:
+                raise PolicyError(
+                    f"{metric} measures two models at once, so it cannot rank them. Make it a rule."
+                )
             if wanted:
                 entries = find.in_columns(loaded, given, wanted, check.rule.call)
             elif candidates_in is not None:

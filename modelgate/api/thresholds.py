@@ -19,6 +19,7 @@ from modelgate.errors import PolicyError, Problem, listed
 from modelgate.gate.run import blank_report
 from modelgate.policy.load import PolicySource, load_policy
 from modelgate.policy.model import Check, Policy
+from modelgate.policy.rules import reads_baseline
 from modelgate.table.planner import make_plan
 
 
@@ -50,6 +51,8 @@ def threshold(
     with with_checks(written, tables, moment, metric, as_list(rules), roles, settings) as (loaded, given):
         if "curves" not in loaded.task.charts:
             raise PolicyError(f"A threshold is chosen for a binary task, and the task here is {loaded.task}.")
+        if "seed" in loaded.columns:
+            raise PolicyError("A threshold is for one training. Pick its rows with `where`, and map no seed.")
         aim = replace(goal(loaded, metric), confidence=loaded.confidence)
         require_fit(loaded, aim)
         today, own = moment.date(), loaded.checks[len(written.checks) :]
@@ -60,10 +63,6 @@ def threshold(
         checks = [check for check in loaded.checks if check not in unused]
         if confidence is not None:
             checks = [replace(check, confidence=loaded.confidence) for check in checks]
-        if given.baseline is None and not loaded.baseline and any(map(_needs_baseline, checks)):
-            raise PolicyError(
-                "A rule compares with a baseline. Give --baseline FILE or the policy's `baseline:`."
-            )
         left_out = listed(dict.fromkeys(check.rule.text for check in unused), 10)
         facts = blank_report(loaded, given, moment)
         facts = replace(facts, notes=(f"these checks played no part: {left_out}",) if unused else ())
@@ -71,10 +70,6 @@ def threshold(
         loaded = replace(loaded, threshold=0.0, checks=(aim, *checks))
         with np.errstate(all="ignore"), within_memory():
             return choose(validate(make_plan(loaded, loaded.checks, given, moment)), aim, facts)
-
-
-def _needs_baseline(check: Check) -> bool:
-    return check.rule.reference == "baseline"
 
 
 def _why_unused(check: Check, policy: Policy, today: date) -> str | None:
@@ -85,7 +80,7 @@ def _why_unused(check: Check, policy: Policy, today: date) -> str | None:
         return "needs earlier data, which is not read here"
     if check.severity != "error" or any(w.slice is None and today <= w.until for w in check.waivers):
         return "does not block"
-    if _needs_baseline(check) and not (
+    if reads_baseline(rule) and not (
         baseline and (baseline.threshold is not None or "prediction" in baseline.columns)
     ):
         message = (

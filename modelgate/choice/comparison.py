@@ -92,8 +92,16 @@ class Comparison:
         return self.exit_code == 0
 
     def to_dict(self) -> dict[str, Any]:
-        keys = ("name", "value", "interval", "tied", "difference", "difference_interval", "reason")
-        keys += ("verdict", "unmet") if self.verdict else ()  # type: ignore[assignment]
+        keys: tuple[str, ...] = (
+            "name",
+            "value",
+            "interval",
+            "tied",
+            "difference",
+            "difference_interval",
+            "reason",
+        )
+        keys += ("verdict", "unmet") if self.verdict else ()
         found = {
             "schema_version": 1,
             "verdict": self.verdict,

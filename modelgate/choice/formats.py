@@ -11,7 +11,7 @@ from modelgate.report import markdown, wording
 from modelgate.report.html import page
 from modelgate.report.html.axis import Axis, around
 from modelgate.report.html.markup import Html, tag
-from modelgate.report.text import Pen
+from modelgate.report.text import Pen, shown_width
 
 # A pull-request comment holds 65,536 characters.
 _MOST_IN_MARKDOWN = 50
@@ -36,12 +36,16 @@ def _context(found: Comparison) -> list[str]:
 def as_text(found: Comparison, *, ascii_only: bool = False) -> str:
     spell = Pen(color=False, ascii_only=ascii_only).spell
     table = [list(map(spell, row)) for row in _table(found)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    rows = ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+    widths = [max(map(shown_width, column)) for column in zip(*table, strict=True)]
+    rows = ["  " + "   ".join(map(_padded, row, widths)).rstrip() for row in table]
     verdict = f"{found.verdict.upper()}  " if found.verdict else ""
     notes = [found.explanation(), *(f"note: {wording.printable(note)}" for note in found.facts.notes)]
     head = f"{verdict}{found.headline()}    {', '.join(_context(found))}"
     return "\n".join([spell(head), "", *rows, "", *(spell(f"  {note}") for note in notes)])
+
+
+def _padded(cell: str, width: int) -> str:
+    return cell + " " * (width - shown_width(cell))
 
 
 def as_markdown(found: Comparison) -> str:

@@ -10,7 +10,7 @@ from functools import cache
 from modelgate.choice.candidates import Entry
 from modelgate.contract.validate import validate
 from modelgate.engine.reducer import Batches, Engine, Plan
-from modelgate.engine.view import View
+from modelgate.engine.view import Selection, View
 from modelgate.errors import BadData, DataError
 from modelgate.gate.measure import Measured, measure
 from modelgate.inference.estimate import Estimate
@@ -57,7 +57,8 @@ class InColumns:
         self._table = validate(_merged(plans))
         converted = _kept(self._table.batches)
         self._rows = [
-            replace(rows, model=rows.on(converted).model, baseline=None) for rows in self._table.checks.values()
+            replace(rows, model=rows.on(converted).model, baseline=None)
+            for rows in self._table.checks.values()
         ]
 
     def alone(self, at: int) -> tuple[Table, Measured]:
@@ -80,17 +81,17 @@ class InColumns:
 
 def _once_for(leader: View, call: Call) -> Measure:
     """The metric, but the best candidate's scores are ordered once, however many others it meets."""
-    known: list[Estimate] = []
+    known: dict[Selection, Estimate] = {}
 
     def remembering(view: View, _: Call) -> Plan[Estimate]:
-        is_leader = view.inputs is leader.inputs and view.selection == leader.selection
-        if is_leader and known:
-            return known[0]
+        is_leader = view.inputs is leader.inputs and view.selection.table is leader.selection.table
+        if is_leader and view.selection in known:
+            return known[view.selection]
         estimate = yield from call.metric.measure(view, call)
         if influence := estimate.influence:
             estimate = replace(estimate, influence=replace(influence, gradient=cache(influence.gradient)))
         if is_leader:
-            known.append(estimate)
+            known[view.selection] = estimate
         return estimate
 
     return remembering

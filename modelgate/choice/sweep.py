@@ -177,12 +177,15 @@ class Sweep:
 
 def is_of_counts(rows: CheckRows) -> bool:
     """Whether the confusion matrix is all that the metric depends on."""
-    rule = rows.reading.check.rule
-    return set(rule.call.reads) <= {"label", "decision"} and not (rows.baseline and not rule.reference)
+    call = rows.reading.check.rule.call
+    return set(call.reads) <= {"label", "decision"} and not call.metric.compares
 
 
 def sweep_of(rows: CheckRows) -> Plan[Sweep]:
     view, selection = rows.model, rows.model.selection
+    if not selection.cluster and (ids := rows.numbered.get("id")):
+        # Repeated cross-validation has several copies of a row, which must be in one half.
+        selection = replace(selection, cluster=ids.term)
     decision = view["decision"]
     assert isinstance(decision, Apply)
     score = decision.arguments[0]
@@ -206,7 +209,7 @@ def _row_values(rows: CheckRows) -> Plan[Term]:
     return apply(np.add, scaled, lookup(estimate.value))
 
 
-def _without_interval(rows: CheckRows, view: View, _: View | None) -> Plan[Measured]:
+def _without_interval(rows: CheckRows, view: View, baseline: View | None) -> Plan[Measured]:
     call = rows.reading.check.rule.call
-    estimate = yield from call.metric.measure(view, call)
+    estimate = yield from call.metric.measure(replace(view, baseline=baseline), call)
     return Measured(None, Sizes.of(np.zeros(len(estimate.value))), Interval(estimate))

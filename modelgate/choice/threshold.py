@@ -60,8 +60,7 @@ class Threshold:
                 value.strip(),
                 "Choosing on these rows flatters it, and they are too few to say how much.",
             ]
-        by = f"Choosing on these rows flatters it by about {notation(self.optimism)}"
-        return [value.strip(), f"{by}, going by a choice on one half that is measured on the other."]
+        return [value.strip(), f"Choosing on these rows flatters it by about {notation(self.optimism)}."]
 
     def __str__(self) -> str:
         return self.text(ascii_only=needs_ascii(sys.stdout))
