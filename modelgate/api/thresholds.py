@@ -60,9 +60,8 @@ def threshold(
         if problems := [Problem(f"{c.rule.text} {why}.", c.location) for c, why in faults if why]:
             raise PolicyError(*problems)
         unused = [check for check in written.checks if _why_unused(check, loaded, today)]
-        checks = [check for check in loaded.checks if check not in unused]
-        if confidence is not None:
-            checks = [replace(check, confidence=loaded.confidence) for check in checks]
+        level = None if confidence is None else loaded.confidence
+        checks = [_at_level(check, level) for check in loaded.checks if check not in unused]
         left_out = listed(dict.fromkeys(check.rule.text for check in unused), 10)
         facts = blank_report(loaded, given, moment)
         facts = replace(facts, notes=(f"these checks played no part: {left_out}",) if unused else ())
@@ -70,6 +69,12 @@ def threshold(
         loaded = replace(loaded, threshold=0.0, checks=(aim, *checks))
         with np.errstate(all="ignore"), within_memory():
             return choose(validate(make_plan(loaded, loaded.checks, given, moment)), aim, facts)
+
+
+def _at_level(check: Check, confidence: float | None) -> Check:
+    """A check that lets an inconclusive result pass asks for no proof, so its value must meet the bar."""
+    own = None if check.inconclusive_passes else check.confidence
+    return replace(check, confidence=confidence or own, inconclusive_passes=False)
 
 
 def _why_unused(check: Check, policy: Policy, today: date) -> str | None:

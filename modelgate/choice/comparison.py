@@ -162,7 +162,8 @@ class Comparison:
     def lines(self) -> list[Line]:
         values = [each.value for each in self.candidates if each.value is not None]
         # There are enough digits to tell each candidate from the best.
-        notation = notation_for(max(map(abs, values), default=0)).agreeing(values[1:], values[:1])
+        size = max(map(abs, values), default=0)
+        notation = notation_for(size, whole=self.call.metric.exact).agreeing(values[1:], values[:1])
 
         def line(each: Candidate) -> Line:
             name = wording.printable(each.name, 80)

@@ -41,7 +41,7 @@ class Constraint:
             if check.rule.across or check.rule.call.metric.name not in _MONOTONE:
                 growths = math.log(max(probe.sizes.rows.max(), 3))
                 tries *= _TRIES_PER_GROWTH * growths * max(self._judged.sum(), 1)
-            check = replace(corrected(check, tries), inconclusive_passes=False)
+            check = corrected(check, tries)
         self.check = check
         reference = None
         if probe.reference:
@@ -98,7 +98,8 @@ class Constraint:
         """Between two thresholds that were tried, the reach is taken to be at least the smaller of theirs."""
         tried = sorted(self._reach) if proven else []
         known = np.array([0, *(self._reach[each] for each in tried), 0])
-        return np.minimum(known[:-1], known[1:])[np.searchsorted(tried, thresholds, "right"), None]
+        by_gap: Array = np.minimum(known[:-1], known[1:])
+        return by_gap[np.searchsorted(tried, thresholds, "right"), None]
 
     def judge(self, threshold: float, measured: Measured) -> Outcome:
         """The gate's own word, from which the forecast learns."""

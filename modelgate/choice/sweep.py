@@ -69,7 +69,8 @@ class Tail(NamedTuple):
         """Every so many scores, of those that lie strictly between one of these pairs."""
         first, end = -(-self.place(low, "right") // step), -(-self.place(high) // step)
         counts = end - first
-        return self.scores[(np.arange(counts.sum()) + np.repeat(end - counts.cumsum(), counts)) * step]
+        places: Array = np.arange(counts.sum()) + np.repeat(end - counts.cumsum(), counts)
+        return self.scores.take(places * step)
 
     def reaching(self, thresholds: Array) -> Array:
         place = self.place(thresholds)

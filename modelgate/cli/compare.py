@@ -40,7 +40,7 @@ from modelgate.errors import InvalidData
 @labels_option
 @positive_option
 @threshold_option
-@click.option("--task", metavar="TASK", help="Such as multiclass. Default: what the metric implies.")
+@click.option("--task", metavar="TASK", help="Such as multiclass. Default: binary, or regression.")
 @click.option("--baseline", type=PATH, metavar="FILE", help="The model that the checks compare with.")
 @click.option("--first-run", is_flag=True, help="Skip the checks that need a baseline or an earlier run.")
 @click.option("--drift-from", type=PATH, metavar="FILE", help="The table that the checks measure drift from.")
