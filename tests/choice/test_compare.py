@@ -10,6 +10,7 @@ import modelgate
 from benchmarks.simulation import choosing
 from modelgate.api.comparison import compare
 from modelgate.cli import main
+from modelgate.readers import source
 
 random = np.random.default_rng(0)
 LABEL, NOISE = random.random(400) < 0.4, random.normal(size=(3, 400))
@@ -149,3 +150,19 @@ def test_reports_keep_names_as_text_and_do_not_outlive_a_broken_run(tmp_path):
     with pytest.raises(modelgate.InvalidData):
         compare(data, "auc", candidates=["typo", "weak"], **options)
     assert not any(path.exists() for path in paths)
+
+
+def test_a_table_too_large_to_keep_for_a_gate_is_still_read_once(tmp_path, monkeypatch):
+    WIDE.write_parquet(tmp_path / "p.parquet")
+    monkeypatch.setattr("modelgate.engine.cache.KEPT_BYTES", 0)
+    reads, opened = [], source.open_table
+
+    def counting(*arguments):
+        table = opened(*arguments)
+        batches = table.batches
+        monkeypatch.setattr(table, "batches", lambda fields: reads.append(fields) or batches(fields))
+        return table
+
+    monkeypatch.setattr(source, "open_table", counting)
+    compare(tmp_path / "p.parquet", "auc", candidates=NAMES)
+    assert len(reads) == 1
