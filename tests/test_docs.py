@@ -23,7 +23,7 @@ from modelgate.metrics import registry
 from modelgate.policy.load import load_policy
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted(page for pattern in ("*.md", "docs/*.md", "examples/*.md") for page in ROOT.glob(pattern))
+PAGES = sorted(page for pattern in ("*.md", "docs/**/*.md", "examples/*.md") for page in ROOT.glob(pattern))
 BLOCK = re.compile(
     r"^(?P<skip> *<!-- not run -->\n)? *(?P<fence>```+)(?P<language>\w*)\n(?P<text>.*?)^ *(?P=fence)$",
     re.M | re.S,
