@@ -60,7 +60,9 @@ def main():
         print("| Equal models | Correlation | One passes | A given one is tied | All are tied |")
         print("|--:|--:|--:|--:|--:|")
         for count, correlation in ((20, 0.3), (5, 0.3), (20, 0.9)):
-            shares = " | ".join(f"{share:.1%}" for share in best_of(random, count, correlation, options.samples))
+            shares = " | ".join(
+                f"{share:.1%}" for share in best_of(random, count, correlation, options.samples)
+            )
             print(f"| {count} | {correlation} | {shares} |", flush=True)
     if options.part != "models":
         print("| Rule | 300 rows | 10,000 rows |\n|---|--:|--:|")

@@ -14,7 +14,7 @@ import polars as pl
 
 from modelgate.contract.clauses import Allowed, Clause
 from modelgate.engine.rows import Batch
-from modelgate.errors import DataError
+from modelgate.errors import DataError, PolicyError
 from modelgate.metrics.definition import Domain
 from modelgate.table.inputs import Input
 from modelgate.table.offenders import EXAMPLES, Offence, Offenders
@@ -124,8 +124,11 @@ def _validate(columns: dict[int, tuple[pl.Series, Allowed]]) -> dict[int, pl.Ser
             _schema(tuple((name, columns[at][1]) for name, at in names.items())).validate(frame, lazy=True)
     except SchemaErrors as refusal:
         for error in refusal.schema_errors:
-            if error.check_output is None:
-                raise AssertionError(f"pandera could not run the contract: {error}") from None
+            if not isinstance(error.check_output, pl.DataFrame):
+                problem = "The data breaks its contract, and pandera cannot say on which rows."
+                raise PolicyError(
+                    f"{problem} If its Narwhals backend is switched on, switch it off."
+                ) from None
             at, failed = names[error.schema.name], ~error.check_output.to_series()
             failures[at] = failed | failures[at] if at in failures else failed
     return failures

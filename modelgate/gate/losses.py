@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,8 @@ class Losses(NamedTuple):
     of_class: dict[str, list[Reason]]
 
 
-def find_losses(rows: CheckRows, budget: float, *, by_class: bool) -> Plan[Losses | None]:
+def find_losses(rows: CheckRows, budget: float, classes: Sequence[str] = ()) -> Plan[Losses | None]:
+    """`classes` are those that the rule measures one by one."""
     if rows.missing is None:
         return None
     view, allowed = rows.model, f"are missing than max_missing allows ({budget * 100:g}%)"
@@ -48,33 +50,43 @@ def find_losses(rows: CheckRows, budget: float, *, by_class: bool) -> Plan[Losse
         )
 
     # A rare class can vanish within the budget of the whole, and leave a recall of 1 on what is left.
-    of_class: dict[str, list[Reason]] = {name: [] for name in view.classes}
+    of_class: dict[str, list[Reason]] = {name: [] for name in classes}
     for role, selection in rows.missing_by_class.items():
         if role not in (next(iter(view.classes.values())) if view.multilabel else view.inputs):
             continue
-        lost, used = yield from _by_class(view, role, [selection, view.selection])
-        if by_class and view.classes:
-            for name, too_many in zip(view.classes, exceeds(lost, lost + used, budget).T, strict=True):
-                of_class[name].append(
-                    Reason(too_many, f"more rows of the {_CLASS_WORDS[role]} class {allowed}")
-                )
-        else:
-            most = np.asarray(exceeds(lost, lost + used, max(budget, 0.5)).any(axis=1))
-            reasons.append(Reason(most, f"most rows of one {_CLASS_WORDS[role]} class are missing"))
+        (slices, numbers), lost, used = yield from _by_class(view, role, selection)
+        share, cells = budget if classes else max(budget, 0.5), len(missing) * (len(view.classes) or 2)
+        too_many = exceeds(lost, lost + used, share, TAIL * len(lost) / cells)
+        for name in classes:
+            chosen = too_many & (numbers == list(view.classes).index(name))
+            text = f"more rows of the {_CLASS_WORDS[role]} class {allowed}"
+            of_class[name].append(Reason(np.bincount(slices[chosen], minlength=len(missing)) > 0, text))
+        if not classes:
+            text = f"most rows of one {_CLASS_WORDS[role]} class are missing"
+            reasons.append(Reason(np.bincount(slices[too_many], minlength=len(missing)) > 0, text))
     return Losses(missing, wanted, reasons, of_class)
 
 
-def _by_class(view: View, role: str, selections: list[Selection]) -> Plan[list[Array]]:
-    """For each selection, its rows by slice and class."""
+def _by_class(view: View, role: str, missing: Selection) -> Plan[tuple[tuple[Array, ...], Array, Array]]:
+    """The slice and class of each cell that has missing rows, how many, and how many rows it has left."""
     if view.multilabel:
         flags = [apply(np.equal, term, 1) for term in view.each_class(role)]
-        counts = yield [count_rows(selection, flag) for selection in selections for flag in flags]
-        return [each.T for each in np.reshape(counts, (len(selections), len(flags), -1))]
-    tallies = yield [Counts(selection, (view[role],), (len(view.classes) or 2,)) for selection in selections]
-    return [tally.dense(tally.rows) for tally in tallies]
+        counts = yield [
+            count_rows(selection, flag) for selection in (missing, view.selection) for flag in flags
+        ]
+        lost, used = (each.T for each in np.reshape(counts, (2, len(flags), -1)))
+        return lost.nonzero(), lost[lost > 0], used[lost > 0]
+    lost, used = yield [
+        Counts(own, (view[role],), (len(view.classes) or 2,)) for own in (missing, view.selection)
+    ]
+    wanted, known = (np.ravel_multi_index(own.index, own.shape) for own in (lost, used))
+    at = known.searchsorted(wanted)
+    return lost.index, lost.rows, np.append(used.rows, 0)[at] * (np.append(known, -1)[at] == wanted)
 
 
 def exceeds(missing: Array, wanted: Array, share: float, tail: float = TAIL) -> Array:
     """Whether more than that share is missing, beyond what chance explains."""
+    if not missing.size:
+        return missing > 0
     least, _ = rate_interval(missing / wanted, 1 / wanted, tail / missing.size)
     return least > share

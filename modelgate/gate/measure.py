@@ -137,7 +137,7 @@ def measure(rows: CheckRows, max_missing: float = 0.0, how: Measuring | None = N
     else:
         names, plans = [], [_no_such_class(wanted, view)]
     parts, losses = yield from both(
-        together(plans), find_losses(replace(rows, model=view), max_missing, by_class=bool(names))
+        together(plans), find_losses(replace(rows, model=view), max_missing, names)
     )
     if rows.reading.model.other_class and names and names[0] == classes[0]:
         parts[0] = _with_threshold_negated(parts[0])
@@ -246,7 +246,7 @@ def _measure(rows: CheckRows, views: list[View], time: Term | None) -> Plan[Meas
         finished(with_interval(model), views[0], seeds[0]),
         together(
             finished(
-                difference(model, reference, f),
+                difference(model, reference, f, same_rows=not rows.partner),
                 views[0],
                 seeds[0] - f * seeds[1] if is_seeded else None,
                 UNBOUNDED,
@@ -265,10 +265,12 @@ def sizes_of(check: Check, view: View) -> Plan[Sizes]:
         return Sizes.of((yield from ask(count_rows(view.selection))))
     many = bool(view.classes) and view.focus is None
     tally = yield from ask(Counts(view.selection, (view["label"],), (len(view.classes) if many else 2,)))
-    by_class = tally.dense(tally.rows)
     # With many classes, one that the whole table lacks is no reason to skip a slice.
-    counted = by_class[:, by_class.any(axis=0)] if many and by_class.any() else by_class
-    return Sizes.of(by_class.sum(axis=1), counted.min(axis=1))
+    classes = len(np.unique(tally.index[1])) if many else 2
+    fewest = np.full(view.selection.slice_count, np.inf)
+    np.minimum.at(fewest, tally.index[0], tally.rows)
+    has_all = tally.by_slice(np.ones(len(tally.rows))) == max(classes, 1)
+    return Sizes.of(tally.by_slice(tally.rows), np.where(has_all, fewest, 0))
 
 
 def _stack(parts: Sequence[Measured], slices: pl.DataFrame) -> Measured:

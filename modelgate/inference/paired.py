@@ -17,12 +17,14 @@ from modelgate.inference.estimate import Estimate, Influence, linear
 from modelgate.inference.interval import Interval, with_interval
 
 
-def difference(model: Estimate, reference: Estimate, factor: Array) -> Plan[Interval]:
-    """model − factor × reference, from the same rows or the same clusters."""
+def difference(
+    model: Estimate, reference: Estimate, factor: Array, *, same_rows: bool = True
+) -> Plan[Interval]:
+    """model − factor × reference, from the same rows, or else from the same clusters."""
     assert model.influence is not None
     assert reference.influence is not None
     influence = linear([(np.ones_like(factor), model.influence), (-factor, reference.influence)])
-    if reference.influence.selection.table is not influence.selection.table and influence.selection.cluster:
+    if not same_rows:
         influence = yield from _by_cluster(
             influence, model.influence, linear([(-factor, reference.influence)])
         )

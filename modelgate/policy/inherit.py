@@ -103,6 +103,9 @@ def hiding_faults(policy: Policy, inherited: Mapping[KeyPath, Inherited]) -> Ite
             case ["where"] if column := _in_schemas(_read_by_where(policy), above.schemas, policy):
                 problem = f"where picks rows by {quoted(column)}, which could hide breaches"
                 yield key, f"{problem} of the inherited schema. Put it on your own checks."
+            case ["columns", "weight"] if checks and (column := _output_in_weight(policy)):
+                problem = f"The weight depends on {quoted(column)}, which could hide failures"
+                yield key, f"{problem} from the inherited checks. Give your own checks a weight."
             case ["derive", name] if _in_schemas([name], above.schemas, policy):
                 problem = f"{quoted(name)} is covered by an inherited schema, so it cannot be derived here."
                 yield key, f"{problem} Derive it in the policy that has the schema, or choose another name."
@@ -123,6 +126,12 @@ def _judged_in_where(policy: Policy, checks: Sequence[Check]) -> str | None:
     judged = list(_judged_columns(policy, checks))
     judged += sql.with_sources([name for name in policy.derive if _is_among(name, judged)], policy.derive)
     return next((column for column in _read_by_where(policy) if _is_among(column, judged)), None)
+
+
+def _output_in_weight(policy: Policy) -> str | None:
+    outputs = [name for role in policy.task.outputs for name in policy.columns.names(role) or [role]]
+    read = sorted(sql.with_sources(policy.columns.names("weight"), policy.derive))
+    return next((column for column in read if _is_among(column, outputs)), None)
 
 
 def _read_by_where(policy: Policy) -> list[str]:

@@ -30,7 +30,8 @@ def summary(found):
 
 
 @pytest.mark.parametrize(
-    ("metric", "reference"), [("auc", sk.roc_auc_score), ("f1", lambda y, score: sk.f1_score(y, score >= 0.5))]
+    ("metric", "reference"),
+    [("auc", sk.roc_auc_score), ("f1", lambda y, score: sk.f1_score(y, score >= 0.5))],
 )
 def test_columns_stacked_rows_and_tables_give_one_answer(metric, reference):
     values = {name: reference(LABEL, WIDE[name].to_numpy()) for name in NAMES}
@@ -45,7 +46,9 @@ def test_columns_stacked_rows_and_tables_give_one_answer(metric, reference):
     for found in ways:
         assert list(summary(found)) == sorted(NAMES, key=values.get, reverse=True)
         assert summary(found) == {name: (pytest.approx(values[name]), name != "weak") for name in NAMES}
-        assert found.candidates[1].difference_interval == pytest.approx(ways[0].candidates[1].difference_interval)
+        assert found.candidates[1].difference_interval == pytest.approx(
+            ways[0].candidates[1].difference_interval
+        )
 
 
 def test_lower_is_better_for_an_error_and_weights_count():

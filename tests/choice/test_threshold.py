@@ -106,11 +106,16 @@ def test_of_equal_values_the_one_with_the_fewest_mistakes_wins():
 
 @pytest.mark.parametrize("columns", [{}, {"cluster": "user"}])
 def test_under_confidence_it_is_the_last_threshold_that_the_gate_passes(columns):
-    data, policy = scored(400, digits=6), {"columns": columns, "confidence": 0.95, "checks": ["recall >= 0.8"]}
+    data, policy = (
+        scored(400, digits=6),
+        {"columns": columns, "confidence": 0.95, "checks": ["recall >= 0.8"]},
+    )
     found = threshold(data, "fpr", policy=policy)
     further = data.filter(pl.col("score") > found.threshold, ~pl.col("label"))["score"].min()
     further = data.filter(pl.col("score") > further)["score"].min()
-    verdicts = [modelgate.check(data, policy | {"threshold": cut}).verdict for cut in (found.threshold, further)]
+    verdicts = [
+        modelgate.check(data, policy | {"threshold": cut}).verdict for cut in (found.threshold, further)
+    ]
     assert verdicts == ["pass", "inconclusive"]
 
 

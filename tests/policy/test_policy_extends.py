@@ -79,6 +79,7 @@ def test_a_child_may_repeat_but_not_change(load, refusal, first, second):
     ("written", "says"),
     [
         ("allow_constant: true", "would loosen"),
+        ("columns: {weight: w}\nderive: {w: abs(label - prediction)}", "could hide failures"),
         ("where: label = prediction", "could hide failures"),
         ("derive: {easy: abs(score - 0.5) > 0.4}\nwhere: easy", '"score"'),
         ("derive: {label: outcome <> 'paid'}\nwhere: outcome <> 'chargeback'", '"outcome"'),
