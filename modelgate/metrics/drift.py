@@ -159,7 +159,8 @@ def _widest_gaps(now: Ranked, before: _Cumulative, slices_before: int) -> Array:
         today = t.tp / weight, (t.tp - t.positive) / weight
         at_value, above = abs(today[0] - earlier[0]), abs(today[1] - earlier[1])
         gaps = np.maximum(at_value, above) * (t.positive > 0)
-        tops = np.flatnonzero(gaps == t.spread(t.reduce(gaps, np.maximum)))
+        # A slice that either table lacks has gaps of NaN, which equal nothing.
+        tops = np.flatnonzero(~(gaps < t.spread(t.reduce(gaps, np.maximum))))
         at = tops[tops.searchsorted(t.starts)]
         is_above = above[at] > at_value[at]
         shares = (np.where(is_above, own[1][at], own[0][at]) for own in (earlier, today))

@@ -96,6 +96,13 @@ def test_each_slice_is_compared_with_its_own_past():
     assert by_slice(drift(NOW, BEFORE.head(2), {"check": RULE, "by": "g"}), "status")["q"] == "undefined"
 
 
+@pytest.mark.parametrize("name", ["psi", "ks_distance"])
+def test_numbers_in_slices_that_the_reference_lacks_are_undefined(name):
+    now, check = table("x g", (1.5, "p"), (2.5, "q")), {"check": f"{name}(column=x) <= 0.1", "by": "g"}
+    assert each(drift(now, table("x g", (1.5, "p")), check), "status") == ["pass", "undefined"]
+    assert each(drift(now, table("x g", (1.5, "r")), check), "status") == ["undefined", "undefined"]
+
+
 def test_a_checks_filter_applies_to_both_tables():
     assert each(drift(NOW, BEFORE, {"check": RULE, "where": "g = 'p'"}), "value") == approx([PSI])
     assert each(drift(NOW, BEFORE.tail(3), {"check": RULE, "where": "g = 'p'"}), "status") == ["undefined"]
