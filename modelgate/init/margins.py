@@ -20,8 +20,9 @@ _DEVIATIONS = 4
 # A value that the trusted table lacks is very seldom on this many rows of another table as large.
 _UNLUCKY_ROWS = 10
 _LEAST_SHARE, _LEAST_PSI = 0.005, 0.2
-# A column whose rows all moved into one decile has a PSI of about 8, so a bar near that could not fail.
-_MOST_PSI = 6
+# A column whose rows all moved into one decile has a PSI of about 8. Chance seldom gives over 6.
+_MOST_PSI = 6.0
+_RARE_BIN, _SMALL_BIN = 4, 20
 _FEWEST_FOR_A_RANGE = 50
 
 
@@ -41,7 +42,11 @@ def missing_margin(column: Profile) -> float | None:
     """None if no share could be above the bar."""
     missing = column.rows - column.summary.present
     margin = rounded_up(max(_noise(missing, column.rows), _LEAST_SHARE))
-    return margin if missing / column.rows + margin < 1 else None
+    present = column.summary.present
+    if margin < present / column.rows:
+        return margin
+    # A column that has lost every value must still fail, unless chance could do that.
+    return rounded_up(0.9 * present / column.rows) if not missing or present >= 2 * _UNLUCKY_ROWS else None
 
 
 def unseen_bar(column: Profile) -> float | None:
@@ -57,21 +62,25 @@ def psi_bar(column: Profile) -> float | None:
     """Noise alone gives PSI a chi-squared distribution, and more where a bin is empty in one table."""
     rows, counts = column.rows, column.summary.counts
     if counts is not None and (column.summary.ends is None or counts.height <= MOST_CODES):
-        sizes = counts["count"].to_numpy()
+        sizes, has_deciles = np.sort(counts["count"].to_numpy()), False
     else:
-        sizes = np.full(10, column.summary.present / 10)
+        sizes, has_deciles = np.full(10, column.summary.present / 10), True
     bins = len(sizes) + 1
     chance = _VARIANCE * (bins + _DEVIATIONS * math.sqrt(2 * bins)) / rows
-    in_rare_bins = (sizes[sizes < _UNLUCKY_ROWS].sum() + _UNLUCKY_ROWS) / rows
-    empty = in_rare_bins * max(math.log(_VARIANCE / rows / EMPTY_SHARE), 1)
+    # The second sample may lack all of the rarest bins, and two of the small ones.
+    small = sizes[(sizes >= _RARE_BIN) & (sizes < _SMALL_BIN)]
+    in_empty_bins = (sizes[sizes < _RARE_BIN].sum() + small[-2:].sum() + _UNLUCKY_ROWS) / rows
+    empty = in_empty_bins * max(math.log(_VARIANCE / rows / EMPTY_SHARE), 1)
     bar = rounded_up(max(chance + empty, _LEAST_PSI))
+    if has_deciles:
+        return min(bar, _MOST_PSI)
     return bar if bar < _MOST_PSI else None
 
 
 def value_range(column: Profile, columns: int) -> tuple[float | None, float | None]:
     """An end is None where the table shows no limit. More `columns` are more chances of a false alarm."""
     ends = column.summary.ends
-    if ends is None or len(column.sample) < _FEWEST_FOR_A_RANGE or not ends.is_finite().all():
+    if ends is None or len(column.sample) < _FEWEST_FOR_A_RANGE:
         return None, None
     values, extremes = column.sample.cast(float).to_numpy(), ends.to_numpy()
     # A count that has not yet been above 1 is no share.

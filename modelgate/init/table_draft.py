@@ -20,6 +20,7 @@ from modelgate.init.writing import commented, on_column, opening, scalar, senten
 from modelgate.metrics.bins import MOST_CODES
 from modelgate.policy.load import load_policy
 from modelgate.policy.values import spell_number
+from modelgate.readers.auto import are_dates
 from modelgate.readers.source import Source
 from modelgate.readers.table import Field
 from modelgate.table.given import Given
@@ -32,7 +33,6 @@ _HEADER = """\
 """
 # A column with just such a name holds the things' ids.
 _THINGS = ("account", "customer", "index", "order", "patient", "row", "session", "transaction", "user")
-_ISO_DATE = r"^\d{4}-\d\d-\d\d"
 _SECONDS_SINCE_1970 = (1e9, 4e9)
 
 # A code is one of a few whole numbers, which may be counts or may be categories.
@@ -64,7 +64,9 @@ def draft_table(given: Given, inputs: Mapping[str, Sequence[str]], command: str,
         *checks("unseen", margins.unseen_bar, "category", "code"),
     ]
     notes = (
-        [] if compared else ["the table is too small to compare another with, so only its types are checked"]
+        []
+        if compared
+        else ["the table has too few values to compare another with, so only its types are checked"]
     )
     lines = opening(_HEADER, notes, command, inputs if compared else {})
     lines += ["", "schema:", "  columns:", *commented(described), "", "checks:"]
@@ -83,23 +85,30 @@ def draft_table(given: Given, inputs: Mapping[str, Sequence[str]], command: str,
 
 
 def _kind(column: Profile) -> Kind:
-    values, counts = column.sample, column.summary.counts
+    values = column.sample
     if values.is_empty() or values.dtype in (pl.Duration, pl.Time):
         return "other"
-    if values.dtype.is_temporal() or (values.dtype == pl.String and values.str.contains(_ISO_DATE).all()):
+    if values.dtype.is_temporal() or (values.dtype == pl.String and are_dates(values)):
         return "time"
     is_id = bool(names.named([column.name], names.IDS)) or column.name.casefold() in _THINGS
     if (ends := column.summary.ends) is None:
         if margins.unseen_bar(column) is not None:
             return "category"
         return "id" if is_id else "other"
+    return _kind_of_numbers(column, ends, is_id=is_id)
+
+
+def _kind_of_numbers(column: Profile, ends: pl.Series, *, is_id: bool) -> Kind:
+    values, counts = column.sample, column.summary.counts
     first, last = _SECONDS_SINCE_1970
     is_instant = any(first * unit < ends[0] and ends[-1] < last * unit for unit in (1, 1e3, 1e6, 1e9))
     is_date = column.summary.is_whole and ends[0] >= 19000101 and ends[-1] <= 21001231
     if (is_instant or is_date) and names.with_word([column.name], (*names.TIMES, "ts", "at")):
         return "time"
     if not column.summary.is_whole:
-        return "number"
+        return "number" if ends.is_finite().all() else "other"
+    # Whole numbers that a float cannot hold are hashes or the like.
+    is_id |= values.dtype.is_integer() and (ends.abs() > 2.0**53).any()
     if is_id:
         return "category" if counts is not None and 20 * counts.height < column.summary.present else "id"
     is_row_number = ends[-1] - ends[0] + 1 == column.rows > 5 and values.is_unique().all()

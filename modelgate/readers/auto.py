@@ -48,7 +48,7 @@ def _type_of(values: pl.Series) -> AutoType:
     first = values.head(_DECIDING_VALUES)
     if as_boolean(first) is not None:
         return "boolean"
-    if _are_dates(first):
+    if are_dates(first):
         return "date"
     if not numeric(first).all() or values.str.contains(_CODE).any():
         return "text"
@@ -65,7 +65,7 @@ def of_stored(dtype: pl.DataType) -> AutoType:
     return "boolean" if dtype == pl.Boolean else "text"
 
 
-def _are_dates(values: pl.Series) -> bool:
+def are_dates(values: pl.Series) -> bool:
     written = values.str.extract(DATE + "(?:$|[ T,])")
     if written.has_nulls():
         return False

@@ -27,8 +27,8 @@ def refuse_local_times(query: str, uri: str, name: str) -> None:
         return
     if found := local_time(query, pl.scan_database(_TIMESTAMPS, uri).collect().rows()):
         hint = (
-            "Say which zone you mean, as in  CONVERT_TZ(t, '+00:00', @@global.time_zone)  for the server's, or"
-            "  CONVERT_TZ(t, '+00:00', '+00:00')  for UTC. For the clock, put UTC_TIMESTAMP() in place of t."
+            "Name the zone, as in  CONVERT_TZ(t, '+00:00', @@global.time_zone)  for the server's, or"
+            "  CONVERT_TZ(t, '+00:00', '+00:00')  for UTC. For the clock, t is UTC_TIMESTAMP()."
         )
         raise refusal(
             name, f"uses {found}, which would be in UTC here, and the server has another zone", hint
@@ -53,7 +53,7 @@ def local_time(query: str, timestamps: Collection[tuple[str, str]]) -> str | Non
         return side.name.lower() in columns if isinstance(side, exp.Column) else _name(side) in _NOW
 
     def is_same_in_any_zone(node: exp.Expr) -> bool:
-        """As is a time whose zone is stated, and t > NOW() - INTERVAL 1 DAY."""
+        """True of a time whose zone is stated, and t > NOW() - INTERVAL 1 DAY."""
         is_comparison = isinstance(node, exp.GT | exp.GTE | exp.LT | exp.LTE | exp.EQ)
         return isinstance(node, exp.ConvertTimezone) or (
             is_comparison and is_instant(node.this) and is_instant(node.expression)

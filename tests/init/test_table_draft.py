@@ -119,6 +119,26 @@ def test_a_broken_feed_does_not_pass(guarded, change, verdict):
     assert guarded(change) in verdict.split()
 
 
+def test_a_change_of_unit_fails_even_on_few_rows():
+    trusted, later = (sample(seed, 30).select("height") for seed in (1, 2))
+    assert modelgate.check(later / 2.54, drafted(trusted), drift_from=trusted).verdict == "fail"
+
+
+def test_unusual_columns_pass_and_a_small_table_still_needs_its_values():
+    def table(day):
+        r = np.random.default_rng(day)
+        hashes = r.integers(2**63, 2**64, 8, dtype=np.uint64)
+        ratios = [np.inf, *r.random(7)]
+        return pl.DataFrame(
+            {"hash": hashes, "ratio": ratios, "made": [f"{day}.01.2026"] * 8, "none": [None] * 8}
+        )
+
+    policy = drafted(table(20))
+    assert modelgate.check(table(21), policy, drift_from=table(20)).passed
+    emptied = table(21).with_columns(ratio=pl.lit(None, pl.Float64))
+    assert modelgate.check(emptied, policy, drift_from=table(20)).verdict == "fail"
+
+
 def test_the_command_names_the_trusted_table_and_uses_patterns(cli):
     for seed, name in enumerate(["trusted.csv", "next.csv"]):
         r = np.random.default_rng(seed)
