@@ -109,11 +109,18 @@ def hiding_faults(policy: Policy, inherited: Mapping[KeyPath, Inherited]) -> Ite
             case ["derive", name] if _in_schemas([name], above.schemas, policy):
                 problem = f"{quoted(name)} is covered by an inherited schema, so it cannot be derived here."
                 yield key, f"{problem} Derive it in the policy that has the schema, or choose another name."
-            case ["derive", name] if _is_among(name, _named_columns(checks, above.filters)):
+            case ["derive", name] if _is_named(name, policy, _named_columns(checks, above.filters)):
                 problem = (
                     f"{quoted(name)} is named by an inherited where or check, so it cannot be derived here."
                 )
                 yield key, f"{problem} Derive it in the policy that names it, or choose another name."
+
+
+def _is_named(derived: str, policy: Policy, named: Sequence[str]) -> bool:
+    """A pattern stands for stored columns, which a derived column that reads its own name replaces."""
+    patterns = [name for name in named if "*" in name]
+    replaces = derived in sql.columns_read(policy.derive[derived])
+    return derived in named or _is_among(derived, [each for each in patterns if replaces or each != "*"])
 
 
 def _named_columns(checks: Sequence[Check], filters: Sequence[str]) -> list[str]:

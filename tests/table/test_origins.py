@@ -171,6 +171,7 @@ def test_the_plan_names_each_inputs_table_from_the_headers_alone():
         "checks: [{check: mae <= 1, where: fold = 1}]",
         "checks: [{check: mae <= 1, by: fold}]",
         "checks: [mean(column=fold) <= 1]",
+        "checks: [mean(column=fo*) <= 1]",
         "checks: ['share(where=\"fold > 1\") <= 0']",
     ],
 )
