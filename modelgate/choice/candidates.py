@@ -106,10 +106,10 @@ def in_rows(policy: Policy, given: Given, column: str, now: datetime) -> list[En
     """One for each value of the column."""
     (counting,) = load_policy(["rows >= 1"]).checks
     counting = replace(counting, by=(SliceKey(column),))
-    # Ids repeat from one candidate to the next, and the schemas are met by each in turn.
-    unidentified = Columns({role: name for role, name in policy.columns.items() if role != "id"})
-    whole = replace(policy, columns=unidentified, checks=(counting,), schemas=(), baseline=None)
-    whole = whole if given.labels is None and not policy.task.query_and_item else _bare(whole)
+    # Only the names are read here. Roles and schemas are for one candidate's rows, and are checked there.
+    whole = Policy((counting,), columns=Columns({_UNUSED: ("id",)}), read=policy.read, derive=policy.derive)
+    if given.labels is None:
+        whole = replace(whole, where=policy.where, max_missing=policy.max_missing)
     plan = make_plan(whole, [counting], replace(given, labels=None), now)
     slices = validate(plan).checks[counting].slices
     assert slices is not None
@@ -120,11 +120,6 @@ def in_rows(policy: Policy, given: Given, column: str, now: datetime) -> list[En
             raise PolicyError("Stacked candidates are matched row by row. Name the column to match on: --id.")
         policy = replace(policy, columns=Columns(policy.columns | {"id": ("id",)}))
     return [Entry(name, replace(policy, where=_only(policy, column, name)), given) for name in slices[column]]
-
-
-def _bare(policy: Policy) -> Policy:
-    """Without all that may need the labels, or the rows to be one model's."""
-    return Policy(policy.checks, read=policy.read, derive=policy.derive)
 
 
 def _only(policy: Policy, column: str, value: str) -> str:
