@@ -60,6 +60,9 @@ def rank(entries: Sequence[Entry], check: Check, facts: Report, *, in_columns: b
     if values[best] is not None and candidates[0].interval is None:
         notes.append(f"{call} has no interval, so only equal values are tied")
     facts = replace(facts, **table.counts._asdict(), notes=tuple(dict.fromkeys(notes)))
+    if entries[0].policy.where != entries[1].policy.where:
+        # What a stacked candidate's filter removes is the others' rows.
+        facts = replace(facts, filtered=0)
     return Comparison(call, check.confidence or DEFAULT_CONFIDENCE, candidates, facts)
 
 
