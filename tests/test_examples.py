@@ -13,7 +13,7 @@ from modelgate.policy.load import load_policy
 
 ROOT = Path(__file__).parent.parent
 POLICIES = sorted((ROOT / "policies").glob("*.yaml"))
-# The nightly policy needs a history, and is run with the tests of that.
+# The nightly policy needs a time, and is replayed in tests/gate/test_nightly.py.
 STANDALONE = [path for path in POLICIES if path.stem != "nightly"]
 
 

@@ -118,7 +118,9 @@ FEEDS = [
     held_out("mostly zeros, at least", partial(amounts, zeros=0.9), "mean(column=gain) >=", 100, harm=2),
     held_out("very skewed, at least", partial(amounts, spread=1.5), "mean(column=gain) >=", 100, weekdays, 2),
     held_out("median", amounts, "quantile(column=gain, q=0.5) >=", 30, uneven),
-    held_out("KS distance", inputs, "ks_distance(column=number) <=", 100, uneven, 2, reference=500),
+    # This was held out, and alarmed too often. The method was then changed.
+    Feed("KS distance", inputs, "ks_distance(column=number) <=", 100, uneven, 2, reference=500),
+    held_out("JS distance", inputs, "js_distance(column=number) <=", 300, weekdays, 2, reference=500),
     held_out("AUC against the reference", scores, "auc >= reference", 100, weekdays, reference=1000),
     held_out("AUC against a baseline", scores, "auc >= baseline", 100, harm=1.15, settings=OLD_SCORES),
 ]

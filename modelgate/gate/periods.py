@@ -269,7 +269,7 @@ class _Pooling(NamedTuple):
         return Pools(cells, counted, first, _units(cells).reshape(shape), _is_rate(cells), lasting)
 
 
-def _is_whole(shape: tuple[int, int]) -> Array:
+def _is_whole(shape: tuple[int, ...]) -> Array:
     return np.pad(np.full((shape[0] - 2, 1), True), ((1, 1), (0, 0)))
 
 
@@ -311,7 +311,8 @@ def _units(cells: Measured) -> Array:
 def _unit_counts(view: View) -> Plan[list[Array]]:
     """By cell, each thing that a pool needs enough of: the rows of either class, clusters, and queries."""
     selection = view.selection
-    if is_binary(view) and ("label" in view.inputs or view.focus) and "query" not in view.inputs:
+    roles = {*view.inputs, *(view.classes[view.focus] if view.focus else ())}
+    if is_binary(view) and "label" in roles and "query" not in roles:
         tally = yield from ask(Counts(selection, (view["label"],), (2,)))
         counts = list(tally.dense(tally.rows).T)
     else:
@@ -333,8 +334,8 @@ def _pools(shares: Sequence[Array]) -> Array:
     """For each cell, the last period of its pool. `shares` has its part of each thing that a pool needs."""
     counts = np.stack(shares, axis=1)
     periods, held = len(counts), np.zeros(counts.shape[1:])
-    is_end = np.full(shares[0].shape, True)
-    for period in range(1, periods - 1):
+    is_end = np.broadcast_to(~_is_whole(shares[0].shape), shares[0].shape).copy()
+    for period in np.flatnonzero(counts[1:-1].any(axis=(1, 2))) + 1:
         held += counts[period]
         is_end[period] = held.min(axis=0) >= 1 - 1e-9
         held[:, is_end[period]] = 0

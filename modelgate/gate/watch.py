@@ -145,13 +145,9 @@ def _deviates(pools: Pools, shortfall: Array, sign: int, chance: float) -> Array
 
     by_interval, influence = detector.deviate_from_interval(shortfall_at), decisive.estimate.influence
     if decisive.variance is None or influence is None:
-        if pools.lasting is None:
-            return by_interval
-        # The reference's luck is the same in every period. The interval already has some room for noise.
-        middle = shortfall_at(0.5)
-        has_room = np.nan_to_num((shortfall - middle) / (middle - shortfall_at(detector.ONE_ERROR)), posinf=0)
-        luck = np.sqrt(pools.lasting) * normal_quantile(chance)
-        return np.asarray(by_interval - np.maximum(luck - has_room, 0))
+        # The luck of a drift's reference is the same in every period, so it is taken off each one.
+        luck = 0 if pools.lasting is None else np.sqrt(pools.lasting) * normal_quantile(chance)
+        return np.asarray(by_interval - luck)
     unbiased = shortfall - np.broadcast_to(influence.bias[side], shortfall.size).reshape(shape)
     variance = decisive.variance.reshape(shape)
     by_variance = detector.deviate_from_variance(unbiased, variance, pools.units, pools.counted)

@@ -29,8 +29,6 @@ _DEVIATES = (0.0, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0)
 _BEST = -3.0
 # An interval that misses the bar at this many standard errors needs no help from the usual variance.
 PLAIN_MISS = 3.0
-# The tail of an interval that is one standard error wide.
-ONE_ERROR = NormalDist().cdf(-1)
 
 
 class Alarms(NamedTuple):
@@ -97,7 +95,8 @@ def detect(evidence: Array, counted: Array, needed: float) -> Alarms:
     start, best = np.zeros(total.shape, dtype=int), np.zeros(total.shape)
     raised, onset = np.zeros(counted.shape, dtype=bool), np.zeros(slices, dtype=int)
     standing = np.zeros(slices, dtype=bool)
-    for period, (own, counts) in enumerate(zip(evidence, counted[..., None], strict=True)):
+    for period in np.flatnonzero(counted.any(axis=1)):
+        own, counts = evidence[period], counted[period, :, None]
         total = np.where(counts, np.exp(np.minimum(np.log1p(total) + own, ceiling)), total)
         start = np.where(counts & (best <= 0), period, start)
         best = np.where(counts, np.maximum(np.minimum(best, ceiling), 0) + own, best)
@@ -105,4 +104,5 @@ def detect(evidence: Array, counted: Array, needed: float) -> Alarms:
         if (new := raised[period] & ~standing).any():
             onset[new] = start[new, best[new].argmax(axis=1)]
         standing = raised[period]
-    return Alarms(raised, onset)
+    latest = np.maximum.accumulate(np.arange(len(counted)) * counted.any(axis=1))
+    return Alarms(raised[latest], onset)

@@ -59,8 +59,8 @@ def test_a_break_fails_since_its_first_day_and_shows_the_newest_value():
     ("errors", "false_alarms", "status"), [(25, "5%", "pass"), (27, "5%", "fail"), (25, "50%", "fail")]
 )
 def test_one_day_needs_evidence_of_a_year_of_days_over_the_chance(errors, false_alarms, status):
-    # Against 0.1, the rates 0.16 and 0.22 have likelihood ratios of 718 and 7,931 for 25 errors in 100.
-    # The mean over all five rates is 1,748, and 11,000 for 27 errors. An alarm needs 7,300, or 730.
+    # Against 0.1, the rates 0.16 and 0.22 have likelihood ratios of 717 and 7,934 for 25 errors in 100.
+    # The mean over all five rates is 1,744, and 10,670 for 27 errors. An alarm needs 7,300, or 730.
     assert each(watch(feed([errors]), 1, settings={"false_alarms": false_alarms}), "status") == [status]
 
 
@@ -274,9 +274,7 @@ def test_an_old_outlier_does_not_blind_a_watch(quiet, scale, days):
     assert each(watch(data, 10 + quiet + days, "mean(column=x) <= 1.1"), "status") == ["fail"]
 
 
-@pytest.mark.parametrize(
-    ("healthy", "verdict"), [(0, "inconclusive"), (20, "2026-01-21")]
-)
+@pytest.mark.parametrize(("healthy", "verdict"), [(0, "inconclusive"), (20, "2026-01-21")])
 def test_a_column_that_turns_constant_does_not_pass(healthy, verdict):
     data = amounts([1] * healthy + [0] * 3).with_columns(pl.col("x") + 0.1)
     assert said(watch(data, healthy + 3, "mean(column=x) >= 0.9")) == verdict
@@ -285,6 +283,16 @@ def test_a_column_that_turns_constant_does_not_pass(healthy, verdict):
 def test_a_few_lucky_rows_do_not_end_an_alarm():
     data = pl.concat([feed([50] * 10), feed([0], 4, START + 10 * DAY)]).with_columns(score="prediction")
     assert said(watch(data, 11, "auc >= 0.8")) == "2026-01-01"
+
+
+def test_scores_that_lose_their_calibration():
+    data = feed([10] * 10 + [50] * 3).with_columns(score=0.1 + 0.8 * pl.col("prediction"))
+    assert said(watch(data, 13, "ece <= 0.05")) == "2026-01-11"
+
+
+def test_a_small_lasting_miss_of_a_skewed_mean_is_seen_in_a_thin_feed():
+    # One day's standard error is 0.16, and the year's is 0.008.
+    assert each(watch(amounts([1] * 360, 20), 360, "mean(column=x) <= 0.92"), "status") == ["fail"]
 
 
 def test_a_catastrophe_in_the_first_days_fails():

@@ -322,22 +322,6 @@ def test_a_run_stored_by_version_1_is_found_and_read(runs):
     assert report.passed
 
 
-def test_the_nightly_policy(runs):
-    def nightly(table, now, **options):
-        options |= {"drift_from": ROOT / "examples/nightly_reference.csv", "history": runs, "now": now}
-        report = modelgate.check(table, ROOT / "policies/nightly.yaml", **options)
-        assert not report.data_errors
-        return {outcome.metric for outcome in report.outcomes if outcome.blocks}
-
-    table = pl.read_csv(ROOT / "examples/nightly.csv")
-    recent = pl.col("scored_at") > "2026-08-25"
-    assert nightly(table, "2026-10-01", first_run=True) == set()
-    assert nightly(table, "2026-10-01T06:00") == set()
-    assert nightly(table.drop_nulls(), "2026-10-04") == {"staleness"}
-    decayed = table.with_columns(score=pl.when(recent).then(pl.col("score") / 3).otherwise("score"))
-    assert nightly(decayed, "2026-10-01T06:00") >= {"recall", "psi"}
-
-
 EXCUSES = [{"severity": "warn"}, {"waiver": {"until": "2026-03-03", "reason": "incident"}}]
 
 
