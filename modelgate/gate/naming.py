@@ -6,6 +6,7 @@ from typing import Literal
 
 import polars as pl
 
+from modelgate.policy.checks import WATCHED
 from modelgate.policy.model import Check
 from modelgate.policy.rules import subject
 from modelgate.policy.values import spell_seconds
@@ -16,7 +17,9 @@ _UNITS: dict[str, Literal["queries", "series"]] = {"query": "queries", "series":
 
 def scope_in_words(check: Check) -> str | None:
     parts = [f"where {check.where}"] if check.where else []
-    parts += [f"last {spell_seconds(check.last.total_seconds())}"] if check.last else []
+    parts += [f"watched by {check.watch}"] if check.watch else []
+    if check.last and not (check.watch and check.last == WATCHED):
+        parts.append(f"last {spell_seconds(check.last.total_seconds())}")
     parts += [f"weighted by {check.weight}"] if check.weight else []
     parts += [f"totals by {', '.join(check.rollup)}"] if check.rollup else []
     return ", ".join(parts) or None
@@ -37,6 +40,7 @@ def outcome_of(check: Check, table: pl.DataFrame, slices: pl.DataFrame | None = 
         table,
         slices,
         by=tuple(map(str, check.by)),
+        watch=check.watch,
         operator=rule.operator,
         upper_bar=rule.upper_bar,
         reference=rule.reference,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -11,11 +12,13 @@ import polars as pl
 from modelgate.engine.terms import Array
 from modelgate.gate.measure import Sizes
 from modelgate.inference.estimate import Explain
-from modelgate.report.outcome import SHARES, STATUSES, Result, Status
+from modelgate.report.outcome import PERIODS, SHARES, STATUSES, Result, Status
 
 NUMBERS = [each.name for each in fields(Result) if each.type == "float | None"]
 # Only a check's worst results are explained, so that many slices stay cheap.
 MOST_EXPLAINED = 10
+# Gives a list of named tuples for each of a few results.
+Describe = Callable[[list[int]], Sequence[Sequence[Any]]]
 
 
 class Results:
@@ -29,6 +32,9 @@ class Results:
         self._status = np.full(len(rows), STATUSES.index("fail"))
         self._reason = np.zeros(len(rows), dtype=int)
         self._reasons: list[str | None] = [None]
+        # A watch sets these two.
+        self.since = pl.Series(dtype=pl.String).extend_constant(None, len(rows))
+        self.periods: Describe | None = None
 
     def mark(self, slices: Any, status: Status, reason: str | None = None) -> None:
         if np.any(slices):
@@ -63,20 +69,22 @@ class Results:
                 "missing": self._missing.astype(np.int64),
                 **{name: finite(values) for name, values in self._numbers.items()},
                 "reason": pl.Series(self._reasons, dtype=pl.String).gather(self._reason),
-                "shares": self._shares(),
+                "shares": self._of_worst(self._explain, SHARES),
+                "since": self.since.set(pl.Series(self.are("skipped")), None),
+                "periods": self._of_worst(self.periods, PERIODS),
             }
         )
 
-    def _shares(self) -> pl.Series:
-        if not self._explain:
-            return pl.Series(dtype=SHARES).extend_constant(None, len(self.rows))
+    def _of_worst(self, describe: Describe | None, dtype: pl.DataType) -> pl.Series:
+        if not describe:
+            return pl.Series(dtype=dtype).extend_constant(None, len(self.rows))
         margin = np.broadcast_to(self._numbers["margin"], self.rows.shape)
         measured = np.flatnonzero(~self.are("undefined", "skipped") & np.isfinite(margin))
         worst = measured[np.lexsort((margin[measured], self._status[measured]))[:MOST_EXPLAINED]]
-        found = [[share._asdict() for share in own] or None for own in self._explain(worst.tolist())]
+        found = [[part._asdict() for part in own] or None for own in describe(worst.tolist())]
         places = np.full(len(self.rows), len(worst))
         places[worst] = np.arange(len(worst))
-        return pl.Series([*found, None], dtype=SHARES).gather(places)
+        return pl.Series([*found, None], dtype=dtype).gather(places)
 
 
 def unmeasured(sizes: Sizes | int, reason: str, status: Status = "undefined") -> Results:

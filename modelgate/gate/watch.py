@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from modelgate.engine.terms import Array
 from modelgate.gate.judge import Bar, judge
@@ -65,10 +66,33 @@ def judge_watch(check: Check, measured: Measured, budget: AlarmBudget) -> Result
     results.mark(live & misses, "pass", "the newest value misses the bar, but chance may explain that")
     unsure = "the newest value misses the bar, but its rows are too few or too alike to tell"
     results.mark(live & misses & (is_unsure > 0), "inconclusive", unsure)
-    for number in np.unique(onset[live & (onset > 0)]):
-        since = measured.periods[0].calendar.name(number)
-        results.mark(live & (onset == number), "fail", f"has missed the bar since {since}")
+    numbers, place = np.unique(onset * live, return_inverse=True)
+    names = [measured.periods[0].calendar.name(number) if number else None for number in numbers]
+    for at in np.flatnonzero(numbers):
+        results.mark(place == at, "fail", f"has missed the bar since {names[at]}")
+    results.since = pl.Series(names, dtype=pl.String).gather(place)
+    results.periods = lambda chosen: [_points(rule, measured, fixed, result) for result in chosen]
     return results
+
+
+class _Point(NamedTuple):
+    start: float
+    value: float
+    bar: float
+
+
+def _points(rule: Rule, measured: Measured, fixed: Interval | None, result: int) -> list[_Point]:
+    """One result's values through time."""
+    slices = len(measured.sizes.rows) // len(measured.periods)
+    (calendar, pools, _), own = measured.periods[result // slices], result % slices
+    numbers = np.flatnonzero(pools.counted[:, own])
+    cells = pools.cells.take(numbers * slices + own)
+    level = Bar.of(rule, fixed.take(np.array([result])) if fixed else cells.reference).level
+    starts = np.array(calendar.edges)[pools.first[numbers, own] - 1]
+    return [
+        _Point(*row)
+        for row in np.column_stack(np.broadcast_arrays(starts, cells.model.value, level)).tolist()
+    ]
 
 
 def _cautious(rule: Rule, reference: Interval | None, tail: float) -> Interval:

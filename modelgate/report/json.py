@@ -77,6 +77,7 @@ def _entries(outcome: Outcome) -> list[str]:
         "rows_needed",
         "threshold",
         "reason",
+        *["since"] * bool(outcome.watch),
         *["shares"] * outcome.is_explained,
     )
     # Objects are joined as text: [1:] drops an opening brace, and [:-1] a closing one.

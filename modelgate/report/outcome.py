@@ -10,12 +10,14 @@ from typing import Any, Literal, get_args
 import polars as pl
 
 from modelgate.errors import Location
-from modelgate.policy.model import Operator, Reference, Severity
+from modelgate.policy.model import Operator, Reference, Severity, WatchPeriod
 
 # Worst first.
 Status = Literal["fail", "undefined", "inconclusive", "waived", "pass", "skipped"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 SHARES = pl.List(pl.Struct({"kind": pl.String, "name": pl.String, "before": pl.Float64, "now": pl.Float64}))
+# A period's start is in seconds since 1970.
+PERIODS = pl.List(pl.Struct({"start": pl.Float64, "value": pl.Float64, "bar": pl.Float64}))
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ class Result:
     reason: str | None
     # For the worst few results of a drift check: the parts of the column, each with the fields of SHARES.
     shares: list[dict[str, Any]] | None = None
+    # For a watch whose alarm stands: the period in which the miss most likely began, as an ISO time.
+    since: str | None = None
+    # For the worst few results of a watch: its values through time, each with the fields of PERIODS.
+    periods: list[dict[str, float]] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +85,7 @@ class Outcome:
     evidence: Literal["queries", "series"] | None = None
     # The check's slice keys, which a gap has even when `slices` is None.
     by: tuple[str, ...] = ()
+    watch: WatchPeriod | None = None
 
     @property
     def overall(self) -> int:

@@ -25,7 +25,7 @@ def test_the_schema_names_every_key():
     ]:
         assert (
             set(part["required"]) | ({"missing", "inputs", "resolved_policy"} & set(found))
-            == set(part["properties"]) - {"shares"}
+            == set(part["properties"]) - {"shares", "since"}
             == set(found)
         )
 

@@ -5,7 +5,7 @@ from importlib.resources import files
 from modelgate.errors import DataError
 from modelgate.report import wording
 from modelgate.report.charts import Charts
-from modelgate.report.html import checks, drift
+from modelgate.report.html import checks, drift, watch
 from modelgate.report.html.figures import figures
 from modelgate.report.html.markup import Html, tag
 from modelgate.report.html.policy import policy_list
@@ -55,8 +55,9 @@ def fragment(report: Report) -> str:
     charts = report.charts or Charts()
     problems = truncate(report.data_errors, _error, _SIZES["problem"], "problem")
     moved = truncate(drift.figures(outcomes), str, _SIZES["check"] // 4, "chart")
-    # The charts of drift share the room of the checks.
-    room = _SIZES["check"] - len(moved.shown.encode())
+    watched = truncate(watch.figures(outcomes), str, _SIZES["check"] // 4, "chart")
+    # The charts of drift and of watches share the room of the checks.
+    room = _SIZES["check"] - len((moved.shown + watched.shown).encode())
     results = truncate_checks(outcomes, checks.check, room, _MOST_SLICES)
     notes = truncate(report.notes, lambda note: tag("p", wording.printable(note)), _SIZES["note"], "note")
     return tag(
@@ -66,6 +67,7 @@ def fragment(report: Report) -> str:
         section("Problems with the data", "div.list", problems),
         section("Checks", "div.list", results, checks.legend(outcomes)),
         section("Notes", "div.notes", notes),
+        section("Watches", "div.figures", watched),
         section("What moved", "div.figures", moved, drift.LEGEND),
         section("Trends", "div.figures", _trends(report, outcomes)),
         section("The model", "div.figures", _charts(charts), wording.printable(charts.scope or "", 200)),
