@@ -81,11 +81,12 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
             low, high = measured.difference.at(tail)
             results.record(difference_low=low, difference_high=high)
             span = _deciding_span(measured, tail)
-        if check.confidence and not _allows_nothing(rule, bar, model.estimate):
+        allows_nothing = _allows_nothing(rule, bar, model.estimate)
+        if check.confidence and not allows_nothing:
             corrects = check.inconclusive_passes and compared > 1
             failing_span = _deciding_span(measured, tail / compared) if corrects else span
             _demand_proof(results, bar, measured, tail, span, failing_span, lenient=check.inconclusive_passes)
-        else:
+        elif not allows_nothing:
             results.mark(results.are("pass") & ~bar.holds_all(*span), "pass", CROSSES)
 
     results.record(bar=bar.level)

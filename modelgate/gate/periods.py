@@ -16,7 +16,7 @@ from modelgate.engine.counts import Counts
 from modelgate.engine.grouped import Members
 from modelgate.engine.reducer import Batches, Need, Plan, ask, both, together
 from modelgate.engine.sums import Extremes, count_rows
-from modelgate.engine.terms import Array, Column
+from modelgate.engine.terms import Array, Column, apply
 from modelgate.engine.view import Selection, View
 from modelgate.errors import BadData, DataError
 from modelgate.gate.losses import exceeds
@@ -257,6 +257,10 @@ class _Pooling(NamedTuple):
             step = partial(_with_pools, (last * shape[1] + slices).ravel(), rows.ravel() > 0, selection.keep)
             selection = replace(selection, table=selection.table.map(step), slice=_POOL, keep=_POOLED)
         view = replace(self.view, selection=selection)
+        if "rollup" in view.inputs:
+            # A pool must not add up a group's totals of several periods.
+            groups = apply(_in_period, view["rollup"], Column(_CELL), shape)
+            view = replace(view, inputs={**view.inputs, "rollup": groups})
         baseline = self.baseline and replace(self.baseline, selection=selection, rival=view)
         cells, lasting = yield from both(
             measure_at_once(self.rows, view, baseline), _reference_share(view, shape)
@@ -271,6 +275,10 @@ class _Pooling(NamedTuple):
 
 def _is_whole(shape: tuple[int, ...]) -> Array:
     return np.pad(np.full((shape[0] - 2, 1), True), ((1, 1), (0, 0)))
+
+
+def _in_period(groups: Array, cells: Array, shape: tuple[int, int]) -> Array:
+    return groups.astype(np.int64) * shape[0] + cells // shape[1]
 
 
 def _with_pools(pools: Array, is_read: Array, keep: str | None, frame: pl.DataFrame) -> pl.DataFrame:
@@ -309,7 +317,7 @@ def _units(cells: Measured) -> Array:
 
 
 def _unit_counts(view: View) -> Plan[list[Array]]:
-    """By cell, each thing that a pool needs enough of: the rows of either class, clusters, and queries."""
+    """By cell, each thing that a pool needs enough of: the rows of either class, clusters, queries and totals."""
     selection = view.selection
     roles = {*view.inputs, *(view.classes[view.focus] if view.focus else ())}
     if is_binary(view) and "label" in roles and "query" not in roles:
@@ -317,7 +325,7 @@ def _unit_counts(view: View) -> Plan[list[Array]]:
         counts = list(tally.dense(tally.rows).T)
     else:
         counts = [(yield from ask(count_rows(selection))) / (len(view.classes) if view.exclusive else 1)]
-    for group in filter(None, [selection.cluster, view.inputs.get("query")]):
+    for group in filter(None, [selection.cluster, *map(view.inputs.get, ("query", "rollup"))]):
         tally = yield from ask(Counts(selection, (group,), (2**31,)))
         counts.append(np.bincount(tally.index[0], minlength=selection.slice_count))
     return counts

@@ -46,7 +46,6 @@ def test_it_alarms_on_both_and_on_nothing_else():
                 assert outcome.status == "fail"
                 nights.setdefault(outcome.metric, []).append(night)
 
-    print(nights)
     assert nights.pop("missing") == [day + 1 for day in BROKEN]
     # AUC starts at 0.92 and falls by 0.0084 a day, so it meets its bar of 0.85 for 8 more days.
     below = DECAY + 8 + DELAY

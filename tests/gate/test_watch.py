@@ -44,7 +44,7 @@ def watch(data, now, rule=ACCURACY, *, given=None, settings=None, columns=None, 
 def said(report):
     """The status of the one result; or, if it fails, since when."""
     (result,) = report["checks"]
-    return result["reason"].split()[-1] if result["status"] == "fail" else result["status"]
+    return result["since"] if result["status"] == "fail" else result["status"]
 
 
 BREAKS = [5] * 20 + [40] * 5
@@ -293,6 +293,27 @@ def test_scores_that_lose_their_calibration():
 def test_a_small_lasting_miss_of_a_skewed_mean_is_seen_in_a_thin_feed():
     # One day's standard error is 0.16, and the year's is 0.008.
     assert each(watch(amounts([1] * 360, 20), 360, "mean(column=x) <= 0.92"), "status") == ["fail"]
+
+
+@pytest.mark.parametrize(("bar", "verdict"), [(30, "pass"), (15, "2026-01-01")])
+def test_totals_stay_within_a_day_when_days_are_pooled(bar, verdict):
+    # Each of five shops has 20 rows a day, which are too high by 1 on average.
+    data = amounts([1] * 40).select("t", shop=pl.col("place") % 5, target=5.0, prediction=5 + pl.col("x"))
+    report = watch(data, 40, f"mae <= {bar}", rollup="shop", settings={"task": "regression"})
+    assert (said(report), each(report, "value")) == (verdict, pytest.approx([20], abs=2))
+
+
+def test_a_checks_own_weight_and_slices_of_deciles():
+    data = feed([5] * 25).with_columns(w=pl.when(pl.col("place") < 5).then(20).otherwise(1))
+    assert said(watch(data, 25, weight="w")) == "2026-01-01"
+    assert each(watch(data, 25, by="decile(place)"), "status") == ["fail"] + ["pass"] * 9
+
+
+def test_a_metric_that_compares_two_models():
+    data = feed(BREAKS).with_columns(old=feed([5] * 25)["prediction"])
+    assert (
+        said(watch(data, 25, "churn <= 0.05", settings={"baseline": {"prediction": "old"}})) == "2026-01-21"
+    )
 
 
 def test_a_catastrophe_in_the_first_days_fails():

@@ -55,6 +55,18 @@ def test_the_worst_results_have_their_values_through_time():
     assert periods[1] == {"start": (START + DAY).timestamp(), "value": 0.95, "bar": 0.9}
 
 
+def test_a_rule_that_allows_nothing_passes_without_a_caveat():
+    assert modelgate.check(feed([0]), ["accuracy >= 1"]).outcomes[0].results()[0].reason is None
+
+
+def test_a_skipped_slice_has_no_gauge(tmp_path):
+    data = pl.concat([feed([5], region="a"), feed([1], 2, region="b")])
+    modelgate.check(
+        data, {"checks": [{"check": ACCURACY, "by": "region", "min_rows": 9}]}, report=tmp_path / "r.html"
+    )
+    assert (tmp_path / "r.html").read_text("utf-8").count('class="gauge"') == 1
+
+
 def test_a_long_watch_by_hour_fits_the_page(tmp_path):
     hour, path = timedelta(hours=1), tmp_path / "report.html"
     data = pl.concat(feed([0, 1] * 500 + [8] * 20, 10, step=hour, region=f"<{n}>") for n in range(5))

@@ -29,7 +29,7 @@ def legend(outcomes: Sequence[Outcome]) -> Html:
 def check(outcome: Outcome, limit: int) -> Html:
     judged = outcome.worst(limit, "fail", "undefined", "inconclusive", "pass")
     shown = findings_around(outcome, judged, min(limit, 8))
-    drawn = [found.result for found in shown if _measured(found.result)]
+    drawn = [found.result for found in shown if _has_gauge(found.result)]
     ends = (end for r in drawn for end in (r.value, r.low, r.high, r.bar, r.reference, outcome.upper_bar))
     axis = around(ends, seconds=outcome.unit == "seconds")
     title = [tag("b", wording.rule_text(outcome))]
@@ -59,7 +59,7 @@ def _row(outcome: Outcome, found: Finding, title: list[Html], axis: Axis) -> Htm
         mark(found.standing),
         tag("div.what", *label, tag("small", remarks)),
         tag("div.number", tag("b", found.value), tag("small", found.interval)) if found.value else "",
-        _gauge(outcome, found.result, axis) if _measured(found.result) else "",
+        _gauge(outcome, found.result, axis) if _has_gauge(found.result) else "",
     )
 
 
@@ -69,6 +69,11 @@ def _measured(result: Result) -> bool:
 
 def mark(standing: str) -> Html:
     return tag("i", wording.MARKS[standing], role="img", aria_label=standing)
+
+
+def _has_gauge(result: Result) -> bool:
+    """A skipped slice is small, and its wide interval would stretch the axis."""
+    return _measured(result) and result.status != "skipped"
 
 
 def _gauge(outcome: Outcome, result: Result, axis: Axis) -> Html:
