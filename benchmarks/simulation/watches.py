@@ -25,6 +25,8 @@ YEAR = 365
 # The nights on which a model is at its bar, then harmed, and then as far on the good side of the bar.
 BEFORE, HARMED, MENDED = 60, 120, 60
 SIGMA_NIGHTS = 30
+# Before this, a feed may not yet have had a weekend or a rare positive.
+FIRST_NIGHT = 15
 MOST_ROWS = 3_000_000
 
 
@@ -116,10 +118,10 @@ class Simulation:
         return np.concatenate(alarmed, axis=1).mean(axis=1)
 
     def replay(self, years):
-        """Runs the gate on each night from the eighth. The shares of healthy years that ever get each status."""
+        """The shares of healthy years that ever get each status, if the gate runs anew on each night."""
         data, reference = self.tables(years, np.ones(YEAR))
         seen = dict.fromkeys(("fail", "undefined", "inconclusive"), False)
-        for night in range(8, YEAR + 1):
+        for night in range(FIRST_NIGHT, YEAR + 1):
             _, results = self.watch((data.filter(pl.col("night") < night), reference), years, night)
             for status in seen:
                 seen[status] |= self.by_year((results["status"] == status).to_numpy())

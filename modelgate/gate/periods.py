@@ -317,7 +317,7 @@ def _units(cells: Measured) -> Array:
 
 
 def _unit_counts(view: View) -> Plan[list[Array]]:
-    """By cell, each thing that a pool needs enough of: the rows of either class, clusters, queries and totals."""
+    """By cell, what a pool needs enough of: the rows of either class, clusters, queries and totals."""
     selection = view.selection
     roles = {*view.inputs, *(view.classes[view.focus] if view.focus else ())}
     if is_binary(view) and "label" in roles and "query" not in roles:

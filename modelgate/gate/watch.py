@@ -103,7 +103,7 @@ def _cautious(rule: Rule, reference: Interval | None, tail: float) -> Interval:
 
 
 def _follow(check: Check, periods: Periods, fixed: Interval | None, chance: float) -> Array:
-    """By slice: the period in which a standing alarm began, or 0; and whether the newest value is no evidence."""
+    """By slice: the onset of a standing alarm, or 0; and whether the newest value is no evidence."""
     _, pools, large_pools = periods
     counted, share = _is_evidence(pools), 1 if pools.is_rate else 1 / 2
     raised, onset = _alarms(check, pools, counted, fixed, chance * share)

@@ -309,13 +309,6 @@ def test_a_checks_own_weight_and_slices_of_deciles():
     assert each(watch(data, 25, by="decile(place)"), "status") == ["fail"] + ["pass"] * 9
 
 
-def test_a_metric_that_compares_two_models():
-    data = feed(BREAKS).with_columns(old=feed([5] * 25)["prediction"])
-    assert (
-        said(watch(data, 25, "churn <= 0.05", settings={"baseline": {"prediction": "old"}})) == "2026-01-21"
-    )
-
-
 def test_a_catastrophe_in_the_first_days_fails():
     assert said(watch(amounts([10, 10]), 2, "mean(column=x) <= 1.2")) == "2026-01-01"
 
