@@ -278,7 +278,7 @@ def _is_whole(shape: tuple[int, ...]) -> Array:
 
 
 def _in_period(groups: Array, cells: Array, shape: tuple[int, int]) -> Array:
-    return groups.astype(np.int64) * shape[0] + cells // shape[1]
+    return np.asarray(groups.astype(np.int64) * shape[0] + cells // shape[1])
 
 
 def _with_pools(pools: Array, is_read: Array, keep: str | None, frame: pl.DataFrame) -> pl.DataFrame:
@@ -350,7 +350,7 @@ def _pools(shares: Sequence[Array]) -> Array:
     # The newest rows, if too few for a pool of their own, join the pool before them.
     whole, slices = is_end[:-1], np.arange(counts.shape[2])
     whole[newest(whole), slices] = False
-    whole[newest(counts[:-1].any(axis=1)), slices] = whole[0] = True
+    whole[newest(counts[:-1].sum(axis=1) > 0), slices] = whole[0] = True
     ends = np.where(is_end, np.arange(periods)[:, None], periods - 1)
     return np.minimum.accumulate(ends[::-1], axis=0)[::-1]
 
