@@ -45,7 +45,7 @@ _FIRST_MONDAY = 4 * 86400
 _STOPPED = "its rows have stopped: the newest is older than the longest earlier gap plus one {}"
 _DRIED_UP = "its rows go on, but no longer hold what the metric counts, such as positives"
 _LOST = "more of the last {}'s rows are missing than max_missing allows"
-_CELL, _TIME, _POOL, _POOLED = "\x1fcell", "\x1ftime of cell", "\x1fpool", "\x1fis pooled"
+_CELL, _TIME, _POOL = "\x1fcell", "\x1ftime of cell", "\x1fpool"
 
 
 @dataclass(frozen=True)
@@ -236,9 +236,15 @@ class _Pooling(NamedTuple):
     def all(self) -> Plan[tuple[Pools, Pools | None, list[Array]]]:
         """The pools; the large ones; and each cell's rows, and then its units of each kind."""
         selection, periods = self.view.selection, np.indices(self.shape)[0]
+        call = self.rows.reading.check.rule.call
+        if "decision" in call.reads and not (selection.weight or selection.cluster or self.baseline):
+            # This is most likely a rate, which needs no pass to count its units.
+            pools = yield from self._measure(periods, np.ones(self.shape))
+            if pools.is_rate:
+                return pools, None, [pools.cells.sizes.rows.reshape(self.shape)]
         rows, units = yield from both(ask(count_rows(selection)), _unit_counts(self.view))
         rows, *units = (own.reshape(self.shape) for own in (rows, *units))
-        size = _pool_size(self.rows.reading.check.rule.call)
+        size = _pool_size(call)
         last = _pools([own / size for own in units])
         pools = yield from self._measure(last, rows)
         if pools.is_rate:
@@ -254,8 +260,8 @@ class _Pooling(NamedTuple):
         selection, shape = self.view.selection, self.shape
         periods, slices = np.indices(shape)
         if ((last != periods) & (rows > 0)).any():
-            step = partial(_with_pools, (last * shape[1] + slices).ravel(), rows.ravel() > 0, selection.keep)
-            selection = replace(selection, table=selection.table.map(step), slice=_POOL, keep=_POOLED)
+            step = partial(_with_pools, (last * shape[1] + slices).ravel().astype(np.int32), rows.ravel() > 0)
+            selection = replace(selection, table=selection.table.map(step), slice=_POOL)
         view = replace(self.view, selection=selection)
         if "rollup" in view.inputs:
             # A pool must not add up a group's totals of several periods.
@@ -281,10 +287,9 @@ def _in_period(groups: Array, cells: Array, shape: tuple[int, int]) -> Array:
     return np.asarray(groups.astype(np.int64) * shape[0] + cells // shape[1])
 
 
-def _with_pools(pools: Array, is_read: Array, keep: str | None, frame: pl.DataFrame) -> pl.DataFrame:
-    cells = frame[_CELL].to_numpy()
-    kept = pl.Series(_POOLED, is_read.take(cells))
-    return frame.with_columns(pl.Series(_POOL, pools.take(cells)), kept & frame[keep] if keep else kept)
+def _with_pools(pools: Array, is_read: Array, frame: pl.DataFrame) -> pl.DataFrame:
+    frame = frame.filter(is_read.take(frame[_CELL].to_numpy()))
+    return frame.with_columns(pl.Series(_POOL, pools.take(frame[_CELL].to_numpy())))
 
 
 def _is_rate(cells: Measured) -> bool:
