@@ -16,7 +16,7 @@ from modelgate.engine.counts import Counts
 from modelgate.engine.grouped import Members
 from modelgate.engine.reducer import Batches, Need, Plan, ask, both, together
 from modelgate.engine.sums import Extremes, count_rows
-from modelgate.engine.terms import Array, Column
+from modelgate.engine.terms import Array, Column, apply
 from modelgate.engine.view import Selection, View
 from modelgate.errors import BadData, DataError
 from modelgate.gate.losses import exceeds
@@ -45,7 +45,7 @@ _FIRST_MONDAY = 4 * 86400
 _STOPPED = "its rows have stopped: the newest is older than the longest earlier gap plus one {}"
 _DRIED_UP = "its rows go on, but no longer hold what the metric counts, such as positives"
 _LOST = "more of the last {}'s rows are missing than max_missing allows"
-_CELL, _TIME, _POOL, _POOLED = "\x1fcell", "\x1ftime of cell", "\x1fpool", "\x1fis pooled"
+_CELL, _TIME, _POOL = "\x1fcell", "\x1ftime of cell", "\x1fpool"
 
 
 @dataclass(frozen=True)
@@ -236,9 +236,15 @@ class _Pooling(NamedTuple):
     def all(self) -> Plan[tuple[Pools, Pools | None, list[Array]]]:
         """The pools; the large ones; and each cell's rows, and then its units of each kind."""
         selection, periods = self.view.selection, np.indices(self.shape)[0]
+        call = self.rows.reading.check.rule.call
+        if "decision" in call.reads and not (selection.weight or selection.cluster or self.baseline):
+            # This is most likely a rate, which needs no pass to count its units.
+            pools = yield from self._measure(periods, np.ones(self.shape))
+            if pools.is_rate:
+                return pools, None, [pools.cells.sizes.rows.reshape(self.shape)]
         rows, units = yield from both(ask(count_rows(selection)), _unit_counts(self.view))
         rows, *units = (own.reshape(self.shape) for own in (rows, *units))
-        size = _pool_size(self.rows.reading.check.rule.call)
+        size = _pool_size(call)
         last = _pools([own / size for own in units])
         pools = yield from self._measure(last, rows)
         if pools.is_rate:
@@ -254,9 +260,13 @@ class _Pooling(NamedTuple):
         selection, shape = self.view.selection, self.shape
         periods, slices = np.indices(shape)
         if ((last != periods) & (rows > 0)).any():
-            step = partial(_with_pools, (last * shape[1] + slices).ravel(), rows.ravel() > 0, selection.keep)
-            selection = replace(selection, table=selection.table.map(step), slice=_POOL, keep=_POOLED)
+            step = partial(_with_pools, (last * shape[1] + slices).ravel().astype(np.int32), rows.ravel() > 0)
+            selection = replace(selection, table=selection.table.map(step), slice=_POOL)
         view = replace(self.view, selection=selection)
+        if "rollup" in view.inputs:
+            # A pool must not add up a group's totals of several periods.
+            groups = apply(_in_period, view["rollup"], Column(_CELL), shape)
+            view = replace(view, inputs={**view.inputs, "rollup": groups})
         baseline = self.baseline and replace(self.baseline, selection=selection, rival=view)
         cells, lasting = yield from both(
             measure_at_once(self.rows, view, baseline), _reference_share(view, shape)
@@ -269,14 +279,17 @@ class _Pooling(NamedTuple):
         return Pools(cells, counted, first, _units(cells).reshape(shape), _is_rate(cells), lasting)
 
 
-def _is_whole(shape: tuple[int, int]) -> Array:
+def _is_whole(shape: tuple[int, ...]) -> Array:
     return np.pad(np.full((shape[0] - 2, 1), True), ((1, 1), (0, 0)))
 
 
-def _with_pools(pools: Array, is_read: Array, keep: str | None, frame: pl.DataFrame) -> pl.DataFrame:
-    cells = frame[_CELL].to_numpy()
-    kept = pl.Series(_POOLED, is_read.take(cells))
-    return frame.with_columns(pl.Series(_POOL, pools.take(cells)), kept & frame[keep] if keep else kept)
+def _in_period(groups: Array, cells: Array, shape: tuple[int, int]) -> Array:
+    return np.asarray(groups.astype(np.int64) * shape[0] + cells // shape[1])
+
+
+def _with_pools(pools: Array, is_read: Array, frame: pl.DataFrame) -> pl.DataFrame:
+    frame = frame.filter(is_read.take(frame[_CELL].to_numpy()))
+    return frame.with_columns(pl.Series(_POOL, pools.take(frame[_CELL].to_numpy())))
 
 
 def _is_rate(cells: Measured) -> bool:
@@ -309,14 +322,15 @@ def _units(cells: Measured) -> Array:
 
 
 def _unit_counts(view: View) -> Plan[list[Array]]:
-    """By cell, each thing that a pool needs enough of: the rows of either class, clusters, and queries."""
+    """By cell, what a pool needs enough of: the rows of either class, clusters, queries and totals."""
     selection = view.selection
-    if is_binary(view) and ("label" in view.inputs or view.focus) and "query" not in view.inputs:
+    roles = {*view.inputs, *(view.classes[view.focus] if view.focus else ())}
+    if is_binary(view) and "label" in roles and "query" not in roles:
         tally = yield from ask(Counts(selection, (view["label"],), (2,)))
         counts = list(tally.dense(tally.rows).T)
     else:
         counts = [(yield from ask(count_rows(selection))) / (len(view.classes) if view.exclusive else 1)]
-    for group in filter(None, [selection.cluster, view.inputs.get("query")]):
+    for group in filter(None, [selection.cluster, *map(view.inputs.get, ("query", "rollup"))]):
         tally = yield from ask(Counts(selection, (group,), (2**31,)))
         counts.append(np.bincount(tally.index[0], minlength=selection.slice_count))
     return counts
@@ -333,15 +347,15 @@ def _pools(shares: Sequence[Array]) -> Array:
     """For each cell, the last period of its pool. `shares` has its part of each thing that a pool needs."""
     counts = np.stack(shares, axis=1)
     periods, held = len(counts), np.zeros(counts.shape[1:])
-    is_end = np.full(shares[0].shape, True)
-    for period in range(1, periods - 1):
+    is_end = np.broadcast_to(~_is_whole(shares[0].shape), shares[0].shape).copy()
+    for period in np.flatnonzero(counts[1:-1].any(axis=(1, 2))) + 1:
         held += counts[period]
         is_end[period] = held.min(axis=0) >= 1 - 1e-9
         held[:, is_end[period]] = 0
     # The newest rows, if too few for a pool of their own, join the pool before them.
     whole, slices = is_end[:-1], np.arange(counts.shape[2])
     whole[newest(whole), slices] = False
-    whole[newest(counts[:-1].any(axis=1)), slices] = whole[0] = True
+    whole[newest(counts[:-1].sum(axis=1) > 0), slices] = whole[0] = True
     ends = np.where(is_end, np.arange(periods)[:, None], periods - 1)
     return np.minimum.accumulate(ends[::-1], axis=0)[::-1]
 
