@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from datetime import datetime
 
     from modelgate.api.gate_files import FoundGate
+    from modelgate.api.lazy_report import LazyReport
     from modelgate.api.prepared_gate import PreparedGate
     from modelgate.report.fleet import FleetReport, GateResult
-    from modelgate.report.model import Report
 
 
 def check_all(
@@ -36,7 +36,8 @@ def check_all(
 
     The keywords are those of `check`, and each applies to every gate.
     """
-    with ReportFiles(as_list(report)) as files:
+    named = [data, *map(options.get, ("labels", "baseline", "drift_from"))]
+    with ReportFiles(as_list(report), options.get("rows"), named) as files:
         from modelgate.api.gate_files import find_gates
         from modelgate.api.prepared_gate import Options, PreparedGate
         from modelgate.report.fleet import FleetReport
@@ -64,10 +65,17 @@ def check_all(
         files.blank()
         _refuse_sharing(ready)
         draws = "html" in map(format_of, files.paths)
+        rows = {}
         for result, gate in ready.items():
             if not result.errors:
                 with _contained(result):
-                    result.report = _run(gate, moment, hash_data=bool(files.paths), draws=draws)
+                    result.report = done = _run(gate, moment, hash_data=bool(files.paths), draws=draws)
+                    if done.extras.rows is not None:
+                        rows[result.name] = done.extras.rows
+        if files.rows is not None:
+            from modelgate.report.rows_file import of_gates
+
+            files.write_rows(of_gates(rows) if rows else None)
         fleet = FleetReport(moment, tuple(results), tuple(notes))
         files.write(fleet)
         return fleet
@@ -84,7 +92,7 @@ def _blank_results(found: Sequence[FoundGate]) -> list[GateResult]:
     return [GateResult(name, file.path) for name, file in zip(unique, found, strict=True)]
 
 
-def _run(gate: PreparedGate, now: datetime, *, hash_data: bool, draws: bool) -> Report:
+def _run(gate: PreparedGate, now: datetime, *, hash_data: bool, draws: bool) -> LazyReport:
     """The report lets go of its table, or memory would grow with each gate."""
     report = gate.run(now, hash_data=hash_data)
     if draws:

@@ -35,6 +35,7 @@ def check(
     now: datetime | str | None = None,
     model: PathLike | None = None,
     report: PathLike | Sequence[PathLike] | None = None,
+    rows: PathLike | None = None,
     engine: EngineName | None = None,
     schema: object = None,
 ) -> Report:
@@ -44,7 +45,7 @@ def check(
     policy's own `data:` is read. `policy` is a path, a mapping or a list of rules. The keywords are
     the options of `modelgate check`, and win over the inputs that the policy names.
     """
-    with ReportFiles(as_list(report)) as files:
+    with ReportFiles(as_list(report), rows, [data, labels, baseline, drift_from]) as files:
         from modelgate.api.prepared_gate import Options, PreparedGate
 
         if isinstance(policy, str | os.PathLike) and os.path.isdir(policy):  # noqa: PTH112 (it may be a rule)
@@ -63,11 +64,14 @@ def check(
             model=model,
             engine=engine,
             schema=schema,
+            rows=rows,
         )
         gate, moment = PreparedGate(policy, data, options), in_utc(now)
         files.refuse_inputs(gate.inputs, [gate.history])
         files.blank()
         result = gate.run(moment, hash_data=bool(files.paths))
+        if rows is not None:
+            files.write_rows(result.extras.rows)
         files.write(result)
         return result
 

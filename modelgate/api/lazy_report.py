@@ -12,6 +12,8 @@ from modelgate.api.digests import Stamp, data_digests
 from modelgate.report.model import Report
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from modelgate.report.charts import Charts
     from modelgate.report.files import Format
     from modelgate.table.table import Table
@@ -25,6 +27,8 @@ class Extras:
     files: Mapping[str, tuple[Path, Stamp]] = field(default_factory=dict)
     charts: Charts | None = None
     digests: dict[str, str] | None = None
+    # The rows behind the failures, if they were asked for.
+    rows: pl.DataFrame | None = None
 
     def draw(self) -> None:
         if self.table:

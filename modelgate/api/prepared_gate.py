@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -9,10 +10,14 @@ from typing import TYPE_CHECKING
 
 from modelgate.api.arguments import EngineName, PathLike, as_list
 from modelgate.api.digests import model_digest, stamp
+from modelgate.errors import BadData, PolicyError
 from modelgate.policy.load import PolicySource, load_policy
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from modelgate.api.lazy_report import LazyReport
+    from modelgate.gate.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +37,7 @@ class Options:
     model: PathLike | None = None
     engine: EngineName | None = None
     schema: object = None
+    rows: PathLike | None = None
 
 
 class PreparedGate:
@@ -46,6 +52,15 @@ class PreparedGate:
         self.given = given_tables(
             policy, data, options.labels, options.baseline, options.drift_from, options.engine
         )
+        if options.rows is not None:
+            from modelgate.readers.source import open_local
+
+            if self.given.opener is not open_local:
+                raise PolicyError(
+                    "--rows needs row numbers, and on Spark rows have no order. "
+                    "Leave it out, or check the failing slice on the local engine."
+                )
+            self.given = replace(self.given, numbered=True)
         self.history = policy.history if options.history is None else options.history
         self._model = policy.model if options.model is None else options.model
         self._tables = local_paths(self.given)
@@ -56,7 +71,7 @@ class PreparedGate:
     def run(self, now: datetime, *, hash_data: bool) -> LazyReport:
         """Without `hash_data` or a history, the data's digests wait until the report is written."""
         from modelgate.api.lazy_report import Extras, LazyReport
-        from modelgate.gate.run import Run, run
+        from modelgate.gate.run import run
         from modelgate.policy.digest import digest
         from modelgate.report.model import Digests
 
@@ -72,7 +87,12 @@ class PreparedGate:
             extras = Extras(done.table, read)
             if hash_data or self.history is not None:
                 extras.hash_files()
-            return LazyReport.of(replace(done.report, digests=digests), extras)
+            extras.rows, notes = (
+                (None, []) if self._options.rows is None else _rows_of(done, self._options.rows)
+            )
+            return LazyReport.of(
+                replace(done.report, digests=digests, notes=(*done.report.notes, *notes)), extras
+            )
 
         if self.history is None:
             return finish(run(policy, self.given, now, first_run=first_run))
@@ -81,3 +101,19 @@ class PreparedGate:
         report = run_with_history(self.history, policy, self.given, now, first_run=first_run, finish=finish)
         assert isinstance(report, LazyReport)
         return report
+
+
+def _rows_of(done: Run, path: PathLike) -> tuple[pl.DataFrame | None, list[str]]:
+    """The rows behind the run's failures, and what its report says of them. They never change the verdict."""
+    from modelgate.engine.memory import within_memory
+    from modelgate.gate.failing_rows import failing_rows
+
+    name = os.fspath(path)
+    if done.table is None:
+        return None, [f"no rows are written to {name}, since no check was judged"]
+    try:
+        with within_memory():
+            rows, notes = failing_rows(done)
+    except BadData as bad:
+        return None, [f"no rows are written to {name}: {bad.errors[0].problem}"]
+    return rows, [f"rows behind the failures, written to {name}: {rows.height:,}"] * bool(rows.height) + notes

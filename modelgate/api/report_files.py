@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -15,6 +15,8 @@ from modelgate.errors import PolicyError
 from modelgate.report.files import format_of, write_atomically
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from modelgate.report.fleet import FleetReport
     from modelgate.report.model import Report
 
@@ -31,8 +33,11 @@ _OPENINGS = (
 class ReportFiles:
     """A context around a run. If that ends without a verdict, no earlier verdict is left at these paths."""
 
-    def __init__(self, paths: Sequence[PathLike]) -> None:
-        self.paths = paths
+    def __init__(self, paths: Sequence[PathLike], rows: PathLike | None = None, named: object = ()) -> None:
+        """`named` is what the caller gave as inputs. An earlier file of `rows` can be one, and then stays."""
+        self.paths, self.rows = paths, rows
+        self._all = [*paths, *([] if rows is None else [rows])]
+        self._rows_are_input = rows is not None and _identity(rows) in set(_identities(named)) - {None}
         self._blanked: list[Path] = []
         self._refused: set[PathLike] = set()
         # Files of a history, which look like earlier reports but must stay.
@@ -63,7 +68,7 @@ class ReportFiles:
 
         Unless the inputs are `all_known`, any file but an earlier report may be one.
         """
-        taken = {_identity(path): path for path in inputs if path} if self.paths else {}
+        taken = {_identity(path): path for path in inputs if path} if self._all else {}
         taken.pop(None, None)
         folders = {_resolved(os.path.expanduser(folder)) for folder in histories if folder}  # noqa: PTH111
         self._stored = {t for t in self._unmonitored() if t.suffix == ".json" and t.parent in folders}
@@ -73,14 +78,18 @@ class ReportFiles:
                 return "it would be taken for a run of the history. Choose another folder"
             if problem := _problem(target, taken):
                 return problem
-            if not all_known and _is_foreign(target):
+            if not all_known and self._is_foreign(target):
                 return "it may be an input of a gate whose policy is broken. Mend that, or remove the file"
             return None
 
-        problems = {path: problem for path in self.paths if (problem := problem_with(_resolved(path)))}
+        problems = {path: problem for path in self._all if (problem := problem_with(_resolved(path)))}
         self._refused = set(problems)
-        for path in self.paths:
-            format_of(path)
+        self._rows_are_input |= self.rows in problems
+        if self.rows is not None and Path(self.rows).suffix.lower() not in (".csv", ".parquet"):
+            raise PolicyError(f"{os.fspath(self.rows)}: the name for --rows must end in .csv or .parquet")
+        for path in self._all:
+            if path is not self.rows:
+                format_of(path)
             if path in problems:
                 raise _refusal(path, problems[path])
 
@@ -89,7 +98,7 @@ class ReportFiles:
         self._say_no_verdict(create=True)
         for target in self._unmonitored():
             with suppress(OSError):
-                if _is_report(target):
+                if self._is_ours(target):
                     write_atomically(target, "")
                     self._blanked.append(target)
 
@@ -100,16 +109,43 @@ class ReportFiles:
             except OSError as error:
                 raise _refusal(path, error.strerror) from error
 
+    def write_rows(self, rows: pl.DataFrame | None) -> None:
+        """None stands for a run that judged no rows, which leaves no file."""
+        from modelgate.report.rows_file import render_rows
+
+        assert self.rows is not None
+        try:
+            if rows is not None:
+                write_atomically(self.rows, render_rows(rows, Path(self.rows)))
+            elif (target := _resolved(self.rows)) in self._blanked:
+                target.unlink(missing_ok=True)
+        except OSError as error:
+            raise _refusal(self.rows, error.strerror) from error
+
     def discard(self) -> None:
         """An earlier run's pass must not stand in for this run's verdict."""
         self._say_no_verdict(create=True)
         for target in set(self._unmonitored()) - self._stored:
             with suppress(OSError):
-                if target in self._blanked or (target.is_file() and _is_report(target)):
+                if target in self._blanked or (target.is_file() and self._is_ours(target)):
                     target.unlink()
 
     def _unmonitored(self) -> list[Path]:
-        return [_resolved(path) for path in self.paths if path not in self._monitored]
+        paths = self.paths if self._rows_are_input else self._all
+        return [_resolved(path) for path in paths if path not in self._monitored]
+
+    def _is_ours(self, target: Path) -> bool:
+        if self.rows is None or target != _resolved(self.rows):
+            return _is_report(target)
+        from modelgate.report.rows_file import holds_rows
+
+        return holds_rows(Path(self.rows))
+
+    def _is_foreign(self, target: Path) -> bool:
+        try:
+            return target.stat().st_size > 0 and not self._is_ours(target)
+        except OSError:
+            return target.exists()
 
     def _say_no_verdict(self, *, create: bool) -> None:
         for path in set(self._monitored) - self._refused:
@@ -128,11 +164,11 @@ def _is_report(path: Path) -> bool:
         return re.match(_OPENINGS, file.read(8192), re.DOTALL | re.IGNORECASE) is not None
 
 
-def _is_foreign(path: Path) -> bool:
-    try:
-        return path.stat().st_size > 0 and not _is_report(path)
-    except OSError:
-        return path.exists()
+def _identities(named: object) -> Iterator[tuple[int, int] | None]:
+    if isinstance(named, str | os.PathLike):
+        yield _identity(named)
+    elif isinstance(named, list | tuple):
+        yield from (identity for each in named for identity in _identities(each))
 
 
 def _resolved(path: PathLike) -> Path:

@@ -42,7 +42,12 @@ class _Check(Command):
 
             # Even a mistyped option must not leave the last run's report in place.
             words = [part for word in args for part in (word.split("=", 1) if word[:2] == "--" else [word])]
-            ReportFiles([path for option, path in pairwise(words) if option == "--report"]).discard()
+            pairs = list(pairwise(["", *words]))
+            ReportFiles(
+                [path for option, path in pairs if option == "--report"],
+                dict(pairs).get("--rows"),
+                [word for option, word in pairs if option != "--rows"],
+            ).discard()
             raise
 
 
@@ -79,6 +84,7 @@ class _Check(Command):
     multiple=True,
     help="Write a report: .json, .html, .md, .xml (JUnit) or .prom (Prometheus). Repeatable.",
 )
+@click.option("--rows", type=PATH, metavar="FILE", help="Write the rows behind a failure: .csv or .parquet.")
 @click.option(
     "--format",
     "output",

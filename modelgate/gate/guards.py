@@ -44,6 +44,9 @@ def _why_constant(table: Table, rows: CheckRows) -> Plan[str | None]:
     selections = {rows.unfiltered, *([rows.unsliced] if truths and not _filters_on_output(binding) else [])}
     names = [name for name in task.outputs_read(binding.call) if _terms(binding, name)]
     cases = [(name, selection) for name in names for selection in selections]
+    if binding.call.metric.compares and (baseline := rows.reading.baseline):
+        # A copy is meant to be constant where its original is.
+        truths = [term for name in names for term in _terms(baseline, name)]
     constant, reason = yield from both(
         together(_is_constant(_terms(binding, name), truths, selection) for name, selection in cases),
         task.uninformative(rows.model, binding.call),
@@ -86,6 +89,9 @@ def _vary(terms: Iterable[Term], selection: Selection) -> Plan[bool]:
 
 
 def same_as_baseline(table: Table) -> Plan[bool]:
+    """A policy that limits how much may change, as for an export, hopes for just that."""
+    if any(check.rule.call.metric.compares for check in table.checks):
+        return False
     needs = [
         count_rows(rows.unsliced, apply(_differ, own, other))
         for rows in table.checks.values()
