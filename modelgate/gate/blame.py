@@ -11,6 +11,7 @@ import numpy as np
 from modelgate.engine.reducer import Plan
 from modelgate.engine.terms import Array, Column, Term, apply, lookup
 from modelgate.engine.view import View
+from modelgate.gate.judge import TOLERANCE
 from modelgate.metrics.changes import change, is_wrong
 from modelgate.metrics.classes import is_binary, true_class_score
 from modelgate.metrics.definition import Call
@@ -47,8 +48,10 @@ def blames(rows: CheckRows, view: View, baseline: View | None, sign: Array, bar:
     if loss and "decision" in call.reads:
         return [*found, Blame("wrong", loss, _sureness(rows, view) or loss)]
     if loss and call.metric.name in _OF_ONE_ROW:
-        beyond = np.greater_equal if rows.reading.check.rule.operator in ("<", ">") else np.greater
-        return [*found, Blame("beyond the bar", apply(beyond, loss, lookup(bar * sign)), loss)]
+        is_strict = rows.reading.check.rule.operator in ("<", ">")
+        limit = bar * sign + TOLERANCE * abs(bar) * (-1 if is_strict else 1)
+        beyond = apply(np.greater_equal if is_strict else np.greater, loss, lookup(limit))
+        return [*found, Blame("beyond the bar", beyond, loss)]
     if call.metric.name == "count" and loss:
         return [Blame("counted", apply(np.greater, loss, 0), loss)]
     # An exact row can pull R² down too, by lying close to the mean, so the errors themselves are used.

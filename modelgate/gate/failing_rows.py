@@ -113,7 +113,8 @@ def _failures(outcome: Outcome) -> Failures:
     results = outcome.table if slices is None else outcome.table[outcome.overall :]
     fails = results["status"].cast(pl.String).is_in(["fail", "undefined"])
     words = [
-        pl.lit(f"{key.name}=") + pl.lit(key.fill_null("null")) for key in ([] if slices is None else slices)
+        pl.lit(f"{key.name}=") + pl.lit(key.fill_null("(missing)"))
+        for key in ([] if slices is None else slices)
     ]
     results = results.with_columns(
         slice=pl.concat_str(words, separator=", ") if words else pl.lit(None, pl.String),

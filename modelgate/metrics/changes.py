@@ -127,7 +127,7 @@ METRICS = [
     _against_baseline(
         "churn",
         "The share of rows whose decision is not the baseline's. It needs no labels.",
-        "mean(decision ≠ the baseline's); with many labels, for any of them",
+        "mean(the two decisions differ); with many labels, for any of them",
         _share_of(_is_changed),
         reads={"decision": FINITE},
         arguments=(THRESHOLD,),

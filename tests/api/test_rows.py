@@ -85,9 +85,17 @@ def test_a_row_has_its_numbers_and_cells_from_every_table():
     check = {"check": "regressions <= 0", "by": "site"}
     gate(check, data="new.csv", labels="labels.csv", baseline="old.csv", rows="rows.parquet")
     assert pl.read_parquet("rows.parquet").row(0, named=True) == {
-        **{"check": "regressions <= 0", "slice": "site=a", "why": "regressed"},
-        **{"row": 2, "labels.row": 5, "baseline.row": 1},
-        **{"id": "b", "score": "0.40", "site": "a", "label": "1", "baseline.score": "0.7"},
+        "check": "regressions <= 0",
+        "slice": "site=a",
+        "why": "regressed",
+        "row": 2,
+        "labels.row": 5,
+        "baseline.row": 1,
+        "id": "b",
+        "score": "0.40",
+        "site": "a",
+        "label": "1",
+        "baseline.score": "0.7",
     }
 
 
@@ -158,3 +166,13 @@ def test_several_gates_share_one_file():
     assert modelgate.check_all(".", rows="rows.csv").exit_code == 1
     found = [(row["gate"], row["row"], row["score"]) for row in written()]
     assert found == [("precision", "3", "0.70"), ("recall", "4", "0.1"), ("recall", "2", "0.4")]
+
+
+def test_a_file_that_cannot_be_written_is_no_pass(monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    gate("accuracy >= 0.4")
+    monkeypatch.setattr("os.fsync", full)
+    done = CliRunner().invoke(main, ["check", "p.csv", "-r", "accuracy >= 0.9", "--rows", "rows.csv"])
+    assert (done.exit_code, Path("rows.csv").exists()) == (2, False)
