@@ -47,6 +47,13 @@ def cancer_weak():
     return tumours("mean texture", "mean smoothness", "mean symmetry")
 
 
+def cancer_export():
+    """As if the model's output had been quantised to eight bits."""
+    rows = cancer()
+    quantised = np.round(rows["score"] * 255) / 255
+    return {"id": rows["id"], "site": rows["site"], "score": quantised, "original_score": rows["score"]}
+
+
 def rare_digit():
     pixels, digit = datasets.load_digits(return_X_y=True)
     kept = (digit != 9) | (np.random.default_rng(SEED).random(len(digit)) < 0.3)
@@ -183,6 +190,7 @@ def orders_broken():
 TABLES = (
     cancer,
     cancer_weak,
+    cancer_export,
     rare_digit,
     spam,
     diabetes,

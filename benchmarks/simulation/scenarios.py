@@ -122,6 +122,13 @@ SCENARIOS = [
         baseline=SCORES,
     ),
     *family(
+        "binary",
+        worlds.binary,
+        ("regressions", "churn"),
+        {"changes in pairs": {}, "changes in pairs with weights": {}, "changes in pairs in clusters": {}},
+        baseline=SCORES,
+    ),
+    *family(
         "multiclass",
         worlds.multiclass,
         MULTICLASS,

@@ -52,9 +52,14 @@ def gate(scenario, rules, tables, confidence=CONFIDENCE):
     return [outcome.table for outcome in report.outcomes]
 
 
+def is_difference(scenario):
+    """A metric that compares the two models by itself has a plain number as its bar."""
+    return scenario.baseline and not metric_of(scenario, scenario.calls[0]).compares
+
+
 def measured(scenario, results):
     """The values, or against a baseline the differences."""
-    return results["value"] - results["reference"] if scenario.baseline else results["value"]
+    return results["value"] - results["reference"] if is_difference(scenario) else results["value"]
 
 
 def metric_of(scenario, call):
@@ -64,9 +69,11 @@ def metric_of(scenario, call):
 def rule(scenario, call, sign, bar):
     """None if the bar is beyond what the metric can be."""
     low, high = metric_of(scenario, call).limits
-    if not (abs(bar) <= high - low if scenario.baseline else low <= bar <= high):
+    if not (abs(bar) <= high - low if is_difference(scenario) else low <= bar <= high):
         return None
-    written = f"baseline {'-' if bar < 0 else '+'} {abs(bar):.15g}" if scenario.baseline else f"{bar:.15g}"
+    written = (
+        f"baseline {'-' if bar < 0 else '+'} {abs(bar):.15g}" if is_difference(scenario) else f"{bar:.15g}"
+    )
     return f"{call} {'>' if sign > 0 else '<'} {written}"
 
 

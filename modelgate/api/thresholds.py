@@ -77,6 +77,10 @@ def _at_level(check: Check, confidence: float | None) -> Check:
     return replace(check, confidence=confidence or own, inconclusive_passes=False)
 
 
+def _needs_baseline(check: Check) -> bool:
+    return check.rule.reference == "baseline" or check.rule.call.metric.compares
+
+
 def _why_unused(check: Check, policy: Policy, today: date) -> str | None:
     rule, baseline = check.rule, policy.baseline
     if "decision" not in rule.call.reads or rule.call["threshold"] is not None:

@@ -37,7 +37,7 @@ def at_threshold(rows: CheckRows, threshold: float) -> CheckRows:
     """The rows as a policy with this threshold would decide them."""
     reading = rows.reading
     binding = Binding(replace(reading.model.model, threshold=threshold), reading.check)
-    view = replace(rows.model, inputs=binding.terms)
+    view = replace(rows.model, inputs={**rows.model.inputs, **binding.terms})
     return replace(rows, reading=replace(reading, model=binding), model=view)
 
 

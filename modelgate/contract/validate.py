@@ -57,7 +57,7 @@ def validate(plan: TablePlan, reference: Source | None = None, carried: Sequence
         table = build_table(found, carried=carried)
     else:
         earlier, checks = reference_plan(plan, reference)
-        table = with_reference(found, _checked(earlier), checks)
+        table = with_reference(found, _checked(earlier), checks, carried)
     require_whole_seeds(table)
     return replace(table, notes=(*notes, *table.notes))
 

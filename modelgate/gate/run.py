@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +15,7 @@ from modelgate.engine.memory import within_memory
 from modelgate.engine.reducer import Engine, Plan, both, together
 from modelgate.errors import BadData, PolicyError, Problem
 from modelgate.gate import guards, naive_model
+from modelgate.gate.changes import baseline_notes
 from modelgate.gate.cluster_pairs import with_partners
 from modelgate.gate.measure import Measured, measure, notes_on
 from modelgate.gate.naming import outcome_of
@@ -32,6 +33,8 @@ from modelgate.readers.source import Source
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 from modelgate.table.given import Given, expected_names, released
+from modelgate.table.inputs import ALL_ROW_NUMBERS
+from modelgate.table.plan import TablePlan
 from modelgate.table.planner import open_model, plan_opened
 from modelgate.table.roles import Model
 from modelgate.table.table import Table
@@ -46,6 +49,9 @@ class Run:
     files: Sequence[Path] = ()
     # What the charts can be drawn from, if the data was valid.
     table: Table | None = None
+    # With the table, these lead from a result back to its rows.
+    plan: TablePlan | None = None
+    expansions: Mapping[Check, Expansion] = field(default_factory=dict)
 
 
 def run(
@@ -70,9 +76,8 @@ def run(
             plain = measurable(checks, expansions)
             plan = plan_opened(model, plain, given, now, data, labels)
             files = [*plan.files, *(reference.files if reference else ())]
-            table = validate(
-                plan, reference if any("reference" in c.rule.call.reads for c in plain) else None
-            )
+            drifts = any("reference" in check.rule.call.reads for check in plain)
+            table = validate(plan, reference if drifts else None, ALL_ROW_NUMBERS if given.numbered else ())
             if policy.match == "cluster" and any(reads_baseline(check.rule) for check in plain):
                 other = None if given.baseline is None else given.open(given.baseline, policy)
                 files += other.files if other else ()
@@ -81,7 +86,9 @@ def run(
             if reference and any(map(needs_model, plain)):
                 bars = ReferenceModel(table, reference, now)
                 table = bars.calibrating(table)
-            return Run(_gate(report, table, given, previous, expansions, bars), files, table)
+            return Run(
+                _gate(report, table, given, previous, expansions, bars), files, table, plan, expansions
+            )
     except BadData as bad:
         return Run(invalid(report, bad), files)
 
@@ -179,10 +186,8 @@ def _gate(
     bars: ReferenceModel | None,
 ) -> Report:
     policy, engine, today = table.policy, Engine(), report.time.date()
-    beside = both(
-        both(guards.constant_output(table), guards.same_as_baseline(table)), naive_model.candidates(table)
-    )
-    report, measured, ((constant, unchanged), naive) = measure_all(report, table, engine, beside)
+    beside = both(both(guards.constant_output(table), baseline_notes(table)), naive_model.candidates(table))
+    report, measured, ((constant, changes), naive) = measure_all(report, table, engine, beside)
     if bars:
         measured = {check: bars.beside(check, own) for check, own in measured.items()}
     setting = Setting(today, previous, AlarmBudget.of(policy.false_alarms, measured))
@@ -199,8 +204,7 @@ def _gate(
     notes = [*report.notes, *_expired_waivers(policy.checks, today), *_unused(policy, given)]
     notes += [note for expansion in expansions.values() for note in expansion.notes()]
     notes += bars.notes() if bars else []
-    if unchanged:
-        notes.append("the baseline's predictions are identical to the model's")
+    notes += changes
     if report.passed and not constant and (model := naive_model.that_passes(table, engine, naive, today)):
         notes.append(f"a naive model that {model} would meet these rules too")
     return replace(report, notes=tuple(dict.fromkeys(notes)))

@@ -50,6 +50,8 @@ def check_faults(policy: Policy, check: Check) -> Iterator[str]:
     yield from _clashes(policy, check)
     if rule.reference in ("baseline", "naive", "reference") and metric.compares:
         yield f"{metric.name} compares with the baseline already. Give it a number as its bar."
+    if metric.compares and "decision" in rule.call.reads and "decision" not in policy.task.from_outputs:
+        yield f"Task {policy.task} has no decisions, so {metric.name} needs column=, a grade for each row."
     if rule.reference == "reference" and "reference" in rule.call.reads:
         yield f"{metric.name} compares with the reference already. Give it a number as its bar."
     if rule.reference in ("baseline", "naive") and not _reads_model(policy.task, check):

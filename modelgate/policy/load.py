@@ -79,7 +79,9 @@ def load_calls(texts: Iterable[str], task: Task) -> list[Call]:
     calls, problems = [], []
     for text in texts:
         try:
-            calls.append(bind_call(parse_call(text), task))
+            calls.append(call := bind_call(parse_call(text), task))
+            if call.metric.compares:
+                raise Mistake(f"{call.metric.name} needs a baseline. Make it a rule of modelgate check.")
         except Mistake as mistake:
             problems.append(problem_with(text, mistake, Location("-m")))
     if problems:

@@ -31,17 +31,17 @@ def format_of(path: str | os.PathLike[str]) -> Format:
     return EXTENSIONS[extension]
 
 
-def write_atomically(path: str | os.PathLike[str], text: str) -> None:
-    """Write UTF-8, creating parent folders. After any failure the old file, if any, is as it was."""
+def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
+    """Write bytes or UTF-8, creating parent folders. After any failure the old file, if any, is as it was."""
     # Links are followed, so that a link stays a link and its target gets the text.
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with draft.open("x", encoding="utf-8", newline="") as file:
+        with draft.open("xb") as file:
             if target.is_file():
                 draft.chmod(target.stat().st_mode)
-            file.write(text)
+            file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

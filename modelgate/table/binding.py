@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from modelgate.engine.terms import Column, Term
-from modelgate.errors import PolicyError
+from modelgate.errors import BadData, DataError, PolicyError, listed
 from modelgate.metrics.definition import FINITE, Domain
 from modelgate.policy.model import Check
 from modelgate.table.inputs import Input, ValueType
@@ -102,6 +102,24 @@ class Binding:
         self.scores = self.class_columns("scores", domain)
         return self.scores
 
+    def read_all(self, roles: Iterable[str]) -> None:
+        """A term for each column of these roles. A baseline must have the same as the model."""
+        for role in roles:
+            shape = self.model.policy.task.roles[role].shape
+            if shape == "one":
+                self.terms[role] = self.role(role)
+                continue
+            if role not in self.model.columns:
+                raise self.model.unmapped(role)
+            given = self.model.class_columns(role) if shape == "classes" else self.model.columns[role]
+            names = (
+                given if isinstance(given, Mapping) else dict(enumerate(self.model.columns.names(role), 1))
+            )
+            self.terms |= {f"{role} {key}": self.column(role, name) for key, name in names.items()}
+        others = self.compared_with.terms.keys() - {"label"} if self.compared_with else self.terms.keys()
+        if unshared := self.terms.keys() ^ others:
+            raise BadData(DataError(f"only one of the model and the baseline has {listed(sorted(unshared))}"))
+
     def add_classes(self, name: str, terms: Mapping[str, Term]) -> None:
         for each, term in terms.items():
             self.classes.setdefault(each, {})[name] = term
@@ -155,6 +173,8 @@ class Binding:
         elif name.startswith("column:"):
             column = name.removeprefix("column:")
             self.terms[name] = self._require(self._named(column, "amount", self._side_of(column)), domain)
+        elif name == "outputs":
+            self.model.policy.task.read_outputs(self)
         elif name != "reference":
             self.model.policy.task.read(self, name, domain)
 

@@ -22,6 +22,8 @@ class Given:
     baseline: object = None
     drift_from: object = None
     opener: Opener = open_local
+    # Whether rows keep their numbers, so that those behind a failure can be found again.
+    numbered: bool = False
 
     def __post_init__(self) -> None:
         require_live_threads()

@@ -34,6 +34,7 @@ NUMBERED = ("binary", "class", "id", "cluster", "slice", "day")
 # A name in a batch holds a control character, which keeps it apart from users' columns.
 BASELINE = "baseline\x1f"
 ROW, LABEL_ROW = row_key(DATA), row_key(LABELS)
+ALL_ROW_NUMBERS = (ROW, LABEL_ROW, BASELINE + ROW, BASELINE + LABEL_ROW)
 # Whether the row's query has no judgements.
 UNJUDGED = "\x1funjudged"
 

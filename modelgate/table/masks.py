@@ -33,6 +33,9 @@ class CheckMasks(NamedTuple):
     # The rows that it would use without its own `where` and `last`; and those it would select without `last`.
     unfiltered: Mask
     at_any_time: Mask
+    # For a metric that `compares`: the rows that only one model has, which it uses too, as "unpaired"; and
+    # those of them that lack something else as well, as "uncounted".
+    one_sided: Mapping[str, Mask]
 
 
 class Masks:
@@ -203,7 +206,8 @@ class Masks:
         scope, has_slice = reading.scope, self._has_slice(reading)
         placed = [*self._selects(scope), *has_slice]
         of_all = reading.check.rule.call.metric.complete_rows and self._forgives
-        recipe = self._recipe(reading), reading.check.by if has_slice else (), of_all
+        compares = reading.check.rule.call.metric.compares and bool(self._forgives or self._plan.query)
+        recipe = self._recipe(reading), reading.check.by if has_slice else (), of_all, compares
         # A weight of 0 removes a row, but not from its query or series, which that would change.
         counts = (
             [(reading.weight.col > 0).fill_null(True)]
@@ -215,7 +219,13 @@ class Masks:
         may_lack = self._forgives or (self._plan.query and not is_plain)
         usable = [~self._is_unusable(reading)] if may_lack else []
         missing = wanted = None
-        by_class = {}
+        by_class, one_sided = {}, {}
+        if compares:
+            unpaired, has_rest = _unpaired(reading)
+            usable = [pl.all_horizontal(usable) | (unpaired & has_rest)]
+            uncounted = [*self._selects(scope), *counts, unpaired, ~pl.all_horizontal(has_rest, *has_slice)]
+            one_sided["unpaired"] = self._define(("unpaired", recipe), [unpaired])
+            one_sided["uncounted"] = self._define(("uncounted", recipe), uncounted)
         if self._forgives:
             is_missing = self._any_missing() if of_all else self._is_missing(reading)
             usable += [~is_missing] if of_all else []
@@ -223,7 +233,8 @@ class Masks:
             wanted = self._define(
                 ("wanted", recipe), [*placed, is_missing | pl.all_horizontal(*usable, *counts)]
             )
-            for role, part in (("label", "truth"), ("decision", "output")) if _has_classes(reading) else ():
+            has_classes = _has_classes(reading) and not compares
+            for role, part in (("label", "truth"), ("decision", "output")) if has_classes else ():
                 known = [read.col.is_not_null() for read in reading.model.required if read.part == part]
                 by_class[role] = self._define((role, recipe), [*placed, is_missing, *known])
         used = unfiltered = self._define(("used", recipe), [*placed, *usable, *counts])
@@ -242,7 +253,18 @@ class Masks:
             by_class,
             unfiltered,
             at_any_time,
+            one_sided,
         )
+
+
+def _unpaired(reading: Reading) -> tuple[pl.Expr, pl.Expr]:
+    """Whether just one of the two models has its outputs; and whether the row has all else that is read."""
+
+    def has(reads: Iterable[Input]) -> pl.Expr:
+        return pl.all_horizontal(True, *(read.col.is_not_null() for read in reads))
+
+    own, other = ([r for r in binding.required if r.part != "truth"] for binding in reading.bindings)
+    return has(own) != has(other), has(read for read in reading.required if read not in (*own, *other))
 
 
 def _has_classes(reading: Reading) -> bool:

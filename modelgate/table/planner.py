@@ -216,6 +216,8 @@ class _Planner:
 
     def _tables(self, binding: Binding, *, compares: bool) -> tuple[str, ...]:
         """A row that only the baseline has is no concern of a check that does not compare with it."""
+        if self.query and compares and binding.call.metric.compares:
+            return (ROW, BASELINE + ROW)
         if self.query and not binding.is_grouped:
             # Such a check reads the model's results, unless all that it measures is in the labels.
             tables = {table for read in binding.required for table in tables_of(self.origins.column(read))}

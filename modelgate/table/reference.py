@@ -47,7 +47,9 @@ def reference_plan(plan: TablePlan, source: Source) -> tuple[TablePlan, dict[Che
     return plan_for(model, list(dict.fromkeys(checks.values())), plan.now, source), checks
 
 
-def with_reference(data: FirstPass, reference: FirstPass, checks: dict[Check, Check]) -> Table:
+def with_reference(
+    data: FirstPass, reference: FirstPass, checks: dict[Check, Check], carried: Sequence[str] = ()
+) -> Table:
     """The data's table, in which drift checks also see the reference, in the same slices and categories."""
     encoders: tuple[dict[str, Encoder], dict[str, Encoder]] = {}, {}
     categories: dict[Check, pl.Series | None] = dict.fromkeys(checks)
@@ -59,7 +61,7 @@ def with_reference(data: FirstPass, reference: FirstPass, checks: dict[Check, Ch
         if _is_drift(check):
             needs_numbers = "drifting number" in check.rule.call.reads
             categories[check] = _align(reads, (data, reference), encoders, needs_numbers=needs_numbers)
-    table = build_table(data, encoders[0])
+    table = build_table(data, encoders[0], carried)
 
     for check, twin in checks.items():
         rows, reading = table.checks[check], reference.plan.readings[twin]

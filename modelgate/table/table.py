@@ -125,6 +125,7 @@ class _Builder:
             )
             if mask
         }
+        kept |= {mask for own in self.masks.of.values() for mask in own.one_sided.values() if mask}
 
         def encode(frame: pl.DataFrame) -> pl.DataFrame:
             present = set(frame.columns)
@@ -244,6 +245,8 @@ class _Builder:
         model, *baseline = (self._view(reading, binding, selection) for binding in reading.bindings)
         if rollup := numbered.get("rollup"):
             model = replace(model, inputs={**model.inputs, "rollup": rollup.term})
+        flags = {name: Column(mask) for name, mask in masks.one_sided.items() if mask}
+        model = replace(model, inputs={**model.inputs, **flags})
         unfiltered = Selection(batches, self._needed(masks.unfiltered))
         return CheckRows(
             reading,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+from modelgate.errors import PolicyError
 from modelgate.metrics.definition import FINITE, Argument, Call, Domain, Metric
 from modelgate.tasks.column_names import words_in
 
@@ -84,7 +85,7 @@ class Task:
         return [name for name in call.reads if name in self.truths or name in self.from_truths]
 
     def outputs_read(self, call: Call) -> list[str]:
-        return [name for name in call.reads if name in self.outputs or name in self.from_outputs]
+        return [name for name in call.reads if name in (*self.outputs, *self.from_outputs, "outputs")]
 
     def arguments(self, metric: Metric) -> tuple[Argument, ...]:
         """What a rule can give the metric in this task."""
@@ -99,6 +100,14 @@ class Task:
     def read(self, binding: Binding, name: str, domain: Domain) -> None:
         """Give the binding a term for something that its metric reads."""
         binding.terms[name] = binding.role(name, domain)
+
+    def read_outputs(self, binding: Binding) -> None:
+        """Give the binding a term for each output that is a number, by a name that the baseline shares."""
+        numbers = [name for name, role in self.outputs.items() if role.type in ("number", "amount")]
+        if not numbers:
+            raise PolicyError(f"{binding.call} needs an output that is a number. Name one with column=.")
+        model = (binding.compared_with or binding).model
+        binding.read_all(list(filter(model.has, numbers)) or numbers[:1])
 
     def guard(self, binding: Binding, rows: Selection, read_again: ReadAgain) -> Plan[DataError | None]:
         """Look for a slip that leaves every single value valid. The first needs share the first pass."""

@@ -13,7 +13,7 @@ from modelgate.engine.sums import Extremes
 from modelgate.engine.terms import Array, Column, Term, apply
 from modelgate.engine.view import Selection
 from modelgate.errors import DataError
-from modelgate.metrics.definition import Argument, Call, Domain, Metric
+from modelgate.metrics.definition import FINITE, Argument, Call, Domain, Metric
 from modelgate.metrics.naive import Constants
 from modelgate.tasks import classifier
 from modelgate.tasks import column_names as names
@@ -48,6 +48,11 @@ class Binary(classifier.Classifier):
             super().read(binding, name, domain)
         if binding.call.metric.averages is not None and binding.call["class"] is not None:
             _read_other_class(binding, name, domain)
+
+    def read_outputs(self, binding: Binding) -> None:
+        model = (binding.compared_with or binding).model
+        has_score = model.has("score") or model.has("top_score") or not model.has("prediction")
+        binding.terms["outputs"] = _score(binding, FINITE) if has_score else binding.role("prediction")
 
     def guard(self, binding: Binding, rows: Selection, read_again: ReadAgain) -> Plan[DataError | None]:
         """Catch a column of confidence in the predicted class that was mapped as the positive's score."""

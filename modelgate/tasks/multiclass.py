@@ -66,6 +66,10 @@ class Multiclass(classifier.Classifier):
         else:
             super().read(binding, name, domain)
 
+    def read_outputs(self, binding: Binding) -> None:
+        # A top score can stay as it was while its class changes.
+        binding.read_all(["scores"])
+
     def guard(self, binding: Binding, rows: Selection, read_again: ReadAgain) -> Plan[DataError | None]:
         """Catch a class whose score column was left out, so that the runner-up is taken for the decision."""
         # AUC reads each class's score alone, and a metric of probabilities has their sum checked anyway.

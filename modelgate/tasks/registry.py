@@ -24,7 +24,7 @@ T = TypeVar("T", bound=type[Task])
 DEFAULT, _REGRESSION = Binary(), Regression()
 BUILT_IN = {each.name: each for each in (DEFAULT, _REGRESSION, Multiclass(), Multilabel(), Ranking())}
 # Keys of `baseline:`, and names that metrics read which are no roles.
-_RESERVED = ("threshold", "where", "reference")
+_RESERVED = ("threshold", "where", "reference", "outputs")
 _ROLE_TYPES = ("number", "amount", "flag", "binary", "class", "id", "time")
 _own: dict[str, Task] = {}
 

@@ -36,6 +36,9 @@ def test_the_value_agrees_with_the_reference_and_lies_in_its_interval(case):
 
 def test_every_metric_has_a_case_for_each_of_its_tasks_and_averages():
     for metric in (metric for family in registry.FAMILIES.values() for metric in family):
+        if metric.compares:
+            # These need two models, and have their references in test_changes.py.
+            continue
         own = [case for case in CASES if case.metric is metric]
         assert own, f"add {metric.name} to tests/metrics/cases.py"
         for task in {"multiclass", "multilabel"} & set(metric.tasks if metric.averages is not None else ()):

@@ -35,7 +35,7 @@ def rules(task):
     """Every built-in metric is tested under the first task that it fits."""
     found = []
     for metric in (metric for family in FAMILIES.values() for metric in family):
-        if next(own for own in TASKS if metric.fits(own)) == task:
+        if next(own for own in TASKS if metric.fits(own)) == task and not metric.compares:
             given = ", ".join(f"{a.name}={ARGUMENTS[a.name]}" for a in metric.arguments if a.required)
             bar = "1h" if metric.unit == "seconds" else 1 if metric.exact else 0.5
             found.append(f"{metric.name}({given}) >= {bar}".replace("()", ""))
@@ -45,6 +45,19 @@ def rules(task):
 def test_binary_and_table_metrics_with_slices_weights_and_drift(spark):
     policy = {"columns": WEIGHTED, "threshold": 0.3, "checks": [{"check": rules("binary"), "by": "region"}]}
     compare(spark, tables.binary(), policy, drift_from=tables.binary(seed=5))
+
+
+def test_changes_from_a_baseline_that_lacks_some_rows(spark, tmp_path):
+    new = tables.binary()
+    old = new.with_columns(pl.col("score").reverse()).remove(
+        (pl.col("label") == 0) & (pl.col("score") < 0.05)
+    )
+    changes = ["regressions <= 0.1", "regressions(column=score) <= 0.1", "churn <= 0.1"]
+    policy = {"columns": WEIGHTED, "max_missing": 0.05, "checks": [{"check": changes, "by": "region"}]}
+    policy["checks"].append({"check": "max_change <= 0.1", "where": "label = 1"})
+    compare(spark, new, policy, baseline=old)
+    with pytest.raises(modelgate.PolicyError, match="on Spark rows have no order"):
+        modelgate.check(spark.range(1), ["rows >= 2"], rows=tmp_path / "rows.csv")
 
 
 def test_values_of_text_and_integers_across_partitions(spark):
