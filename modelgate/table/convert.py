@@ -72,6 +72,8 @@ class Converter(NamedTuple):
         _require_plain(column, read)
         if read.type in ("value", "exact id"):
             return _as_value(column, read)
+        if read.type == "text":
+            return (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
         if column.dtype in _TEXT and read.type not in ("slice", "any"):
             return by_value(lambda values: self._convert(values, read), column)
         return self._convert(column, read)
@@ -211,6 +213,6 @@ def agree(own: pl.Series, other: pl.Series, read: Input) -> pl.Series:
         tolerance = 1e-7 if pl.Float32 in (own.dtype, other.dtype) else 1e-14
         return own.cast(pl.Float64).is_close(other.cast(pl.Float64), rel_tol=tolerance)
     same = own == other if own.dtype == other.dtype else own.cast(pl.String) == other.cast(pl.String)
-    if not len(unlike := (~same).arg_true()):
+    if read.type == "text" or not len(unlike := (~same).arg_true()):
         return same
     return same.scatter(unlike, binary_class(own[unlike]) == binary_class(other[unlike]))

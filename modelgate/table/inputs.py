@@ -15,6 +15,7 @@ ValueType = Literal[
     "flag",  # 0 or 1, or true or false.
     "binary",  # One of two named classes.
     "class",
+    "text",  # As it is written. Only null is missing.
     "id",
     "cluster",
     "slice",

@@ -55,6 +55,15 @@ class _Cells:
         self.fields = {(column, kinds[read]) for read, column in stored.items()}
         self._keys = {read: column.key(kinds[read]) for read, column in stored.items()}
         self._digits = {read for read, column in stored.items() if keeps_digits(read, column, options)}
+        # A text file cannot tell an empty text from a missing one. For each text that is made of one such
+        # column: that column's cells, and its table's row numbers.
+        self._blanks: dict[Input, tuple[str, str]] = {}
+        for read, column in columns.items():
+            if read.type == "text" and len(column.stored) == 1:
+                (source,) = column.stored
+                if source.source.dtype(source.name) is None:
+                    self.fields.add((source, "text"))
+                    self._blanks[read] = source.key("text"), row_key(source.table)
         self.program = None
         if derived:
             # The compiler is slow to import, and most policies have no SQL.
@@ -70,11 +79,16 @@ class _Cells:
 
     def __getstate__(self) -> dict[str, object]:
         """A copy on a Spark executor has no use for the fields, whose sources cannot be pickled."""
-        return {"program": self.program, "_keys": self._keys, "_digits": self._digits}
+        return {name: value for name, value in vars(self).items() if name != "fields"}
 
     def __call__(self, frame: pl.DataFrame) -> dict[Input, pl.Series]:
-        frame = self.program.run(frame) if self.program else frame
-        cells = {read: frame[key] for read, key in self._keys.items()}
+        computed = self.program.run(frame) if self.program else frame
+        cells = {read: computed[key] for read, key in self._keys.items()}
+        for read, (key, row) in self._blanks.items():
+            is_empty = frame[key].is_null() & cells[read].is_null()
+            # A row that the table lacks stays missing.
+            is_empty &= frame[row].is_not_null() if row in frame.columns else True
+            cells[read] = cells[read].cast(pl.String).set(is_empty, "")
         # Among numbers, NA and its like are missing values.
         return cells | {read: trimmed(cells[read]) for read in self._digits}
 

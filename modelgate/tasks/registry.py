@@ -17,12 +17,13 @@ from modelgate.tasks.multiclass import Multiclass
 from modelgate.tasks.multilabel import Multilabel
 from modelgate.tasks.ranking import Ranking
 from modelgate.tasks.regression import Regression
+from modelgate.tasks.text import Text
 
 T = TypeVar("T", bound=type[Task])
 
 # A policy has the default task unless it, its metrics or its roles say otherwise.
-DEFAULT, _REGRESSION = Binary(), Regression()
-BUILT_IN = {each.name: each for each in (DEFAULT, _REGRESSION, Multiclass(), Multilabel(), Ranking())}
+DEFAULT, _REGRESSION, _TEXT = Binary(), Regression(), Text()
+BUILT_IN = {each.name: each for each in (DEFAULT, _REGRESSION, Multiclass(), Multilabel(), Ranking(), _TEXT)}
 # Keys of `baseline:`, and names that metrics read which are no roles.
 _RESERVED = ("threshold", "where", "reference")
 _ROLE_TYPES = ("number", "amount", "flag", "binary", "class", "id", "time")
@@ -104,7 +105,7 @@ def with_setting(key: str) -> str:
 
 def in_guessing_order() -> list[Task]:
     """`init` takes the first that recognises a table, so the most particular come first."""
-    built_in = ("multilabel", "ranking", "binary", "regression", "multiclass")
+    built_in = ("multilabel", "ranking", "text", "binary", "regression", "multiclass")
     metrics.load_plugins()
     return [*_own.values(), *(BUILT_IN[name] for name in built_in)]
 
@@ -115,9 +116,11 @@ def for_roles(names: Collection[str]) -> Task:
 
 
 def for_metrics(names: Iterable[str]) -> Task | None:
-    """The first metric that is for only one of regression and binary classification decides."""
+    """The first metric that is for only one of binary classification, regression and text decides."""
     for name in names:
-        fitting = [t for t in (DEFAULT, _REGRESSION) if any(m.fits(t.name) for m in metrics.find(name))]
+        fitting = [
+            t for t in (DEFAULT, _REGRESSION, _TEXT) if any(m.fits(t.name) for m in metrics.find(name))
+        ]
         if len(fitting) == 1:
             return fitting[0]
     return None
