@@ -23,7 +23,7 @@ _TRUTHS = ("target", "reference", "ref", *names.TRUTHS, "expected", "transcript"
 _OUTPUTS = (*names.PREDICTIONS, "hypothesis", "hyp", "output", "generated", "completion", "response")
 _LENGTH = Domain(high=LONGEST_TEXT, hint="Split such a text into parts, a row each.")
 # To `init`, a column holds sentences if its texts typically have this many words, and seldom repeat.
-FEWEST_WORDS, LEAST_DISTINCT = 3, 0.8
+FEWEST_WORDS, LEAST_DISTINCT = 3, 0.5
 
 
 class Text(Task):
@@ -96,4 +96,4 @@ def _likely_columns(guess: Guess) -> tuple[str | None, str | None]:
 def _are_sentences(column: pl.Series) -> bool:
     texts = column.cast(str).drop_nulls()
     is_long = texts.str.count_matches(r"\S*\p{L}\S*") >= FEWEST_WORDS
-    return 2 * is_long.sum() > len(texts) and texts.n_unique() >= LEAST_DISTINCT * len(texts)
+    return 2 * is_long.sum() > len(texts) and texts.n_unique() > LEAST_DISTINCT * len(texts)

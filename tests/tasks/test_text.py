@@ -141,7 +141,17 @@ def test_clusters_widen_the_interval_and_pairing_narrows_it():
         assert clustered.high - clustered.low > 1.9 * (alone.high - alone.low)
     paired = result("bleu > baseline", copies, baseline={"prediction": "old"}, confidence=0.95)
     assert paired.status == "pass"
-    assert paired.value - paired.reference < (alone.high - alone.low) / 2
+    assert paired.difference_high - paired.difference_low < (alone.high - alone.low) / 2
+
+
+@pytest.mark.parametrize("rule", ["wer <= 0.3", "bleu >= 0.4", "token_f1 >= 0.7"])
+def test_a_watch_finds_the_days_that_went_wrong(rule):
+    days = pl.concat(table("text", seed=day).with_columns(t=pl.datetime(2026, 1, day)) for day in range(1, 9))
+    cut_short = pl.when(pl.col("t").dt.day() > 6).then(pl.col("prediction").str.head(12))
+    broken = days.with_columns(prediction=cut_short.otherwise("prediction"))
+    policy = {"columns": {"time": "t"}, "checks": [{"check": rule, "watch": "day"}]}
+    verdicts = [modelgate.check(data, policy, now="2026-01-09").verdict for data in (days, broken)]
+    assert verdicts == ["pass", "fail"]
 
 
 def test_each_row_is_counted_once(monkeypatch, tmp_path):
