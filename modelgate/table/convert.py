@@ -73,7 +73,7 @@ class Converter(NamedTuple):
         if read.type in ("value", "exact id"):
             return _as_value(column, read)
         if read.type == "text":
-            return (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
+            return _as_text(column)
         if column.dtype in _TEXT and read.type not in ("slice", "any"):
             return by_value(lambda values: self._convert(values, read), column)
         return self._convert(column, read)
@@ -103,6 +103,12 @@ class Converter(NamedTuple):
                 return _without(column, _blanks(column))
             case _:
                 return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_temporal():
+        return column.dt.to_string()
+    return (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
 
 
 def _as_value(column: pl.Series, read: Input) -> pl.Series:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from modelgate.init.guess import Guess
+    from modelgate.policy.model import Check, Policy
     from modelgate.table.binding import Binding
 
 _TRUTHS = ("target", "reference", "ref", *names.TRUTHS, "expected", "transcript", "answer")
@@ -31,6 +33,11 @@ class Text(Task):
     truths = {"target": Role("The column of true texts.", "text")}
     outputs = {"prediction": Role(PREDICTION, "text")}
     starting_metrics = ("exact_match", "token_f1", "wer", "bleu")
+
+    def faults(self, policy: Policy, check: Check) -> Iterator[str]:
+        yield from super().faults(policy, check)
+        if check.rollup:
+            yield "rollup adds up numbers, and texts cannot be added up."
 
     def read(self, binding: Binding, name: str, domain: Domain) -> None:
         if name not in ("target", "prediction"):

@@ -186,6 +186,11 @@ def test_a_text_that_is_too_long_is_refused_by_its_row():
     assert "bbb" not in str(report)
 
 
+def test_texts_cannot_be_rolled_up():
+    with pytest.raises(modelgate.PolicyError, match="texts cannot be added up"):
+        modelgate.check(table("text"), [{"check": "wer <= 1", "rollup": "region"}])
+
+
 def test_only_some_metrics_need_the_extra(monkeypatch):
     monkeypatch.setattr(text_task, "find_spec", lambda name: None)
     data = texts(["a b", "c"], ["a", "c"])
