@@ -152,6 +152,12 @@ IN_MEMORY = [
     in_memory("MASE, MAE and pinball, 20 steps a series", "forecasts", 2 * M,
               forecasts("mase <= 2", "mae <= 100", "pinball(q=0.5) <= 100"), "forecasts",
               ["utilsforecast"], 2, columns=["series", "time", "target", "prediction"]),
+    in_memory("Word error rate", "sentences", 100 * K, {"checks": ["wer <= 1"]}, "wer", ["jiwer"], 5,
+              columns=["target", "prediction"], max_rows=1 * M),
+    # sacreBLEU's bootstrap holds 40 kB for each sentence.
+    in_memory("BLEU against a baseline", "sentences", 10 * K,
+              {"baseline": {"prediction": "old"}, "confidence": 0.95, "checks": ["bleu >= baseline - 0.1"]},
+              "paired_bleu", ["sacreBLEU"], 2, max_rows=100 * K),
     Case("PSI of 20 columns", "after", [1 * M],
          [Gate(policy=DRIFT, in_memory=True), peer("Evidently", "drift", in_memory=True, slow=True)],
          [Target("faster", 10, ["Evidently"])], others={"drift_from": "before"}),

@@ -14,7 +14,7 @@ SCRIPTS = ROOT / "benchmarks" / "scripts"
 
 # Each tool has its own environment: their pins conflict, and pandas would slow the others' imports.
 PACKAGES = {
-    "modelgate": ["-e", str(ROOT), "pytest"],
+    "modelgate": ["-e", f"{ROOT}[text]", "pytest"],
     "tables": ["polars", "numpy", "xlsxwriter"],
     "polars-ds": ["polars-ds"],
     "polarbearings": ["polarbearings"],
@@ -25,6 +25,8 @@ PACKAGES = {
     "Evidently": ["evidently==0.7.23", "pandas<3", "pyarrow"],
     "Deepchecks": ["deepchecks==0.19.1", "scikit-learn==1.5.*", "numpy<2", "pyarrow<21", "setuptools<80"],
     "pytrec_eval-terrier": ["pytrec_eval-terrier", "polars"],
+    "jiwer": ["jiwer", "polars"],
+    "sacreBLEU": ["sacrebleu", "polars"],
     "utilsforecast": ["utilsforecast", "polars", "pyarrow"],
     "NannyML": ["nannyml==0.13.1", "pyarrow", "statsmodels"],
     "pandera": ["pandera[polars]"],

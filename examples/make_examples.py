@@ -142,6 +142,33 @@ def assistant_eval():
     }
 
 
+def speech():
+    """Simulated commands to a voice assistant, and two models that mishear some of the words."""
+    random = np.random.default_rng(SEED)
+    parts = (
+        ["turn on", "turn off", "check", "please reset"],
+        ["the light", "the heating", "the radio", "the alarm", "the fan"],
+        ["in the kitchen", "in the hall", "in my room", "upstairs"],
+        ["now", "at nine", "in ten minutes", "tonight"],
+    )
+    targets = [" ".join(map(random.choice, parts)) for _ in range(400)]
+    speaker = np.arange(400) // 5
+    line = np.where(speaker % 2, "phone", "studio")
+    difficulty = random.lognormal(0, 0.3, 80)[speaker] * np.where(line == "phone", 1.4, 0.6)
+
+    def heard(rate):
+        return [
+            " ".join(
+                random.choice(["a", "and", "then", "night", "all"]) if random.random() < rate * own else word
+                for word in target.split()
+            )
+            for target, own in zip(targets, difficulty, strict=True)
+        ]
+
+    models = {"prediction": heard(0.06), "production": heard(0.11)}
+    return {"speaker": speaker, "line": line, "target": targets, **models}
+
+
 def orders(rows, first):
     """Simulated orders from the number `first` on, and whether each was returned."""
     random = np.random.default_rng(first)
@@ -199,6 +226,7 @@ TABLES = (
     digit_search,
     demand,
     assistant_eval,
+    speech,
     orders_train,
     orders_test,
     orders_broken,

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import orders
 import polars as pl
+import sentences
 
 GROUP_ROWS = 20  # items a query, and steps a series
 PARTS = 1000
@@ -128,6 +129,7 @@ KINDS = {
     "regression": regression,
     "forecasts": forecasts,
     "ranking": ranking,
+    "sentences": sentences.table,
     "multiclass": multiclass,
     "classes100": partial(multiclass, classes=100),
     "classes1000": partial(multiclass, classes=1000),

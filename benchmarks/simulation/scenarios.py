@@ -45,6 +45,7 @@ COLUMNS = (
     *("quantile(column=rating, q=0.05)", 'share(where="latency > 50")', "missing(column=remark)"),
 )
 RANKING = ("ndcg(k=5)", "map", "mrr", "hit_rate(k=3)", "precision(k=3)", "recall(k=3)")
+TEXT = ("exact_match", "token_f1", "wer", "cer", "bleu")
 DRIFT = (
     *(f"{name}(column={c})" for name in ("psi", "js_distance") for c in ("number", "kind", "tail", "novel")),
     "ks_distance(column=number)",
@@ -215,6 +216,23 @@ SCENARIOS = [
         columns={"query": "unit"},
         baseline=SCORES,
         sizes=GROUPS,
+    ),
+    *family(
+        "text",
+        worlds.texts,
+        TEXT,
+        {
+            "typical": {},
+            "nearly perfect": {"slips": 0.01},
+            "mostly wrong": {"slips": 0.8},
+            "1% of predictions run on": {"slips": 0.05, "run_on": 0.01},
+            "weights": {},
+            "clusters": {},
+            "pairs": {},
+            "pairs that run on": {"slips": 0.05, "run_on": 0.01},
+            "pairs with weights in clusters": {},
+        },
+        baseline=PREDICTIONS,
     ),
     *family(
         "binary",

@@ -139,6 +139,28 @@ def ranking(random, skill=1.0):
     return pl.DataFrame({"unit": unit, "item": item, "label": label, "weight": weight, **columns})
 
 
+def texts(random, slips=0.15, run_on=0.0, clustered=False):
+    """Sentences in which some words are changed or lost. A share of the predictions `run_on` in a loop."""
+    unit, _, ease = _units(random, clustered)
+    row = np.repeat(np.arange(ROWS), random.lognormal(2, 0.6, ROWS).astype(int) + 1)
+    rate = slips * np.exp(0.7 * random.normal(size=ROWS) + 0.4 * ease - 0.3)[row]
+    word, wrong = random.zipf(1.3, (2, len(row))) % 2000
+    noise = random.random(len(row))
+    columns = {"target": pl.Series(word).cast(pl.String)}
+    old_noise = np.where(random.random(len(row)) < 0.6, noise, random.random(len(row)))
+    for name, own in (("prediction", noise), ("old_prediction", old_noise)):
+        said = pl.Series(np.where(own < rate, wrong, word)).cast(pl.String)
+        columns[name] = said.set(pl.Series(own < rate / 5), None)
+    frame = (
+        pl.DataFrame(columns).group_by(pl.Series("row", row), maintain_order=True).agg(pl.all().str.join(" "))
+    )
+    loops = (
+        pl.col(name) + pl.Series(np.where(random.random(ROWS) < run_on, " 1 2 3" * 10, ""))
+        for name in ("prediction", "old_prediction")
+    )
+    return frame.with_columns(*loops, unit=unit, weight=random.lognormal(0, 0.7, ROWS))
+
+
 def drifting(random, shift=0.0, clustered=False):
     """A number, a common category, one with a long tail, and one that only a shift brings."""
     unit, level, _ = _units(random, clustered)

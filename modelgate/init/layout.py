@@ -55,7 +55,7 @@ def other_models(guess: Guess) -> Iterator[str]:
     if guess.columns[role] in table.numbers:
         free = guess.free_numbers()
     others = names.named(free, names.OUTPUTS)
-    if "target" in guess.columns:
+    if "target" in guess.columns and guess.columns[role] in table.numbers:
         others += [name for name in free if name not in others and guess.ranking_skill(name) > LIKE_A_MODEL]
     else:
         of_class = names.class_columns(others, guess.classes, guess.truth[0]).values()

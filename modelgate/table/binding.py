@@ -36,6 +36,13 @@ class RowRule(NamedTuple):
     shown: int | None
 
 
+class Computed(NamedTuple):
+    """A column that is costly to make from a row's inputs, so the first pass makes it and keeps it."""
+
+    function: Callable[..., pl.Series]
+    inputs: tuple[Input, ...]
+
+
 class Binding:
     """What one check reads from one model. It is not changed once it has been made."""
 
@@ -48,6 +55,7 @@ class Binding:
         # With one positive class, if the rule gives `class=`: the terms as they are for the other class.
         self.other_class: dict[str, Term] = {}
         self.scores: Mapping[str, Column] = {}
+        self.computed: dict[str, Computed] = {}
         # The inputs that must have a value, with the domains that it must lie in.
         self.required: dict[Input, list[Domain]] = {}
         # Those of them whose absence counts against `max_missing`, but removes no row.
@@ -128,6 +136,12 @@ class Binding:
         """Numbers the combinations of these columns' values from 0."""
         self.groups[role] = tuple(self._inputs[self.column(role, name).key] for name in names)
         return Column(f"\x1f{role}")
+
+    def compute(self, name: str, function: Callable[..., pl.Series], columns: Sequence[Column]) -> Column:
+        """Checks that give the same name and columns share it. `function` sees rows before the contract."""
+        key = "\x1f".join(["", name, *(column.key for column in columns)])
+        self.computed[key] = Computed(function, tuple(self._inputs[column.key] for column in columns))
+        return Column(key)
 
     def own_filter(self) -> Column:
         """The check's own `where`: 1, 0 or NaN."""

@@ -101,6 +101,10 @@ def first_pass(
         if read.type == "id"
     }
     compacted = {read.key for read in inputs - spelled if read.type in NUMBERED}
+    bindings = [binding for reading in plan.readings.values() for binding in reading.bindings]
+    computed = {key: each for binding in bindings for key, each in binding.computed.items()}
+    # Texts are large, and metrics read only what is computed from them.
+    texts = [read.key for read in inputs if read.type == "text"]
     keys = [*sorted(read.key for read in inputs), *masks.columns, *carried]
 
     def keep(frame: pl.DataFrame) -> pl.DataFrame:
@@ -108,12 +112,15 @@ def first_pass(
         columns = {key: frame[key] for key in keys if key in present}
         frame = frame_of(columns, frame.height)
         frame = frame.filter(kept) if kept else frame
+        if computed:
+            made = {key: make(*(frame[read.key] for read in own)) for key, (make, own) in computed.items()}
+            frame = frame.with_columns(**made).drop(texts)
         return frame.with_columns(_compact(frame[key]) for key in compacted if frame[key].dtype == pl.String)
 
     is_grouped = any(reading.model.is_grouped for reading in plan.readings.values())
     reducers = [Tallies(_tallies(plan, masks)), *listings.values(), *also]
     (counts, *answers), table = raw.first_pass(
-        reducers, keep, keep="if it fits" if is_grouped else "if small"
+        reducers, keep, keep="if it fits" if is_grouped or computed else "if small"
     )
     counts["rows"] += filtered
     distinct = dict(zip(listings, answers, strict=False))

@@ -116,6 +116,7 @@ class _Builder:
             read.key for reading in readings.values() for read in reading.inputs if read.type not in NUMBERED
         }
         kept |= {read.key for reading in readings.values() for read in reading.model.by_role.values()}
+        kept |= {key for reading in readings.values() for own in reading.bindings for key in own.computed}
         kept |= {
             mask
             for own in self.masks.of.values()

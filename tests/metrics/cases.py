@@ -14,6 +14,7 @@ from sklearn import metrics as sk
 from modelgate.metrics import registry
 from modelgate.metrics.definition import Metric
 from tests.metrics.tables import CLASSES, EARLIER, NOW
+from tests.metrics.text_references import TEXT
 
 # One of its docstrings has an invalid escape.
 with warnings.catch_warnings(action="ignore"):
@@ -332,6 +333,7 @@ CASES = [case for call, binary in BINARY.items() for case in lifted(call, binary
         "multilabel": MULTILABEL,
         "regression": REGRESSION,
         "ranking": RANKING,
+        "text": TEXT,
     }.items()
     for call, reference in references.items()
 ]

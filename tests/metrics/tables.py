@@ -18,6 +18,7 @@ COLUMNS = {
     "multilabel": {"labels": "is_*", "scores": "p_*"},
     "regression": {"series": "unit", "time": "step", "lower": "lower", "upper": "upper"},
     "ranking": {"query": "unit"},
+    "text": {},
 }
 
 
@@ -79,6 +80,16 @@ def _ranking(truth, noise):
     return {"item": items, "label": label, "score": noise.normal(label / 2).round()}
 
 
+def _text(truth, noise):
+    words = ["The", "a", "cat", "dog,", "sat", "ran", "on", "mat.", "(twice)", "1.5", "né", "far-off"]
+    targets = [truth.choice(words, truth.integers(4, 10)) for _ in range(ROWS)]
+    predictions = [
+        [noise.choice(words) if draw < 0.1 else word for word in target if (draw := noise.random()) < 0.93]
+        for target in targets
+    ]
+    return {"target": list(map(" ".join, targets)), "prediction": list(map(" ".join, predictions))}
+
+
 def _probability(logit):
     """Rounded, so that some scores tie."""
     return (1 / (1 + np.exp(-logit))).round(2).clip(0.01, 0.99)
@@ -90,6 +101,7 @@ BUILDERS = {
     "multilabel": _multilabel,
     "regression": _regression,
     "ranking": _ranking,
+    "text": _text,
 }
 # What drift is measured from.
 EARLIER = table("binary", seed=7)

@@ -55,7 +55,7 @@ def test_influence_is_the_finite_difference(task):
         )
     )
     values = measure(task, list(found), nudged, by="copy", columns=WEIGHTED)
-    assert len(found) >= 10
+    assert len(found) >= (7 if task == "text" else 10)
     for call, (influence, variance) in found.items():
         down, up = values[call]["value"].to_numpy().reshape(2, 2).T
         along = by_row if len(influence) == ROWS else directions[:, : len(influence)]

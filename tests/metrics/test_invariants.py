@@ -180,7 +180,7 @@ def constant_models(task, data):
 
 def test_no_constant_model_beats_the_naive_one(task):
     own = cases.calls(task, lambda metric: metric.naive and metric.direction)
-    if task == "ranking":
+    if task in ("ranking", "text"):
         assert not own
         return
     data = table(task)

@@ -9,6 +9,7 @@ import pytest
 
 import modelgate
 from modelgate.metrics.registry import FAMILIES
+from tests.metrics.tables import table
 from tests.spark import tables
 from tests.spark.tables import compare
 
@@ -27,7 +28,7 @@ ARGUMENTS = {
     "column": "score",
     "where": '"extract(hour from at) < 9"',
 }
-TASKS = ("binary", "regression", "multiclass", "ranking")
+TASKS = ("binary", "regression", "multiclass", "ranking", "text")
 WEIGHTED = {"weight": "w.eight", "time": "at", "id": "id"}
 
 
@@ -81,6 +82,12 @@ def test_stretches_of_time_and_the_other_class(spark):
     rules = ["recall(class=0) >= 0.5", "ks >= 0.5", "quantile(column=score, q=0.8) >= 0.5"]
     policy = {"columns": WEIGHTED, "confidence": 0.95, "checks": [{"check": rules, "by": "region"}]}
     compare(spark, tables.binary(), policy)
+
+
+def test_text_metrics_with_slices_weights_clusters_and_a_baseline(spark):
+    checks = [{"check": [*rules("text"), "wer <= baseline", "bleu >= baseline"], "by": "region"}]
+    policy = {"columns": {"id": "id", "weight": "weight", "cluster": "unit"}, "checks": checks}
+    compare(spark, table("text"), policy, baseline=table("text", model=1))
 
 
 def test_averages_over_classes(spark):
