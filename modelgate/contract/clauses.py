@@ -26,6 +26,7 @@ FUTURE_SLACK = timedelta(hours=24)
 _CLASSES_HINT = (
     "If the classes have names, say which is positive: `positive: NAME`; or set `task: multiclass`."
 )
+_FLAG_HINT = 'Say what counts as a pass, as in derive: {passed: "grade >= 0.5"}.'
 _TIME_HINT = 'Day and month are never guessed. Give the spelling, as in `read: {time_format: "%d/%m/%Y"}`.'
 _FUTURE_HINT = "One such row would make a stalled feed look fresh. Mend it, or set --now."
 
@@ -83,10 +84,11 @@ def _of_values(
 ) -> Iterator[Clause]:
     everyone = {check: rows for askers in domains.values() for check, rows in askers.items()}
     if read.type == "flag":
+        advice = _CLASSES_HINT if read.part else _FLAG_HINT
         yield Clause(
             read,
             (0, 1),
-            (offence(plan, read, among(everyone.values()), "must be 0 or 1", _CLASSES_HINT),),
+            (offence(plan, read, among(everyone.values()), "must be 0 or 1", advice),),
             everyone,
         )
     elif read.type in ("time", "day", "order"):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from modelgate.engine.grouped import Members
+from modelgate.engine.grouped import Grouped, Members
 from modelgate.engine.reducer import Plan, ask
 from modelgate.engine.rows import Batch
 from modelgate.engine.sums import Moments
@@ -19,7 +19,7 @@ from modelgate.engine.view import Selection, View
 from modelgate.inference.distributions import normal_quantile, t_quantile
 from modelgate.inference.interval import Interval, with_interval
 from modelgate.metrics.definition import Call
-from modelgate.metrics.means import groups_of
+from modelgate.metrics.means import whole_group
 from modelgate.metrics.quantiles import quantiles
 from modelgate.metrics.scores import auc
 
@@ -41,8 +41,8 @@ def allow_for_runs(interval: Interval, view: View, call: Call, time: Term) -> Pl
     assert influence is not None
     assert usual is not None
     selection = influence.selection
-    if "query" in call.reads:
-        selection = yield from _with_query_times(view, time, selection)
+    if group := whole_group(view, call):
+        selection = yield from _with_group_times(view, group, time, selection)
         time = Column("time")
     stretch = yield from _stretch(selection, time)
     clustered = replace(selection, cluster=stretch, cluster_count=STRETCHES)
@@ -104,12 +104,12 @@ def _edges_passed(time: Array, *edges: Any) -> Array:
     return sum((time > edge for edge in edges), start=np.zeros(len(time), np.int8))
 
 
-def _with_query_times(view: View, time: Term, queries: Selection) -> Plan[Selection]:
-    """`queries` has a row for each query. Each gets the time of its newest result."""
-    groups = yield from ask(groups_of(replace(view, inputs={**view.inputs, "time": time}), "query", ["time"]))
+def _with_group_times(view: View, group: Term, time: Term, each: Selection) -> Plan[Selection]:
+    """`each` has a row for each query or cluster. That gets the time of the group's newest row."""
+    groups = yield from ask(Grouped(view.selection, group, (("time", time),)))
     times = pl.concat(groups.map(_newest))
-    table = queries.table.map(lambda frame: frame.join(times, "group", "left", maintain_order="left"))
-    return replace(queries, table=table)
+    table = each.table.map(lambda frame: frame.join(times, "group", "left", maintain_order="left"))
+    return replace(each, table=table)
 
 
 def _newest(members: Members) -> pl.DataFrame:

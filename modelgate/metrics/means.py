@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Measure = Callable[[View, Call], Plan[Estimate]]
 NO_ROWS = "there are no rows"
-_PLURALS = {"query": "queries", "series": "series"}
+_PLURALS = {"query": "queries", "series": "series", "cluster": "clusters"}
 
 
 def ratio(
@@ -96,6 +96,13 @@ def share_of(condition: Callable[..., Any]) -> Measure:
     return lambda view, call: proportion(view.selection, per_row(condition, view, call))
 
 
+def whole_group(view: View, call: Call) -> Term | None:
+    """Each row's query or cluster, if the metric is a mean over whole ones, which a time must not split."""
+    if "query" in call.reads:
+        return view["query"]
+    return view.selection.cluster if "cluster" in call.reads else None
+
+
 def groups_of(view: View, key: str, roles: Sequence[str]) -> Grouped:
     return Grouped(view.selection, view[key], tuple((role, view[role]) for role in roles))
 
@@ -107,7 +114,7 @@ def mean_over_groups(
     statistic: Callable[[Members], Mapping[str, Array]],
     limits: tuple[float, float],
 ) -> Plan[tuple[Estimate, pl.DataFrame]]:
-    """The mean of a value that each query or series has. The group is the unit of the interval.
+    """The mean of a value that each query, series or cluster has. The group is the unit of the interval.
 
     `statistic` gives each group's "value" and whether it "counts". These and any other columns that it
     gives are returned too, as a frame.

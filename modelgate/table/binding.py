@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 
-from modelgate.engine.terms import Column, Term
+from modelgate.engine.terms import Array, Column, Term, apply
 from modelgate.errors import PolicyError
 from modelgate.metrics.definition import FINITE, Domain
 from modelgate.policy.model import Check
@@ -23,6 +24,10 @@ _COLUMN_READS: dict[str, tuple[ValueType, bool]] = {
     "drifting value": ("any", True),
     "drifting number": ("any", True),
 }
+
+
+def _filled(flags: Array, default: bool) -> Array:
+    return np.where(np.isnan(flags), default, flags == 1)
 
 
 class RowRule(NamedTuple):
@@ -52,6 +57,8 @@ class Binding:
         self.required: dict[Input, list[Domain]] = {}
         # Those of them whose absence counts against `max_missing`, but removes no row.
         self.keeps_row: set[Input] = set()
+        # Those of them that only a sample of the rows has, so that a row without one is not missing.
+        self.sampled: set[Input] = set()
         self.optional: set[Input] = set()
         self.by_role: dict[str, Input] = {}
         self.rules: list[RowRule] = []
@@ -92,6 +99,11 @@ class Binding:
             type = "flag"
         read = Input(name, type, part, self.model.side if part == "output" else "")
         return self._require(read, definition.domain, domain)
+
+    def on_a_sample(self, column: Column) -> Column:
+        """Lets rows lack this column. It is NaN on those."""
+        self.sampled.add(self._inputs[column.key])
+        return column
 
     def class_columns(self, role: str, domain: Domain = FINITE) -> dict[str, Column]:
         columns = self.model.class_columns(role).items()
@@ -151,12 +163,23 @@ class Binding:
             self.terms["column"] = Column(read.key) if is_optional else self._require(read)
         elif name in kinds:
             type = "condition" if kinds[name] == "sql" else "amount"
-            self.terms[name] = self._require(self._named(self.call[name], type, self._side_of(None)), domain)
+            self.terms[name] = column = self._require(self._named(self.call[name], type, self._side_of(None)), domain)
+            if name == "column" and self.call["proxy"]:
+                self.on_a_sample(column)
+        elif name == "passed" and name not in self.model.policy.task.roles:
+            self.terms[name] = self._passed()
         elif name.startswith("column:"):
-            column = name.removeprefix("column:")
-            self.terms[name] = self._require(self._named(column, "amount", self._side_of(column)), domain)
+            own = name.removeprefix("column:")
+            self.terms[name] = self._require(self._named(own, "amount", self._side_of(own)), domain)
         elif name != "reference":
             self.model.policy.task.read(self, name, domain)
+
+    def _passed(self) -> Term:
+        """Whether a sample passed. One that has no grade counts as whatever makes the rule harder to meet."""
+        read = self._named(self.call["column"], "flag", self._side_of(None))
+        self.keeps_row.add(read)
+        is_ceiling = self.check.rule.operator in ("<=", "<")
+        return apply(_filled, self._require(read), is_ceiling != bool(self.compared_with))
 
     def _named(self, name: str, type: ValueType, side: str) -> Input:
         """`psi(column=score)` means the column that plays that role, if none has the name itself."""

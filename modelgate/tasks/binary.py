@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,16 +11,19 @@ import numpy as np
 from modelgate.engine.reducer import Plan, ask
 from modelgate.engine.sums import Extremes
 from modelgate.engine.terms import Array, Column, Term, apply
-from modelgate.engine.view import Selection
-from modelgate.errors import DataError
-from modelgate.metrics.definition import Argument, Call, Domain, Metric
+from modelgate.engine.view import Selection, View
+from modelgate.errors import DataError, PolicyError
+from modelgate.metrics.definition import FRACTION, Argument, Call, Domain, Metric
+from modelgate.metrics.estimated import EstimatedCall
 from modelgate.metrics.naive import Constants
+from modelgate.metrics.proxy import CORRECTED
 from modelgate.tasks import classifier
 from modelgate.tasks import column_names as names
 from modelgate.tasks.base import ReadAgain, Role
 
 if TYPE_CHECKING:
     from modelgate.init.guess import Guess
+    from modelgate.policy.model import Check, Policy
     from modelgate.table.binding import Binding
 
 
@@ -32,6 +35,13 @@ class Binary(classifier.Classifier):
         "prediction": Role(classifier.PREDICTION, "binary"),
         "top_score": classifier.TOP_SCORE,
     }
+    context = {
+        "proxy": Role(
+            "The column of a judge's label for every row, if only a random few rows have a true label.",
+            "binary",
+            by_name=False,
+        )
+    }
     starting_metrics = ("recall", "precision", "auc", "average_precision", "log_loss")
     settings = ("positive", "threshold", "min_class_rows")
     charts = ("curves", "confusion")
@@ -39,7 +49,15 @@ class Binary(classifier.Classifier):
     def arguments(self, metric: Metric) -> tuple[Argument, ...]:
         return (*metric.arguments, *classifier.class_arguments(metric, ()))
 
+    def faults(self, policy: Policy, check: Check) -> Iterator[str]:
+        yield from super().faults(policy, check)
+        if "proxy" in policy.columns:
+            yield from _proxy_faults(check)
+
     def read(self, binding: Binding, name: str, domain: Domain) -> None:
+        if name == "label" and "proxy" in binding.model.columns:
+            _read_graded(binding)
+            return
         if name == "score":
             binding.terms[name] = _score(binding, domain)
         elif name == "decision":
@@ -67,6 +85,9 @@ class Binary(classifier.Classifier):
             "looks like confidence in the predicted class: it is never below 0.5, and defies the predictions"
         )
         return DataError(problem, score.name, hint=f"Map it as such: columns: {{top_score: {score.name}}}.")
+
+    def naive_models(self, view: View, call: Call) -> Plan[list[Constants]]:
+        return [] if "proxy" in view.inputs else (yield from super().naive_models(view, call))
 
     def describe_naive(self, constants: Constants, calls: Sequence[Call]) -> str:
         if any("decision" in call.reads for call in calls):
@@ -106,6 +127,32 @@ class Binary(classifier.Classifier):
             guess.map("top_score", guess.columns.pop("score"), "it is the confidence in either prediction")
 
 
+def _proxy_faults(check: Check) -> Iterator[str]:
+    call = check.rule.call
+    if isinstance(call, EstimatedCall) or ("label" in call.reads and call.metric.name not in CORRECTED):
+        yield (
+            f"{call} needs a true label on every row, so it cannot be used with the role proxy. "
+            f"These can: {', '.join(CORRECTED)}. Check the others in a policy of their own."
+        )
+    elif check.min_class_rows or (check.rule.reference == "naive" and "label" in call.reads):
+        feature = "min_class_rows" if check.min_class_rows else "naive"
+        yield f"{feature} needs a true label on every row, so it cannot be used with the role proxy."
+
+
+def _read_graded(binding: Binding) -> None:
+    """There is no term "label", so that nothing can take the proxy, or a row with no grade, for the truth."""
+    if fault := next(_proxy_faults(binding.check), None):
+        raise PolicyError(fault)
+    terms, model = binding.terms, binding.model
+    terms["grade"] = binding.on_a_sample(binding.role("label"))
+    if model.policy.positive is None:
+        terms["proxy"] = binding.column("proxy", model.required_name("proxy"), "amount", FRACTION)
+    else:
+        terms["proxy"] = binding.role("proxy")
+    if binding.call["class"] is not None:
+        binding.other_class |= {name: apply(np.subtract, 1.0, terms[name]) for name in ("grade", "proxy")}
+
+
 def _score(binding: Binding, domain: Domain) -> Term:
     if "top_score" in binding.model.columns:
         return apply(_of_positive, binding.role("top_score"), binding.role("prediction"))
@@ -134,7 +181,9 @@ def _read_other_class(binding: Binding, name: str, domain: Domain) -> None:
     is_named = (
         positive is None or binding.by_prediction or binding.call["class"] in (positive, f"not {positive}")
     )
-    if not is_named and model.has("label"):
+    if not is_named and "proxy" in model.columns:
+        binding.role("proxy")
+    elif not is_named and model.has("label"):
         binding.terms["label"] = binding.role("label")
 
 
