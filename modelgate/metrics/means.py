@@ -100,7 +100,7 @@ def whole_group(view: View, call: Call) -> Term | None:
     """Each row's query or cluster, if the metric is a mean over whole ones, which a time must not split."""
     if "query" in call.reads:
         return view["query"]
-    return view.selection.cluster if "cluster" in call.reads else None
+    return view.selection.cluster if call.reads.keys() >= {"passed", "cluster"} else None
 
 
 def groups_of(view: View, key: str, roles: Sequence[str]) -> Grouped:

@@ -84,7 +84,8 @@ class _Graded(NamedTuple):
         return apply(np.where, self.flag, term, 0.0)
 
     def means(self, parts: Parts) -> Plan[Array]:
-        return np.array((yield [Sum(self.selection, self.only(term)) for term in parts])) / self.weight
+        sums = yield [Sum(self.selection, self.only(term)) for term in parts]
+        return np.array([each / self.weight for each in sums])
 
     def deviation(self, parts: Parts, means: Array, value: Array) -> Term:
         """A graded row's effect on the mean of top − value × bottom, for a weight of 1."""

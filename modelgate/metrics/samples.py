@@ -71,6 +71,9 @@ METRICS = [
         _any_passes,
     ),
     _of_samples(
-        "pass_all", "The chance that all of k samples of a prompt pass: pass^k.", "C(c, k) / C(n, k)", _all_pass
+        "pass_all",
+        "The chance that all of k samples of a prompt pass: pass^k.",
+        "C(c, k) / C(n, k)",
+        _all_pass,
     ),
 ]

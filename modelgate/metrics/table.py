@@ -46,7 +46,9 @@ def _bounds(call: Call) -> tuple[float, float]:
 
 def _mean_reads(call: Call) -> dict[str, Domain]:
     bounds = _bounds(call)
-    domain = FINITE if bounds == UNBOUNDED else Domain(*bounds, hint="Mend them, or the rule's low= and high=.")
+    domain = (
+        FINITE if bounds == UNBOUNDED else Domain(*bounds, hint="Mend them, or the rule's low= and high=.")
+    )
     return {"column": domain} | ({f"column:{call['proxy']}": domain} if call["proxy"] else {})
 
 

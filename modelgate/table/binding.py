@@ -101,8 +101,9 @@ class Binding:
         return self._require(read, definition.domain, domain)
 
     def on_a_sample(self, column: Column) -> Column:
-        """Lets rows lack this column. It is NaN on those."""
+        """Lets rows lack this column. It is NaN on those, and the term "graded" is false."""
         self.sampled.add(self._inputs[column.key])
+        self.terms["graded"] = apply(np.isfinite, column)
         return column
 
     def class_columns(self, role: str, domain: Domain = FINITE) -> dict[str, Column]:
@@ -163,7 +164,9 @@ class Binding:
             self.terms["column"] = Column(read.key) if is_optional else self._require(read)
         elif name in kinds:
             type = "condition" if kinds[name] == "sql" else "amount"
-            self.terms[name] = column = self._require(self._named(self.call[name], type, self._side_of(None)), domain)
+            self.terms[name] = column = self._require(
+                self._named(self.call[name], type, self._side_of(None)), domain
+            )
             if name == "column" and self.call["proxy"]:
                 self.on_a_sample(column)
         elif name == "passed" and name not in self.model.policy.task.roles:
