@@ -3,6 +3,7 @@
 import json
 
 from benchmarks import schemas
+from benchmarks.choosing import CHOOSING
 from benchmarks.case import FLOOR, OURS, Case, Gate, K, M, Program, Script, Target, floor, peer
 from benchmarks.policies import (
     ALL_DRIFT,
@@ -71,6 +72,7 @@ CHARTED = [
 
 WHOLE_PROCESS = [
     *CHARTED,
+    *CHOOSING,
     Case("Six metrics from CSV", "scores.csv", [10 * M],
          [Gate(policy=SIX), peer("polars-ds", "six"), floor()],
          [Target("faster", 2, ["polars-ds"]), Target("leaner", None, ["polars-ds"])]),

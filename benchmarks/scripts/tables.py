@@ -46,6 +46,12 @@ def everything(rows):
     )
 
 
+def candidates(rows):
+    label = scores(rows)["label"]
+    logits = (random.normal(size=rows) + (1.4 + n / 100) * label.to_numpy() - 1 for n in range(10))
+    return pl.DataFrame({"label": label} | {f"model_{n}": sigmoid(own) for n, own in enumerate(logits)})
+
+
 def truth(rows):
     """The labels of `everything`, in another order."""
     return scores(rows).select("label", id=np.arange(rows)).sample(fraction=1, shuffle=True, seed=0)
@@ -111,6 +117,7 @@ def weak_spot(rows):
 
 
 KINDS = {
+    "candidates": candidates,
     "orders": orders.table,
     "broken_orders": partial(orders.table, broken=True),
     "scores": scores,

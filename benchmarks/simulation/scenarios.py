@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from benchmarks.simulation import worlds
+from benchmarks.simulation import judges, worlds
 
 DECISIONS = (
     *("accuracy", "error_rate", "hamming_loss", "balanced_accuracy", "precision", "recall", "specificity"),
@@ -42,6 +42,7 @@ BANDS = (*REGRESSION, "coverage", "interval_width")
 COLUMNS = (
     *(f"mean(column={column})" for column in ("latency", "rating", "correct")),
     *(f"quantile(column=latency, q={q})" for q in (0.5, 0.95)),
+    "mean(column=rating, low=1, high=5)",
     *("quantile(column=rating, q=0.05)", 'share(where="latency > 50")', "missing(column=remark)"),
 )
 RANKING = ("ndcg(k=5)", "map", "mrr", "hit_rate(k=3)", "precision(k=3)", "recall(k=3)")
@@ -192,6 +193,18 @@ SCENARIOS = [
         worlds.evaluations,
         COLUMNS,
         {"typical": {}, "weights that grow with latency": {"weights": "with errors"}, "clusters": {}},
+    ),
+    *family(
+        "binary",
+        judges.samples,
+        ("pass_at(column=passed, k=2)", "pass_all(column=passed, k=3)"),
+        {"clusters": {}, "nearly perfect clusters": {"skill": 3.5}, "weights in clusters": {}},
+    ),
+    *family(
+        "binary",
+        judges.transcripts,
+        ("sum_ratio(top=errors, bottom=words)",),
+        {"typical": {}, "weights": {}, "clusters": {}},
     ),
     *family(
         "regression",

@@ -21,7 +21,7 @@ from modelgate.engine.sums import Sum
 from modelgate.engine.terms import Apply, Array, Column, Term, apply, lookup
 from modelgate.engine.threads import in_parallel
 from modelgate.engine.view import Selection, View
-from modelgate.errors import BadData, DataError
+from modelgate.errors import BadData, DataError, PolicyError
 from modelgate.gate.measure import Measured, Sizes, measure
 from modelgate.inference.interval import Interval
 from modelgate.table.binding import Binding
@@ -187,6 +187,8 @@ def sweep_of(rows: CheckRows) -> Plan[Sweep]:
     if not selection.cluster and (ids := rows.numbered.get("id")):
         # Repeated cross-validation has several copies of a row, which must be in one half.
         selection = replace(selection, cluster=ids.term)
+    if "proxy" in view.inputs:
+        raise PolicyError("Choosing a threshold needs a true label on every row. Leave out the role proxy.")
     decision = view["decision"]
     assert isinstance(decision, Apply)
     score = decision.arguments[0]

@@ -27,8 +27,9 @@ def with_partners(
     table: Table, model: Model, other: Source | None, labels: Source | None, now: datetime
 ) -> Table:
     """Gives each check that compares with the baseline that model's rows, numbered as its own are."""
+    # Seen from the baseline, a rule points the other way. That decides what a lost sample counts as.
     checks = {
-        c: replace(c, rule=replace(c.rule, reference=None))
+        c: replace(c, rule=replace(c.rule, reference=None, operator="<=" if ">" in c.rule.operator else ">="))
         for c in table.checks
         if c.rule.reference == "baseline"
     }

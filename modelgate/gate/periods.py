@@ -16,7 +16,7 @@ from modelgate.engine.counts import Counts
 from modelgate.engine.grouped import Members
 from modelgate.engine.reducer import Batches, Need, Plan, ask, both, together
 from modelgate.engine.sums import Extremes, count_rows
-from modelgate.engine.terms import Array, Column, apply
+from modelgate.engine.terms import Array, Column, Term, apply
 from modelgate.engine.view import Selection, View
 from modelgate.errors import BadData, DataError
 from modelgate.gate.losses import exceeds
@@ -26,7 +26,7 @@ from modelgate.inference.interval import FEWEST_UNITS
 from modelgate.inference.units import heavy_share
 from modelgate.metrics.classes import is_binary
 from modelgate.metrics.definition import Call
-from modelgate.metrics.means import groups_of
+from modelgate.metrics.means import groups_of, whole_group
 from modelgate.policy.model import Check, Policy, WatchPeriod
 from modelgate.table.table import CheckRows
 
@@ -168,7 +168,8 @@ class ByPeriod:
         due = view.now - (delay.total_seconds() if delay else 0)
         calendar = Calendar.of(check.watch, due - check.last.total_seconds(), due)
         _require_room(check, calendar.count * selection.slice_count)
-        by_query = (yield from _query_times(view, time.key)) if "query" in check.rule.call.reads else None
+        group = whole_group(view, check.rule.call)
+        by_query = (yield from _query_times(view, group, time.key)) if group else None
         return _Cells(calendar, time.key, selection.slice, selection.slice_count, by_query)
 
 
@@ -185,9 +186,8 @@ class _QueryTimes(NamedTuple):
     times: bytes
 
 
-def _query_times(view: View, time: str) -> Plan[_QueryTimes]:
-    """A query is as old as its newest row, and lies in that period whole."""
-    query = view["query"]
+def _query_times(view: View, query: Term, time: str) -> Plan[_QueryTimes]:
+    """A query, or a prompt with its samples, is as old as its newest row, and lies in that period whole."""
     assert isinstance(query, Column)
     whole = replace(view.selection, slice=None, slice_count=1)
     groups = yield from ask(
@@ -333,6 +333,8 @@ def _unit_counts(view: View) -> Plan[list[Array]]:
     for group in filter(None, [selection.cluster, *map(view.inputs.get, ("query", "rollup"))]):
         tally = yield from ask(Counts(selection, (group,), (2**31,)))
         counts.append(np.bincount(tally.index[0], minlength=selection.slice_count))
+    if "graded" in view.inputs:
+        counts.append((yield from ask(count_rows(selection, view["graded"]))))
     return counts
 
 

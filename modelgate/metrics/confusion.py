@@ -17,6 +17,7 @@ from modelgate.inference.units import heavy_weight, typical_weight
 from modelgate.metrics.classes import absence_note, average, fill_note, hidden_variance, is_binary, worst_rate
 from modelgate.metrics.confusion_matrix import Cells, ClassCells, binary_cells, class_cells
 from modelgate.metrics.definition import Call
+from modelgate.metrics.proxy import corrected_rate
 from modelgate.metrics.slice_classes import SliceClasses
 
 # A numerator and a denominator, kept apart so that a zero denominator can be explained.
@@ -125,6 +126,8 @@ class ConfusionMeasure:
     pooled: Pooled | None = None
 
     def __call__(self, view: View, call: Call) -> Plan[Estimate]:
+        if "proxy" in view.inputs:
+            return corrected_rate(view, call, *self._fraction(np.eye(4), call))
         if is_binary(view) or (view.multilabel and call["average"] in (None, "micro")):
             return self._binary(view, call)
         return average(self, view, call) if view.multilabel else self._multiclass(view, call)

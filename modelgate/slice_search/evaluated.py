@@ -14,6 +14,7 @@ from modelgate.engine.reducer import Batches, Engine
 from modelgate.engine.rows import Batch
 from modelgate.engine.terms import Array
 from modelgate.gate.measure import Measured, measure
+from modelgate.metrics.means import whole_group
 from modelgate.table.inputs import LABEL_ROW, ROW
 from modelgate.table.plan import TablePlan
 
@@ -44,13 +45,14 @@ class EvaluatedRows:
         self._frame = frame.drop(ROW_NUMBERS, strict=False).rechunk()
 
         rows = Batch(self._frame).rows(view.selection)
-        terms = {"cluster": view.selection.cluster, **view.inputs}
+        terms = {**view.inputs, "cluster": view.selection.cluster}
         numbers = {role: rows.array(term) for role in _PLURALS if (term := terms.get(role))}
         # Rows that are not independent go to one half together.
         self.unit = next((_PLURALS[role] for role in numbers), "rows")
         self._units = next(iter(numbers.values()), None)
-        # Each row's query or series, if the metric is defined on whole ones.
-        self.groups = numbers.get("query", numbers.get("series"))
+        # Each row's query, series or cluster, if the metric is defined on whole ones.
+        group = whole_group(view, self.call)
+        self.groups = rows.array(group) if group else numbers.get("query", numbers.get("series"))
 
     def first_half(self) -> Array:
         units = np.arange(self._frame.height) if self._units is None else self._units

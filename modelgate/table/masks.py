@@ -111,17 +111,25 @@ class Masks:
         plan = self._plan
         gaps: list[Gap] = [*plan.ids, *plan.keys, *filter(None, [plan.model.where])]
         if not (plan.query and plan.model.labels):
-            gaps += ["no label", "no prediction"] if plan.model.labels else []
+            # Labels that hold the true grades of a sample are not meant to have every row.
+            sampled = (
+                read for reading in plan.readings.values() for read in reading.sampled if not read.side
+            )
+            is_sample = any(LABEL_ROW in plan.model.rows_of(read) for read in sampled)
+            if plan.model.labels:
+                gaps += ["no prediction"] if is_sample else ["no label", "no prediction"]
             gaps += ["no baseline", "only baseline"] if plan.baseline else []
         return gaps
 
     def _gaps_of(self, reading: Reading) -> list[Gap]:
         plan = self._plan
-        gaps: list[Gap] = [*reading.required, *filter(None, [plan.model.where])]
+        gaps: list[Gap] = [read for read in reading.required if read not in reading.sampled]
+        gaps += filter(None, [plan.model.where])
         # Judgements and two runs need not hold the same items.
         is_pooled = plan.query and plan.model.labels
         if plan.model.labels and not is_pooled:
             own = (read for read in reading.inputs if not read.side and read is not reading.order)
+            own = (read for read in own if read not in reading.sampled)
             reads_labels = plan.where_waits or any(LABEL_ROW in plan.model.rows_of(read) for read in own)
             gaps += ["no prediction", "no label"] if reads_labels else ["no prediction"]
         if plan.baseline and reading.baseline:
@@ -164,7 +172,7 @@ class Masks:
 
     def _is_unusable(self, reading: Reading) -> pl.Expr:
         """Whether the metric must do without the row."""
-        keeps_row = {read for binding in reading.bindings for read in binding.keeps_row}
+        keeps_row = {read for binding in reading.bindings for read in binding.keeps_row} | reading.sampled
         gaps = [gap for gap in self._gaps_of(reading) if gap not in keeps_row]
         # A query with no judgements is not missing for want of what they would say of it, but is of no use.
         absent = [read.col.is_null() for read in reading.required if read not in keeps_row]

@@ -102,6 +102,11 @@ class Reading:
         return required
 
     @cached_property
+    def sampled(self) -> set[Input]:
+        """Those of them that only a sample of the rows needs to have."""
+        return {read for binding in self.bindings for read in binding.sampled}
+
+    @cached_property
     def inputs(self) -> list[Input]:
         """With those whose missing values are a slice or a category."""
         optional = [*sorted(self.model.optional), *filter(None, [self.order])]

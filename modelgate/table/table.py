@@ -214,9 +214,12 @@ class _Builder:
                 self.notes += case_notes(names)
             else:
                 is_positive = binary_class(spelled) == binary_class(pl.Series([self.policy.positive]))[0]
-                self.encoders[read.key] = Codebook(
-                    values, is_positive.fill_null(False).to_numpy(), dtype=np.uint8
-                )
+                if any(read in reading.sampled for reading in readings):
+                    codes = is_positive.cast(pl.Float32).set(spelled.is_null(), None).to_numpy()
+                    self.encoders[read.key] = Codebook(values, codes, dtype=np.float32)
+                else:
+                    flags = is_positive.fill_null(False).to_numpy()
+                    self.encoders[read.key] = Codebook(values, flags, dtype=np.uint8)
 
     def _rows(self, reading: Reading, batches: Batches) -> CheckRows:
         masks, slicing = self.masks.of[reading.check], reading.slicing

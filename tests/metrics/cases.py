@@ -315,6 +315,8 @@ ON_THE_BINARY_TABLE = {
     "overlap(column=size)": lambda t, w: mean(np.isin(t["size"], EARLIER["size"]), w),
     "mean(column=latency)": lambda t, w: mean(t["latency"], w),
     "mean(column=correct)": lambda t, w: mean(t["correct"], w),
+    "mean(column=score, high=1, low=0)": lambda t, w: mean(t["score"], w),
+    "sum_ratio(bottom=amount, top=latency)": lambda t, w: (w @ t["latency"]) / (w @ t["amount"]),
     "quantile(column=latency, q=0.75)": lambda t, w: quantile(t["latency"], 0.75, w),
     'share(where="latency > 25")': lambda t, w: mean(t["latency"] > 25, w),
     "staleness": lambda t, w: NOW.timestamp() - t["time"].max().astype("datetime64[s]").astype(int),

@@ -39,6 +39,8 @@ def test_every_metric_has_a_case_for_each_of_its_tasks_and_averages():
         if metric.compares:
             # These need two models, and have their references in test_changes.py.
             continue
+        if metric in registry.FAMILIES["Samples"]:
+            continue  # These need the role cluster, so test_samples.py has their cases.
         own = [case for case in CASES if case.metric is metric]
         assert own, f"add {metric.name} to tests/metrics/cases.py"
         for task in {"multiclass", "multilabel"} & set(metric.tasks if metric.averages is not None else ()):

@@ -26,6 +26,7 @@ ARGUMENTS = {
     "tolerance": 1,
     "power": 1.5,
     "column": "score",
+    "bottom": "old",
     "where": '"extract(hour from at) < 9"',
 }
 TASKS = ("binary", "regression", "multiclass", "ranking", "text")
@@ -36,8 +37,10 @@ def rules(task):
     """Every built-in metric is tested under the first task that it fits."""
     found = []
     for metric in (metric for family in FAMILIES.values() for metric in family):
-        if next(own for own in TASKS if metric.fits(own)) == task and not metric.compares:
-            given = ", ".join(f"{a.name}={ARGUMENTS[a.name]}" for a in metric.arguments if a.required)
+        is_plain = not metric.compares and metric not in FAMILIES["Samples"]
+        if next(own for own in TASKS if metric.fits(own)) == task and is_plain:
+            values = ARGUMENTS | ({"top": "score"} if metric.name == "sum_ratio" else {})
+            given = ", ".join(f"{a.name}={values[a.name]}" for a in metric.arguments if a.required)
             bar = "1h" if metric.unit == "seconds" else 1 if metric.exact else 0.5
             found.append(f"{metric.name}({given}) >= {bar}".replace("()", ""))
     return found
@@ -69,6 +72,20 @@ def test_values_of_text_and_integers_across_partitions(spark):
     ]
     checks = [*rules, "missing(column=region) <= 0", "psi(column=score) <= 0", "psi(column=region) <= 0"]
     compare(spark, tables.binary(), {"checks": checks}, drift_from=tables.binary(100, seed=5))
+
+
+def test_samples_and_a_corrected_judge(spark):
+    table = tables.binary().with_columns(
+        pl.when(pl.col("id") % 3 == 0).then("label"), judge=pl.col("old") > 0.4, q=pl.col("id") % 50
+    )
+    rules = [f"{name}(column=judge, k=2) >= 0.5" for name in ("pass_at", "pass_all")]
+    rules += [
+        "mean(column=label, proxy=old) >= 0.5",
+        "recall >= 0.5",
+        "sum_ratio(top=score, bottom=old) >= 1",
+    ]
+    columns = WEIGHTED | {"cluster": "q", "proxy": "judge"}
+    compare(spark, table, {"columns": columns, "confidence": 0.95, "checks": rules})
 
 
 def test_regression_metrics_with_clusters(spark):
