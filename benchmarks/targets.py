@@ -3,8 +3,8 @@
 import json
 
 from benchmarks import schemas
-from benchmarks.choosing import CHOOSING
 from benchmarks.case import FLOOR, OURS, Case, Gate, K, M, Program, Script, Target, floor, peer
+from benchmarks.choosing import CHOOSING
 from benchmarks.policies import (
     ALL_DRIFT,
     AUC,

@@ -20,7 +20,7 @@ from modelgate.table.columns import DATA
 from modelgate.table.given import Given
 from modelgate.table.inputs import Input
 from modelgate.table.origins import Origins
-from modelgate.table.patterns import _type_of
+from modelgate.table.patterns import type_of
 from modelgate.table.planner import make_plan, open_model
 from modelgate.table.roles import Model
 
@@ -87,7 +87,7 @@ def _deciding_role(model: Model, name: str) -> str:
     policy = model.policy
     column = Origins(policy, model.source).wholly_from(DATA, Input(name, "any"))
     may_be_classes = re.fullmatch(r"(?i)false|-?(?!1(\.0*)?$)[\d.]+", policy.positive or "")
-    return "score" if column and _type_of(column, policy) == "number" and not may_be_classes else "prediction"
+    return "score" if column and type_of(column, policy) == "number" and not may_be_classes else "prediction"
 
 
 def _with_output(policy: Policy, given: Given, role: str, name: str) -> Policy:

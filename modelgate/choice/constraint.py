@@ -13,7 +13,7 @@ from modelgate.choice.sweep import Sweep
 from modelgate.engine.terms import Array
 from modelgate.gate.judge import Bar
 from modelgate.gate.measure import Measured
-from modelgate.gate.outcomes import Setting, _frame, conclude
+from modelgate.gate.outcomes import Setting, conclude, slice_frame
 from modelgate.inference.estimate import Estimate
 from modelgate.inference.interval import Interval
 from modelgate.policy.model import Check
@@ -64,7 +64,7 @@ class Constraint:
         excused = ["skipped"] if rule.across and not rule.to else ["skipped", "waived"]
         self._judged = ~statuses.is_in(excused).to_numpy()
         if rule.to:
-            self._base = places(_frame([rule.to], slices.columns), slices)
+            self._base = places(slice_frame([rule.to], slices.columns), slices)
             self._judged[self._base] = False
 
     def _compared(self, low: Array, high: Array) -> tuple[Array, Array]:

@@ -58,6 +58,11 @@ class View:
     sample: Array | None = None
     # What the scores meant in that table, for a metric that is estimated without labels.
     calibration: Calibration | None = None
+    # The policy's `classes`, from the lowest to the highest, spelled as the data's are.
+    class_order: tuple[str, ...] = ()
+    # The values behind each series' number; and each series' scale, if the reference gives it.
+    series_names: pl.DataFrame | None = None
+    scales: Array | None = None
     # Seconds since 1970.
     now: float = 0.0
 

@@ -112,7 +112,7 @@ class _Conclusion:
     def _absent(self, slices: pl.DataFrame) -> list[Listing]:
         if not self.check.expect:
             return []
-        expected = sorted_names([_frame(self.check.expect, slices.columns)])
+        expected = sorted_names([slice_frame(self.check.expect, slices.columns)])
         absent = expected.filter(places(expected, slices) < 0)
         if absent.is_empty():
             return []
@@ -144,7 +144,7 @@ class _Conclusion:
         return self._judge(Measured(None, sizes, combine(measured.model, chosen), reference))
 
     def _against(self, to: Slice, slices: pl.DataFrame) -> tuple[Measured, Array]:
-        found = places(_frame([to], slices.columns), slices)
+        found = places(slice_frame([to], slices.columns), slices)
         if found[0] < 0:
             names = [_describe(row) for row in slices.head(1000).iter_rows()]
             hint = f"The slices are: {'; '.join(names[:20])}.{did_you_mean(_describe(to), names)}"
@@ -164,7 +164,9 @@ class _Conclusion:
     def _waive(self, results: Results, slices: pl.DataFrame | None) -> None:
         waivers = [waiver for waiver in self.check.waivers if self.setting.today <= waiver.until]
         named = [waiver.slice for waiver in waivers if waiver.slice is not None]
-        found = iter(places(_frame(named, slices.columns), slices) if named and slices is not None else ())
+        found = iter(
+            places(slice_frame(named, slices.columns), slices) if named and slices is not None else ()
+        )
         failing = results.are("fail", "undefined", "inconclusive")
         for waiver in waivers:
             covered = (
@@ -191,6 +193,6 @@ def _describe(values: Slice) -> str:
     return ", ".join("null" if value is None else value for value in values)
 
 
-def _frame(values: Sequence[Slice], keys: Sequence[str]) -> pl.DataFrame:
+def slice_frame(values: Sequence[Slice], keys: Sequence[str]) -> pl.DataFrame:
     columns = (as_name(pl.Series(own, dtype=pl.String)) for own in zip(*values, strict=True))
     return pl.DataFrame(dict(zip(keys, columns, strict=True)))

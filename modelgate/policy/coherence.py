@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -24,6 +25,8 @@ def setting_faults(policy: Policy) -> Iterator[tuple[KeyPath, str]]:
         yield ("positive",), _foreign_setting("positive", policy.task)
     if policy.classes and "classes" not in policy.task.settings:
         yield ("classes",), _foreign_setting("classes", policy.task)
+    if twice := [name for name, count in Counter(policy.classes).items() if count > 1]:
+        yield ("classes",), f'The class "{twice[0]}" is listed twice. Give each class one place in the order.'
     if policy.match == "cluster" and "cluster" not in policy.columns:
         yield ("match",), needs_role("match: cluster", "cluster")
     if policy.label_delay and "time" not in policy.columns:

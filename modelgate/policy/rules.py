@@ -54,7 +54,7 @@ def reads_baseline(rule: Rule) -> bool:
 
 def reads_reference(rule: Rule) -> bool:
     call = rule.call
-    return rule.reference == "reference" or "reference" in call.reads or isinstance(call, EstimatedCall)
+    return "reference" in (rule.reference, call["scale"], *call.reads) or isinstance(call, EstimatedCall)
 
 
 def limits(rule: Rule) -> tuple[float, float]:

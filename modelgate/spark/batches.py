@@ -51,7 +51,13 @@ class SparkBatches:
 
     def answer(self, needs: Sequence[Need | Reducer]) -> list[Any]:
         ordered = [need for need in needs if isinstance(need, Ordered)]
-        found: dict[Any, Any] = dict(curves(self._frames, ordered, self._cache))
+        # A curve may be weighted by what another curve gives each row.
+        chained = [need for need in ordered if any(_by_row(need))]
+        found: dict[Any, Any] = dict(
+            curves(self._frames, [n for n in ordered if n not in chained], self._cache)
+        )
+        for each in chained:
+            found |= curves(self._attached(each.selection, [each]), [each], self._cache)
         # Reducers share one pass. Those that read a value from a curve for each row get one per selection.
         passes: dict[Selection | None, list[Reducer]] = {}
         for need in needs:
@@ -63,7 +69,11 @@ class SparkBatches:
                 term = next(_by_row(need), None)
                 passes.setdefault(term.curve.need.selection if term else None, []).append(need)
         for selection, reducers in passes.items():
-            answers = self._reduce(reducers) if selection is None else self._following(selection, reducers)
+            answers = (
+                self._reduce(reducers)
+                if selection is None
+                else self._attached(selection, reducers).reduce(reducers)
+            )
             found.update(zip(reducers, answers, strict=True))
         return [found[need] for need in needs]
 
@@ -84,8 +94,9 @@ class SparkBatches:
 
         return sum(messages.collect(messages.transform(shuffled, count)), start=need.finish(empty))
 
-    def _following(self, selection: Selection, reducers: Sequence[Reducer]) -> list[Any]:
-        terms = list(dict.fromkeys(_by_row(reducers)))
+    def _attached(self, selection: Selection, needs: Sequence[Need | Reducer]) -> Frames:
+        """The selection's rows, with the values from curves that the needs read."""
+        terms = list(dict.fromkeys(_by_row(needs)))
         followed = dict.fromkeys(term.curve for term in terms)
         if sum(len(curve.need.pairs) for curve in followed) > MOST_SHUFFLES:
             raise PolicyError(
@@ -96,7 +107,7 @@ class SparkBatches:
         table = self._frames if keep is None else self._frames.map(lambda frame: frame.filter(frame[keep]))
         for curve in followed:
             table = curve.attach(table, [term for term in terms if term.curve is curve])
-        return table.reduce(reducers)
+        return table
 
     def map(self, step: Step, *, keep: Keep = "no") -> SparkBatches:
         """Only `first_pass` keeps rows: a step costs less than a second copy of the table."""

@@ -70,7 +70,7 @@ def _columns(source: Source, policy: Policy) -> dict[str, None]:
 def _suited(call: Call, policy: Policy, source: Source, names: Collection[str]) -> list[str]:
     origins = Origins(policy, source)
     columns = {name: origins.wholly_from(DATA, Input(name, "any")) for name in names}
-    types = {name: _type_of(column, policy) for name, column in columns.items() if column}
+    types = {name: type_of(column, policy) for name, column in columns.items() if column}
     if call.metric.column_type == "number":
         untyped = [name for name, type in types.items() if type == "untyped text"]
         numbers = [name for name, type in types.items() if type in ("number", "boolean", "null")]
@@ -80,7 +80,7 @@ def _suited(call: Call, policy: Policy, source: Source, names: Collection[str]) 
     return [name for name, type in types.items() if type not in unsuited]
 
 
-def _type_of(column: Stored | Derived, policy: Policy) -> str:
+def type_of(column: Stored | Derived, policy: Policy) -> str:
     if isinstance(column, Derived):
         from modelgate.table.sql import Program
 

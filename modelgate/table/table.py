@@ -276,11 +276,14 @@ class _Builder:
 
     def _view(self, reading: Reading, binding: Binding, selection: Selection) -> View:
         rule, now = reading.check.rule, self.found.plan.now.timestamp()
+        series = self.numbered.get(("series", reading.numbered.get("series", ())))
         view = View(
             selection,
             binding.terms,
             binding.classes,
             paired=rule.reference in ("baseline", "naive") and not rule.across,
+            class_order=tuple(as_class(pl.Series(self.policy.classes, dtype=pl.String))),
+            series_names=series and series.names,
             now=now,
         )
         if not any(role.type == "class" for role in self.policy.task.roles.values()):

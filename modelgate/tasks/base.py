@@ -72,7 +72,7 @@ class Task:
     # The roles of a query and of an item, if rows are the results of queries. Tables are then joined on
     # these two, and need not hold the same items.
     query_and_item: ClassVar[tuple[str, str] | None] = None
-    charts: ClassVar[Sequence[Literal["curves", "confusion", "fit"]]] = ()
+    charts: ClassVar[Sequence[Literal["curves", "confusion", "fit", "deciles", "cutoffs", "labels"]]] = ()
 
     def __str__(self) -> str:
         return self.name

@@ -120,7 +120,7 @@ class RowSorter(Reducer):
 
         last_keys = keys[ends]
         starts = np.append(0, np.flatnonzero(closes[ends])[:-1] + 1)
-        tp, fp = (_running(v, starts) for v in (cells[0], cells[1] + cells[2]))
+        tp, fp = (running_sums(v, starts) for v in (cells[0], cells[1] + cells[2]))
         slices = last_keys[starts] >> self._slice_shift
         scores, rows = self._scores, self._row(last_keys)
         steps = Steps(0, slices, starts, cells[0], cells[1], cells[2], squares, tp, fp, lambda: scores[rows])
@@ -135,14 +135,14 @@ def _by_cell(cell: Array, weights: Array | None, count: int) -> list[Array]:
     return list(np.bincount(cell, weights, 3 * count).astype(float, copy=False).reshape(3, count))
 
 
-def _running(weights: Array, starts: Array) -> Array:
+def running_sums(weights: Array, starts: Array) -> Array:
     """Cumulative sums that start again with each slice."""
     if len(starts) == 1:
         return np.cumsum(weights)
     lengths = np.diff(starts, append=len(weights))
     # In one running sum, a light slice after a heavy one would be lost to rounding. So each slice is
     # scaled to a total of about 1, by a power of two, which loses no digit.
-    scale = np.repeat(np.ldexp(1.0, np.frexp(np.add.reduceat(weights, starts))[1]), lengths)
+    scale = np.repeat(np.ldexp(1.0, np.frexp(np.add.reduceat(abs(weights), starts))[1]), lengths)
     sums = np.cumsum(weights / scale)
     sums -= np.repeat(np.append(0.0, sums[starts[1:] - 1]), lengths)
     return sums * scale  # type: ignore[no-any-return]
