@@ -50,17 +50,17 @@ def _padded(cell: str, width: int) -> str:
 
 def as_markdown(found: Comparison) -> str:
     heading, *rows = _table(found)
-    shown = [[markdown._text(cell) for cell in row] for row in (heading, *rows[:_MOST_IN_MARKDOWN])]
+    shown = [[markdown.escaped(cell) for cell in row] for row in (heading, *rows[:_MOST_IN_MARKDOWN])]
     shown.insert(1, ["---", "--:", *["---"] * (len(heading) - 2)])
-    verdict = f"{markdown._MARKS[found.verdict]} {found.verdict.upper()}: " if found.verdict else ""
+    verdict = f"{markdown.MARKS[found.verdict]} {found.verdict.upper()}: " if found.verdict else ""
     rest = len(rows) - _MOST_IN_MARKDOWN
     blocks = [
-        f"### {verdict}{markdown._text(found.headline())}",
-        markdown._text(", ".join(_context(found))),
+        f"### {verdict}{markdown.escaped(found.headline())}",
+        markdown.escaped(", ".join(_context(found))),
         "\n".join(f"| {' | '.join(row)} |" for row in shown),
         f"{rest:,} more are not shown." if rest > 0 else "",
-        markdown._text(found.explanation()),
-        "\n".join(f"- Note: {markdown._text(wording.printable(note))}" for note in found.facts.notes[:10]),
+        markdown.escaped(found.explanation()),
+        "\n".join(f"- Note: {markdown.escaped(wording.printable(note))}" for note in found.facts.notes[:10]),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 

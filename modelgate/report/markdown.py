@@ -15,7 +15,7 @@ from modelgate.report.truncation import truncate, truncate_checks
 if TYPE_CHECKING:
     from modelgate.report.fleet import FleetReport, GateResult
 
-_MARKS = {
+MARKS = {
     "fail": "❌",
     "undefined": "❌",
     "invalid": "🚫",
@@ -38,12 +38,12 @@ def render_fleet(fleet: FleetReport) -> str:
     """A row for each gate, and then the details of those that need more than a row."""
 
     def row(gate: GateResult) -> str:
-        return f"| {_MARKS[gate.verdict]} | {_text(gate.name)} | {gate.headline} |\n"
+        return f"| {MARKS[gate.verdict]} | {escaped(gate.name)} | {gate.headline} |\n"
 
     def details(gate: GateResult) -> str:
-        errors = truncate(gate.error_lines, lambda line: f"- {_text(line)}\n", int(20_000 * share), "error")
+        errors = truncate(gate.error_lines, lambda line: f"- {escaped(line)}\n", int(20_000 * share), "error")
         body = errors if gate.report is None else _body(gate.report, share)
-        return _joined([f"#### {_MARKS[gate.verdict]} {_text(gate.name)}", *body]) + "\n"
+        return _joined([f"#### {MARKS[gate.verdict]} {escaped(gate.name)}", *body]) + "\n"
 
     detailed = [gate for gate in fleet.worst_first if not gate.is_clean]
     # The gates share the room, but each that is shown gets enough to say something.
@@ -61,14 +61,14 @@ def render_fleet(fleet: FleetReport) -> str:
 
 
 def _heading(verdict: str, headline: str) -> str:
-    return f"### {_MARKS[verdict]} {verdict.upper()}: {headline}"
+    return f"### {MARKS[verdict]} {verdict.upper()}: {headline}"
 
 
 def _body(report: Report, share: float = 1) -> list[str]:
     """The blocks under a heading, within this share of the room."""
     table, more_checks = truncate_checks(wording.worst_first(report), _rows, int(30_000 * share), slices=10)
     return [
-        ", ".join([_code(wording.subject(report)), *map(_text, wording.facts(report))]),
+        ", ".join([_code(wording.subject(report)), *map(escaped, wording.facts(report))]),
         *truncate(report.data_errors, _error, int(20_000 * share), "problem"),
         table and _HEAD + table,
         more_checks,
@@ -82,30 +82,30 @@ def _joined(blocks: list[str]) -> str:
 
 
 def _note(note: str) -> str:
-    return f"- Note: {_text(wording.printable(note))}\n"
+    return f"- Note: {escaped(wording.printable(note))}\n"
 
 
 def _rows(outcome: Outcome, limit: int) -> str:
     rows = []
     title = _code_in_table(wording.rule_text(outcome))
     if outcome.name:
-        title = f"{_text(wording.printable(outcome.name, 200))}: {title}"
+        title = f"{escaped(wording.printable(outcome.name, 200))}: {title}"
     if not outcome.overall:
-        rows.append((_MARKS[wording.standing(outcome)], title, "", "", wording.slice_counts(outcome)))
+        rows.append((MARKS[wording.standing(outcome)], title, "", "", wording.slice_counts(outcome)))
     for found in findings(outcome, limit):
-        mark, label = _MARKS[found.standing], title
+        mark, label = MARKS[found.standing], title
         if found.slice:
             mark, label = "", f"{mark} {_code_in_table(found.slice)}"
-        rows.append((mark, label, found.value, found.interval, _text(found.remarks)))
+        rows.append((mark, label, found.value, found.interval, escaped(found.remarks)))
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def _error(error: DataError) -> str:
-    lines = [f"- {_MARKS['fail']} Problem: {_text(wording.error_text(error))}"]
+    lines = [f"- {MARKS['fail']} Problem: {escaped(wording.error_text(error))}"]
     if error.examples:
         lines.append(f"  - {', '.join(map(_code, wording.error_examples(error)))}")
     if error.hint:
-        lines.append(f"  - Hint: {_text(wording.printable(error.hint))}")
+        lines.append(f"  - Hint: {escaped(wording.printable(error.hint))}")
     return "\n".join(lines) + "\n"
 
 
@@ -119,7 +119,7 @@ def _code_in_table(text: str) -> str:
     return _code(text).replace("|", r"\|")
 
 
-def _text(text: str) -> str:
+def escaped(text: str) -> str:
     """GitHub finds mentions, emoji and links even in escaped text, so an invisible joiner breaks them up."""
     escaped = re.sub(r"[\\`*_\[\]<>&|~$]", r"\\\g<0>", text)
     return re.sub(r"(?i)([@#!:]|www|\bGH)(?=[^\s])", r"\1&#8288;", escaped)
