@@ -7,6 +7,8 @@ schema: # one bad row makes the table invalid
     order: {str_matches: '^A\d+$'}
     age: {dtype: int64, in_range: {min_value: 18, max_value: 120}}
     amount: {greater_than: 0, nullable: true}
+    label: {isin: [0, 1]}
+    score: {in_range: {min_value: 0, max_value: 1}}
 checks: # these judge the table as a whole
   - count >= 500
   - missing(column="*") <= reference + 0.02

@@ -17,10 +17,12 @@ from modelgate.gate.outcomes import Previous, Setting, conclude
 from modelgate.inference.interval import Interval
 from modelgate.policy.model import Check
 from modelgate.policy.rules import has_pattern, reads_reference
+from modelgate.policy.sql import with_sources
 from modelgate.readers.source import Source
 from modelgate.report.outcome import Outcome
 from modelgate.table.patterns import Matches, matching_columns
 from modelgate.table.roles import Model
+from modelgate.table.table import Table
 
 KEY = "column"
 
@@ -43,7 +45,17 @@ class Expansion(NamedTuple):
     def measurable(self) -> list[Check]:
         return [check for name, check in self.by_column.items() if name not in self.matches.absent]
 
-    def notes(self) -> Iterator[str]:
+    def notes(self, table: Table) -> Iterator[str]:
+        policy = table.policy
+        names = [read.name for rows in table.checks.values() for read in rows.reading.inputs]
+        read = with_sources([*names, *policy.columns.names("id")], policy.derive)
+        unread = [
+            n
+            for n in self.matches.with_role
+            if n not in read and not any(s.covers(n) for s in policy.schemas)
+        ]
+        if unread:
+            yield f"* leaves out columns that have a role, and no check reads these: {listed(unread, 10)}"
         if unsuited := self.matches.unsuited:
             yield f"{self.check.rule.call} leaves out columns that it does not suit: {listed(unsuited, 10)}"
 

@@ -202,7 +202,7 @@ def _gate(
     report = replace(report, outcomes=(*map(outcome, policy.checks), *filter(None, [constant])))
 
     notes = [*report.notes, *_expired_waivers(policy.checks, today), *_unused(policy, given)]
-    notes += [note for expansion in expansions.values() for note in expansion.notes()]
+    notes += [note for expansion in expansions.values() for note in expansion.notes(table)]
     notes += bars.notes() if bars else []
     notes += changes
     if report.passed and not constant and (model := naive_model.that_passes(table, engine, naive, today)):

@@ -44,9 +44,11 @@ class Names:
         )
 
     def below(self, parent: str) -> list[str]:
-        """What follows `parent` and a dot, in the names that begin so."""
+        """What follows `parent` and a dot, in the names that begin so. A lone * is below every name."""
         start = folded(parent) + "."
-        return [key.removeprefix(start) for key in self._expected.values() if key.startswith(start)]
+        return [
+            key.removeprefix(start) for key in self._expected.values() if key.startswith(start) or key == "*"
+        ]
 
     def absent_from(self, header: Sequence[str]) -> Names:
         return Names([name for name in self._expected if not Names([name]).count(header)])

@@ -30,6 +30,8 @@ class Matches(NamedTuple):
     absent: dict[str, str]
     # What `*` passed over, since the metric does not suit it.
     unsuited: list[str]
+    # And what it passed over for having a role.
+    with_role: list[str]
 
 
 def matching_columns(call: Call, model: Model, reference: Source | None) -> Matches:
@@ -39,9 +41,10 @@ def matching_columns(call: Call, model: Model, reference: Source | None) -> Matc
     own, *earlier = (_columns(source, policy) for source in sources)
     columns = list(dict.fromkeys([*own, *(name for names in earlier for name in names)]))
     unsuited: list[str] = []
+    with_role: list[str] = []
     if pattern == EVERY:
         taken = {*model.names(policy.task.roles), *baseline_model(model, None).names(policy.task.outputs)}
-        free = [name for name in columns if name not in taken]
+        with_role, free = [n for n in columns if n in taken], [n for n in columns if n not in taken]
         # A column whose type has changed suits the metric in one of the tables, and so is not overlooked.
         suited = {name for source in sources for name in _suited(call, policy, source, free)}
         columns, unsuited = [n for n in free if n in suited], [n for n in free if n not in suited]
@@ -56,7 +59,7 @@ def matching_columns(call: Call, model: Model, reference: Source | None) -> Matc
         raise BadData(DataError(problem, pattern, hint=hint, source=model.source.name))
     for names in earlier:
         absent |= {name: "the reference table has no such column" for name in columns if name not in names}
-    return Matches(columns, absent, unsuited)
+    return Matches(columns, absent, unsuited, with_role)
 
 
 def _columns(source: Source, policy: Policy) -> dict[str, None]:
@@ -75,6 +78,8 @@ def _suited(call: Call, policy: Policy, source: Source, names: Collection[str]) 
         untyped = [name for name, type in types.items() if type == "untyped text"]
         numbers = [name for name, type in types.items() if type in ("number", "boolean", "null")]
         return [*numbers, *_mostly_numbers(source, untyped)]
+    if "value or none" in call.reads:
+        return list(types)
     # Times move on from any reference.
     unsuited = ("list", "time") if "reference" in call.reads else ("list",)
     return [name for name, type in types.items() if type not in unsuited]

@@ -94,3 +94,21 @@ def test_evaluate_lists_each_column():
         ("missing(column=f_a)", 0),
         ("missing(column=f_b)", 0.5),
     ]
+
+
+def test_a_star_covers_nested_fields_and_missing_lists():
+    data = pl.DataFrame({"a": [1, 2], "s": [{"x": 1, "t": {"y": 1}}, None], "tags": [[1], None]})
+    assert by_slice(gate(data, 'missing(column="*") <= 0')) == {"a": 0, "s.t.y": 0.5, "s.x": 0.5, "tags": 0.5}
+
+
+def test_a_note_names_the_columns_with_a_role_that_nothing_reads():
+    rule = 'missing(column="*") <= 1'
+    assert gate(DATA, rule, "prevalence >= 0.1")["notes"] == [
+        "* leaves out columns that have a role, and no check reads these: score"
+    ]
+    assert gate(DATA, rule, "auc >= 0.6")["notes"] == []
+
+
+def test_a_star_finds_the_header_under_a_title(tmp_path):
+    path = write(tmp_path / "p.csv", "Orders of May", "", "a,b,c", "1,2,3", "4,,6")
+    assert by_slice(gate(path, 'missing(column="*") <= 0')) == {"a": 0, "b": 0.5, "c": 0}
