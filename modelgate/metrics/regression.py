@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from modelgate.engine.reducer import Plan, ask, both
-from modelgate.engine.sums import Extremes, Sum, count_rows
+from modelgate.engine.sums import Extremes, Moments, Sum, count_rows
 from modelgate.engine.terms import Array, Term, apply, lookup
 from modelgate.engine.view import View
 from modelgate.inference.estimate import Doubt, Estimate, rescaled, square_root
@@ -99,6 +99,12 @@ def heavy_tailed(measure: Measure) -> Measure:
     return careful
 
 
+def typical_part(selection: Selection, term: Term) -> Plan[Any]:
+    """The share of the term's total that a typical large unit holds: 1/n if all are alike."""
+    powers = yield from ask(Moments(selection, term))
+    return (powers.squares / powers.total**2)[:, 0]
+
+
 def root_of(measure: Measure) -> Measure:
     def rooted(view: View, call: Call) -> Plan[Estimate]:
         return square_root((yield from measure(view, call)))
@@ -133,6 +139,16 @@ def mape(view: View, call: Call) -> Plan[Estimate]:
 def wape(view: View, call: Call) -> Plan[Estimate]:
     sizes = per_row(absolute_error, view, call), apply(np.abs, view["target"])
     return ratio(view.selection, *sizes, why="every target is 0")
+
+
+def calibration_ratio(view: View, call: Call) -> Plan[Estimate]:
+    selection, target = view.selection, view["target"]
+    estimate, part = yield from both(
+        ratio(selection, view["prediction"], target, UNBOUNDED, "the targets add up to 0"),
+        typical_part(selection, target),
+    )
+    # If the sample has a few more large targets than usual, they hide a ratio that is far too high.
+    return estimate.stepping_up(2 * abs(estimate.value) * part)
 
 
 def max_error(view: View, call: Call) -> Plan[Estimate]:
@@ -247,6 +263,15 @@ METRICS = [
         direction=None,
         limits=UNBOUNDED,
         aliases=("mean_error",),
+    ),
+    regression(
+        "calibration_ratio",
+        "The predicted total over the actual one. 1 is ideal.",
+        "Σŷ / Σy",
+        heavy_tailed(calibration_ratio),
+        direction=None,
+        limits=UNBOUNDED,
+        fraction="sometimes",
     ),
     regression(
         "max_error",
