@@ -8,7 +8,7 @@ import polars as pl
 
 from modelgate.contract.clauses import Clause, offence
 from modelgate.engine.distinct import Tallies
-from modelgate.errors import did_you_mean, listed
+from modelgate.errors import BadData, DataError, PolicyError, did_you_mean, listed
 from modelgate.table.first_pass import FirstPass, class_inputs, class_rows
 from modelgate.table.inputs import Input
 from modelgate.table.masks import Mask, among
@@ -30,10 +30,9 @@ def broken_class_clauses(found: FirstPass) -> list[Clause]:
     if (positive := found.plan.policy.positive) is not None:
         reads = list(dict.fromkeys(pair for pairs, _ in by_check for pair in pairs))
         return list(_two_classes(found, _with_values(found, reads), positive))
+    clauses = _listed_classes if found.plan.policy.classes else _many_classes
     return [
-        clause
-        for reads, scored in by_check
-        for clause in _many_classes(found, _with_values(found, reads), scored)
+        clause for reads, scored in by_check for clause in clauses(found, _with_values(found, reads), scored)
     ]
 
 
@@ -52,6 +51,21 @@ def _unless_all(
         yield Clause(
             read.col.cast(pl.String), allowed, (offence(found.plan, read, among([mask]), problem, hint),), {}
         )
+
+
+def _listed_classes(found: FirstPass, columns: Sequence[Found], scored: Sequence[str]) -> Iterator[Clause]:
+    """With `classes`, every class must have a place in that order."""
+    order = as_class(pl.Series(found.plan.policy.classes))
+    if len(twice := order.filter(order.is_duplicated())):
+        raise PolicyError(f'`classes` spells the class "{twice[0]}" in two ways. List it once.')
+    hint = f"It lists: {listed(order)}. Add the class in its place, or correct the values."
+    if unlisted := [name for name in scored if name not in order]:
+        problem = f"has score columns for classes that `classes` lacks: {listed(unlisted)}"
+        raise BadData(DataError(problem, hint=hint))
+    for column in columns:
+        known = as_class(column[2]).is_in(order.implode())
+        yield from _unless_all(found, column, known, "holds a class that `classes` lacks", hint)
+    yield from _many_classes(found, columns, scored)
 
 
 def _many_classes(found: FirstPass, columns: Sequence[Found], scored: Sequence[str]) -> Iterator[Clause]:

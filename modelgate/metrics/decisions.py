@@ -29,6 +29,7 @@ from modelgate.metrics.definition import (
 )
 from modelgate.metrics.means import NO_ROWS, Measure, mean, proportion
 from modelgate.metrics.naive import constant_classifiers
+from modelgate.metrics.ordered_classes import ONE_CLASS, weighted_kappa
 
 THRESHOLD = Argument("threshold")
 NO_POSITIVES, NO_NEGATIVES = "there are no positive rows", "there are no negative rows"
@@ -95,6 +96,15 @@ def _from_agreement(fraction: Callable[..., Quotient], why: str) -> ConfusionMea
         return fraction(*(a + b for a, b in zip(_agreement(c), _agreement(Cells(*c[::-1])), strict=True)))
 
     return ConfusionMeasure(binary, why, is_rate=False, pooled=Pooled(_agreement, fraction))
+
+
+_unweighted_kappa = _from_agreement(lambda both, _, __, apart: (both, apart), ONE_CLASS)
+
+
+def kappa(view: View, call: Call) -> Plan[Estimate]:
+    if call["weights"]:
+        return weighted_kappa(view, call["weights"])
+    return _unweighted_kappa(view, call)
 
 
 def _count(name: str, summary: str, direction: str, alias: str) -> Metric:
@@ -244,9 +254,10 @@ METRICS = [
     ),
     _decisions(
         "kappa",
-        "Cohen's agreement between the truth and the decisions, beyond chance.",
+        "Cohen's agreement between the truth and the decisions, beyond chance. With ordered `classes`, "
+        "weights=linear or weights=quadratic makes a mistake count by its distance.",
         "(accuracy − chance) / (1 − chance)",
-        _from_agreement(lambda both, _, __, apart: (both, apart), "every row and decision is of one class"),
+        kappa,
         limits=(-1.0, 1.0),
         overall=("multiclass",),
         aliases=("cohen_kappa", "cohen_kappa_score"),

@@ -14,7 +14,9 @@ from modelgate.engine.sums import Extremes, count_rows
 from modelgate.engine.terms import Array, Term, apply
 from modelgate.engine.view import Selection
 from modelgate.errors import DataError, listed
+from modelgate.metrics.decisions import kappa
 from modelgate.metrics.definition import FINITE, Argument, Domain, Metric
+from modelgate.metrics.ordered_classes import WEIGHTS
 from modelgate.tasks import classifier
 from modelgate.tasks import column_names as names
 from modelgate.tasks.base import ReadAgain, Role, needs_role
@@ -51,11 +53,18 @@ class Multiclass(classifier.Classifier):
 
     def arguments(self, metric: Metric) -> tuple[Argument, ...]:
         own = (argument for argument in metric.arguments if argument.name != "threshold")
-        return (*own, *classifier.class_arguments(metric, metric.averages or ()))
+        weights = [WEIGHTS] if metric.measure is kappa else []
+        return (*own, *weights, *classifier.class_arguments(metric, metric.averages or ()))
 
     def faults(self, policy: Policy, check: Check) -> Iterator[str]:
-        if "score" in check.rule.call.reads and not policy.columns.keys() & {"scores", "top_score"}:
-            yield needs_role(check.rule.call.metric.name, "scores")
+        call = check.rule.call
+        if "score" in call.reads and not policy.columns.keys() & {"scores", "top_score"}:
+            yield needs_role(call.metric.name, "scores")
+        weighted = call.metric.measure is kappa and call["weights"]
+        if weighted and not policy.classes:
+            yield f"{call} needs the order of the classes. List them, as in classes: [low, mid, high]."
+        if weighted and (call["class"] or call["average"]):
+            yield "weights= measures distances among all the classes. Leave out class= and average=."
         yield from super().faults(policy, check)
 
     def read(self, binding: Binding, name: str, domain: Domain) -> None:
