@@ -1,4 +1,4 @@
-"""The model on the reference table, which gives the bar `reference` and calibrates estimates."""
+"""The model on the reference table, which gives the bar `reference`, calibrates estimates and scales mase."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import polars as pl
 
 from modelgate.contract.validate import validate
 from modelgate.engine.reducer import Engine, together
+from modelgate.engine.view import View
 from modelgate.errors import BadData, DataError
 from modelgate.gate.measure import Measured, measure
 from modelgate.inference.interval import Interval
@@ -18,16 +19,18 @@ from modelgate.metrics import registry
 from modelgate.metrics.definition import Call
 from modelgate.metrics.drift import NO_REFERENCE
 from modelgate.metrics.estimated import EstimatedCall, calibrate
+from modelgate.metrics.forecasts import GAPS, series_scales
 from modelgate.policy.model import Check, Columns, Policy, Rule
 from modelgate.readers.source import Source
 from modelgate.table.numbering import places
 from modelgate.table.planner import plan_for
 from modelgate.table.roles import Model, model_of
-from modelgate.table.table import Table
+from modelgate.table.spelling import as_name
+from modelgate.table.table import CheckRows, Table
 
 
 class ReferenceModel:
-    """The reference as a table of its own, for the checks that take a bar or a calibration from it."""
+    """The reference as a table of its own, for the checks that take a bar, calibration or scale from it."""
 
     def __init__(self, table: Table, source: Source, now: datetime) -> None:
         model = _model(table.policy, [check for check in table.checks if needs_model(check)], source)
@@ -36,7 +39,10 @@ class ReferenceModel:
         self._calibrations = {
             c: _calibration(c) for c in table.checks if isinstance(c.rule.call, EstimatedCall)
         }
-        checks = list(dict.fromkeys([*self._twins.values(), *self._calibrations.values()]))
+        self._scalings = {c: _scaling(c) for c in table.checks if _takes_scales(c)}
+        checks = list(
+            dict.fromkeys([*self._twins.values(), *self._calibrations.values(), *self._scalings.values()])
+        )
         try:
             self._name, self._table = source.name, validate(plan_for(model, checks, now, source))
             _require_same_decisions(table, self._table, self._twins)
@@ -44,9 +50,13 @@ class ReferenceModel:
             raise BadData(*(replace(e, source=e.source or source.name) for e in bad.errors)) from None
         plans = (measure(self._table.checks[twin], table.policy.max_missing) for twin in self._twins.values())
         self._measured = dict(zip(self._twins.values(), Engine().run(together(plans)), strict=True))
+        scales = (
+            series_scales(self._table.checks[c].model, c.rule.call["season"]) for c in self._scalings.values()
+        )
+        self._scales = dict(zip(self._scalings, Engine().run(together(scales)), strict=True))
 
     def calibrating(self, table: Table) -> Table:
-        """The data's table, in which estimates know what scores meant in the reference."""
+        """The data's table, with what scores meant in the reference, and each series' scale there."""
         checks, views = (
             dict(table.checks),
             {c.where: self._table.checks[c].model for c in self._calibrations.values()},
@@ -55,6 +65,8 @@ class ReferenceModel:
         for check in self._calibrations:
             view = replace(checks[check].model, calibration=calibrations[check.where])
             checks[check] = replace(checks[check], model=view)
+        for check, scaling in self._scalings.items():
+            checks[check] = _scaled(checks[check], self._scales[check], self._table.checks[scaling].model)
         return replace(table, checks=checks)
 
     def beside(self, check: Check, measured: Measured) -> Measured:
@@ -64,13 +76,48 @@ class ReferenceModel:
         return replace(measured, reference=_in_slices(self._measured[self._twins[check]], measured))
 
     def notes(self) -> Iterator[str]:
+        for scales in self._scales.values():
+            if count := scales["has_gaps"].sum():
+                yield f"in {self._name}, {GAPS}: {count:,}"
         for check, twin in self._twins.items():
             if dropped := [str(key) for key in check.by if key not in twin.by]:
                 yield f"{self._name} is not sliced by {', '.join(dropped)}, so those slices share a reference"
 
 
 def needs_model(check: Check) -> bool:
-    return check.rule.reference == "reference" or isinstance(check.rule.call, EstimatedCall)
+    return (
+        check.rule.reference == "reference"
+        or isinstance(check.rule.call, EstimatedCall)
+        or _takes_scales(check)
+    )
+
+
+def _takes_scales(check: Check) -> bool:
+    return bool(check.rule.call["scale"] == "reference")
+
+
+def _scaling(check: Check) -> Check:
+    """A check that reads whole series, and no predictions."""
+    call = check.rule.call
+    metric = replace(call.metric, reads=[role for role in call.reads if role != "prediction"])
+    return Check(Rule(check.rule.text, replace(call, metric=metric), ">=", 0), check.location)
+
+
+def _scaled(rows: CheckRows, scales: pl.DataFrame, reference: View) -> CheckRows:
+    """The check's rows, in which each series has the scale of its namesake in the reference, or NaN."""
+    own, known = rows.model.series_names, reference.series_names
+    index = np.zeros(1, dtype=np.intp)
+    if own is not None and known is not None:
+        index = places(*(pl.DataFrame(list(map(as_name, names))) for names in (own, known)))
+    # The last entry is for the series that the reference lacks.
+    by_number = np.full(2 if known is None else known.height + 1, np.nan)
+    by_number[scales["series"].to_numpy()] = scales["scale"].to_numpy()
+    return replace(
+        rows,
+        model=replace(rows.model, scales=by_number[index]),
+        baseline=rows.baseline and replace(rows.baseline, scales=by_number[index]),
+        partner=rows.partner and _scaled(rows.partner, scales, reference),
+    )
 
 
 def _model(policy: Policy, checks: Sequence[Check], source: Source) -> Model:
@@ -101,6 +148,9 @@ def _model(policy: Policy, checks: Sequence[Check], source: Source) -> Model:
 def _twin(check: Check, model: Model) -> Check:
     by = tuple(key for key in check.by if (key.is_decile or not key.period) and model.holds(key.column))
     call = check.rule.call
+    if _takes_scales(check):
+        # The reference's own rows give it those scales.
+        call = replace(call, given=tuple(pair for pair in call.given if pair[0] != "scale"))
     rule = replace(
         check.rule, call=call.labelled if isinstance(call, EstimatedCall) else call, reference=None
     )

@@ -2,41 +2,85 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from modelgate.engine.grouped import Members
-from modelgate.engine.reducer import Plan
+from modelgate.engine.reducer import Plan, ask
 from modelgate.engine.terms import Array
 from modelgate.engine.view import View
+from modelgate.errors import PolicyError
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics import naive
 from modelgate.metrics.definition import FINITE, LOSS, RATE, Argument, Call, Domain
-from modelgate.metrics.means import mean_of, mean_over_groups, share_of, with_counts
+from modelgate.metrics.means import groups_of, mean_of, mean_over_groups, share_of, with_counts
 from modelgate.metrics.regression import absolute_error, regression
 from modelgate.metrics.seasons import is_gapless, season_before
 
+if TYPE_CHECKING:
+    import polars as pl
+
+NO_SCALE = "too few of its rows are a season apart, or those that are never differ"
+GAPS = "series with gaps in time, whose scale for mase comes from the rows that are a season apart"
+# Each slice that names its own series costs an array over all the slices.
+MOST_NAMED_SLICES = 50
+
 
 def mase(view: View, call: Call) -> Plan[Estimate]:
-    season = int(call["season"])
+    season, given, slices = int(call["season"]), view.scales, view.selection.slice_count
+    if call["scale"] == "reference" and given is None:
+        raise PolicyError(f"{call} takes its scales from --drift-from, which only `check` reads for it.")
 
     def scaled_error(series: Members) -> dict[str, Array]:
-        scale, pairs = _seasonal_change(series, season)
+        counts = np.ones(len(series.keys), dtype=bool)
+        scale, has_gaps = _scale(series, season) if given is None else (given[series.keys // slices], ~counts)
         error = series.sum(absolute_error(series["target"], series["prediction"])) / series.lengths
-        # With irregular times, only a pair or two of rows are a season apart, which gives no usable scale.
-        has_scale = (scale > 0) & (10 * pairs >= series.lengths - season)
-        return {
-            "value": np.where(has_scale, error / scale, np.nan),
-            "counts": np.ones(len(scale), dtype=bool),
-            "has_gaps": pairs < series.lengths - season,
-        }
+        return {"value": error / scale, "counts": counts, "has_gaps": has_gaps}
 
     roles = ("order", "target", "prediction")
     estimate, each = yield from mean_over_groups(view, "series", roles, scaled_error, LOSS)
-    gaps = "series with gaps in time, whose scale for mase comes from the rows that are a season apart"
-    reason = "a series has no scale: too few of its rows are a season apart, or those that are never differ"
-    return with_counts(estimate, {gaps: each["has_gaps"].sum()}).unless(np.isnan(estimate.value), reason)
+    why = NO_SCALE if given is None else f"the reference lacks it, or there {NO_SCALE}"
+    for where, name in _without_scale(view, each, np.isnan(estimate.value)):
+        estimate = estimate.unless(where, f"{name} has no scale: {why}")
+    return with_counts(estimate, {GAPS: each["has_gaps"].sum()})
+
+
+def _without_scale(view: View, each: pl.DataFrame, undefined: Array) -> Iterator[tuple[Array, str]]:
+    """The undefined slices, each with the first of its series that has no scale."""
+    lacking = each.filter(each["value"].is_nan())
+    if "weight" in lacking.columns:
+        lacking = lacking.filter(lacking["weight"] > 0)
+    if view.series_names is not None:
+        numbers = np.arange(len(undefined))
+        for at in lacking["slice"].unique().sort().head(MOST_NAMED_SLICES):
+            own = lacking["group"].filter(lacking["slice"] == at) // len(undefined)
+            names = view.series_names[own].sort(view.series_names.columns)
+            others = f", like {len(own) - 1:,} more," if len(own) > 1 else ""
+            yield numbers == at, f'the series "{"/".join(map(str, names.row(0)))}"{others}'
+    yield undefined, "a series"
+
+
+def series_scales(view: View, season: int) -> Plan[pl.DataFrame]:
+    """A row for each series of a view without slices, by its number: its scale, and whether it has gaps."""
+    import polars as pl
+
+    def describe(series: Members) -> pl.DataFrame:
+        scale, has_gaps = _scale(series, season)
+        return pl.DataFrame({"series": series.keys, "scale": scale, "has_gaps": has_gaps})
+
+    groups = yield from ask(groups_of(view, "series", ("order", "target")))
+    pieces: list[pl.DataFrame] = groups.map(describe)
+    return pl.concat(pieces)
+
+
+def _scale(series: Members, season: int) -> tuple[Array, Array]:
+    """Each series' scale, or NaN; and whether the series has gaps."""
+    scale, pairs = _seasonal_change(series, season)
+    # With irregular times, only a pair or two of rows are a season apart, which gives no usable scale.
+    has_scale = (scale > 0) & np.isfinite(scale) & (10 * pairs >= series.lengths - season)
+    return np.where(has_scale, scale, np.nan), pairs < series.lengths - season
 
 
 def _seasonal_change(series: Members, season: int) -> tuple[Array, Array]:
@@ -60,11 +104,14 @@ METRICS = [
     regression(
         "mase",
         "Each series' error against repeating its value of one season before, averaged over series.",
-        "mean over series of (mae / mean |y(t) − y(t − season)|), both on the evaluated rows",
+        "mean over series of (mae / mean |y(t) − y(t − season)|), the latter in the data or the reference",
         mase,
         reads={"target": FINITE, "prediction": FINITE, "series": FINITE, "time": FINITE},
         reads_in_words="target, prediction, time, and series if there are several",
-        arguments=(Argument("season", "integer", Domain(1), default=1),),
+        arguments=(
+            Argument("season", "integer", Domain(1), default=1),
+            Argument("scale", "choice", default="data", choices=("data", "reference")),
+        ),
         naive=None,
         aliases=("mean_absolute_scaled_error",),
     ),

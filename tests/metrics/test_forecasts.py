@@ -171,3 +171,28 @@ def test_a_baselines_point_forecast_stands_only_for_the_median():
     with pytest.raises(PolicyError, match=r"baseline: \{quantiles"):
         gate(data, "pinball(q=0.9) <= baseline", **settings)
     assert each(gate(data, "pinball(q=0.5) <= baseline", **settings), "reference") == [1.5]
+
+
+def test_the_scale_can_come_from_the_training_period():
+    frame = panel(DAYS, DAYS, DAYS).assign(old=lambda own: own["prediction"] + 1)
+    train, test = frame[frame["ds"] < DAYS[50]], frame[(frame["ds"] >= DAYS[50]) & (frame["unique_id"] > 0)]
+    expected = losses.mase(test, ["prediction", "old"], 7, train)
+    # It holds no predictions, and has its series in another order and as text.
+    given = {"drift_from": train[["unique_id", "ds", "y"]][::-1].astype({"unique_id": str})}
+    rule = "mase(season=7, scale=reference) <= baseline"
+    report = gate(test, rule, columns=ROLES, baseline={"prediction": "old"}, given=given)
+    assert each(report, "value") + each(report, "reference") == approx(
+        list(expected[["prediction", "old"]].mean())
+    )
+
+
+def test_a_series_without_a_scale_is_named():
+    data = table(
+        "s t target prediction", ("a", 5, 20, 22), ("a", 6, 20, 24), ("new", 5, 1, 2), ("new", 6, 2, 2)
+    )
+    train = table("s t target", ("a", 1, 10), ("a", 2, 14), ("a", 3, 10), ("a", 4, 20))
+    options = {"columns": {"series": "s", "time": "t"}, "given": {"drift_from": train}}
+    report = gate(data, {"check": "mase(scale=reference) < 1", "by": "s"}, **options)
+    assert by_slice(report) == {"a": approx(3 / 6), "new": None}
+    assert 'the series "new" has no scale: the reference lacks it' in by_slice(report, "reason")["new"]
+    assert 'the series "a" has no scale' in each(gate(data, "mase < 1", **options), "reason")[0]
