@@ -6,25 +6,39 @@ A second adds up every row, so that each point drawn is exact.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from modelgate.engine.counts import Counts
+from modelgate.engine.kernels.counting import bin_between
 from modelgate.engine.reducer import Engine, Plan, both, together
 from modelgate.engine.terms import Apply, Array, Term, apply
 from modelgate.engine.view import View
 from modelgate.errors import BadData
 from modelgate.gate.chart_sums import BandSums, RoughQuantiles, ScoreBins
 from modelgate.gate.naming import scope_in_words
-from modelgate.report.charts import Charts, Confusion, Curves, Fit, ModelCharts, Point, Points
+from modelgate.metrics import registry
+from modelgate.metrics.definition import Call
+from modelgate.report.charts import (
+    Breakdown,
+    Charts,
+    Confusion,
+    Curves,
+    Deciles,
+    Fit,
+    ModelCharts,
+    Point,
+    Points,
+)
 from modelgate.table.table import CheckRows, Table
 from modelgate.tasks.base import Task
 
 MOST_CLASSES = 12
 BANDS = 36
+CUTOFFS = (1, 2, 3, 5, 10, 20, 50, 100)
 
 
 def table_charts(table: Table) -> Charts:
@@ -53,7 +67,13 @@ def table_charts(table: Table) -> Charts:
         inputs = {role: term for view in reversed(views) for role, term in view.inputs.items()}
         if cut := _score_and_threshold(inputs.get("decision")):
             inputs.setdefault("score", apply(np.asarray, cut[0], float))
-        return replace(views[0], selection=first.unsliced, inputs=inputs)
+        classes = {
+            name: {
+                role: term for view in reversed(views) for role, term in view.classes.get(name, {}).items()
+            }
+            for name in views[0].classes
+        }
+        return replace(views[0], selection=first.unsliced, inputs=inputs, classes=classes, paired=False)
 
     baselines = [rows.baseline for rows in drawn if rows.baseline]
     found = charts(
@@ -83,7 +103,14 @@ def charts(task: Task, model: View, baseline: View | None = None) -> Charts:
 def _charts(task: Task, view: View | None) -> Plan[ModelCharts]:
     if view is None:
         return ModelCharts()
-    makers: dict[str, Callable[[View], Plan[Any]]] = {"curves": _curves, "confusion": _confusion, "fit": _fit}
+    makers: dict[str, Callable[[View], Plan[Any]]] = {
+        "curves": _curves,
+        "confusion": _confusion,
+        "fit": _fit,
+        "deciles": _deciles,
+        "cutoffs": _cutoffs,
+        "labels": _labels,
+    }
     made = yield from together(makers[name](view) for name in task.charts)
     cut = _score_and_threshold(view.inputs.get("decision"))
     return ModelCharts(**dict(zip(task.charts, made, strict=True)), threshold=cut[1] if cut else None)
@@ -161,6 +188,9 @@ def _confusion(view: View) -> Plan[Confusion | None]:
         names = [*(names[i] for i in commonest), f"({len(names) - len(commonest):,} others)"]
     counts = np.zeros((len(names), len(names)))
     np.add.at(counts, (actual, predicted), tally.weight)
+    if set(names) <= set(view.class_order):
+        order = [names.index(name) for name in view.class_order if name in names]
+        names, counts = [names[at] for at in order], counts[np.ix_(order, order)]
     return Confusion(tuple(names), tuple(map(tuple, counts.tolist())))
 
 
@@ -193,6 +223,50 @@ def _fit(view: View) -> Plan[Fit | None]:
         outside=max(round(1 - float(inside.sum()), 12), 0),
         residuals_outside=float(below + above),
     )
+
+
+def _deciles(view: View) -> Plan[Deciles | None]:
+    """As `by: decile(prediction)`; but on a large table each cut is at one of some rough quantiles."""
+    if not view.inputs.keys() >= {"target", "prediction"}:
+        return None
+    selection, predicted = view.selection, view["prediction"]
+    (seen,) = yield [RoughQuantiles(selection, predicted)]
+    if not len(seen) or not abs(seen).max() < 1e150:
+        return None
+    values = np.unique(seen)
+    # Each bin ends with one of the values, so that ties go to the lower decile.
+    ends = tuple(np.nextafter(values, np.inf).tolist())
+    ((weight, sums),) = yield [ScoreBins(selection, predicted, apply(np.isfinite, predicted), ends)]
+    last = weight.cumsum().searchsorted(np.arange(1, 10) / 10 * weight.sum() * (1 - 1e-12))
+    last = last.clip(max=len(values) - 1)
+    decile = apply(bin_between, predicted, tuple(values[last].tolist()))
+    (actual,) = yield [BandSums(selection, decile, 11, view["target"])]
+    of_bin = 1 + last.searchsorted(np.arange(len(weight)))
+    weight, expected = (np.bincount(of_bin, own, 11) for own in (weight, sums))
+    return Deciles(*(_points(np.arange(11), total / weight) for total in (actual, expected)))
+
+
+def _cutoffs(view: View) -> Plan[Breakdown | None]:
+    if "query" not in view.inputs:
+        return None
+    (ndcg,) = registry.find("ndcg")
+    return (yield from _breakdown("nDCG", {str(k): (view, Call(ndcg, (("k", k),))) for k in CUTOFFS}))
+
+
+def _labels(view: View) -> Plan[Breakdown | None]:
+    read = next(iter(view.classes.values()), {}).keys()
+    for name in ("f1", "auc"):
+        call = Call(registry.find(name)[0])
+        if read >= call.reads.keys():
+            each = {label: (replace(view, focus=label), call) for label in view.classes}
+            return (yield from _breakdown(name.upper(), each))
+    return None
+
+
+def _breakdown(title: str, parts: Mapping[str, tuple[View, Call]]) -> Plan[Breakdown | None]:
+    found = yield from together(call.metric.measure(view, call) for view, call in parts.values())
+    values = [(name, float(own.value[0])) for name, own in zip(parts, found, strict=True) if own.defined[0]]
+    return Breakdown(title, tuple(values)) if values else None
 
 
 def _band(values: Array, low: float, high: float, bands: int) -> Array:

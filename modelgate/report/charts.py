@@ -47,12 +47,31 @@ class Fit:
 
 
 @dataclass(frozen=True)
+class Deciles:
+    """(decile, mean) of the target and of the prediction. A decile that ties leave empty is absent."""
+
+    actual: Points
+    expected: Points
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """One metric's values, by cut-off or by label. Undefined ones are absent."""
+
+    metric: str
+    values: tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True)
 class ModelCharts:
     curves: Curves | None = None
     confusion: Confusion | None = None
     # The score threshold behind the confusion matrix, if it came from one.
     threshold: float | None = None
     fit: Fit | None = None
+    deciles: Deciles | None = None
+    cutoffs: Breakdown | None = None
+    labels: Breakdown | None = None
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ class Multilabel(classifier.Classifier):
     outputs = {"scores": replace(classifier.SCORES, type="amount")}
     starting_metrics = ("f1(average=micro)", "f1(average=macro)", "auc(average=macro)", "hamming_loss")
     settings = ("threshold",)
+    charts = ("labels",)
 
     def arguments(self, metric: Metric) -> tuple[Argument, ...]:
         averages = [average for average in metric.averages or () if average != "ovo"]

@@ -31,6 +31,7 @@ class Ranking(Task):
     }
     query_and_item = ("query", "item")
     starting_metrics = ("ndcg(k=10)", "map", "mrr")
+    charts = ("cutoffs",)
 
     def read(self, binding: Binding, name: str, domain: Domain) -> None:
         if name == "query":

@@ -47,7 +47,7 @@ class Regression(Task):
     }
     from_outputs = ("quantile",)
     starting_metrics = ("rmse", "mae", "r2")
-    charts = ("fit",)
+    charts = ("fit", "deciles")
 
     def faults(self, policy: Policy, check: Check) -> Iterator[str]:
         call, levels = check.rule.call, policy.columns.get("quantiles")

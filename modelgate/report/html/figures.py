@@ -1,11 +1,13 @@
 """The charts of a model, with the baseline's drawn under them."""
 
-from modelgate.report.charts import Charts, Confusion, Curves, Fit, Points
-from modelgate.report.html.axis import UNIT, Axis, linear, log_odds
+from modelgate.report.charts import Breakdown, Charts, Confusion, Curves, Deciles, Fit, Points
+from modelgate.report.html.axis import UNIT, Axis, around, linear, log_odds
 from modelgate.report.html.markup import Html, tag
 from modelgate.report.html.plot import Plot, figure
 from modelgate.report.numbers import notation_for
 from modelgate.report.wording import printable
+
+MOST_LABELS = 12
 
 
 def figures(charts: Charts) -> list[Html]:
@@ -18,6 +20,12 @@ def figures(charts: Charts) -> list[Html]:
         drawn.append(_sweep(model.curves, model.threshold))
     if model.fit:
         drawn += [_predicted_actual(model.fit, baseline.fit), _residuals(model.fit, baseline.fit)]
+    if model.deciles:
+        drawn.append(_deciles(model.deciles, baseline.deciles))
+    if model.cutoffs:
+        drawn.append(_cutoffs(model.cutoffs, baseline.cutoffs))
+    if model.labels:
+        drawn.append(_labels(model.labels, baseline.labels))
     if model.confusion:
         drawn.append(_confusion("Confusion matrix", model.confusion, charts.weighted))
     if baseline.confusion:
@@ -97,6 +105,40 @@ def _residuals(model: Fit, baseline: Fit | None) -> Html:
     plot.line("guide", [(0, 0), (0, y.high)], "no error")
     _overlay(plot, model.residuals, theirs)
     return plot.figure("Residuals", "Above zero is too high" + _outside(model.residuals_outside))
+
+
+def _deciles(model: Deciles, baseline: Deciles | None) -> Html:
+    theirs = baseline.actual if baseline else ()
+    x = Axis(0.5, 10.5, tuple((decile, str(decile)) for decile in range(1, 11)))
+    y = around(mean for _, mean in (*model.actual, *model.expected, *theirs))
+    plot = Plot(x, y, "decile of the prediction", "mean")
+    plot.line("baseline", theirs, "actual, in the baseline's deciles")
+    plot.line("second", model.expected, "expected")
+    plot.line("model", model.actual, "actual")
+    plot.dots("point", model.actual, radius=3)
+    return plot.figure("Actual against expected", "Better if the lines agree, and rise steeply")
+
+
+def _cutoffs(model: Breakdown, baseline: Breakdown | None) -> Html:
+    ticks = tuple(enumerate(name for name, _ in model.values))
+    own, theirs = (tuple(enumerate(v for _, v in each.values)) if each else () for each in (model, baseline))
+    plot = Plot(Axis(-0.5, len(ticks) - 0.5, ticks), UNIT, "cut-off, k", f"{model.metric}@k")
+    _overlay(plot, own, theirs)
+    plot.dots("point", own, radius=3)
+    return plot.figure(f"{model.metric} by cut-off", "How good the first k results are")
+
+
+def _labels(model: Breakdown, baseline: Breakdown | None) -> Html:
+    weakest = sorted(model.values, key=lambda pair: pair[1])[:MOST_LABELS]
+    theirs = dict(baseline.values) if baseline and baseline.metric == model.metric else {}
+    ticks = tuple((-at, printable(name, 14)) for at, (name, _) in enumerate(weakest))
+    plot = Plot(UNIT, Axis(0.5 - len(ticks), 0.5, ticks), model.metric, height=min(36 * len(ticks), 216))
+    for at, (name, value) in enumerate(weakest):
+        other = ((0, -at - 0.3), (theirs[name], -at - 0.3)) if name in theirs else ()
+        _overlay(plot, ((0, -at), (value, -at)), other)
+        plot.dots("point", [(value, -at)], radius=3)
+    shown = f"The weakest {MOST_LABELS} of {len(model.values):,}" if model.values[MOST_LABELS:] else ""
+    return plot.figure(f"{model.metric} by label", shown or "The weakest first")
 
 
 def _outside(share: float) -> str:
