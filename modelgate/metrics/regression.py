@@ -11,7 +11,7 @@ import numpy as np
 from modelgate.engine.reducer import Plan, ask, both
 from modelgate.engine.sums import Extremes, Moments, Sum, count_rows
 from modelgate.engine.terms import Array, Term, apply, lookup
-from modelgate.engine.view import View
+from modelgate.engine.view import Selection, View
 from modelgate.inference.estimate import Doubt, Estimate, rescaled, square_root
 from modelgate.inference.units import heavy_share
 from modelgate.metrics import naive
