@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import orders
 import polars as pl
+import sentences
 
 GROUP_ROWS = 20  # items a query, and steps a series
 PARTS = 1000
@@ -43,6 +44,12 @@ def everything(rows):
         user=random.integers(rows // 10, size=rows),
         time=np.datetime64("2025-01-01", "ms") + random.integers(365 * 86_400_000, size=rows),
     )
+
+
+def candidates(rows):
+    label = scores(rows)["label"]
+    logits = (random.normal(size=rows) + (1.4 + n / 100) * label.to_numpy() - 1 for n in range(10))
+    return pl.DataFrame({"label": label} | {f"model_{n}": sigmoid(own) for n, own in enumerate(logits)})
 
 
 def truth(rows):
@@ -110,6 +117,7 @@ def weak_spot(rows):
 
 
 KINDS = {
+    "candidates": candidates,
     "orders": orders.table,
     "broken_orders": partial(orders.table, broken=True),
     "scores": scores,
@@ -128,6 +136,7 @@ KINDS = {
     "regression": regression,
     "forecasts": forecasts,
     "ranking": ranking,
+    "sentences": sentences.table,
     "multiclass": multiclass,
     "classes100": partial(multiclass, classes=100),
     "classes1000": partial(multiclass, classes=1000),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from benchmarks.simulation import worlds
+from benchmarks.simulation import judges, worlds
 
 DECISIONS = (
     *("accuracy", "error_rate", "hamming_loss", "balanced_accuracy", "precision", "recall", "specificity"),
@@ -42,9 +42,11 @@ BANDS = (*REGRESSION, "coverage", "interval_width")
 COLUMNS = (
     *(f"mean(column={column})" for column in ("latency", "rating", "correct")),
     *(f"quantile(column=latency, q={q})" for q in (0.5, 0.95)),
+    "mean(column=rating, low=1, high=5)",
     *("quantile(column=rating, q=0.05)", 'share(where="latency > 50")', "missing(column=remark)"),
 )
 RANKING = ("ndcg(k=5)", "map", "mrr", "hit_rate(k=3)", "precision(k=3)", "recall(k=3)")
+TEXT = ("exact_match", "token_f1", "wer", "cer", "bleu")
 DRIFT = (
     *(f"{name}(column={c})" for name in ("psi", "js_distance") for c in ("number", "kind", "tail", "novel")),
     "ks_distance(column=number)",
@@ -122,6 +124,13 @@ SCENARIOS = [
         baseline=SCORES,
     ),
     *family(
+        "binary",
+        worlds.binary,
+        ("regressions", "churn"),
+        {"changes in pairs": {}, "changes in pairs with weights": {}, "changes in pairs in clusters": {}},
+        baseline=SCORES,
+    ),
+    *family(
         "multiclass",
         worlds.multiclass,
         MULTICLASS,
@@ -186,6 +195,18 @@ SCENARIOS = [
         {"typical": {}, "weights that grow with latency": {"weights": "with errors"}, "clusters": {}},
     ),
     *family(
+        "binary",
+        judges.samples,
+        ("pass_at(column=passed, k=2)", "pass_all(column=passed, k=3)"),
+        {"clusters": {}, "nearly perfect clusters": {"skill": 3.5}, "weights in clusters": {}},
+    ),
+    *family(
+        "binary",
+        judges.transcripts,
+        ("sum_ratio(top=errors, bottom=words)",),
+        {"typical": {}, "weights": {}, "clusters": {}},
+    ),
+    *family(
         "regression",
         worlds.forecasts,
         ("mase",),
@@ -208,6 +229,23 @@ SCENARIOS = [
         columns={"query": "unit"},
         baseline=SCORES,
         sizes=GROUPS,
+    ),
+    *family(
+        "text",
+        worlds.texts,
+        TEXT,
+        {
+            "typical": {},
+            "nearly perfect": {"slips": 0.01},
+            "mostly wrong": {"slips": 0.8},
+            "1% of predictions run on": {"slips": 0.05, "run_on": 0.01},
+            "weights": {},
+            "clusters": {},
+            "pairs": {},
+            "pairs that run on": {"slips": 0.05, "run_on": 0.01},
+            "pairs with weights in clusters": {},
+        },
+        baseline=PREDICTIONS,
     ),
     *family(
         "binary",

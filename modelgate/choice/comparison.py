@@ -92,8 +92,16 @@ class Comparison:
         return self.exit_code == 0
 
     def to_dict(self) -> dict[str, Any]:
-        keys = ("name", "value", "interval", "tied", "difference", "difference_interval", "reason")
-        keys += ("verdict", "unmet") if self.verdict else ()  # type: ignore[assignment]
+        keys: tuple[str, ...] = (
+            "name",
+            "value",
+            "interval",
+            "tied",
+            "difference",
+            "difference_interval",
+            "reason",
+        )
+        keys += ("verdict", "unmet") if self.verdict else ()
         found = {
             "schema_version": 1,
             "verdict": self.verdict,
@@ -154,7 +162,8 @@ class Comparison:
     def lines(self) -> list[Line]:
         values = [each.value for each in self.candidates if each.value is not None]
         # There are enough digits to tell each candidate from the best.
-        notation = notation_for(max(map(abs, values), default=0)).agreeing(values[1:], values[:1])
+        size = max(map(abs, values), default=0)
+        notation = notation_for(size, whole=self.call.metric.exact).agreeing(values[1:], values[:1])
 
         def line(each: Candidate) -> Line:
             name = wording.printable(each.name, 80)

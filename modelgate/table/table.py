@@ -116,6 +116,7 @@ class _Builder:
             read.key for reading in readings.values() for read in reading.inputs if read.type not in NUMBERED
         }
         kept |= {read.key for reading in readings.values() for read in reading.model.by_role.values()}
+        kept |= {key for reading in readings.values() for own in reading.bindings for key in own.computed}
         kept |= {
             mask
             for own in self.masks.of.values()
@@ -125,6 +126,7 @@ class _Builder:
             )
             if mask
         }
+        kept |= {mask for own in self.masks.of.values() for mask in own.one_sided.values() if mask}
 
         def encode(frame: pl.DataFrame) -> pl.DataFrame:
             present = set(frame.columns)
@@ -212,9 +214,12 @@ class _Builder:
                 self.notes += case_notes(names)
             else:
                 is_positive = binary_class(spelled) == binary_class(pl.Series([self.policy.positive]))[0]
-                self.encoders[read.key] = Codebook(
-                    values, is_positive.fill_null(False).to_numpy(), dtype=np.uint8
-                )
+                if any(read in reading.sampled for reading in readings):
+                    codes = is_positive.cast(pl.Float32).set(spelled.is_null(), None).to_numpy()
+                    self.encoders[read.key] = Codebook(values, codes, dtype=np.float32)
+                else:
+                    flags = is_positive.fill_null(False).to_numpy()
+                    self.encoders[read.key] = Codebook(values, flags, dtype=np.uint8)
 
     def _rows(self, reading: Reading, batches: Batches) -> CheckRows:
         masks, slicing = self.masks.of[reading.check], reading.slicing
@@ -244,6 +249,8 @@ class _Builder:
         model, *baseline = (self._view(reading, binding, selection) for binding in reading.bindings)
         if rollup := numbered.get("rollup"):
             model = replace(model, inputs={**model.inputs, "rollup": rollup.term})
+        flags = {name: Column(mask) for name, mask in masks.one_sided.items() if mask}
+        model = replace(model, inputs={**model.inputs, **flags})
         unfiltered = Selection(batches, self._needed(masks.unfiltered))
         return CheckRows(
             reading,

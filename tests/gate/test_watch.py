@@ -44,7 +44,7 @@ def watch(data, now, rule=ACCURACY, *, given=None, settings=None, columns=None, 
 def said(report):
     """The status of the one result; or, if it fails, since when."""
     (result,) = report["checks"]
-    return result["reason"].split()[-1] if result["status"] == "fail" else result["status"]
+    return result["since"] if result["status"] == "fail" else result["status"]
 
 
 BREAKS = [5] * 20 + [40] * 5
@@ -59,8 +59,8 @@ def test_a_break_fails_since_its_first_day_and_shows_the_newest_value():
     ("errors", "false_alarms", "status"), [(25, "5%", "pass"), (27, "5%", "fail"), (25, "50%", "fail")]
 )
 def test_one_day_needs_evidence_of_a_year_of_days_over_the_chance(errors, false_alarms, status):
-    # Against 0.1, the rates 0.16 and 0.22 have likelihood ratios of 718 and 7,931 for 25 errors in 100.
-    # The mean over all five rates is 1,748, and 11,000 for 27 errors. An alarm needs 7,300, or 730.
+    # Against 0.1, the rates 0.16 and 0.22 have likelihood ratios of 717 and 7,934 for 25 errors in 100.
+    # The mean over all five rates is 1,744, and 10,670 for 27 errors. An alarm needs 7,300, or 730.
     assert each(watch(feed([errors]), 1, settings={"false_alarms": false_alarms}), "status") == [status]
 
 
@@ -283,6 +283,30 @@ def test_a_column_that_turns_constant_does_not_pass(healthy, verdict):
 def test_a_few_lucky_rows_do_not_end_an_alarm():
     data = pl.concat([feed([50] * 10), feed([0], 4, START + 10 * DAY)]).with_columns(score="prediction")
     assert said(watch(data, 11, "auc >= 0.8")) == "2026-01-01"
+
+
+def test_scores_that_lose_their_calibration():
+    data = feed([10] * 10 + [50] * 3).with_columns(score=0.1 + 0.8 * pl.col("prediction"))
+    assert said(watch(data, 13, "ece <= 0.05")) == "2026-01-11"
+
+
+def test_a_small_lasting_miss_of_a_skewed_mean_is_seen_in_a_thin_feed():
+    # One day's standard error is 0.16, and the year's is 0.008.
+    assert each(watch(amounts([1] * 360, 20), 360, "mean(column=x) <= 0.92"), "status") == ["fail"]
+
+
+@pytest.mark.parametrize(("bar", "verdict"), [(30, "pass"), (15, "2026-01-01")])
+def test_totals_stay_within_a_day_when_days_are_pooled(bar, verdict):
+    # Each of five shops has 20 rows a day, which are too high by 1 on average.
+    data = amounts([1] * 40).select("t", shop=pl.col("place") % 5, target=5.0, prediction=5 + pl.col("x"))
+    report = watch(data, 40, f"mae <= {bar}", rollup="shop", settings={"task": "regression"})
+    assert (said(report), each(report, "value")) == (verdict, pytest.approx([20], abs=2))
+
+
+def test_a_checks_own_weight_and_slices_of_deciles():
+    data = feed([5] * 25).with_columns(w=pl.when(pl.col("place") < 5).then(20).otherwise(1))
+    assert said(watch(data, 25, weight="w")) == "2026-01-01"
+    assert each(watch(data, 25, by="decile(place)"), "status") == ["fail"] + ["pass"] * 9
 
 
 def test_a_catastrophe_in_the_first_days_fails():

@@ -14,6 +14,7 @@ from sklearn import metrics as sk
 from modelgate.metrics import registry
 from modelgate.metrics.definition import Metric
 from tests.metrics.tables import CLASSES, EARLIER, NOW
+from tests.metrics.text_references import TEXT
 
 # One of its docstrings has an invalid escape.
 with warnings.catch_warnings(action="ignore"):
@@ -314,6 +315,8 @@ ON_THE_BINARY_TABLE = {
     "overlap(column=size)": lambda t, w: mean(np.isin(t["size"], EARLIER["size"]), w),
     "mean(column=latency)": lambda t, w: mean(t["latency"], w),
     "mean(column=correct)": lambda t, w: mean(t["correct"], w),
+    "mean(column=score, high=1, low=0)": lambda t, w: mean(t["score"], w),
+    "sum_ratio(bottom=amount, top=latency)": lambda t, w: (w @ t["latency"]) / (w @ t["amount"]),
     "quantile(column=latency, q=0.75)": lambda t, w: quantile(t["latency"], 0.75, w),
     'share(where="latency > 25")': lambda t, w: mean(t["latency"] > 25, w),
     "staleness": lambda t, w: NOW.timestamp() - t["time"].max().astype("datetime64[s]").astype(int),
@@ -332,6 +335,7 @@ CASES = [case for call, binary in BINARY.items() for case in lifted(call, binary
         "multilabel": MULTILABEL,
         "regression": REGRESSION,
         "ranking": RANKING,
+        "text": TEXT,
     }.items()
     for call, reference in references.items()
 ]

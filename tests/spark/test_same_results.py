@@ -9,6 +9,7 @@ import pytest
 
 import modelgate
 from modelgate.metrics.registry import FAMILIES
+from tests.metrics.tables import table
 from tests.spark import tables
 from tests.spark.tables import compare
 
@@ -25,9 +26,10 @@ ARGUMENTS = {
     "tolerance": 1,
     "power": 1.5,
     "column": "score",
+    "bottom": "old",
     "where": '"extract(hour from at) < 9"',
 }
-TASKS = ("binary", "regression", "multiclass", "ranking")
+TASKS = ("binary", "regression", "multiclass", "ranking", "text")
 WEIGHTED = {"weight": "w.eight", "time": "at", "id": "id"}
 
 
@@ -35,8 +37,10 @@ def rules(task):
     """Every built-in metric is tested under the first task that it fits."""
     found = []
     for metric in (metric for family in FAMILIES.values() for metric in family):
-        if next(own for own in TASKS if metric.fits(own)) == task:
-            given = ", ".join(f"{a.name}={ARGUMENTS[a.name]}" for a in metric.arguments if a.required)
+        is_plain = not metric.compares and metric not in FAMILIES["Samples"]
+        if next(own for own in TASKS if metric.fits(own)) == task and is_plain:
+            values = ARGUMENTS | ({"top": "score"} if metric.name == "sum_ratio" else {})
+            given = ", ".join(f"{a.name}={values[a.name]}" for a in metric.arguments if a.required)
             bar = "1h" if metric.unit == "seconds" else 1 if metric.exact else 0.5
             found.append(f"{metric.name}({given}) >= {bar}".replace("()", ""))
     return found
@@ -47,6 +51,19 @@ def test_binary_and_table_metrics_with_slices_weights_and_drift(spark):
     compare(spark, tables.binary(), policy, drift_from=tables.binary(seed=5))
 
 
+def test_changes_from_a_baseline_that_lacks_some_rows(spark, tmp_path):
+    new = tables.binary()
+    old = new.with_columns(pl.col("score").reverse()).remove(
+        (pl.col("label") == 0) & (pl.col("score") < 0.05)
+    )
+    changes = ["regressions <= 0.1", "regressions(column=score) <= 0.1", "churn <= 0.1"]
+    policy = {"columns": WEIGHTED, "max_missing": 0.05, "checks": [{"check": changes, "by": "region"}]}
+    policy["checks"].append({"check": "max_change <= 0.1", "where": "label = 1"})
+    compare(spark, new, policy, baseline=old)
+    with pytest.raises(modelgate.PolicyError, match="on Spark rows have no order"):
+        modelgate.check(spark.range(1), ["rows >= 2"], rows=tmp_path / "rows.csv")
+
+
 def test_values_of_text_and_integers_across_partitions(spark):
     rules = [
         f"{name}(column={column}) <= 0"
@@ -55,6 +72,20 @@ def test_values_of_text_and_integers_across_partitions(spark):
     ]
     checks = [*rules, "missing(column=region) <= 0", "psi(column=score) <= 0", "psi(column=region) <= 0"]
     compare(spark, tables.binary(), {"checks": checks}, drift_from=tables.binary(100, seed=5))
+
+
+def test_samples_and_a_corrected_judge(spark):
+    table = tables.binary().with_columns(
+        pl.when(pl.col("id") % 3 == 0).then("label"), judge=pl.col("old") > 0.4, q=pl.col("id") % 50
+    )
+    rules = [f"{name}(column=judge, k=2) >= 0.5" for name in ("pass_at", "pass_all")]
+    rules += [
+        "mean(column=label, proxy=old) >= 0.5",
+        "recall >= 0.5",
+        "sum_ratio(top=score, bottom=old) >= 1",
+    ]
+    columns = WEIGHTED | {"cluster": "q", "proxy": "judge"}
+    compare(spark, table, {"columns": columns, "confidence": 0.95, "checks": rules})
 
 
 def test_regression_metrics_with_clusters(spark):
@@ -68,6 +99,12 @@ def test_stretches_of_time_and_the_other_class(spark):
     rules = ["recall(class=0) >= 0.5", "ks >= 0.5", "quantile(column=score, q=0.8) >= 0.5"]
     policy = {"columns": WEIGHTED, "confidence": 0.95, "checks": [{"check": rules, "by": "region"}]}
     compare(spark, tables.binary(), policy)
+
+
+def test_text_metrics_with_slices_weights_clusters_and_a_baseline(spark):
+    checks = [{"check": [*rules("text"), "wer <= baseline", "bleu >= baseline"], "by": "region"}]
+    policy = {"columns": {"id": "id", "weight": "weight", "cluster": "unit"}, "checks": checks}
+    compare(spark, table("text"), policy, baseline=table("text", model=1))
 
 
 def test_averages_over_classes(spark):
