@@ -27,6 +27,7 @@ PACKAGES = {
     "pytrec_eval-terrier": ["pytrec_eval-terrier", "polars"],
     "jiwer": ["jiwer", "polars"],
     "sacreBLEU": ["sacrebleu", "polars"],
+    "SciPy": ["scipy", "polars"],
     "utilsforecast": ["utilsforecast", "polars", "pyarrow"],
     "NannyML": ["nannyml==0.13.1", "pyarrow", "statsmodels"],
     "pandera": ["pandera[polars]"],

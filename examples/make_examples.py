@@ -131,6 +131,24 @@ def demand():
     }
 
 
+def claims():
+    """Simulated motor policies. The target is the cost of claims for each year insured."""
+    random, rows = np.random.default_rng(SEED), 46_000
+    age, power = random.integers(18, 80, rows), random.normal(size=rows)
+    is_urban, exposure = random.random(rows) < 0.4, random.integers(6, 13, rows) / 12
+    features = np.column_stack([np.log(age / 40), power, is_urban])
+    count = random.poisson(exposure * np.exp(features @ [-0.7, 0.35, 0.4] - 0.9))
+    target = random.gamma(4 * count, 200) / exposure
+    past, now = slice(6000, None), slice(6000)
+    model = PoissonRegressor(alpha=0, solver="newton-cholesky")
+    model.fit(features[past], target[past], sample_weight=exposure[past])
+    return {
+        "exposure": exposure[now].round(2),
+        "target": target[now].round(),
+        "prediction": model.predict(features[now]).round(),
+    }
+
+
 def assistant_eval():
     random = np.random.default_rng(SEED)
     correct = random.random(400) < 0.9
@@ -225,6 +243,7 @@ TABLES = (
     digit_tags,
     digit_search,
     demand,
+    claims,
     assistant_eval,
     speech,
     orders_train,

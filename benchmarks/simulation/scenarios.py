@@ -33,7 +33,9 @@ MULTICLASS = (
 MANY_CLASSES = tuple(
     f"{name}(average=macro)" for name in ("f1", "precision", "recall", "auc", "average_precision")
 )
+ASSOCIATION = ("calibration_ratio", "pearson", "spearman", "gini")
 REGRESSION = (
+    *ASSOCIATION,
     *("mse", "rmse", "mae", "msle", "rmsle", "r2", "explained_variance", "mape", "smape", "wape", "bias"),
     *("median_ae", "error_quantile(q=0.9)", "within(tolerance=8)", "poisson_deviance", "gamma_deviance"),
     *("tweedie_deviance(power=1.5)", "pinball(q=0.9)"),
@@ -67,6 +69,7 @@ class Scenario:
     baseline: dict | None = None
     # The population that drift is measured from.
     earlier: Callable | None = None
+    classes: tuple[str, ...] = ()
 
     @property
     def design(self):
@@ -160,6 +163,21 @@ SCENARIOS = [
         sizes=(100, 300, 1000),
     ),
     *family(
+        "multiclass",
+        worlds.grades,
+        ("kappa(weights=linear)", "kappa(weights=quadratic)"),
+        {
+            "typical": {},
+            "nearly perfect": {"noise": 0.1},
+            "rare slips": {"noise": 0.2, "slips": 0.02},
+            "weights": {},
+            "clusters": {},
+            "pairs": {},
+        },
+        baseline=PREDICTIONS,
+        classes=tuple("01234"),
+    ),
+    *family(
         "multilabel",
         worlds.multilabel,
         (*AVERAGES, "hamming_loss"),
@@ -187,6 +205,20 @@ SCENARIOS = [
         REGRESSION,
         {"pairs": {"tails": "t(5)"}, "pairs with weights in clusters": {}},
         baseline=PREDICTIONS,
+    ),
+    *family(
+        "regression",
+        worlds.claims,
+        ASSOCIATION,
+        {
+            "typical": {},
+            "heavy tails": {"spread": 1.5},
+            "rare and heavy": {"rate": 0.05, "spread": 1.5},
+            "weights": {},
+            "pairs": {"spread": 1.5},
+        },
+        baseline=PREDICTIONS,
+        sizes=(100, 1000, 3000),
     ),
     *family(
         "binary",

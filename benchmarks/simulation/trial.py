@@ -47,6 +47,7 @@ def gate(scenario, rules, tables, confidence=CONFIDENCE):
         "checks": [{"check": rules, "by": "sample"}],
     }
     policy |= {"baseline": scenario.baseline} if scenario.baseline else {}
+    policy |= {"classes": list(scenario.classes)} if scenario.classes else {}
     report = modelgate.check(data, policy, drift_from=earlier[0] if earlier else None)
     assert not report.data_errors, report.data_errors
     return [outcome.table for outcome in report.outcomes]

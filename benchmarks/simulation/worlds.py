@@ -69,6 +69,18 @@ def many_classes(random, classes=300):
     )
 
 
+def grades(random, noise=0.6, slips=0.0, clustered=False):
+    """Five ordered classes. A slip is a grade drawn at random."""
+    unit, level, ease = _units(random, clustered)
+    quality, cuts = random.normal(size=ROWS) + 0.5 * level, [-1, 0, 0.8, 1.6]
+    columns = {"unit": unit, "label": np.digitize(quality, cuts), "weight": random.lognormal(0, 0.7, ROWS)}
+    error = random.normal(size=ROWS)
+    for name, own in (("prediction", error), ("old_prediction", _twin(random, error, 0.8))):
+        grade = np.digitize(quality + noise * np.exp(0.3 * ease) * own, cuts)
+        columns[name] = np.where(random.random(ROWS) < slips, random.integers(5, size=ROWS), grade)
+    return pl.DataFrame(columns)
+
+
 def multilabel(random, skill=2.0, clustered=False):
     unit, _, ease = _units(random, clustered)
     topic, difficulty = random.normal(size=(2, ROWS))
@@ -104,6 +116,19 @@ def regression(random, tails="normal", weights=None, clustered=False):
         "weight": _weights(random, weights, negative=None, error=abs(target - prediction)),
     }
     return pl.DataFrame(columns)
+
+
+def claims(random, rate=0.3, spread=0.7):
+    """Insurance claims for each year of exposure: mostly 0, and log-normal in size."""
+    risk, noise = random.normal(size=(2, ROWS))
+    exposure = random.uniform(0.1, 1, ROWS)
+    count = random.poisson(2 * rate * exposure * np.exp(0.7 * risk - 0.25))
+    columns = {
+        "target": count * random.lognormal(-(spread**2) / 2, spread, ROWS) / exposure,
+        "prediction": 2 * rate * np.exp(0.6 * risk + 0.3 * noise - 0.25),
+        "old_prediction": 2 * rate * np.exp(0.5 * risk + 0.4 * _twin(random, noise, 0.8) - 0.25),
+    }
+    return pl.DataFrame({"unit": np.arange(ROWS), "weight": exposure, **columns})
 
 
 def evaluations(random, weights=None, clustered=False):

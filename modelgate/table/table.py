@@ -283,7 +283,7 @@ class _Builder:
             binding.classes,
             paired=rule.reference in ("baseline", "naive") and not rule.across,
             class_order=tuple(as_class(pl.Series(self.policy.classes, dtype=pl.String))),
-            series_names=series and series.names,
+            series_names=series.names if series else None,
             now=now,
         )
         if not any(role.type == "class" for role in self.policy.task.roles.values()):

@@ -211,6 +211,27 @@ def by_series(loss, t, w, **options):
     return mean(loss(frame, ["m"], **options)["m"], w[t["step"] == 0])
 
 
+def correlation(x, y, w):
+    covariance = np.cov(x, y, aweights=w)
+    return covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])
+
+
+def order(values):
+    """The sign of the difference within every pair of rows."""
+    return np.sign(np.subtract.outer(values, values))
+
+
+def spearman(t, w):
+    if (w == 1).all():
+        return stats.spearmanr(t["target"], t["prediction"]).statistic
+    return correlation(order(t["target"]) @ w, order(t["prediction"]) @ w, w)
+
+
+def gini(t, w):
+    achieved, best = ((w * t["target"]) @ order(t[role]) @ w for role in ("prediction", "target"))
+    return achieved / best
+
+
 REGRESSION = {
     "mse": fitted(sk.mean_squared_error),
     "rmse": fitted(sk.root_mean_squared_error),
@@ -223,6 +244,10 @@ REGRESSION = {
     "smape": lambda t, w: 2 * by_series(losses.smape, t, w),
     "wape": lambda t, w: w @ errors(t) / (w @ t["target"]),
     "bias": partial(by_series, losses.bias),
+    "calibration_ratio": lambda t, w: mean(t["prediction"], w) / mean(t["target"], w),
+    "pearson": lambda t, w: correlation(t["target"], t["prediction"], w),
+    "spearman": spearman,
+    "gini": gini,
     "max_error": lambda t, w: sk.max_error(t["target"], t["prediction"]),
     "median_ae": fitted(sk.median_absolute_error),
     "error_quantile(q=0.9)": lambda t, w: quantile(errors(t), 0.9, w),

@@ -45,7 +45,8 @@ def test_every_metric_has_a_case_for_each_of_its_tasks_and_averages():
         assert own, f"add {metric.name} to tests/metrics/cases.py"
         for task in {"multiclass", "multilabel"} & set(metric.tasks if metric.averages is not None else ()):
             written = [case.call for case in own if case.task == task]
-            for average in (choice for a in BUILT_IN[task].arguments(metric) for choice in a.choices):
+            choices = {argument.name: argument.choices for argument in BUILT_IN[task].arguments(metric)}
+            for average in choices.get("average", ()):
                 assert any(f"average={average}" in call for call in written), (metric.name, task, average)
             if task in metric.overall:
                 assert metric.name in written, (metric.name, task)
