@@ -108,6 +108,12 @@ def test_relative_links_lead_somewhere(page):
     assert [link for link in links if ":" not in link and not exists(link)] == []
 
 
+def test_the_index_lists_every_page_once():
+    index = ROOT / "docs/index.md"
+    listed = re.findall(r"^\| \[.+?\]\((\S+\.md)\)", prose(index), re.M)
+    assert sorted([index, *(index.parent / path for path in listed)]) == sorted(index.parent.rglob("*.md"))
+
+
 @pytest.mark.parametrize(
     ("shown", "matches"),
     [("PASS\n  auc 0.9", True), ("PASS ...", True), ("PASS", False), ("... auc 0.8", False)],
