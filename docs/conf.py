@@ -21,6 +21,7 @@ highlight_language = "text"
 # Smart quotes would turn --option into a dash.
 smartquotes = False
 html_theme = "furo"
+html_static_path = html_css_files = ["site.css"]
 html_show_copyright = False
 html_copy_source = False
 
