@@ -10,8 +10,18 @@ from modelgate.metrics import registry
 from modelgate.metrics.definition import FINITE, Argument, Call, Domain, Metric
 
 # The signs in formulas, for a terminal that lacks them.
-ASCII = str.maketrans("−–·×₂", "--**2") | str.maketrans(
-    {"²": "^2", "ŷ": "y_hat", "ȳ": "y_mean", "Σ": "sum ", "β": "beta", "√": "sqrt", "≤": "<=", "≥": ">="}
+ASCII = str.maketrans("−–·×₁₂₃₄ₙᵢⱼ", "--**1234nij") | str.maketrans(
+    {
+        "¼": "1/4",
+        "²": "^2",
+        "ŷ": "y_hat",
+        "ȳ": "y_mean",
+        "Σ": "sum ",
+        "β": "beta",
+        "√": "sqrt",
+        "≤": "<=",
+        "≥": ">=",
+    }
 )
 _KINDS = {
     "integer": "a whole number",

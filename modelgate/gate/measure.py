@@ -74,6 +74,8 @@ class Measured:
     p_value: Array | None = None
     # For a watch: its values in every period, for one class after another.
     periods: tuple[Periods, ...] = ()
+    # Slices that must be present, beside those that the check lists.
+    expected: pl.DataFrame | None = None
 
     @property
     def decisive(self) -> Interval:

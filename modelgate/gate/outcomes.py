@@ -110,9 +110,11 @@ class _Conclusion:
         return results.table().filter(shown), self.slices.filter(shown)
 
     def _absent(self, slices: pl.DataFrame) -> list[Listing]:
-        if not self.check.expect:
+        listed = [slice_frame(self.check.expect, slices.columns)] if self.check.expect else []
+        listed += [] if self.measured.expected is None else [self.measured.expected]
+        if not listed:
             return []
-        expected = sorted_names([slice_frame(self.check.expect, slices.columns)])
+        expected = sorted_names(listed)
         absent = expected.filter(places(expected, slices) < 0)
         if absent.is_empty():
             return []

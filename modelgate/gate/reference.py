@@ -34,6 +34,7 @@ class ReferenceModel:
 
     def __init__(self, table: Table, source: Source, now: datetime) -> None:
         model = _model(table.policy, [check for check in table.checks if needs_model(check)], source)
+        self._weight = table.policy.columns.get("weight")
         # What each check is on the reference.
         self._twins = {c: _twin(c, model) for c in table.checks if c.rule.reference == "reference"}
         self._calibrations = {
@@ -73,15 +74,25 @@ class ReferenceModel:
         """The data's results, each with the reference's value in the same slice."""
         if check not in self._twins:
             return measured
-        return replace(measured, reference=_in_slices(self._measured[self._twins[check]], measured))
+        earlier = self._measured[self._twins[check]]
+        # A count against the reference is there to find a lost feed, so it expects all of its slices.
+        expected = _large_slices(check, earlier, measured) if check.rule.call.metric.exact else None
+        return replace(measured, reference=_in_slices(earlier, measured), expected=expected)
 
-    def notes(self) -> Iterator[str]:
+    def notes(self, measured: Mapping[Check, Measured]) -> Iterator[str]:
         for scales in self._scales.values():
             if count := scales["has_gaps"].sum():
                 yield f"in {self._name}, {GAPS}: {count:,}"
         for check, twin in self._twins.items():
+            own, keys = measured[check], ", ".join(map(str, check.by))
             if dropped := [str(key) for key in check.by if key not in twin.by]:
                 yield f"{self._name} is not sliced by {', '.join(dropped)}, so those slices share a reference"
+            known = _large_slices(check, self._measured[twin], own)
+            gone = 0 if known is None or own.slices is None else int((places(known, own.slices) < 0).sum())
+            if gone and own.expected is None:
+                yield f"slices by {keys} that only {self._name} has are not checked: {gone:,}"
+            if self._weight and not self._table.checks[twin].reading.weight:
+                yield f'{self._name} has no column "{self._weight}", so its rows count equally'
 
 
 def needs_model(check: Check) -> bool:
@@ -132,16 +143,10 @@ def _model(policy: Policy, checks: Sequence[Check], source: Source) -> Model:
     # Ids matter only where rows repeat.
     lacking += [] if ({"fold", "seed"} & policy.columns.keys()) - {*lacking} else ["id"]
     dropped = {*lacking} - ({"time"} if read & {"time", "series"} else set())
-    own = Policy(
-        (),
-        policy.task,
-        Columns({role: name for role, name in policy.columns.items() if role not in dropped}),
-        positive=policy.positive,
-        threshold=policy.threshold,
-        read=replace(policy.read, types={n: t for n, t in policy.read.types.items() if n in bare.available}),
-        derive=policy.derive,
-        max_missing=policy.max_missing,
-    )
+    columns = Columns({role: name for role, name in policy.columns.items() if role not in dropped})
+    types = {name: type for name, type in policy.read.types.items() if name in bare.available}
+    own = replace(policy, columns=columns, read=replace(policy.read, types=types))
+    own = replace(own, checks=(), where=None, label_delay=None, baseline=None, match=None, schemas=())
     return model_of(own, source)
 
 
@@ -177,6 +182,13 @@ def _require_same_decisions(data: Table, earlier: Table, twins: Mapping[Check, C
         if own != other:
             problem = f"its decisions would come from {other}, and the data's come from {own}"
             raise BadData(DataError(problem, hint="Map `prediction`, or set `threshold`, for both tables."))
+
+
+def _large_slices(check: Check, earlier: Measured, measured: Measured) -> pl.DataFrame | None:
+    """Those of the reference, if it is sliced as the data is."""
+    if earlier.slices is None or measured.slices is None or earlier.slices.columns != measured.slices.columns:
+        return None
+    return earlier.slices.filter(earlier.sizes.rows[: earlier.slices.height] >= check.min_rows)
 
 
 def _in_slices(earlier: Measured, measured: Measured) -> Interval:

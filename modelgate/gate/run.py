@@ -203,7 +203,7 @@ def _gate(
 
     notes = [*report.notes, *_expired_waivers(policy.checks, today), *_unused(policy, given)]
     notes += [note for expansion in expansions.values() for note in expansion.notes(table)]
-    notes += bars.notes() if bars else []
+    notes += bars.notes(measured) if bars else []
     notes += changes
     if report.passed and not constant and (model := naive_model.that_passes(table, engine, naive, today)):
         notes.append(f"a naive model that {model} would meet these rules too")

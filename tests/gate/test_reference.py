@@ -84,3 +84,21 @@ def test_the_reference_is_required_and_drift_cannot_take_it_as_a_bar():
         gate(TODAY, "recall >= reference")
     with pytest.raises(PolicyError, match="compares with the reference already"):
         against(TODAY, "psi(column=region) <= reference")
+
+
+def test_a_count_expects_every_slice_of_the_reference():
+    data = TODAY.filter(region="EU")
+    report = against(
+        data, {"check": ["count >= reference - 50%", "recall >= reference - 0.5"], "by": "region"}
+    )
+    assert each(report, "status") == ["pass", "undefined", "pass"]
+    assert any("slices by region that only" in note for note in report["notes"])
+    small = against(
+        data, {"check": "count >= reference - 50%", "by": "region", "min_rows": 16}, earlier=EARLIER
+    )
+    assert "US" not in by_slice(small)
+
+
+def test_a_reference_without_the_weight_says_so():
+    report = against(TODAY.with_columns(w=2), "recall >= reference", columns={"weight": "w"})
+    assert any('no column "w"' in note for note in report["notes"])
