@@ -28,7 +28,7 @@ from modelgate.gate.watch import AlarmBudget
 from modelgate.policy.model import Check, Policy
 from modelgate.policy.resolved import resolved
 from modelgate.policy.rules import has_pattern, reads_baseline, reads_reference
-from modelgate.readers.open import describe, same_source
+from modelgate.readers.open import describe, is_at_hand, same_source
 from modelgate.readers.source import Source
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
@@ -57,11 +57,15 @@ class Run:
 def run(
     policy: Policy, given: Given, now: datetime, *, first_run: bool = False, previous: Previous | None = None
 ) -> Run:
+    # A first run may be asked for only to restart `previous`, and a baseline that is at hand still counts.
+    lacks_baseline = first_run and not is_at_hand(given.baseline)
     skipped = [
-        c for c in policy.checks if first_run and (reads_baseline(c.rule) or c.rule.reference == "previous")
+        c
+        for c in policy.checks
+        if (lacks_baseline and reads_baseline(c.rule)) or (first_run and c.rule.reference == "previous")
     ]
     # With a history, a skipped `previous` rule is measured all the same: the next run needs its value.
-    unread = [c for c in skipped if reads_baseline(c.rule) or previous is None]
+    unread = [c for c in skipped if (lacks_baseline and reads_baseline(c.rule)) or previous is None]
     checks = list(dict.fromkeys(check for check in policy.checks if check not in unread))
     if problems := list(_problems(policy, checks, skipped, given, previous)):
         raise PolicyError(*problems)

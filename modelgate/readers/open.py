@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,14 @@ from modelgate.readers.options import Query, ReadOptions
 from modelgate.readers.parquet import as_scans, open_delta, open_iceberg
 from modelgate.readers.part import EMPTY, Part, reading, refusal
 from modelgate.readers.secrets import url_without_secrets
-from modelgate.readers.whole import DELTA_LOG, ICEBERG_METADATA, Watch, is_empty_partition, on_disk
+from modelgate.readers.whole import (
+    DELTA_LOG,
+    ICEBERG_METADATA,
+    Watch,
+    is_empty_partition,
+    on_disk,
+    refuse_lost_shards,
+)
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 _STDIN = "standard input"
@@ -70,6 +78,15 @@ def same_source(a: object, b: object) -> bool:
     if not paths_a or not paths_b:
         return a is b or (isinstance(a, Query) and isinstance(b, Query) and a == b)
     return _identities(paths_a) == _identities(paths_b)
+
+
+def is_at_hand(source: object) -> bool:
+    """Whether this is a table in memory, or files on this machine that are there."""
+    if (paths := _paths(source)) is None:
+        return source is not None and not isinstance(source, Query)
+    with suppress(BadData, OSError):
+        return all(map(locate, paths))
+    return False
 
 
 def _paths(source: object) -> list[str] | None:
@@ -135,6 +152,7 @@ def _open_path(given: str, formats: FileFormats, seen: set[object], watch: Watch
     located = locate(given)
     if located != [Path(given)]:
         watch.add_listing(_printable(given), located, lambda: locate(given))
+        refuse_lost_shards(_printable(given), (file.as_posix() for file in located))
     for file in located:
         name = _printable(str(file))
         # A link to a file in the same folder is read once. Links into a cache, as DVC makes, are all read,

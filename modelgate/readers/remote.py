@@ -31,6 +31,7 @@ from modelgate.readers.whole import (
     Watch,
     folders_above,
     refuse_loose_parts,
+    refuse_lost_shards,
     refuse_unfinished,
 )
 
@@ -61,6 +62,7 @@ def open_url(url: str, name: str, formats: FileFormats, seen: set[object], watch
     keys = _data_keys(root, objects)
     if objects != [url]:
         watch.add_listing(name, keys, lambda: _data_keys(*_list(url)))
+        refuse_lost_shards(name, keys)
         with reading(name):
             _refuse_loose_objects(url, name, root, objects)
     if not keys:

@@ -31,6 +31,7 @@ _LOGS = {
     ".hoodie/": "a Hudi",
     "_spark_metadata/": "a Spark streaming",
 }
+_SHARD = re.compile(r"(.*\D)(\d{3,})-of-(\d{3,})(?:-[0-9a-f]{8,})?(\.[^/]*|)")
 _UNFINISHED = f"{TEMPORARY}/"
 # The two slashes after a URL's scheme end no folder.
 _FOLDER_END = re.compile(r"(?<!/)/(?!/)")
@@ -80,6 +81,17 @@ def refuse_loose_parts(
             if "=" not in folder.rpartition("/")[2]:
                 break
     refuse_unfinished(sorted(written), listing)
+
+
+def refuse_lost_shards(source: str, files: Iterable[str]) -> None:
+    """Beam, TensorFlow and Hugging Face write how many parts there are into each part's name."""
+    numbers: dict[tuple[str, str, str], set[int]] = {}
+    for found in filter(None, map(_SHARD.fullmatch, files)):
+        numbers.setdefault((found[1], found[3], found[4]), set()).add(int(found[2]))
+    for (start, total, end), own in numbers.items():
+        if len(own) < int(total):
+            problem = f"has {len(own):,} of the {int(total):,} parts {_shown(start)}*-of-{total}{end}"
+            raise refusal(source, problem, "Copy the table again. To gate some parts only, name each file.")
 
 
 def refuse_unfinished(folders: Sequence[str], listing: Listing) -> None:

@@ -25,6 +25,7 @@ from modelgate.readers.whole import (
     folders_above,
     is_empty_partition,
     refuse_loose_parts,
+    refuse_lost_shards,
     refuse_unfinished,
     table_kind,
 )
@@ -98,6 +99,8 @@ def _whole_files(spark: SparkSession, paths: list[str], name: str) -> list[str]:
     # Each search is a request to Spark, so one partition stands for its like.
     unlike = {re.sub("=[^/]*", "", file.rpartition("/")[0]): unquote(file) for file in files}
     refuse_loose_parts(name, unlike.values(), listing, [DELTA])
+    if len(files) != len(paths):
+        refuse_lost_shards(name, files)
     # A folder that is still being written may have no file yet.
     depth = max((file.count("=") for file in files), default=0)
     searched = [folder for path in paths for folder in _searched(path.rstrip("/"), depth)]

@@ -278,3 +278,16 @@ def test_a_limit_that_one_row_need_not_break_still_needs_proof(rule):
     table = {"target": [1, 2, 3, 4, 5, 6], "prediction": [1, 2, 13, 4, 5, 16], "half": list("aaabbb")}
 
     assert modelgate.check(table, {"confidence": 0.95, "checks": [rule]}).verdict == "inconclusive"
+
+
+def test_a_first_run_still_compares_with_a_baseline_that_is_there(tmp_path):
+    worse, better = confusion(tp=6, fn=4, tn=10), confusion(tp=9, fn=1, tn=10)
+    better.write_csv(tmp_path / "old.csv")
+    statuses = [
+        each(
+            gate(worse, "recall >= baseline", "recall >= 0.5", given={"baseline": own, "first_run": True}),
+            "status",
+        )[0]
+        for own in (better, tmp_path / "old.csv", tmp_path / "absent.csv", None)
+    ]
+    assert statuses == ["fail", "fail", "skipped", "skipped"]
