@@ -22,3 +22,13 @@ def six(table):
 def macro_auc(table):
     scores = table.drop(columns="label").to_numpy()
     return {"auc(average=macro)": metrics.roc_auc_score(table["label"], scores, multi_class="ovr")}
+
+
+def loop(table):
+    label, score = table["label"].to_numpy(), table["score"].to_numpy()
+    for _ in range(200):
+        found = {
+            "auc": metrics.roc_auc_score(label, score),
+            "recall": metrics.recall_score(label, score >= 0.5),
+        }
+    return found
