@@ -76,10 +76,11 @@ class LocalBatches:
                 cache.offer(frame, frame.height)
             if self._rows is not None and start + frame.height > self._rows:
                 raise data_changed()
-            if frame.height <= size:
+            spans = list(_spans(frame, size))
+            if len(spans) <= 1:
                 yield Batch(frame, start)
             else:
-                yield from (Batch(frame.slice(at, end - at), start + at) for at, end in _spans(frame, size))
+                yield from (Batch(frame.slice(at, end - at), start + at) for at, end in spans)
             start += frame.height
         if self._rows not in (None, start):
             raise data_changed()
@@ -227,8 +228,8 @@ def full_join(left: pl.DataFrame, right: pl.DataFrame, on: Sequence[str]) -> pl.
 
 def _spans(frame: pl.DataFrame, size: int) -> Iterator[tuple[int, int]]:
     """Spans of at most `size` rows. They follow Polars' chunks, so that NumPy gets them without a copy."""
-    chunks = frame.to_series().chunk_lengths() if frame.width else []
-    ends = accumulate(chunks) if chunks and frame.height / len(chunks) > size / 2 else [frame.height]
+    chunks = max((column.chunk_lengths() for column in frame), key=len, default=[])
+    ends = accumulate(chunks) if chunks and frame.height / len(chunks) > size / 4 else [frame.height]
     for first, last in pairwise([0, *ends]):
         yield from pairwise([*range(first, last, size), last])
 

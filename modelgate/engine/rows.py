@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from modelgate.engine.kernels.counting import add_up
 from modelgate.engine.terms import Array, Term
 
 if TYPE_CHECKING:
@@ -83,6 +84,11 @@ class Rows:
     def slice(self) -> Any:
         """Each row's slice; a plain 0 for the whole table."""
         return 0 if self._slice is None else self.column(self._slice).astype(np.intp)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """How many of the rows each slice has."""
+        return add_up(self.slice, self.slice_count, None, self.count)
 
     @cached_property
     def position(self) -> Any:

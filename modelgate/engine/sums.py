@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from modelgate.engine.kernels.counting import Sparse, add_up, dot, merge_tallies, tally
+from modelgate.engine.kernels.counting import Sparse, add_products, add_up, merge_tallies, tally
 from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch, Rows
 from modelgate.engine.terms import Array, Cell, Term
 from modelgate.engine.view import Selection
+
+_HEAD = 8192
 
 
 def _weighted(rows: Rows, weight: Term | None, term: Term | None) -> Array | None:
@@ -33,7 +35,8 @@ class Sum(Reducer):
 
     def partial(self, batch: Batch) -> Array:
         rows = batch.rows(self.selection)
-        return add_up(rows.slice, self.width, _weighted(rows, self.selection.weight, self.term), rows.count)
+        values = _weighted(rows, self.selection.weight, self.term)
+        return rows.sizes if values is None else add_up(rows.slice, self.width, values, rows.count)
 
     def merge(self, parts: list[Array]) -> Array:
         return reduce(np.add, parts)
@@ -61,8 +64,13 @@ class Extremes(Reducer):
         lowest, highest = np.full(self.width, np.inf), np.full(self.width, -np.inf)
         if self.width > 1:
             values = values.astype(float, copy=False)
-            np.fmin.at(lowest, rows.slice, values)
-            np.fmax.at(highest, rows.slice, values)
+            # Few rows lie beyond what the first ones reach in every slice, and only those few need a look.
+            np.fmin.at(lowest, rows.slice[:_HEAD], values[:_HEAD])
+            np.fmax.at(highest, rows.slice[:_HEAD], values[:_HEAD])
+            beyond = np.flatnonzero((values < lowest.max()) | (values > highest.min()))
+            rest: Any = beyond if 2 * len(beyond) < rows.count else slice(None)
+            np.fmin.at(lowest, rows.slice[rest], values[rest])
+            np.fmax.at(highest, rows.slice[rest], values[rest])
         elif rows.count:
             lowest[0], highest[0] = np.fmin.reduce(values), np.fmax.reduce(values)
         return lowest, highest
@@ -90,6 +98,8 @@ class Moments(Reducer):
     term: Term | None = None
     group: Term | None = None
     groups: int = 1
+    # The cubes take as long as all the rest. If they are not wanted, they are NaN.
+    cubed: bool = True
 
     @property
     def width(self) -> int:
@@ -105,7 +115,8 @@ class Moments(Reducer):
         values = np.ones(rows.count) if values is None else values.astype(float, copy=False)
         keys = {} if self.group is None else {self.group: self.groups}
         if self.selection.cluster is None:
-            return self._powers(rows[Cell(tuple(keys), tuple(keys.values()))], values)
+            cell = rows[Cell(tuple(keys), tuple(keys.values()))]
+            return self._powers(cell, values, None if keys else rows.sizes)
         unit = Cell((*keys, self.selection.cluster), (*keys.values(), self.selection.cluster_count))
         return tally(rows.array(unit), self._units, [values])
 
@@ -118,15 +129,18 @@ class Moments(Reducer):
             state = self._powers(units // self.selection.cluster_count, totals)
         return Powers(*state.reshape(len(Powers._fields), -1, self.groups))
 
-    def _powers(self, cell: Any, values: Array) -> Array:
-        squares = values * values
-        if self.width == 1:
-            higher = dot(values, values), dot(squares, values), dot(squares, abs(values))
-            return np.array([len(values), values.sum(), *higher], dtype=float)
-        cubes = squares * values
-        cell = np.asarray(cell, dtype=np.intp)
-        powers = (None, values, squares, cubes, abs(cubes))
-        return np.stack([add_up(cell, self.width, power, len(values)) for power in powers])
+    def _powers(self, cell: Any, values: Array, units: Array | None = None) -> Array:
+        cell = np.asarray(cell, dtype=np.intp) if self.width > 1 else 0
+        sums, add = (
+            np.full((len(Powers._fields), self.width), np.nan),
+            partial(add_products, cell, self.width),
+        )
+        sums[0] = add_up(cell, self.width, None, len(values)) if units is None else units
+        sums[1:3] = add_up(cell, self.width, values, len(values)), add(values, values)
+        if self.cubed:
+            squares = values * values
+            sums[3:] = add(squares, values), add(squares, abs(values))
+        return sums
 
 
 @dataclass(frozen=True)

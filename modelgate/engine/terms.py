@@ -59,6 +59,8 @@ class Cell(Term):
     sizes: tuple[int, ...] = ()
 
     def values(self, rows: Rows) -> Any:
+        if not self.keys:
+            return rows.slice
         cells = rows.slice_count * math.prod(self.sizes)
         kind: Any = np.uint8 if cells < 256 else np.int64
         cell = np.asarray(rows.slice).astype(kind, copy=False)

@@ -77,7 +77,9 @@ def with_interval(estimate: Estimate, *, by_stratum: bool = False) -> Plan[Inter
         return _around(estimate, influence, influence.variance())
 
     strata = (influence.strata, 2) if by_stratum and influence.strata and not clustered else (None, 1)
-    (powers,) = yield [Moments(influence.selection, influence.gradient(), *strata)]
+    (powers,) = yield [
+        Moments(influence.selection, influence.gradient(), *strata, cubed=influence.kind == "unbounded")
+    ]
     pooled = Powers(*(power.sum(axis=1) for power in powers))
     if influence.kind == "unbounded":
         influence = _with_skew(influence, pooled)

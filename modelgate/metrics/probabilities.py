@@ -91,7 +91,7 @@ def ece(view: View, call: Call) -> Plan[Estimate]:
 def _ece(selection: Selection, outcome: Term, score: Term, bins: int) -> Plan[Estimate]:
     stored = _as_stored(score)
     miss, group = apply(_miss, outcome, stored), apply(equal_width_bin, stored, bins)
-    powers, total = yield from both(ask(Moments(selection, miss, group, bins)), ask(Sum(selection)))
+    powers, total = yield from both(ask(Moments(selection, miss, group, bins, cubed=False)), ask(Sum(selection)))
     # Once each bin's sign is known, the error is a plain mean.
     signed = apply(np.multiply, miss, lookup(np.where(powers.total < 0, -1.0, 1.0), group))
     estimate = yield from mean(selection, signed, (-1.0, 1.0))

@@ -65,6 +65,11 @@ def add_up(cell: Any, cells: int, values: Array | None, rows: int) -> Array:
     return np.array([np.count_nonzero(values) if values.dtype == bool else values.sum()], dtype=float)
 
 
+def add_products(cell: Any, cells: int, left: Array, right: Array) -> Array:
+    """The sum of left × right in every cell."""
+    return np.array([dot(left, right)]) if cells == 1 else add_up(cell, cells, left * right, len(left))
+
+
 def equal_width_bin(score: Any, bins: int) -> Any:
     """Each score's bin of [0, 1]. A bin includes its upper edge."""
     # The edges are in the score's own precision, so that a Float32 0.1 lies exactly on one.
