@@ -28,6 +28,8 @@ class Ordered:
     follow: bool
     # The negative and the positive rows of each slice.
     sizes: Array = field(compare=False)
+    # Whether `by_row` may be a little off, as it may for a variance, but not for a difference of two models.
+    roughly: bool = False
 
 
 @dataclass
@@ -162,12 +164,14 @@ class Ranked(NamedTuple):
     squares: Array
 
 
-def rank(selection: Selection, pairs: Sequence[tuple[Term, Term]], *, follow: bool = False) -> Plan[Ranked]:
+def rank(
+    selection: Selection, pairs: Sequence[tuple[Term, Term]], *, follow: bool = False, roughly: bool = False
+) -> Plan[Ranked]:
     """Counts the classes in one pass, which sizes the buffers for the sort in the next."""
     tallies = yield [Counts(selection, (positive,), (2,)) for positive, _ in pairs]
     rows, weight, squares = np.sum([tally.tables() for tally in tallies], axis=0)
     positive, score = pairs[0]
     if not rows.any() or (len(pairs) == 1 and is_constant(score)):
         return Ranked(FlatCurve(positive, weight, squares), rows, weight, squares)
-    (curve,) = yield [Ordered(selection, tuple(pairs), follow, rows)]
+    (curve,) = yield [Ordered(selection, tuple(pairs), follow, rows, roughly)]
     return Ranked(curve, rows, weight, squares)

@@ -46,6 +46,8 @@ class View:
     focus: str | None = None
     # Whether each row's influence will be wanted, as it is to compare two models.
     paired: bool = False
+    # Whether it will be wanted to average this class with others.
+    averaged: bool = False
     # If this is a baseline: the model that it is compared with.
     rival: View | None = None
     # The baseline's inputs on the same rows, for a metric that `compares`.

@@ -36,7 +36,7 @@ def over_classes(binary: Measure, overall: Measure | None = None) -> Measure:
 def average(binary: Measure, view: View, call: Call) -> Plan[Estimate]:
     """The mean over the classes that occur, or for `weighted` the mean by their share of the truth."""
     names = [name for name, inputs in view.classes.items() if call.reads.keys() <= inputs.keys()]
-    views = [replace(view, focus=name, paired=True) for name in names]
+    views = [replace(view, focus=name, averaged=True) for name in names]
     estimates, (support, present) = yield from both(
         together(binary(own, call) for own in views), _occurrence(view, names, call)
     )

@@ -64,8 +64,9 @@ def scores(view: View, *, follow: bool = False) -> Plan[Scores]:
     problems: list[Any] = [view] if is_binary(view) else list(view.classes.values())
     pairs = [(problem["label"], problem["score"]) for problem in problems]
     clustered = view.selection.cluster is not None
-    follow = follow and (view.paired or clustered or len(pairs) > 1)
-    ranked = yield from rank(view.selection, pairs, follow=follow)
+    exactly = view.paired or clustered or len(pairs) > 1
+    follow = follow and (exactly or view.averaged)
+    ranked = yield from rank(view.selection, pairs, follow=follow, roughly=follow and not exactly)
     typical = heavy_weight(ranked.rows, ranked.weight, ranked.squares)
     if clustered:
         sides = (pairs[0][0], 2) if len(pairs) == 1 else (None, 1)

@@ -16,6 +16,7 @@ import numpy as np
 
 from modelgate.engine.curve import Ordered, Steps, StepTerms
 from modelgate.engine.kernels import sorting
+from modelgate.engine.kernels.step_table import StepTable
 from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch
 from modelgate.engine.terms import Array, Term
@@ -26,6 +27,8 @@ T = TypeVar("T")
 # Slice and sign must fit in a byte, for NumPy's radix sort; and each slice costs a few Python calls.
 MOST_SLICES = 127
 FEWEST_ROWS_A_SLICE = 2000
+# With fewer, it is quicker to follow each row through the sort than to build a StepTable.
+FEWEST_ROWS_FOR_TABLE = 500_000
 _SIGN = np.int64(-(1 << 63))
 # Counting down from here puts the keys of probabilities where `sort_all` is quickest.
 _KEY_OF_ZERO = np.int64(sorting.INFINITY_BITS - 2)
@@ -34,7 +37,8 @@ _KEY_OF_ZERO = np.int64(sorting.INFINITY_BITS - 2)
 def suits(need: Ordered) -> bool:
     slices = need.selection.slice_count
     few = slices == 1 or slices <= min(MOST_SLICES, need.sizes.sum() / FEWEST_ROWS_A_SLICE)
-    return few and need.selection.weight is None and not need.follow
+    by_table = need.roughly and slices == len(need.pairs) == 1 and need.sizes.sum() >= FEWEST_ROWS_FOR_TABLE
+    return few and need.selection.weight is None and (by_table or not need.follow)
 
 
 def _keys(scores: Array, positive: Array, below_zero: Array) -> Array:
@@ -109,7 +113,7 @@ class ValueSorter(Reducer):
             if earlier.slice == piece.slice:
                 positives, negatives = earlier.before
                 piece.before = positives + int(earlier.tp[-1]), negatives + int(earlier.fp[-1])
-        return ValueCurve(pieces)
+        return ValueCurve(pieces, self._need)
 
 
 def _cut(stretches: list[Array]) -> Iterator[tuple[int, bool, Array]]:
@@ -177,9 +181,11 @@ def _piece(number: int, minus: bool, keys: Array) -> _Piece:
 
 class ValueCurve(NamedTuple):
     pieces: list[_Piece]
+    need: Ordered
 
     def map(self, function: Callable[[Steps], T]) -> list[T]:
         return list(in_parallel(lambda i: function(self.pieces[i].steps(i)), range(len(self.pieces))))
 
     def by_row(self, cells: StepTerms) -> Term:
-        raise AssertionError("rows were not followed through this sort")
+        assert self.need.follow
+        return StepTable.of(self, cells, *self.need.pairs[0], self.need.sizes.sum())
