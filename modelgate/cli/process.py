@@ -44,7 +44,7 @@ def _prepare() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Polars' allocator would hold on to the reader's freed buffers, which adds 8% to the peak memory.
     arenas = max((os.cpu_count() or 1) // 4, 1)
-    os.environ.setdefault("_RJEM_MALLOC_CONF", f"dirty_decay_ms:10,muzzy_decay_ms:0,narenas:{arenas}")
+    os.environ.setdefault("_RJEM_MALLOC_CONF", f"dirty_decay_ms:200,muzzy_decay_ms:0,narenas:{arenas}")
     sys.meta_path.insert(0, _HidePandasFromPandera())
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:

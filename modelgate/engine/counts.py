@@ -34,6 +34,14 @@ class Tally:
         """The sum of each slice's cells."""
         return np.bincount(self.index[0], values, self.shape[0])
 
+    def first_key(self) -> Tally:
+        """By slice and the first key alone."""
+        cell = self.index[0] * self.shape[1] + self.index[1]
+        starts = np.flatnonzero(np.diff(cell, prepend=-1))
+        rows, *weights = (np.add.reduceat(sums, starts) for sums in (self.rows, self.weight, self.squares))
+        weight, squares = (rows, rows) if self.weight is self.rows else weights
+        return Tally(self.shape[:2], (self.index[0][starts], self.index[1][starts]), rows, weight, squares)
+
     def tables(self) -> Array:
         """The rows, weights and squared weights, each as a dense table."""
         return np.array([self.dense(sums) for sums in (self.rows, self.weight, self.squares)])

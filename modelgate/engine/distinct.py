@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from modelgate.engine.kernels.hashing import distinct
+from modelgate.engine.kernels.hashing import distinct, repeats
 from modelgate.engine.memory import require_frame
 from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch
@@ -46,7 +46,9 @@ class Distinct(Reducer):
     limit: tuple[int, DataError] | None = None
 
     def partial(self, batch: Batch) -> pl.DataFrame:
-        return self.merge([self._values(batch)])
+        values = self._values(batch)
+        # Ids seldom repeat within one batch, so they are left for the merge of several.
+        return self.merge([values]) if self.limit or repeats(values.get_columns(), 0.01) else values
 
     def _values(self, batch: Batch) -> pl.DataFrame:
         frame = (

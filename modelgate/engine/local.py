@@ -195,7 +195,8 @@ class LocalBatches:
             return 0, pl.DataFrame()
         index = Index(twice)
         candidates = pl.concat(
-            in_parallel(lambda batch: batch.frame.filter(index.find(prints_of(batch)) >= 0), self._batches())
+            in_parallel(lambda batch: batch.frame.filter(index.find(prints_of(batch)) >= 0), self._batches()),
+            how="vertical_relaxed",
         )
         keys = pl.DataFrame([candidates[name] for name in columns]).rechunk()
         places, order = index.find(fingerprint(keys.get_columns())), np.arange(keys.height, dtype=np.uint32)

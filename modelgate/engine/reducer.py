@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from modelgate.engine.threads import in_parallel
@@ -38,6 +38,10 @@ class Reducer(ABC):
     def finish(self, state: Any) -> Any:
         """The answer, from a state that `merge` returned."""
         return state
+
+    def implied(self, answer: Any) -> Mapping[Need, Any]:
+        """The answers to other needs that follow from this one's, and so need no pass."""
+        return {}
 
 
 class Need(Protocol):
@@ -139,7 +143,11 @@ class Engine:
         needs.sort(key=lambda need: (need.selection.keep or "", need.selection.slice or ""))
         for table in dict.fromkeys(need.selection.table for need in needs):
             own = [need for need in needs if need.selection.table is table]
-            self._known.update(zip(own, table.answer(own), strict=True))
+            for need, answer in zip(own, table.answer(own), strict=True):
+                self._known[need] = answer
+                if isinstance(need, Reducer):
+                    for other, implied in need.implied(answer).items():
+                        self._known.setdefault(other, implied)
 
 
 def merge_all(reducers: Sequence[Reducer], partials: Iterable[Sequence[Any]]) -> list[Any]:

@@ -98,8 +98,8 @@ class Moments(Reducer):
     term: Term | None = None
     group: Term | None = None
     groups: int = 1
-    # The cubes take as long as all the rest. If they are not wanted, they are NaN.
-    cubed: bool = True
+    # Each power costs a sum over the rows, so those above this one are left as NaN.
+    highest: int = 3
 
     @property
     def width(self) -> int:
@@ -126,18 +126,18 @@ class Moments(Reducer):
     def finish(self, state: Any) -> Powers:
         if self.selection.cluster is not None:
             units, (totals,) = state
-            state = self._powers(units // self.selection.cluster_count, totals)
+            state = self._powers(units // self.selection.cluster_count if self.width > 1 else 0, totals)
         return Powers(*state.reshape(len(Powers._fields), -1, self.groups))
 
     def _powers(self, cell: Any, values: Array, units: Array | None = None) -> Array:
-        cell = np.asarray(cell, dtype=np.intp) if self.width > 1 else 0
-        sums, add = (
-            np.full((len(Powers._fields), self.width), np.nan),
-            partial(add_products, cell, self.width),
-        )
+        cell = np.asarray(cell, dtype=np.intp)
+        add = partial(add_products, cell, self.width)
+        sums = np.full((len(Powers._fields), self.width), np.nan)
         sums[0] = add_up(cell, self.width, None, len(values)) if units is None else units
-        sums[1:3] = add_up(cell, self.width, values, len(values)), add(values, values)
-        if self.cubed:
+        sums[1] = add_up(cell, self.width, values, len(values))
+        if self.highest >= 2:
+            sums[2] = add(values, values)
+        if self.highest >= 3:
             squares = values * values
             sums[3:] = add(squares, values), add(squares, abs(values))
         return sums

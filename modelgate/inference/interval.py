@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from modelgate.engine.reducer import Plan
+from modelgate.engine.reducer import Plan, ask
+from modelgate.engine.spread import MeanGradient
 from modelgate.engine.sums import Moments, Powers
 from modelgate.engine.terms import Array
 from modelgate.inference.distributions import normal_quantile, t_quantile
@@ -77,9 +78,8 @@ def with_interval(estimate: Estimate, *, by_stratum: bool = False) -> Plan[Inter
         return _around(estimate, influence, influence.variance())
 
     strata = (influence.strata, 2) if by_stratum and influence.strata and not clustered else (None, 1)
-    (powers,) = yield [
-        Moments(influence.selection, influence.gradient(), *strata, cubed=influence.kind == "unbounded")
-    ]
+    highest = 3 if influence.kind == "unbounded" else 2
+    powers = yield from _powers(Moments(influence.selection, influence.gradient(), *strata, highest))
     pooled = Powers(*(power.sum(axis=1) for power in powers))
     if influence.kind == "unbounded":
         influence = _with_skew(influence, pooled)
@@ -92,6 +92,13 @@ def with_interval(estimate: Estimate, *, by_stratum: bool = False) -> Plan[Inter
     freedom = np.maximum(pooled.units - 1, 1)
     variance = pooled.squares * pooled.units / freedom
     return replace(_around(estimate, influence, variance, freedom), powers=powers)
+
+
+def _powers(need: Moments) -> Plan[Powers]:
+    term, known = need.term, None
+    if isinstance(term, MeanGradient) and term.selection == need.selection and need.group is None:
+        known = term.central.powers(cubed=need.highest == 3)
+    return known or (yield from ask(need))
 
 
 def _around(

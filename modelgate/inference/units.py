@@ -20,7 +20,7 @@ def typical_weight(
     """The weight of a typical unit, ΣW²/ΣW, by slice and group."""
     if selection.weight is None and selection.cluster is None:
         return np.ones((selection.slice_count, groups))
-    (powers,) = yield [Moments(selection, where, group, groups, cubed=False)]
+    (powers,) = yield [Moments(selection, where, group, groups, highest=2)]
     return np.nan_to_num(powers.squares / powers.total)  # type: ignore[no-any-return]
 
 

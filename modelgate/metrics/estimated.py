@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -121,9 +122,9 @@ def calibrate(reference: View) -> Plan[Calibration | None]:
 
     below = weights.cumsum()
     edges = np.unique(values[below.searchsorted(np.arange(1, RANGES) / RANGES * below[-1])])
-    ranges = bin_between(values, edges.tolist()).astype(np.intp) - 1
+    bounds = [0, *values.searchsorted(edges, "right"), len(values)]
     errors = squares * (is_positive - chance_at) ** 2
-    spread, weight = (np.bincount(ranges, own, len(edges) + 1) for own in (errors, weights))
+    spread, weight = (np.array([own[a:b].sum() for a, b in pairwise(bounds)]) for own in (errors, weights))
     parts = (
         values[points],
         chance_at[points].clip(_LEAST, 1 - _LEAST),
@@ -187,7 +188,7 @@ def _variance(influence: Influence, weight: Term | None, calibration: Calibratio
     by_chance = apply(_by_chance, gradient, Column(_LABEL), Column(_CHANCE))
     sampling, moved = yield [
         Sum(influence.selection, apply(np.multiply, apply(np.square, gradient), weight or 1.0)),
-        Moments(influence.selection, by_chance, Column(_RANGE), len(calibration.variances)),
+        Moments(influence.selection, by_chance, Column(_RANGE), len(calibration.variances), highest=1),
     ]
     return sampling + moved.total**2 @ calibration.variances
 

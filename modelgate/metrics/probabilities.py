@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from modelgate.engine.counts import Counts
 from modelgate.engine.kernels.counting import equal_width_bin
 from modelgate.engine.reducer import Plan, ask, both
 from modelgate.engine.sums import Extremes, Moments, Sum
-from modelgate.engine.terms import Apply, Array, Column, Term, Total, apply, lookup
+from modelgate.engine.terms import Apply, Array, Column, Term, Total, apply, is_constant, lookup
 from modelgate.engine.view import Selection, View
-from modelgate.inference.estimate import Estimate
+from modelgate.inference.estimate import Estimate, Influence, Reason
 from modelgate.inference.units import heavy_share, typical_weight
 from modelgate.metrics.classes import is_binary, over_classes, true_class_score
 from modelgate.metrics.definition import (
@@ -27,7 +28,7 @@ from modelgate.metrics.definition import (
     Domain,
     Metric,
 )
-from modelgate.metrics.means import Measure, mean, ratio
+from modelgate.metrics.means import NO_ROWS, Measure, mean, ratio
 from modelgate.metrics.naive import constant_classifiers
 
 EPSILON = float(np.finfo(float).eps)
@@ -59,17 +60,33 @@ def _per_label(loss: Any, view: View) -> Term:
 def log_loss(view: View, call: Call) -> Plan[Estimate]:
     exclusive = view.exclusive and not is_binary(view)
     term = apply(_log_loss, true_class_score(view)) if exclusive else _per_label(_binary_log_loss, view)
-    estimate, (share, worst) = yield from both(
-        mean(view.selection, term), both(heavy_share(view.selection), _worst_log_loss(view))
-    )
+    loss = mean(view.selection, term)
+    if is_binary(view) and is_constant(score := view["score"]):
+        losses = _binary_log_loss(np.array([False, True]), score.array()[:, None])
+        loss = _mean_by_label(view.selection, view["label"], losses)
+    estimate, (share, worst) = yield from both(loss, both(heavy_share(view.selection), _worst_log_loss(view)))
     # The sample may hold no confident mistake, so the interval leaves room for one.
     return estimate.stepping_up(np.maximum(3, 2 / 3 * worst) * share)
+
+
+def _mean_by_label(selection: Selection, label: Term, losses: Array) -> Plan[Estimate]:
+    """A naive model's loss depends only on the slice and the label, whose counts are often known already."""
+    tally = yield from ask(Counts(selection, (label,), (2,)))
+    weight = tally.dense(tally.weight)
+    total = weight.sum(axis=1, keepdims=True)
+    value = (weight * losses).sum(axis=1, keepdims=True) / total
+    gradient = lookup((losses - value) / total, label)
+    influence = Influence(selection, lambda: gradient, 0.0, 0.0, LOSS, "unbounded")
+    return Estimate(value[:, 0], (Reason(total[:, 0] == 0, NO_ROWS),), influence)
 
 
 def _worst_log_loss(view: View) -> Plan[Array]:
     """What the most confident score would cost if it were wrong."""
     scores = [view["score"]] if is_binary(view) else view.each_class("score")
-    lowest, highest = np.array((yield [Extremes(view.selection, score) for score in scores])).swapaxes(0, 1)
+    ends = [(score.array(),) * 2 for score in scores if is_constant(score)]
+    if len(ends) < len(scores):
+        ends = list((yield [Extremes(view.selection, score) for score in scores]))
+    lowest, highest = np.array(ends).swapaxes(0, 1)
     return _log_loss(np.minimum(lowest, 1 - highest).min(axis=0))
 
 
@@ -91,7 +108,9 @@ def ece(view: View, call: Call) -> Plan[Estimate]:
 def _ece(selection: Selection, outcome: Term, score: Term, bins: int) -> Plan[Estimate]:
     stored = _as_stored(score)
     miss, group = apply(_miss, outcome, stored), apply(equal_width_bin, stored, bins)
-    powers, total = yield from both(ask(Moments(selection, miss, group, bins, cubed=False)), ask(Sum(selection)))
+    powers, total = yield from both(
+        ask(Moments(selection, miss, group, bins, highest=2)), ask(Sum(selection))
+    )
     # Once each bin's sign is known, the error is a plain mean.
     signed = apply(np.multiply, miss, lookup(np.where(powers.total < 0, -1.0, 1.0), group))
     estimate = yield from mean(selection, signed, (-1.0, 1.0))

@@ -10,6 +10,7 @@ import polars as pl
 
 from modelgate.engine.cache import KEPT_BYTES
 from modelgate.engine.memory import is_worth_dropping
+from modelgate.engine.rows import gathered
 from modelgate.readers.part import Part, Wanted, frame_of, reading
 from modelgate.readers.table import WIDE, batch_rows
 
@@ -83,12 +84,14 @@ class Scan(Part):
         frame = self._frame.select(pl.nth(positions))
         # A lazy frame can run the user's own functions, which may raise anything.
         with reading(self.name, self._problem, Exception):
-            size = batch_rows(len(wanted))
+            # Text takes twice the memory of a number.
+            size = batch_rows(len(wanted) + frame.collect_schema().dtypes().count(pl.String()))
             if self._is_small(frame, size):
-                batches = frame.collect().iter_slices(size)
+                batches: Iterator[pl.DataFrame] = frame.collect().iter_slices(size)
             else:
-                # A wide table comes in Polars' own smaller pieces, which NumPy can use without a copy.
-                batches = frame.collect_batches(chunk_size=None if len(wanted) >= WIDE else size)
+                # NumPy can use Polars' own pieces without a copy. A wide table takes them one at a time.
+                runs = gathered(frame.collect_batches(), 1 if len(wanted) >= WIDE else size * 3 // 4)
+                batches = (pl.concat(run, rechunk=False) for run in runs)
             for batch in batches:
                 batch.columns = list(map(str, positions))
                 yield batch

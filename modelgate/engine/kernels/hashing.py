@@ -90,9 +90,15 @@ def _firsts(prints: Array) -> Array:
     return np.flatnonzero(is_first[:-1])
 
 
+def repeats(columns: Sequence[pl.Series], share: float) -> bool:
+    """Whether at least this share of the first rows repeat an earlier one."""
+    prints = fingerprint([column[:_SAMPLE] for column in columns])
+    return len(_firsts(prints)) <= (1 - share) * len(prints)
+
+
 def by_value(function: Callable[[pl.Series], pl.Series], column: pl.Series) -> pl.Series:
     """A row-wise function, computed once for each distinct value if a sample says that values repeat."""
-    if len(column) < _SAMPLE or len(_firsts(fingerprint([column[:_SAMPLE]]))) > _SAMPLE / 2:
+    if len(column) < _SAMPLE or not repeats([column], 0.5):
         return function(column)
     prints = fingerprint([column])
     firsts = _firsts(prints)

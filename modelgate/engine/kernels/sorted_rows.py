@@ -83,13 +83,20 @@ class RowSorter(Reducer):
     def _repair(self, keys: Array) -> Array:
         """Put rows whose packed scores tie in their true order, and return which rows tie with the next."""
         same = np.append((keys[1:] ^ keys[:-1]) < (1 << self._score_shift), False)
-        suspects = np.flatnonzero(same | np.roll(same, 1))
-        scores = self._scores.take(self._row(keys[suspects]))
-        if (same[suspects[:-1]] & (scores[1:] > scores[:-1])).any():
-            order = np.argsort(-scores)
-            order = order[np.argsort(keys[suspects][order] >> self._slice_shift, kind="stable")]
-            keys[suspects], scores = keys[suspects][order], scores[order]
-        same[suspects[:-1]] &= scores[1:] == scores[:-1]
+        tying = same | np.roll(same, 1)
+        # Where most rows tie, it is quicker to look at all of them than to pick those out.
+        suspects: Any = slice(None) if 2 * np.count_nonzero(tying) > len(keys) else np.flatnonzero(tying)
+        own, ties = keys[suspects], same[suspects]
+        scores = self._scores.take(self._row(own))
+        if len(rising := np.flatnonzero(ties[:-1] & (scores[1:] > scores[:-1]))):
+            run = np.cumsum(~ties) + ties
+            wrong = np.flatnonzero(np.isin(run, run[rising], kind="table"))
+            order = wrong[np.argsort(-scores[wrong])]
+            order = order[np.argsort(own[order] >> self._slice_shift, kind="stable")]
+            own[wrong], scores[wrong] = own[order], scores[order]
+            keys[suspects] = own
+        ties[:-1] &= scores[1:] == scores[:-1]
+        same[suspects] = ties
         return same
 
     def _piece(self, keys: Array) -> _Piece:

@@ -32,7 +32,7 @@ def sort_all(arrays: Sequence[Array]) -> None:
         return array[:middle], array[middle:]
 
     while arrays:
-        largest_first = sorted(arrays, key=len, reverse=True)
+        largest_first = sorted(filter(len, arrays), key=len, reverse=True)
         arrays = [half for halves in in_parallel(split, largest_first) for half in halves]
 
 
