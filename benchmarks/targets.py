@@ -4,6 +4,7 @@ import json
 
 from benchmarks import schemas
 from benchmarks.case import FLOOR, OURS, Case, Gate, K, M, Program, Script, Target, floor, peer
+from benchmarks.choosing import CHOOSING
 from benchmarks.policies import (
     ALL_DRIFT,
     AUC,
@@ -71,6 +72,7 @@ CHARTED = [
 
 WHOLE_PROCESS = [
     *CHARTED,
+    *CHOOSING,
     Case("Six metrics from CSV", "scores.csv", [10 * M],
          [Gate(policy=SIX), peer("polars-ds", "six"), floor()],
          [Target("faster", 2, ["polars-ds"]), Target("leaner", None, ["polars-ds"])]),
@@ -149,9 +151,21 @@ IN_MEMORY = [
     in_memory("nDCG@10, 20 items a query", "ranking", 2 * M, ranking("ndcg@10 >= 0.3"), "ndcg",
               ["polarbearings", "pytrec_eval-terrier"], 2,
               note="Half of the time goes to checking and numbering the ids, which the peers do not do."),
+    in_memory("Spearman's correlation", "regression", 10 * M, {"checks": ["spearman >= 0.5"]}, "spearman",
+              ["SciPy"], 2),
+    Case("Gini of a regression, against SciPy's Spearman", "regression", [10 * M],
+         [Gate(policy={"task": "regression", "checks": ["gini >= 0.5"]}, in_memory=True),
+          Script(name="SciPy", tool="SciPy", script="with_scipy", job="spearman", in_memory=True)],
+         [Target("faster", 2, ["SciPy"])]),
     in_memory("MASE, MAE and pinball, 20 steps a series", "forecasts", 2 * M,
               forecasts("mase <= 2", "mae <= 100", "pinball(q=0.5) <= 100"), "forecasts",
               ["utilsforecast"], 2, columns=["series", "time", "target", "prediction"]),
+    in_memory("Word error rate", "sentences", 100 * K, {"checks": ["wer <= 1"]}, "wer", ["jiwer"], 5,
+              columns=["target", "prediction"], max_rows=1 * M),
+    # sacreBLEU's bootstrap holds 40 kB for each sentence.
+    in_memory("BLEU against a baseline", "sentences", 10 * K,
+              {"baseline": {"prediction": "old"}, "confidence": 0.95, "checks": ["bleu >= baseline - 0.1"]},
+              "paired_bleu", ["sacreBLEU"], 2, max_rows=100 * K),
     Case("PSI of 20 columns", "after", [1 * M],
          [Gate(policy=DRIFT, in_memory=True), peer("Evidently", "drift", in_memory=True, slow=True)],
          [Target("faster", 10, ["Evidently"])], others={"drift_from": "before"}),

@@ -47,6 +47,13 @@ def cancer_weak():
     return tumours("mean texture", "mean smoothness", "mean symmetry")
 
 
+def cancer_export():
+    """As if the model's output had been quantised to eight bits."""
+    rows = cancer()
+    quantised = np.round(rows["score"] * 255) / 255
+    return {"id": rows["id"], "site": rows["site"], "score": quantised, "original_score": rows["score"]}
+
+
 def rare_digit():
     pixels, digit = datasets.load_digits(return_X_y=True)
     kept = (digit != 9) | (np.random.default_rng(SEED).random(len(digit)) < 0.3)
@@ -124,6 +131,24 @@ def demand():
     }
 
 
+def claims():
+    """Simulated motor policies. The target is the cost of claims for each year insured."""
+    random, rows = np.random.default_rng(SEED), 46_000
+    age, power = random.integers(18, 80, rows), random.normal(size=rows)
+    is_urban, exposure = random.random(rows) < 0.4, random.integers(6, 13, rows) / 12
+    features = np.column_stack([np.log(age / 40), power, is_urban])
+    count = random.poisson(exposure * np.exp(features @ [-0.7, 0.35, 0.4] - 0.9))
+    target = random.gamma(4 * count, 200) / exposure
+    past, now = slice(6000, None), slice(6000)
+    model = PoissonRegressor(alpha=0, solver="newton-cholesky")
+    model.fit(features[past], target[past], sample_weight=exposure[past])
+    return {
+        "exposure": exposure[now].round(2),
+        "target": target[now].round(),
+        "prediction": model.predict(features[now]).round(),
+    }
+
+
 def assistant_eval():
     random = np.random.default_rng(SEED)
     correct = random.random(400) < 0.9
@@ -133,6 +158,33 @@ def assistant_eval():
         "rating": 1 + random.binomial(4, np.where(correct, 0.88, 0.35)),
         "latency_ms": random.lognormal(6.5, 0.45, 400).astype(int),
     }
+
+
+def speech():
+    """Simulated commands to a voice assistant, and two models that mishear some of the words."""
+    random = np.random.default_rng(SEED)
+    parts = (
+        ["turn on", "turn off", "check", "please reset"],
+        ["the light", "the heating", "the radio", "the alarm", "the fan"],
+        ["in the kitchen", "in the hall", "in my room", "upstairs"],
+        ["now", "at nine", "in ten minutes", "tonight"],
+    )
+    targets = [" ".join(map(random.choice, parts)) for _ in range(400)]
+    speaker = np.arange(400) // 5
+    line = np.where(speaker % 2, "phone", "studio")
+    difficulty = random.lognormal(0, 0.3, 80)[speaker] * np.where(line == "phone", 1.4, 0.6)
+
+    def heard(rate):
+        return [
+            " ".join(
+                random.choice(["a", "and", "then", "night", "all"]) if random.random() < rate * own else word
+                for word in target.split()
+            )
+            for target, own in zip(targets, difficulty, strict=True)
+        ]
+
+    models = {"prediction": heard(0.06), "production": heard(0.11)}
+    return {"speaker": speaker, "line": line, "target": targets, **models}
 
 
 def orders(rows, first):
@@ -183,6 +235,7 @@ def orders_broken():
 TABLES = (
     cancer,
     cancer_weak,
+    cancer_export,
     rare_digit,
     spam,
     diabetes,
@@ -190,7 +243,9 @@ TABLES = (
     digit_tags,
     digit_search,
     demand,
+    claims,
     assistant_eval,
+    speech,
     orders_train,
     orders_test,
     orders_broken,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from benchmarks.simulation import worlds
+from benchmarks.simulation import judges, worlds
 
 DECISIONS = (
     *("accuracy", "error_rate", "hamming_loss", "balanced_accuracy", "precision", "recall", "specificity"),
@@ -33,7 +33,9 @@ MULTICLASS = (
 MANY_CLASSES = tuple(
     f"{name}(average=macro)" for name in ("f1", "precision", "recall", "auc", "average_precision")
 )
+ASSOCIATION = ("calibration_ratio", "pearson", "spearman", "gini")
 REGRESSION = (
+    *ASSOCIATION,
     *("mse", "rmse", "mae", "msle", "rmsle", "r2", "explained_variance", "mape", "smape", "wape", "bias"),
     *("median_ae", "error_quantile(q=0.9)", "within(tolerance=8)", "poisson_deviance", "gamma_deviance"),
     *("tweedie_deviance(power=1.5)", "pinball(q=0.9)"),
@@ -42,9 +44,11 @@ BANDS = (*REGRESSION, "coverage", "interval_width")
 COLUMNS = (
     *(f"mean(column={column})" for column in ("latency", "rating", "correct")),
     *(f"quantile(column=latency, q={q})" for q in (0.5, 0.95)),
+    "mean(column=rating, low=1, high=5)",
     *("quantile(column=rating, q=0.05)", 'share(where="latency > 50")', "missing(column=remark)"),
 )
 RANKING = ("ndcg(k=5)", "map", "mrr", "hit_rate(k=3)", "precision(k=3)", "recall(k=3)")
+TEXT = ("exact_match", "token_f1", "wer", "cer", "bleu")
 DRIFT = (
     *(f"{name}(column={c})" for name in ("psi", "js_distance") for c in ("number", "kind", "tail", "novel")),
     "ks_distance(column=number)",
@@ -65,6 +69,7 @@ class Scenario:
     baseline: dict | None = None
     # The population that drift is measured from.
     earlier: Callable | None = None
+    classes: tuple[str, ...] = ()
 
     @property
     def design(self):
@@ -122,6 +127,13 @@ SCENARIOS = [
         baseline=SCORES,
     ),
     *family(
+        "binary",
+        worlds.binary,
+        ("regressions", "churn"),
+        {"changes in pairs": {}, "changes in pairs with weights": {}, "changes in pairs in clusters": {}},
+        baseline=SCORES,
+    ),
+    *family(
         "multiclass",
         worlds.multiclass,
         MULTICLASS,
@@ -149,6 +161,21 @@ SCENARIOS = [
         ),
         {"300 classes": {}},
         sizes=(100, 300, 1000),
+    ),
+    *family(
+        "multiclass",
+        worlds.grades,
+        ("kappa(weights=linear)", "kappa(weights=quadratic)"),
+        {
+            "typical": {},
+            "nearly perfect": {"noise": 0.1},
+            "rare slips": {"noise": 0.2, "slips": 0.02},
+            "weights": {},
+            "clusters": {},
+            "pairs": {},
+        },
+        baseline=PREDICTIONS,
+        classes=tuple("01234"),
     ),
     *family(
         "multilabel",
@@ -180,10 +207,36 @@ SCENARIOS = [
         baseline=PREDICTIONS,
     ),
     *family(
+        "regression",
+        worlds.claims,
+        ASSOCIATION,
+        {
+            "typical": {},
+            "heavy tails": {"spread": 1.5},
+            "rare and heavy": {"rate": 0.05, "spread": 1.5},
+            "weights": {},
+            "pairs": {"spread": 1.5},
+        },
+        baseline=PREDICTIONS,
+        sizes=(100, 1000, 3000),
+    ),
+    *family(
         "binary",
         worlds.evaluations,
         COLUMNS,
         {"typical": {}, "weights that grow with latency": {"weights": "with errors"}, "clusters": {}},
+    ),
+    *family(
+        "binary",
+        judges.samples,
+        ("pass_at(column=passed, k=2)", "pass_all(column=passed, k=3)"),
+        {"clusters": {}, "nearly perfect clusters": {"skill": 3.5}, "weights in clusters": {}},
+    ),
+    *family(
+        "binary",
+        judges.transcripts,
+        ("sum_ratio(top=errors, bottom=words)",),
+        {"typical": {}, "weights": {}, "clusters": {}},
     ),
     *family(
         "regression",
@@ -208,6 +261,23 @@ SCENARIOS = [
         columns={"query": "unit"},
         baseline=SCORES,
         sizes=GROUPS,
+    ),
+    *family(
+        "text",
+        worlds.texts,
+        TEXT,
+        {
+            "typical": {},
+            "nearly perfect": {"slips": 0.01},
+            "mostly wrong": {"slips": 0.8},
+            "1% of predictions run on": {"slips": 0.05, "run_on": 0.01},
+            "weights": {},
+            "clusters": {},
+            "pairs": {},
+            "pairs that run on": {"slips": 0.05, "run_on": 0.01},
+            "pairs with weights in clusters": {},
+        },
+        baseline=PREDICTIONS,
     ),
     *family(
         "binary",

@@ -69,6 +69,18 @@ def many_classes(random, classes=300):
     )
 
 
+def grades(random, noise=0.6, slips=0.0, clustered=False):
+    """Five ordered classes. A slip is a grade drawn at random."""
+    unit, level, ease = _units(random, clustered)
+    quality, cuts = random.normal(size=ROWS) + 0.5 * level, [-1, 0, 0.8, 1.6]
+    columns = {"unit": unit, "label": np.digitize(quality, cuts), "weight": random.lognormal(0, 0.7, ROWS)}
+    error = random.normal(size=ROWS)
+    for name, own in (("prediction", error), ("old_prediction", _twin(random, error, 0.8))):
+        grade = np.digitize(quality + noise * np.exp(0.3 * ease) * own, cuts)
+        columns[name] = np.where(random.random(ROWS) < slips, random.integers(5, size=ROWS), grade)
+    return pl.DataFrame(columns)
+
+
 def multilabel(random, skill=2.0, clustered=False):
     unit, _, ease = _units(random, clustered)
     topic, difficulty = random.normal(size=(2, ROWS))
@@ -106,6 +118,19 @@ def regression(random, tails="normal", weights=None, clustered=False):
     return pl.DataFrame(columns)
 
 
+def claims(random, rate=0.3, spread=0.7):
+    """Insurance claims for each year of exposure: mostly 0, and log-normal in size."""
+    risk, noise = random.normal(size=(2, ROWS))
+    exposure = random.uniform(0.1, 1, ROWS)
+    count = random.poisson(2 * rate * exposure * np.exp(0.7 * risk - 0.25))
+    columns = {
+        "target": count * random.lognormal(-(spread**2) / 2, spread, ROWS) / exposure,
+        "prediction": 2 * rate * np.exp(0.6 * risk + 0.3 * noise - 0.25),
+        "old_prediction": 2 * rate * np.exp(0.5 * risk + 0.4 * _twin(random, noise, 0.8) - 0.25),
+    }
+    return pl.DataFrame({"unit": np.arange(ROWS), "weight": exposure, **columns})
+
+
 def evaluations(random, weights=None, clustered=False):
     """A table with no model's roles: latencies, ratings that are nearly all 5, and flags."""
     unit, load, ease = _units(random, clustered)
@@ -137,6 +162,28 @@ def ranking(random, skill=1.0):
     columns = {"score": skill * label + noise, "old_score": skill * label + _twin(random, noise, 0.9)}
     weight = random.lognormal(0, 0.7, ROWS)[unit]
     return pl.DataFrame({"unit": unit, "item": item, "label": label, "weight": weight, **columns})
+
+
+def texts(random, slips=0.15, run_on=0.0, clustered=False):
+    """Sentences in which some words are changed or lost. A share of the predictions `run_on` in a loop."""
+    unit, _, ease = _units(random, clustered)
+    row = np.repeat(np.arange(ROWS), random.lognormal(2, 0.6, ROWS).astype(int) + 1)
+    rate = slips * np.exp(0.7 * random.normal(size=ROWS) + 0.4 * ease - 0.3)[row]
+    word, wrong = random.zipf(1.3, (2, len(row))) % 2000
+    noise = random.random(len(row))
+    columns = {"target": pl.Series(word).cast(pl.String)}
+    old_noise = np.where(random.random(len(row)) < 0.6, noise, random.random(len(row)))
+    for name, own in (("prediction", noise), ("old_prediction", old_noise)):
+        said = pl.Series(np.where(own < rate, wrong, word)).cast(pl.String)
+        columns[name] = said.set(pl.Series(own < rate / 5), None)
+    frame = (
+        pl.DataFrame(columns).group_by(pl.Series("row", row), maintain_order=True).agg(pl.all().str.join(" "))
+    )
+    loops = (
+        pl.col(name) + pl.Series(np.where(random.random(ROWS) < run_on, " 1 2 3" * 10, ""))
+        for name in ("prediction", "old_prediction")
+    )
+    return frame.with_columns(*loops, unit=unit, weight=random.lognormal(0, 0.7, ROWS))
 
 
 def drifting(random, shift=0.0, clustered=False):

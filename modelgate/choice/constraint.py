@@ -13,7 +13,7 @@ from modelgate.choice.sweep import Sweep
 from modelgate.engine.terms import Array
 from modelgate.gate.judge import Bar
 from modelgate.gate.measure import Measured
-from modelgate.gate.outcomes import Setting, _frame, conclude
+from modelgate.gate.outcomes import Setting, conclude, slice_frame
 from modelgate.inference.estimate import Estimate
 from modelgate.inference.interval import Interval
 from modelgate.policy.model import Check
@@ -41,7 +41,7 @@ class Constraint:
             if check.rule.across or check.rule.call.metric.name not in _MONOTONE:
                 growths = math.log(max(probe.sizes.rows.max(), 3))
                 tries *= _TRIES_PER_GROWTH * growths * max(self._judged.sum(), 1)
-            check = replace(corrected(check, tries), inconclusive_passes=False)
+            check = corrected(check, tries)
         self.check = check
         reference = None
         if probe.reference:
@@ -64,7 +64,7 @@ class Constraint:
         excused = ["skipped"] if rule.across and not rule.to else ["skipped", "waived"]
         self._judged = ~statuses.is_in(excused).to_numpy()
         if rule.to:
-            self._base = places(_frame([rule.to], slices.columns), slices)
+            self._base = places(slice_frame([rule.to], slices.columns), slices)
             self._judged[self._base] = False
 
     def _compared(self, low: Array, high: Array) -> tuple[Array, Array]:
@@ -98,7 +98,8 @@ class Constraint:
         """Between two thresholds that were tried, the reach is taken to be at least the smaller of theirs."""
         tried = sorted(self._reach) if proven else []
         known = np.array([0, *(self._reach[each] for each in tried), 0])
-        return np.minimum(known[:-1], known[1:])[np.searchsorted(tried, thresholds, "right"), None]
+        by_gap: Array = np.minimum(known[:-1], known[1:])
+        return by_gap[np.searchsorted(tried, thresholds, "right"), None]
 
     def judge(self, threshold: float, measured: Measured) -> Outcome:
         """The gate's own word, from which the forecast learns."""

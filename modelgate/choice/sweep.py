@@ -21,7 +21,7 @@ from modelgate.engine.sums import Sum
 from modelgate.engine.terms import Apply, Array, Column, Term, apply, lookup
 from modelgate.engine.threads import in_parallel
 from modelgate.engine.view import Selection, View
-from modelgate.errors import BadData, DataError
+from modelgate.errors import BadData, DataError, PolicyError
 from modelgate.gate.measure import Measured, Sizes, measure
 from modelgate.inference.interval import Interval
 from modelgate.table.binding import Binding
@@ -37,7 +37,7 @@ def at_threshold(rows: CheckRows, threshold: float) -> CheckRows:
     """The rows as a policy with this threshold would decide them."""
     reading = rows.reading
     binding = Binding(replace(reading.model.model, threshold=threshold), reading.check)
-    view = replace(rows.model, inputs=binding.terms)
+    view = replace(rows.model, inputs={**rows.model.inputs, **binding.terms})
     return replace(rows, reading=replace(reading, model=binding), model=view)
 
 
@@ -69,7 +69,8 @@ class Tail(NamedTuple):
         """Every so many scores, of those that lie strictly between one of these pairs."""
         first, end = -(-self.place(low, "right") // step), -(-self.place(high) // step)
         counts = end - first
-        return self.scores[(np.arange(counts.sum()) + np.repeat(end - counts.cumsum(), counts)) * step]
+        places: Array = np.arange(counts.sum()) + np.repeat(end - counts.cumsum(), counts)
+        return self.scores.take(places * step)
 
     def reaching(self, thresholds: Array) -> Array:
         place = self.place(thresholds)
@@ -177,12 +178,17 @@ class Sweep:
 
 def is_of_counts(rows: CheckRows) -> bool:
     """Whether the confusion matrix is all that the metric depends on."""
-    rule = rows.reading.check.rule
-    return set(rule.call.reads) <= {"label", "decision"} and not (rows.baseline and not rule.reference)
+    call = rows.reading.check.rule.call
+    return set(call.reads) <= {"label", "decision"} and not call.metric.compares
 
 
 def sweep_of(rows: CheckRows) -> Plan[Sweep]:
     view, selection = rows.model, rows.model.selection
+    if not selection.cluster and (ids := rows.numbered.get("id")):
+        # Repeated cross-validation has several copies of a row, which must be in one half.
+        selection = replace(selection, cluster=ids.term)
+    if "proxy" in view.inputs:
+        raise PolicyError("Choosing a threshold needs a true label on every row. Leave out the role proxy.")
     decision = view["decision"]
     assert isinstance(decision, Apply)
     score = decision.arguments[0]
@@ -206,7 +212,7 @@ def _row_values(rows: CheckRows) -> Plan[Term]:
     return apply(np.add, scaled, lookup(estimate.value))
 
 
-def _without_interval(rows: CheckRows, view: View, _: View | None) -> Plan[Measured]:
+def _without_interval(rows: CheckRows, view: View, baseline: View | None) -> Plan[Measured]:
     call = rows.reading.check.rule.call
-    estimate = yield from call.metric.measure(view, call)
+    estimate = yield from call.metric.measure(replace(view, baseline=baseline), call)
     return Measured(None, Sizes.of(np.zeros(len(estimate.value))), Interval(estimate))

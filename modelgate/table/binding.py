@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 
-from modelgate.engine.terms import Column, Term
-from modelgate.errors import PolicyError
+from modelgate.engine.terms import Array, Column, Term, apply
+from modelgate.errors import BadData, DataError, PolicyError, listed
 from modelgate.metrics.definition import FINITE, Domain
 from modelgate.policy.model import Check
 from modelgate.table.inputs import Input, ValueType
@@ -25,6 +26,10 @@ _COLUMN_READS: dict[str, tuple[ValueType, bool]] = {
 }
 
 
+def _filled(flags: Array, default: bool) -> Array:
+    return np.where(np.isnan(flags), default, flags == 1)
+
+
 class RowRule(NamedTuple):
     """In each row, `function` of the inputs must lie in `domain`."""
 
@@ -34,6 +39,13 @@ class RowRule(NamedTuple):
     problem: str
     # Which input an error names and quotes; None for the function's value.
     shown: int | None
+
+
+class Computed(NamedTuple):
+    """A column that is costly to make from a row's inputs, so the first pass makes it and keeps it."""
+
+    function: Callable[..., pl.Series]
+    inputs: tuple[Input, ...]
 
 
 class Binding:
@@ -48,10 +60,13 @@ class Binding:
         # With one positive class, if the rule gives `class=`: the terms as they are for the other class.
         self.other_class: dict[str, Term] = {}
         self.scores: Mapping[str, Column] = {}
+        self.computed: dict[str, Computed] = {}
         # The inputs that must have a value, with the domains that it must lie in.
         self.required: dict[Input, list[Domain]] = {}
         # Those of them whose absence counts against `max_missing`, but removes no row.
         self.keeps_row: set[Input] = set()
+        # Those of them that only a sample of the rows has, so that a row without one is not missing.
+        self.sampled: set[Input] = set()
         self.optional: set[Input] = set()
         self.by_role: dict[str, Input] = {}
         self.rules: list[RowRule] = []
@@ -93,6 +108,12 @@ class Binding:
         read = Input(name, type, part, self.model.side if part == "output" else "")
         return self._require(read, definition.domain, domain)
 
+    def on_a_sample(self, column: Column) -> Column:
+        """Lets rows lack this column. It is NaN on those, and the term "graded" is false."""
+        self.sampled.add(self._inputs[column.key])
+        self.terms["graded"] = apply(np.isfinite, column)
+        return column
+
     def class_columns(self, role: str, domain: Domain = FINITE) -> dict[str, Column]:
         columns = self.model.class_columns(role).items()
         return {name: self.column(role, column, domain=domain) for name, column in columns}
@@ -102,6 +123,24 @@ class Binding:
         self.scores = self.class_columns("scores", domain)
         return self.scores
 
+    def read_all(self, roles: Iterable[str]) -> None:
+        """A term for each column of these roles. A baseline must have the same as the model."""
+        for role in roles:
+            shape = self.model.policy.task.roles[role].shape
+            if shape == "one":
+                self.terms[role] = self.role(role)
+                continue
+            if role not in self.model.columns:
+                raise self.model.unmapped(role)
+            given = self.model.class_columns(role) if shape == "classes" else self.model.columns[role]
+            names = (
+                given if isinstance(given, Mapping) else dict(enumerate(self.model.columns.names(role), 1))
+            )
+            self.terms |= {f"{role} {key}": self.column(role, name) for key, name in names.items()}
+        others = self.compared_with.terms.keys() - {"label"} if self.compared_with else self.terms.keys()
+        if unshared := self.terms.keys() ^ others:
+            raise BadData(DataError(f"only one of the model and the baseline has {listed(sorted(unshared))}"))
+
     def add_classes(self, name: str, terms: Mapping[str, Term]) -> None:
         for each, term in terms.items():
             self.classes.setdefault(each, {})[name] = term
@@ -110,6 +149,12 @@ class Binding:
         """Numbers the combinations of these columns' values from 0."""
         self.groups[role] = tuple(self._inputs[self.column(role, name).key] for name in names)
         return Column(f"\x1f{role}")
+
+    def compute(self, name: str, function: Callable[..., pl.Series], columns: Sequence[Column]) -> Column:
+        """Checks that give the same name and columns share it. `function` sees rows before the contract."""
+        key = "\x1f".join(["", name, *(column.key for column in columns)])
+        self.computed[key] = Computed(function, tuple(self._inputs[column.key] for column in columns))
+        return Column(key)
 
     def own_filter(self) -> Column:
         """The check's own `where`: 1, 0 or NaN."""
@@ -151,12 +196,27 @@ class Binding:
             self.terms["column"] = Column(read.key) if is_optional else self._require(read)
         elif name in kinds:
             type = "condition" if kinds[name] == "sql" else "amount"
-            self.terms[name] = self._require(self._named(self.call[name], type, self._side_of(None)), domain)
+            self.terms[name] = column = self._require(
+                self._named(self.call[name], type, self._side_of(None)), domain
+            )
+            if name == "column" and self.call["proxy"]:
+                self.on_a_sample(column)
+        elif name == "passed" and name not in self.model.policy.task.roles:
+            self.terms[name] = self._passed()
         elif name.startswith("column:"):
-            column = name.removeprefix("column:")
-            self.terms[name] = self._require(self._named(column, "amount", self._side_of(column)), domain)
+            own = name.removeprefix("column:")
+            self.terms[name] = self._require(self._named(own, "amount", self._side_of(own)), domain)
+        elif name == "outputs":
+            self.model.policy.task.read_outputs(self)
         elif name != "reference":
             self.model.policy.task.read(self, name, domain)
+
+    def _passed(self) -> Term:
+        """Whether a sample passed. One that has no grade counts as whatever makes the rule harder to meet."""
+        read = self._named(self.call["column"], "flag", self._side_of(None))
+        self.keeps_row.add(read)
+        is_ceiling = self.check.rule.operator in ("<=", "<")
+        return apply(_filled, self._require(read), is_ceiling != bool(self.compared_with))
 
     def _named(self, name: str, type: ValueType, side: str) -> Input:
         """`psi(column=score)` means the column that plays that role, if none has the name itself."""

@@ -14,6 +14,7 @@ from sklearn import metrics as sk
 from modelgate.metrics import registry
 from modelgate.metrics.definition import Metric
 from tests.metrics.tables import CLASSES, EARLIER, NOW
+from tests.metrics.text_references import TEXT
 
 # One of its docstrings has an invalid escape.
 with warnings.catch_warnings(action="ignore"):
@@ -210,6 +211,27 @@ def by_series(loss, t, w, **options):
     return mean(loss(frame, ["m"], **options)["m"], w[t["step"] == 0])
 
 
+def correlation(x, y, w):
+    covariance = np.cov(x, y, aweights=w)
+    return covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])
+
+
+def order(values):
+    """The sign of the difference within every pair of rows."""
+    return np.sign(np.subtract.outer(values, values))
+
+
+def spearman(t, w):
+    if (w == 1).all():
+        return stats.spearmanr(t["target"], t["prediction"]).statistic
+    return correlation(order(t["target"]) @ w, order(t["prediction"]) @ w, w)
+
+
+def gini(t, w):
+    achieved, best = ((w * t["target"]) @ order(t[role]) @ w for role in ("prediction", "target"))
+    return achieved / best
+
+
 REGRESSION = {
     "mse": fitted(sk.mean_squared_error),
     "rmse": fitted(sk.root_mean_squared_error),
@@ -222,6 +244,10 @@ REGRESSION = {
     "smape": lambda t, w: 2 * by_series(losses.smape, t, w),
     "wape": lambda t, w: w @ errors(t) / (w @ t["target"]),
     "bias": partial(by_series, losses.bias),
+    "calibration_ratio": lambda t, w: mean(t["prediction"], w) / mean(t["target"], w),
+    "pearson": lambda t, w: correlation(t["target"], t["prediction"], w),
+    "spearman": spearman,
+    "gini": gini,
     "max_error": lambda t, w: sk.max_error(t["target"], t["prediction"]),
     "median_ae": fitted(sk.median_absolute_error),
     "error_quantile(q=0.9)": lambda t, w: quantile(errors(t), 0.9, w),
@@ -314,6 +340,8 @@ ON_THE_BINARY_TABLE = {
     "overlap(column=size)": lambda t, w: mean(np.isin(t["size"], EARLIER["size"]), w),
     "mean(column=latency)": lambda t, w: mean(t["latency"], w),
     "mean(column=correct)": lambda t, w: mean(t["correct"], w),
+    "mean(column=score, high=1, low=0)": lambda t, w: mean(t["score"], w),
+    "sum_ratio(bottom=amount, top=latency)": lambda t, w: (w @ t["latency"]) / (w @ t["amount"]),
     "quantile(column=latency, q=0.75)": lambda t, w: quantile(t["latency"], 0.75, w),
     'share(where="latency > 25")': lambda t, w: mean(t["latency"] > 25, w),
     "staleness": lambda t, w: NOW.timestamp() - t["time"].max().astype("datetime64[s]").astype(int),
@@ -332,6 +360,7 @@ CASES = [case for call, binary in BINARY.items() for case in lifted(call, binary
         "multilabel": MULTILABEL,
         "regression": REGRESSION,
         "ranking": RANKING,
+        "text": TEXT,
     }.items()
     for call, reference in references.items()
 ]
