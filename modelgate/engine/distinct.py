@@ -16,6 +16,7 @@ from modelgate.errors import BadData, DataError
 
 # A prime, so that a sample does not fall in step with rows that come in cycles.
 SAMPLE_STEP = 61
+MOST_UNLISTED = 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +48,8 @@ class Distinct(Reducer):
 
     def partial(self, batch: Batch) -> pl.DataFrame:
         values = self._values(batch)
-        # Ids seldom repeat within one batch, so they are left for the merge of several.
-        return self.merge([values]) if self.limit or repeats(values.get_columns(), 0.01) else values
+        # Ids seldom repeat within one batch, so they are left for later.
+        return self.finish(values) if self.limit or repeats(values.get_columns(), 0.01) else values
 
     def _values(self, batch: Batch) -> pl.DataFrame:
         frame = (
@@ -57,8 +58,13 @@ class Distinct(Reducer):
         return pl.DataFrame([frame[key] for key in self.keys])
 
     def merge(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
-        require_frame(parts, "listing distinct values", bytes_a_row=24)
-        frame = distinct(pl.concat(parts, rechunk=False))
+        frame = pl.concat(parts, rechunk=False)
+        # Listing millions of ids once, at the end, is quicker than doing so at each level of merging.
+        return self.finish(frame) if self.limit or frame.height > MOST_UNLISTED else frame
+
+    def finish(self, state: pl.DataFrame) -> pl.DataFrame:
+        require_frame([state], "listing distinct values", bytes_a_row=24)
+        frame = distinct(state)
         if self.limit and frame.height > self.limit[0]:
             raise BadData(self.limit[1])
         return frame
@@ -74,7 +80,7 @@ class CategoriesOrSample(Distinct):
     def partial(self, batch: Batch) -> pl.DataFrame:
         values = self._values(batch)
         if not values.dtypes[0].is_float():
-            return self.merge([values])
+            return self.finish(values)
         column = values.to_series()
         numbers = (column.drop_nulls() if column.has_nulls() else column).to_numpy()
         return pl.Series(
@@ -85,3 +91,6 @@ class CategoriesOrSample(Distinct):
         if not parts[0].dtypes[0].is_float():
             return super().merge(parts)
         return pl.concat(parts) if self.samples else pl.concat(parts).head(1)
+
+    def finish(self, state: pl.DataFrame) -> pl.DataFrame:
+        return state if state.dtypes[0].is_float() else super().finish(state)

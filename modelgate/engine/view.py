@@ -30,6 +30,8 @@ class Selection:
     # Numbers the clusters from 0.
     cluster: Term | None = None
     cluster_count: int = 0
+    # A hint that no interval will be asked for. It changes no value.
+    values_only: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -225,12 +225,14 @@ def _steps(
     one_row: Array = entries.reduce(np.maximum, reach * heavy)
     if view.selection.cluster is None:
         return one_row
-    ranks, rank = entries.ranks(view["label"])
-    whole, by_rank = yield from both(
-        typical_weight(view.selection, counted),
-        typical_weight(view.selection, counted, rank, int(ranks.max()) + 1),
-    )
-    one_cluster = entries.reduce(np.maximum, reach) * whole[:, 0]
-    if counted is None:
-        one_cluster = np.minimum(one_cluster, entries.sum(reach * by_rank[entries.places()[0], ranks]))
+    if counted is not None:
+        whole = yield from typical_weight(view.selection, counted)
+        one_cluster = entries.reduce(np.maximum, reach) * whole[:, 0]
+    else:
+        ranks, rank = entries.ranks(view["label"])
+        whole, by_rank = yield from both(
+            typical_weight(view.selection), typical_weight(view.selection, None, rank, int(ranks.max()) + 1)
+        )
+        by_class = entries.sum(reach * by_rank[entries.places()[0], ranks])
+        one_cluster = np.minimum(entries.reduce(np.maximum, reach) * whole[:, 0], by_class)
     return np.where(one_cluster > one_row, one_cluster, one_row)

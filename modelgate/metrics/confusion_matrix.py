@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from modelgate.engine.counts import Counts, Tally
 from modelgate.engine.kernels.counting import Sparse
-from modelgate.engine.reducer import Plan, ask, together
+from modelgate.engine.reducer import Need, Plan, ask, together
 from modelgate.engine.terms import Array, is_constant
 from modelgate.engine.view import View
 from modelgate.metrics.classes import is_binary
@@ -45,6 +46,10 @@ class _ClassCounts(Counts):
 
     def finish(self, state: Sparse) -> ClassCells:  # type: ignore[override]
         return _from_tally(super().finish(state))
+
+    def implied(self, answer: ClassCells) -> Mapping[Need, Any]:
+        """A naive model is judged from the labels' counts."""
+        return {Counts(self.selection, self.keys[:1], self.sizes[:1]): answer.tally.first_key()}
 
 
 def _from_tally(tally: Tally) -> ClassCells:

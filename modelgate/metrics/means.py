@@ -12,6 +12,7 @@ import numpy as np
 from modelgate.engine.counts import Counts
 from modelgate.engine.grouped import Grouped, Members
 from modelgate.engine.reducer import Plan, ask, both
+from modelgate.engine.spread import CentralMoments, MeanGradient
 from modelgate.engine.sums import Sum
 from modelgate.engine.terms import Array, Column, Stored, Term, apply, lookup
 from modelgate.engine.view import Selection, View
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 Measure = Callable[[View, Call], Plan[Estimate]]
 NO_ROWS = "there are no rows"
+# With more slices, one is nearly always so small that its interval needs a second pass anyway.
+MOST_SLICES_IN_ONE_PASS = 100
 _PLURALS = {"query": "queries", "series": "series", "cluster": "clusters"}
 
 
@@ -35,12 +38,19 @@ def ratio(
     why: str = NO_ROWS,
 ) -> Plan[Estimate]:
     """Σ weight × top over Σ weight × bottom. `why` explains a zero denominator."""
-    above, below = yield [Sum(selection, top), Sum(selection, bottom)]
+    central = None
+    is_plain = bottom is None and selection.weight is None and selection.cluster is None
+    if is_plain and not selection.values_only and selection.slice_count <= MOST_SLICES_IN_ONE_PASS:
+        central = yield from ask(CentralMoments(selection, top))
+        above, below = central.total, central.rows
+    else:
+        above, below = yield [Sum(selection, top), Sum(selection, bottom)]
     # A sum that overflowed must not make the ratio a perfect 0.
     value = np.where(np.isfinite(below), above / below, np.nan)
 
     def gradient() -> Term:
-        return apply(_excess, top, 1.0 if bottom is None else bottom, lookup(value), lookup(1 / below))
+        term = apply(_excess, top, 1.0 if bottom is None else bottom, lookup(value), lookup(1 / below))
+        return MeanGradient(term, selection, central) if central else term
 
     influence = Influence(selection, gradient, 0.0, 0.0, limits, "unbounded")
     return Estimate(value, (Reason(below == 0, why),), influence)

@@ -16,6 +16,7 @@ from modelgate.errors import DataError
 from modelgate.readers.part import frame_of
 from modelgate.table.inputs import BASELINE, LABEL_ROW, NUMBERED, ROW, Input, has_row
 from modelgate.table.masks import Mask, Masks, among
+from modelgate.table.numbering import Shortener
 from modelgate.table.plan import TablePlan
 from modelgate.table.read import agreement_key, read_rows
 from modelgate.table.reading import Reading
@@ -28,6 +29,7 @@ _LIMITS = {
     "any": (MOST_SLICES, "categories", "Drift needs categories or numbers, not ids."),
 }
 _LIMITS |= {"day": _LIMITS["slice"], "binary": _LIMITS["class"]}
+_FEW_VALUED = ("binary", "class", "slice", "day")
 _UNANSWERED = "\x1funanswered"
 
 # Some inputs, and the rows among which their distinct values are listed.
@@ -52,6 +54,7 @@ class FirstPass:
     # By mask, and by the names in `_tallies`.
     counts: Counter[str]
     distinct: Mapping[Listing, pl.DataFrame]
+    shorteners: Mapping[str, Shortener]
 
     @property
     def row_counts(self) -> RowCounts:
@@ -68,6 +71,10 @@ class FirstPass:
 
     def values(self, inputs: Sequence[Input], mask: Mask) -> pl.DataFrame:
         return self.distinct[tuple(inputs), mask]
+
+    def as_kept(self, values: pl.DataFrame) -> pl.DataFrame:
+        """Slices or classes, as the `kept` table holds them."""
+        return _shortened(values, self.shorteners)
 
 
 def masked_rows(plan: TablePlan, masks: Masks, *, numbered: bool = False) -> tuple[Batches, int]:
@@ -100,7 +107,8 @@ def first_pass(
         for read in reading.model.by_role.values()
         if read.type == "id"
     }
-    compacted = {read.key for read in inputs - spelled if read.type in NUMBERED}
+    shorteners = {read.key: Shortener() for read in _few_valued(plan, inputs)}
+    compacted = {read.key for read in inputs - spelled if read.type in NUMBERED} - shorteners.keys()
     bindings = [binding for reading in plan.readings.values() for binding in reading.bindings]
     computed = {key: each for binding in bindings for key, each in binding.computed.items()}
     # Texts are large, and metrics read only what is computed from them.
@@ -115,6 +123,7 @@ def first_pass(
         if computed:
             made = {key: make(*(frame[read.key] for read in own)) for key, (make, own) in computed.items()}
             frame = frame.with_columns(**made).drop(texts)
+        frame = _shortened(frame, shorteners)
         return frame.with_columns(_compact(frame[key]) for key in compacted if frame[key].dtype == pl.String)
 
     is_grouped = any(reading.model.is_grouped for reading in plan.readings.values())
@@ -124,7 +133,24 @@ def first_pass(
     )
     counts["rows"] += filtered
     distinct = dict(zip(listings, answers, strict=False))
-    return FirstPass(plan, masks, raw, table, counts, distinct), answers[len(listings) :]
+    return FirstPass(plan, masks, raw, table, counts, distinct, shorteners), answers[len(listings) :]
+
+
+def _few_valued(plan: TablePlan, inputs: set[Input]) -> list[Input]:
+    """The slices and classes. None on Spark, whose executors would each give a value their own number."""
+    groups = {read for own in plan.readings.values() for reads in own.numbered.values() for read in reads}
+    return [read for read in inputs - groups if read.type in _FEW_VALUED and plan.model.data.ordered]
+
+
+def _shortened(frame: pl.DataFrame, shorteners: Mapping[str, Shortener]) -> pl.DataFrame:
+    """Slices and classes as small numbers, so that more tables fit in memory between passes."""
+    columns = [
+        shorteners[own.name](own).alias(f"{own.name}\x1fshort")
+        if own.name in shorteners and not own.dtype.is_integer()
+        else own
+        for own in frame
+    ]
+    return frame_of(columns, frame.height)
 
 
 def _compact(text: pl.Series) -> pl.Series:

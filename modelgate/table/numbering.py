@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from threading import Lock
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from modelgate.errors import listed
 from modelgate.table.reading import Slicing
 from modelgate.table.spelling import as_name
 
+MOST_SHORTENED = 1 << 15
 _PERIODS = {
     "day": "%Y-%m-%d",
     "week": "%G-W%V",
@@ -20,6 +22,32 @@ _PERIODS = {
     "quarter": "%Y-Q%q",
     "year": "%Y",
 }
+
+
+class Shortener:
+    """Gives each of a column's values a small number when it is first seen, by whichever thread."""
+
+    def __init__(self) -> None:
+        self._known, self._lock = np.zeros(0, dtype=np.int64), Lock()
+        self._index = Index(self._known)
+
+    def __call__(self, column: pl.Series) -> pl.Series:
+        prints = fingerprint([column])
+        numbers = self._index.find(prints)
+        if numbers.min(initial=0) < 0:
+            self._learn(prints)
+            numbers = self._index.find(prints)
+        if numbers.min(initial=0) < 0:
+            # There is no room for more, so the rest keep their fingerprints.
+            return pl.Series(np.where(numbers < 0, prints, numbers))
+        return pl.Series(numbers.astype(np.int8 if len(self._known) <= 1 << 7 else np.int16))
+
+    def _learn(self, prints: Array) -> None:
+        with self._lock:
+            if room := MOST_SHORTENED - len(self._known):
+                new = pl.Series(prints[self._index.find(prints) < 0]).unique().head(room)
+                self._known = np.append(self._known, new)
+                self._index = Index(self._known)
 
 
 class Codebook:

@@ -68,7 +68,11 @@ def with_reference(
         if reading.slicing and rows.reading.slicing and rows.slices is not None:
             masks, key = reference.masks.of[twin], rows.reading.slicing.key
             values = reference.values(reading.slicing.inputs, masks.placed)
-            book = Codebook(values, places(slice_names(reading.slicing, values), rows.slices), unknown=-1)
+            book = Codebook(
+                reference.as_kept(values),
+                places(slice_names(reading.slicing, values), rows.slices),
+                unknown=-1,
+            )
             encoders[1][f"data {key}"] = book
             encoders[1][f"in data {key}"] = partial(_in_a_slice, book, among([masks.used]))
     earlier = build_table(reference, encoders[1])

@@ -25,6 +25,8 @@ from modelgate.table.numbering import Codebook, case_notes, number_groups, place
 from modelgate.table.reading import Reading
 from modelgate.table.spelling import as_class, binary_class, in_class_order
 
+# The numbers of so many slices fit in 16 bits, even once each is cut into deciles.
+FEW_SLICES = 1000
 # Makes one column of a batch from the others.
 Encoder = Callable[[pl.DataFrame], pl.Series]
 
@@ -157,7 +159,8 @@ class _Builder:
         values = self.found.values(slicing.inputs, masks.placed)
         spelled = slice_names(slicing, values)
         names = self.slices[slicing.key] = sorted_names([spelled])
-        self.encoders[slicing.key] = Codebook(values, places(spelled, names))
+        dtype = np.int16 if names.height <= FEW_SLICES else np.int32
+        self.encoders[slicing.key] = Codebook(self.found.as_kept(values), places(spelled, names), dtype=dtype)
         self.notes += [*case_notes(names), *self._slice_notes(reading, names)]
 
     def _slice_notes(self, reading: Reading, names: pl.DataFrame) -> Iterator[str]:
@@ -206,7 +209,7 @@ class _Builder:
         names = pl.DataFrame({"class": self.all_classes}, {"class": pl.String})
         for read in {read for reading in readings for read in class_inputs(reading)}:
             values, spelled = (
-                self.found.values([read], self.masks.kept),
+                self.found.as_kept(self.found.values([read], self.masks.kept)),
                 self._class_names(read, self.masks.kept),
             )
             if read.type == "class":

@@ -55,3 +55,10 @@ def test_a_join_is_exact_even_if_fingerprints_collide(collide, monkeypatch):
     right = pl.DataFrame({"id": ["a", "b", "c"], "label": [10, 20, 30]})
     expected = [("c", 1, 30), ("a", 2, 10), (None, 3, None), ("x", 4, None), ("b", None, 20)]
     assert full_join(left, right, ["id"]).rows() == expected
+
+
+def test_many_distinct_values_are_told_apart_even_if_their_leading_bits_are_alike(monkeypatch):
+    monkeypatch.setattr(hashing, "_MOST_HASHED", 0)
+    monkeypatch.setattr(hashing, "_MIXER", np.uint64(1))
+    keys = NUMBERS["sparse"][:50].repeat(100)[RANDOM.permutation(5000)] + RANDOM.integers(40, size=5000)
+    assert distinct(pl.DataFrame({"key": keys}))["key"].to_list() == list(dict.fromkeys(keys.tolist()))

@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-from modelgate.engine.kernels.sorting import PIECE
+from modelgate.engine.kernels.sorting import PIECE, sort_all
 from modelgate.engine.terms import Array
 from modelgate.engine.threads import in_parallel
 
@@ -17,6 +17,8 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SAMPLE = 4096
 # With up to this many known values, comparing with each is quicker than the hash table.
 _FEW = 10
+# With more rows than this, a hash table of their keys outgrows the cache, and sorting is twice as quick.
+_MOST_HASHED = 1 << 21
 _PLACE = "\x1fplace"
 _MISSING = -0x5BD1E9955BD1E995
 
@@ -81,13 +83,31 @@ def _firsts(prints: Array) -> Array:
         return starts[_firsts(prints[starts])]
     span = _span(prints, 8 * len(prints))
     if span is None:
-        return pl.Series(prints).arg_unique().to_numpy()
+        is_many = len(prints) > _MOST_HASHED
+        return _firsts_by_sorting(prints) if is_many else pl.Series(prints).arg_unique().to_numpy()
     first = np.full(len(span), len(prints), dtype=np.uint32)
     # The last write to a slot wins, so writing backwards leaves the first place in it.
     first[prints[::-1] - span.start] = np.arange(len(prints) - 1, -1, -1, dtype=np.uint32)
     is_first = np.zeros(len(prints) + 1, dtype=bool)
     is_first[first] = True
     return np.flatnonzero(is_first[:-1])
+
+
+def _firsts_by_sorting(prints: Array) -> Array:
+    """Sorts the rows' places along with the leading bits of their fingerprints."""
+    low = (1 << len(prints).bit_length()) - 1
+    keys = (prints.view(np.uint64) * _MIXER).view(np.int64) & ~low
+    keys |= np.arange(len(prints))
+    sort_all([keys])
+    own = prints.take(keys & low)
+    keys = keys[np.append(True, own[1:] != own[:-1])]
+    is_first = np.zeros(len(prints), dtype=bool)
+    is_first[keys & low] = True
+    # Two fingerprints with the same leading bits can take turns, and so seem to be new several times.
+    shared = np.flatnonzero((keys[1:] & ~low) == (keys[:-1] & ~low))
+    doubtful = np.unique(keys[[shared, shared + 1]] & low)
+    is_first[doubtful] = pl.Series(prints[doubtful]).is_first_distinct().to_numpy()
+    return np.flatnonzero(is_first)
 
 
 def repeats(columns: Sequence[pl.Series], share: float) -> bool:
