@@ -9,7 +9,9 @@ import numpy as np
 import polars as pl
 
 from modelgate.engine.kernels.hashing import Index, distinct, fingerprint
+from modelgate.engine.local import CHUNK_ROWS
 from modelgate.engine.terms import Array
+from modelgate.engine.threads import in_parallel
 from modelgate.errors import listed
 from modelgate.table.reading import Slicing
 from modelgate.table.spelling import as_name
@@ -97,11 +99,16 @@ def slice_names(slicing: Slicing, values: pl.DataFrame) -> pl.DataFrame:
 
 def number_groups(values: pl.DataFrame) -> tuple[Codebook, pl.DataFrame]:
     """Numbers them as they first occur, which keeps a table in groups sorted. Also lists them."""
-    spelled = pl.DataFrame([own if own.dtype.is_integer() else as_name(own) for own in values])
+    spelled = pl.DataFrame([own if own.dtype.is_integer() else _names(own) for own in values])
     if spelled.equals(values):
         return Codebook(values, np.arange(values.height)), values
     names = distinct(spelled)
     return Codebook(values, places(spelled, names)), names
+
+
+def _names(ids: pl.Series) -> pl.Series:
+    parts = [ids.slice(start, CHUNK_ROWS) for start in range(0, len(ids) or 1, CHUNK_ROWS)]
+    return pl.concat(in_parallel(as_name, parts), rechunk=True)
 
 
 def case_notes(names: pl.DataFrame) -> list[str]:

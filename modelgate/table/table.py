@@ -106,6 +106,7 @@ class _Builder:
         self.numbered: dict[tuple[str, tuple[Input, ...]], Numbered] = {}
         self.classes: dict[Check, list[str]] = {}
         self.all_classes: list[str] = []
+        self.class_order = tuple(as_class(pl.Series(self.policy.classes))) if self.policy.classes else ()
         for reading in found.plan.readings.values():
             self._number_slices(reading)
             self._number_groups(reading)
@@ -285,7 +286,7 @@ class _Builder:
             binding.terms,
             binding.classes,
             paired=rule.reference in ("baseline", "naive") and not rule.across,
-            class_order=tuple(as_class(pl.Series(self.policy.classes, dtype=pl.String))),
+            class_order=self.class_order,
             series_names=series.names if series else None,
             now=now,
         )
