@@ -18,7 +18,7 @@ inputs:
   history:
     description: The folder that keeps this run and holds earlier ones.
   first-run:
-    description: Set to true to skip the rules that need a baseline or an earlier run.
+    description: Set to true to skip rules that lack a baseline or need an earlier run.
     default: "false"
   model:
     description: The file or folder whose digest the reports record.

@@ -73,7 +73,7 @@ class _Check(Command):
 @role_options
 @labels_option
 @click.option("--baseline", type=PATH, metavar="FILE", help="The predictions of the model to beat.")
-@click.option("--first-run", is_flag=True, help="Skip the rules that need a baseline or an earlier run.")
+@click.option("--first-run", is_flag=True, help="Skip rules that lack a baseline or need an earlier run.")
 @click.option("--drift-from", type=PATH, metavar="FILE", help="The table that drift is measured from.")
 @click.option("--history", type=PATH, metavar="DIR", help="Keep this run here, and read earlier ones.")
 @click.option("--now", metavar="TIME", help="Run as if at this time, such as 2026-01-31T09:30Z.")

@@ -42,7 +42,7 @@ from modelgate.errors import InvalidData
 @threshold_option
 @click.option("--task", metavar="TASK", help="Such as multiclass. Default: binary, or regression.")
 @click.option("--baseline", type=PATH, metavar="FILE", help="The model that the checks compare with.")
-@click.option("--first-run", is_flag=True, help="Skip the checks that need a baseline or an earlier run.")
+@click.option("--first-run", is_flag=True, help="Skip checks that lack a baseline or need an earlier run.")
 @click.option("--drift-from", type=PATH, metavar="FILE", help="The table that the checks measure drift from.")
 @click.option("--now", metavar="TIME", help="Run as if at this time.")
 @click.option("--report", type=PATH, multiple=True, help="Write a report: .json, .md or .html. Repeatable.")

@@ -52,7 +52,7 @@ def as_json(found: Assessment, guess: Guess | None) -> str:
             {"threshold": threshold} | {name: outcome.results()[0].value for name, outcome in row.items()}
             for threshold, row in found.sweep.items()
         ],
-        "guessed": guess and guess.policy,
+        "guessed": guess and {key: value for key, value in guess.policy.items() if value != {}},
         "notes": [*(guess.notes if guess else ()), *facts.notes],
     }
     return json.dumps(document, indent=2, allow_nan=False)

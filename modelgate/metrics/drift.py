@@ -130,7 +130,12 @@ class _Cumulative(NamedTuple):
     @classmethod
     def of(cls, ranked: Ranked) -> _Cumulative:
         total = ranked.weight.sum(axis=1)
-        pieces = ranked.curve.map(lambda t: (curve_keys(t.slice, t.score()), t.tp / t.of(total)))
+
+        def with_values(t: Steps) -> tuple[Array, Array]:
+            # A piece may end with a step that has no value of its own, and repeats the last.
+            return curve_keys(t.slice, t.score())[t.positive > 0], (t.tp / t.of(total))[t.positive > 0]
+
+        pieces = ranked.curve.map(with_values)
         return cls(*(np.concatenate(part) for part in zip(([-1], [0.0]), *pieces, strict=True)))
 
     def beyond(self, keys: Array) -> tuple[Array, Array]:

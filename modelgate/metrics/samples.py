@@ -60,6 +60,7 @@ def _of_samples(name: str, summary: str, formula: str, chance: Chance) -> Metric
         reads=("passed", "cluster"),
         reads_in_words="a column of 0 and 1, or of true and false; cluster",
         arguments=(COLUMN, Argument("k", "integer", Domain(1), required=True)),
+        column_type="number",
     )
 
 

@@ -151,7 +151,7 @@ def policy_keys(tasks: Mapping[str, Task]) -> Section:
         "extends": Key(
             TEXT, "A policy whose checks and settings apply too, and cannot be loosened from here."
         ),
-        "task": Key(one_of(*tasks), "Default: regression if the metrics say so, else binary."),
+        "task": Key(one_of(*tasks), "Default: regression or text if the metrics say so, else binary."),
         "columns": Key(columns, "The column for each role."),
         "match": Key(
             one_of("id", "row", "cluster"), "How --labels and --baseline line up with the data. Default: id."

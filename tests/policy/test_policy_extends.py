@@ -79,7 +79,6 @@ def test_a_child_may_repeat_but_not_change(load, refusal, first, second):
     ("written", "says"),
     [
         ("allow_constant: true", "would loosen"),
-        ("columns: {weight: w}\nderive: {w: abs(label - prediction)}", "could hide failures"),
         ("where: label = prediction", "could hide failures"),
         ("derive: {easy: abs(score - 0.5) > 0.4}\nwhere: easy", '"score"'),
         ("derive: {label: outcome <> 'paid'}\nwhere: outcome <> 'chargeback'", '"outcome"'),
@@ -89,6 +88,11 @@ def test_a_child_may_repeat_but_not_change(load, refusal, first, second):
 def test_a_child_cannot_hide_failures_from_inherited_checks(refusal, written, says):
     (line,) = refusal(CHILD + written, company=PARENT)
     assert says in line
+
+
+def test_a_child_cannot_weigh_rows_by_the_models_output(refusal):
+    child = "extends: company.yaml\ncolumns: {weight: w}\nderive: {w: 1 - abs(label - prediction)}"
+    assert "could hide failures" in refusal(child, company=PARENT)[0]
 
 
 @pytest.mark.parametrize(

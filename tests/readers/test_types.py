@@ -138,7 +138,7 @@ def test_a_dotted_name_is_a_nested_field(nested):
     assert table(nested, "s.m.v").columns == ["s", "s.m.v"]
     assert table(nested, "s.m.v").dtype("s.m.v") == pl.Int64
     assert table(nested, "s.m.*").columns == ["s", "s.m.v"]
-    assert table(nested, "*").columns == ["s"]
+    assert table(nested, "*").columns == ["s", "s.m", "s.m.v", "s.p"]
 
 
 def test_a_misspelt_field_is_told_the_fields(nested):

@@ -9,7 +9,7 @@ import pytest
 
 import modelgate
 from modelgate.errors import BadData
-from modelgate.gate.run import judge_all
+from modelgate.gate.run import measure_all
 from modelgate.readers.table import Field
 from tests.readers.tables import CSV, ROWS, cells, error, rows, table
 
@@ -85,11 +85,11 @@ def test_an_input_that_changes_after_its_last_pass(save, monkeypatch, table_name
     assert modelgate.check(policy=policy, **folders).passed
 
     def judge_and_change(*arguments):
-        judged = judge_all(*arguments)
+        judged = measure_all(*arguments)
         change(folders[table_name] / "a.csv")
         return judged
 
-    monkeypatch.setattr("modelgate.gate.run.judge_all", judge_and_change)
+    monkeypatch.setattr("modelgate.gate.run.measure_all", judge_and_change)
     (found,) = modelgate.check(policy=policy, **folders).data_errors
     assert found.problem == "changed while it was being read"
     assert found.source.startswith(str(folders[table_name]))
