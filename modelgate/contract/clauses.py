@@ -28,6 +28,10 @@ _CLASSES_HINT = (
 )
 _FLAG_HINT = 'Say what counts as a pass, as in derive: {passed: "grade >= 0.5"}.'
 _TIME_HINT = 'Day and month are never guessed. Give the spelling, as in `read: {time_format: "%d/%m/%Y"}`.'
+_LONG_HINT = (
+    "If they are categories, say so:  read: {types: {COLUMN: text}}  "
+    'Otherwise measure them in a larger unit:  derive: {scaled: "COLUMN / 1e9"}'
+)
 _FUTURE_HINT = "One such row would make a stalled feed look fresh. Mend it, or set --now."
 
 # A range of numbers, or the values themselves.
@@ -104,8 +108,14 @@ def _of_values(
 def _of_numbers(plan: TablePlan, read: Input, domain: Domain, askers: Askers, hint: str | None) -> Clause:
     rows, is_finite = among(askers.values()), read.col.is_finite()
     hint = hint and hint.replace("COLUMN", read.name)
+    # An integer is unreadable only if it is too long for a float.
+    is_integer = pl.col(read.raw).cast(pl.String).str.contains(r"^-?\d+$")
+    too_long = "has integers beyond 2^53, which a metric cannot tell from their neighbours"
     offences = (
-        offence(plan, read, rows & ~is_finite, "must be a finite number"),
+        offence(plan, read, rows & ~is_finite & ~is_integer, "must be a finite number"),
+        offence(
+            plan, read, rows & ~is_finite & is_integer, too_long, _LONG_HINT.replace("COLUMN", read.name)
+        ),
         offence(plan, read, rows & is_finite, f"must be {domain}", hint),
     )
     return Clause(read, domain, offences, askers)

@@ -53,7 +53,9 @@ def custom_breaches(plan: TablePlan, coverage: Coverage) -> Iterator[tuple[DataE
             failed = run(check.custom, table, column.name if column else None)
         except (Exception, pl.exceptions.PanicException) as cause:
             said = without_secrets(str(cause).strip().partition("\n")[0])[:200]
-            yield replace(error, problem=f"{what}, which raised {type(cause).__name__}: {said}"), False
+            # pandera raises an error with no message if it cannot use what a check has returned.
+            said = f": {said}" if said else ". A check must give true or false, for each row or for them all"
+            yield replace(error, problem=f"{what}, which raised {type(cause).__name__}{said}"), False
             continue
         if failed.any():
             # A check may give one answer for the whole table, and then no row is to blame.
@@ -69,7 +71,7 @@ def _values(column: Covered, frame: pl.DataFrame) -> pl.Series:
     """A column that is stored in the type that the schema asks for is handed over as it is."""
     cells, values = frame[column.cells.raw], frame[column.key(column.family)]
     if cells.dtype == pl.String and base_type(column.rules.dtype or "") in ("category", "categorical"):
-        return cells.cast(pl.Categorical)
+        return (values if column.family == "text" else cells).cast(pl.Categorical)
     is_parsed = column.input_for(column.family) != column.cells
     if column.family == "duration" or not (is_parsed or column.rules.coerce or column.stored is None):
         return cells

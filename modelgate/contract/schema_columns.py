@@ -13,10 +13,11 @@ from modelgate.engine.reducer import Batches
 from modelgate.errors import DataError, listed
 from modelgate.policy.schema import Family, Schema, SchemaCheck, SchemaColumn, base_type, family_of, typed
 from modelgate.policy.values import Mistake
+from modelgate.readers.auto import as_text
 from modelgate.readers.numbers import trimmed
 from modelgate.readers.part import TEXT_TYPES, frame_of
 from modelgate.readers.source import no_such_column
-from modelgate.readers.times import as_times
+from modelgate.readers.times import TIME, as_seconds, as_times
 from modelgate.table.columns import LABELS, Stored, tables_of
 from modelgate.table.convert import as_flag
 from modelgate.table.inputs import LABEL_ROW, ROW, Input, ValueType
@@ -35,8 +36,8 @@ _READ_AS: dict[Family | None, ValueType] = {
 # What a stored column may hold, beside the family that is asked for. JSON has no floats or times of its own.
 _ALSO_STORED_AS: dict[Family, tuple[Family, ...]] = {
     "number": ("integer",),
-    "date": ("time", "text"),
-    "time": ("date", "text"),
+    "date": ("time", "text", "integer"),
+    "time": ("date", "text", "integer"),
 }
 _INTEGERS = {
     str(dtype).lower(): dtype
@@ -72,6 +73,9 @@ class Covered:
     rows: Sequence[str]
     # Whether NA and NULL stand for a missing value, as they do in a text file's column of numbers.
     has_na_words: bool = False
+    # Whether its cells are a text file's or a sheet's, in which the spaces around a value are only padding.
+    is_padded: bool = False
+    time_format: str | None = None
 
     @property
     def families(self) -> list[Family | None]:
@@ -85,7 +89,7 @@ class Covered:
         return Input(self.name, "slice")
 
     def input_for(self, family: Family | None) -> Input:
-        is_parsed = self.stored is None or (self.stored in TEXT_TYPES and family in ("date", "time"))
+        is_parsed = self.stored is None or (family in ("date", "time") and not self.stored.is_temporal())
         return Input(self.name, _READ_AS[family]) if is_parsed and family in _READ_AS else self.cells
 
     def key(self, family: Family | None) -> str:
@@ -104,7 +108,20 @@ class Covered:
             return as_id(trimmed(cells) if self.has_na_words else cells).cast(pl.String)
         if family == "integer":
             return _integers(cells, written, polars_type(self.rules) or self.stored or pl.Int128)
-        return _converted(cells, family)
+        if family in ("date", "time") and cells.dtype.is_numeric():
+            seconds = as_seconds(cells, self.time_format)
+            cells = (seconds * 1e6).round().cast(pl.Int64, strict=False).cast(TIME)
+        values = _converted(cells, family)
+        return as_text(values) if family == "text" and self.is_padded else values
+
+    def exact_integers(self, frame: pl.DataFrame) -> pl.Series:
+        """The whole numbers, by their digits. Every other cell is null, and so is one stored as a float."""
+        numbers, written = frame[self.key("number")], frame[self.cells.raw]
+        if written.dtype.is_float():
+            return numbers.clear(len(numbers))
+        digits = as_id(written).cast(pl.String).str.replace_all("[^0-9-]", "").cast(pl.Int128, strict=False)
+        # The value stays the same if the marks that were dropped only separated thousands.
+        return _only(digits, (digits.cast(pl.Float64) == numbers).fill_null(False))
 
     def identities(self, frame: pl.DataFrame) -> pl.Series:
         """The values, as uniqueness compares them. Long ids may be one float, so their digits decide."""
@@ -116,7 +133,8 @@ class Covered:
         return as_id(values).zip_with((values.abs() < 2**53).fill_null(True), digits)
 
     def is_missing(self, frame: pl.DataFrame, family: Family | None) -> pl.Series:
-        cells = frame[self.key(None)] if family is None else frame[self.input_for(family).raw]
+        may_be_blank = family is None or (family == "text" and self.is_padded)
+        cells = frame[self.key(family) if may_be_blank else self.input_for(family).raw]
         return (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_null()
 
     def held(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -163,7 +181,11 @@ def _integers(cells: pl.Series, written: pl.Series, dtype: Any) -> pl.Series:
         return exact
     numbers = _converted(cells, "number")
     whole = _only(numbers, (numbers == numbers.floor()) & (numbers.abs() < 2**53)).cast(dtype, strict=False)
-    return whole if exact is None else exact.fill_null(whole)
+    if exact is None:
+        return whole
+    whole = exact.fill_null(whole)
+    is_complete = whole.null_count() == cells.null_count()
+    return whole if is_complete else whole.fill_null(as_id(written).cast(dtype, strict=False))
 
 
 def _only(values: pl.Series, rows: pl.Series) -> pl.Series:
@@ -228,7 +250,9 @@ class Coverage:
         source = replace(self._plan, model=own, query=None).origin(read)[0]
         is_unknown = not (family or rules.nullable)
         has_na_words = is_unknown and isinstance(column, Stored) and column.source.guess(name) != "text"
-        covered = Covered(name, rules, stored, family, source, own.rows_of(read), has_na_words)
+        is_padded, time_format = isinstance(column, Stored) and not stored, self._plan.policy.read.time_format
+        rows = own.rows_of(read)
+        covered = Covered(name, rules, stored, family, source, rows, has_na_words, is_padded, time_format)
         errors = list(_type_errors(covered, coerces=rules.coerce or bool(said)))
         self.errors += errors[:1]
         return None if errors else covered

@@ -21,7 +21,7 @@ from modelgate.engine.reducer import Batches, Reducer
 from modelgate.engine.rows import Batch
 from modelgate.engine.threads import in_background
 from modelgate.errors import BadData, DataError, listed
-from modelgate.policy.schema import Family, SchemaCheck
+from modelgate.policy.schema import Family, SchemaCheck, typed
 from modelgate.table.offenders import EXAMPLES, Offence, Offenders, examples_of, spelled
 from modelgate.table.plan import TablePlan
 
@@ -165,9 +165,22 @@ def _rules(column: Covered, frame: pl.DataFrame) -> Iterator[tuple[pl.Series | N
     for check in (check for check in rules.checks if not check.custom):
         values = frame[column.key(family := check.family(column.family))]
         failed = _failed(check, family, values) if values.null_count() < len(values) else None
+        if failed is not None and family == "number" and any(map(_is_long, _numbers_in(check))):
+            exact = column.exact_integers(frame)
+            if exact.count():
+                failed = _failed(check, family, exact).zip_with(exact.is_not_null(), failed)
         if not check.ignore_na and values.has_nulls():
             failed = values.is_null() if failed is None else failed | values.is_null()
         yield _if_any(failed), (column.error(_requirement(check), check.error), check.raise_warning)
+
+
+def _numbers_in(check: SchemaCheck) -> list[float]:
+    return [typed(text, "number") for text in check.compared]
+
+
+def _is_long(value: object) -> bool:
+    """Whether it is a whole number that a float cannot tell from its neighbours."""
+    return isinstance(value, int | float) and 2**53 <= abs(value) < 1e38
 
 
 def _if_any(rows: pl.Series | None) -> pl.Series | None:
@@ -209,6 +222,9 @@ def _failed(check: SchemaCheck, family: Family, values: pl.Series) -> pl.Series:
     import pandera.polars as pa
 
     name, arguments = check.name, compared_values(check, family)
+    if values.dtype.is_integer():
+        # Beside a bound such as 1e18, Polars would turn the integers into floats.
+        arguments = {key: int(value) if _is_long(value) else value for key, value in arguments.items()}
     if name in ("isin", "notin", "unique_values_eq"):
         (listed_values,) = arguments.values()
         if values.dtype.is_integer():

@@ -13,6 +13,7 @@ from modelgate.engine.terms import Array
 from modelgate.init.profile import END_VALUES, Profile
 from modelgate.metrics.bins import MOST_CODES
 from modelgate.metrics.drift import EMPTY_SHARE
+from modelgate.tasks.column_names import with_word
 
 # The variance of the gap between the two samples, over that of the trusted sample alone.
 _VARIANCE = 3
@@ -24,6 +25,7 @@ _LEAST_SHARE, _LEAST_PSI = 0.005, 0.2
 _MOST_PSI = 6.0
 _RARE_BIN, _SMALL_BIN = 4, 20
 _FEWEST_FOR_A_RANGE = 50
+_FLAG_WORDS = ("is", "has", "flag", "label", "target", "truth", "prediction", "class", "y")
 
 
 def rounded_up(value: float) -> float:
@@ -61,6 +63,8 @@ def unseen_bar(column: Profile) -> float | None:
 def psi_bar(column: Profile) -> float | None:
     """Noise alone gives PSI a chi-squared distribution, and more where a bin is empty in one table."""
     rows, counts = column.rows, column.summary.counts
+    if column.has_long_integers:
+        return None
     if counts is not None and (column.summary.ends is None or counts.height <= MOST_CODES):
         sizes, has_deciles = np.sort(counts["count"].to_numpy()), False
     else:
@@ -83,11 +87,29 @@ def value_range(column: Profile, columns: int) -> tuple[float | None, float | No
     if ends is None or len(column.sample) < _FEWEST_FOR_A_RANGE:
         return None, None
     values, extremes = column.sample.cast(float).to_numpy(), ends.to_numpy()
-    # A count that has not yet been above 1 is no share.
-    ceilings = () if column.summary.is_whole else (1, 100)
-    low = _upper_end(-values, -extremes[END_VALUES - 1 :: -1], (0,), columns)
-    high = _upper_end(values, extremes[-END_VALUES:], ceilings, columns)
-    return None if low is None else 0 - low, high
+    is_whole, is_signed = column.summary.is_whole, extremes[0] < 0
+    if not is_signed and extremes[-1] <= 1:
+        return 0, (1 if not is_whole or _is_flag(column, float(values.mean())) else None)
+    depth = _upper_end(-values, -extremes[END_VALUES - 1 :: -1], (0,), columns)
+    low = None if depth is None else 0 - depth
+    if not is_signed and (low is None or low < 0):
+        low = 0 if is_whole or not _may_dip_below_zero(values) else None
+    return low, _upper_end(values, extremes[-END_VALUES:], () if is_whole else (1, 100), columns)
+
+
+def _is_flag(column: Profile, share_of_ones: float) -> bool:
+    """A count of rare events may have been only 0 or 1 so far. A count of common ones would have shown a 2."""
+    expected_twos = column.summary.present * share_of_ones**2 / 2
+    return bool(with_word([column.name], _FLAG_WORDS)) or (share_of_ones < 1 and expected_twos >= 5)
+
+
+def _may_dip_below_zero(values: Array) -> bool:
+    """Whether they look like a bell curve whose tail reaches 0. Amounts and durations lean to the right."""
+    values = values / values.max()
+    if not 0 < values.mean() < 5 * values.std():
+        return False
+    skew = np.mean(((values - values.mean()) / values.std()) ** 3)
+    return bool(skew < 3 * math.sqrt(6 / len(values)))
 
 
 def _upper_end(values: Array, highest: Array, limits: tuple[int, ...], columns: int) -> float | None:

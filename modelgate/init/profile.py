@@ -37,6 +37,12 @@ class Profile(NamedTuple):
     # Some of the values that are present.
     sample: pl.Series
 
+    @property
+    def has_long_integers(self) -> bool:
+        """Whole numbers that a float cannot hold are hashes or the like, and no metric computes with them."""
+        ends = self.summary.ends
+        return ends is not None and self.sample.dtype.is_integer() and (ends.abs() >= 2.0**53).any()
+
 
 def profiles(source: Source) -> list[Profile]:
     """Lists and objects have none, but the fields of an object do."""

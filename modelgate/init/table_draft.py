@@ -34,6 +34,10 @@ _HEADER = """\
 # A column with just such a name holds the things' ids.
 _THINGS = ("account", "customer", "index", "order", "patient", "row", "session", "transaction", "user")
 _SECONDS_SINCE_1970 = (1e9, 4e9)
+# A column of whole numbers with just such a name says when its rows are from.
+_PERIODS = ("year", "quarter", "month", "week", "day", "date", "period")
+# As in 202601, 20260131 or 2026013109.
+_DATE_DIGITS = r"^(19|20)\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(\d\d){0,3})?(\.0+)?$"
 
 # A code is one of a few whole numbers, which may be counts or may be categories.
 # Ids and times move on from any reference, so neither their range nor their drift is checked.
@@ -100,20 +104,30 @@ def _kind(column: Profile) -> Kind:
 
 def _kind_of_numbers(column: Profile, ends: pl.Series, *, is_id: bool) -> Kind:
     values, counts = column.sample, column.summary.counts
-    first, last = _SECONDS_SINCE_1970
-    is_instant = any(first * unit < ends[0] and ends[-1] < last * unit for unit in (1, 1e3, 1e6, 1e9))
-    is_date = column.summary.is_whole and ends[0] >= 19000101 and ends[-1] <= 21001231
-    if (is_instant or is_date) and names.with_word([column.name], (*names.TIMES, "ts", "at")):
+    is_row_number = ends[-1] - ends[0] + 1 == column.rows > 5 and values.is_unique().all()
+    if _counts_time(column, ends, is_id=is_id or is_row_number):
         return "time"
     if not column.summary.is_whole:
         return "number" if ends.is_finite().all() else "other"
-    # Whole numbers that a float cannot hold are hashes or the like.
-    is_id |= values.dtype.is_integer() and (ends.abs() > 2.0**53).any()
-    if is_id:
+    if is_id or column.has_long_integers:
         return "category" if counts is not None and 20 * counts.height < column.summary.present else "id"
-    is_row_number = ends[-1] - ends[0] + 1 == column.rows > 5 and values.is_unique().all()
     is_code = counts is not None and counts.height <= MOST_CODES
     return "id" if is_row_number else "code" if is_code else "number"
+
+
+def _counts_time(column: Profile, ends: pl.Series, *, is_id: bool) -> bool:
+    """Whether the numbers are times since 1970, dates written as digits, or the numbers of periods."""
+    (first, last), low, high, is_whole = _SECONDS_SINCE_1970, ends[0], ends[-1], column.summary.is_whole
+    is_instant = any(first * unit < low and high < last * unit for unit in (1, 1e3, 1e6, 1e9))
+    is_date = is_whole and column.sample.cast(pl.String).str.contains(_DATE_DIGITS).all()
+    if (is_instant or is_date) and names.with_word([column.name], (*names.TIMES, "ts", "at", "epoch")):
+        return True
+    # Ten years of times differ by a fifth, while amounts as large as these differ by far more.
+    if not is_id and (is_date or (is_instant and high < 1.2 * low)):
+        return True
+    # A year of birth is a measurement, and has a wider range than the years of a feed.
+    is_year = 1900 < low <= high < min(low + 5, 2100) and bool(names.with_word([column.name], ("year", "yr")))
+    return is_whole and (is_year or column.name.casefold() in _PERIODS)
 
 
 def _rules(column: Profile, kind: Kind, source: Source, columns: int) -> Iterator[str]:
@@ -132,7 +146,7 @@ def _dtype(column: Profile, kind: Kind, source: Source) -> str | None:
         return None
     if values.dtype.is_numeric():
         # Whole numbers may only be so by chance if they are few, or nearly all alike.
-        is_proven = column.summary.is_whole and (values != values.mode()[0]).sum() >= 20
+        is_proven = column.summary.is_whole and (kind == "time" or (values != values.mode()[0]).sum() >= 20)
         is_integer = stored.is_integer() if stored else is_proven
         fits = column.summary.ends is not None and (column.summary.ends.abs() < 2.0**63).all()
         return "int64" if is_integer and fits else "float64"
@@ -159,7 +173,8 @@ def _today(column: Profile, kind: Kind) -> str:
     _, counts, ends, _ = summary = column.summary
     parts = []
     if kind in ("number", "code") and ends is not None:
-        parts.append(f"{ends[0]:g} to {ends[-1]:g}")
+        low, high = (f"{end:,.0f}" if 1e5 <= abs(end) < 1e16 else f"{end:g}" for end in (ends[0], ends[-1]))
+        parts.append(f"{low} to {high}")
     elif kind == "category" and counts is not None:
         commonest = counts.sort("count", "value", descending=[True, False])["value"]
         parts.append(listed([text[:40] for text in commonest.cast(pl.String)], 6))

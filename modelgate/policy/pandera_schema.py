@@ -36,6 +36,9 @@ def from_pandera(given: Any, problems: list[Problem]) -> Schema:
             f"not a value of type {type(given).__name__}. A file or a mapping goes in the policy."
         )
     levels = getattr(original.index, "indexes", [original.index]) if original.index is not None else []
+    # A MultiIndex may name levels that together identify a row.
+    together = original.index.unique if hasattr(original.index, "indexes") else None
+    together = [together] if isinstance(together, str) else together
     written = {
         **_written(original, _OF_SCHEMA),
         "api": api,
@@ -56,7 +59,8 @@ def from_pandera(given: Any, problems: list[Problem]) -> Schema:
         for column, own in zip(schema.columns, [*original.columns.values(), *levels], strict=False)
     ]
     checks = (*schema.checks, *_custom(original))
-    return replace(schema, columns=tuple(columns), checks=checks, for_pandas=api == "pandas")
+    unique = (*schema.unique, *([tuple(together)] if together else []))
+    return replace(schema, columns=tuple(columns), checks=checks, unique=unique, for_pandas=api == "pandas")
 
 
 def _written(component: Any, options: Iterable[str]) -> dict[str, Any]:

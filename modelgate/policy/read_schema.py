@@ -114,7 +114,7 @@ def _index(node: Node, columns: list[SchemaColumn], problems: list[Problem]) -> 
     """A file keeps a named index as a column. One without a name only numbers the rows."""
     name = node.at("name").value if isinstance(node.value, dict) and "name" in node.value else None
     level = _column(name if isinstance(name, str) else "index", node, problems)
-    if not name and (level.checks or level.family not in ("integer", None)):
+    if not name and (level.checks or level.unique or level.family not in ("integer", None)):
         raise Mistake("An index without a name is not in the table. Name its column, or remove the index.")
     if name and any(column.name == name for column in columns):
         raise Mistake(f"{quoted(level.name)} is under columns too. Keep one of them.")

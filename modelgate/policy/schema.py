@@ -127,7 +127,7 @@ class SchemaCheck:
                 found = [typed(text, family) for text in self.compared]
                 if family == "number" and not orders and self._lists_codes():
                     break
-                is_long = family == "number" and any(2**53 < abs(each) < math.inf for each in found)
+                is_long = family == "number" and any(2**53 <= abs(each) < math.inf for each in found)
                 return "integer" if is_long and not orders else family
         return "text"
 
@@ -160,7 +160,10 @@ class SchemaColumn:
         return family_of(self.dtype) if self.dtype else None
 
     def matching(self, names: Iterable[str]) -> list[str]:
-        return [name for name in names if (re.match(self.name, name) if self.regex else name == self.name)]
+        """The reader has given a plain name's column that spelling already, whatever its letter case."""
+        if self.regex:
+            return [name for name in names if re.match(self.name, name, re.IGNORECASE)]
+        return [name for name in names if name == self.name]
 
     def as_mapping(self) -> dict[str, Any]:
         return _changed(self, "dtype", "nullable", "unique", "coerce", "required", "regex") | _listed(self)

@@ -96,6 +96,13 @@ NUMBERS, WORDS = [1, 2, 3, 4], ["ab", "ba", "abc", "é"]
         ([None, None], {"dtype": "int64", "nullable": True, "ge": 0}, []),
         (pl.Series([0.1, 0.2], dtype=pl.Float32), {"le": 0.1, "isin": [0.1]}, [2]),
         ([2**53 + 1, 2**53], {"le": 2**53, "unique": True}, [1]),
+        ([10**18 + 1, 10**18], {"le": 1e18}, [1]),
+        ([Decimal(2**53 + 1), Decimal(2**53)], {"le": 2**53}, [1]),
+        ([str(2**53 + 1), "0.5"], {"le": 2**53}, [1]),
+        ([2.0**60, 1.5], {"lt": 2**60}, [1]),
+        (["EU", " EU"], {"isin": ["EU"]}, [2]),
+        ([1767225600000, 1767225600001, 7], {"dtype": "datetime", "le": "2026-01-01"}, [2, 3]),
+        ([1767225600000, 1767225600001], {"dtype": "date"}, [2]),
         (pl.Series([2**64 - 1, 1], dtype=pl.UInt64), {"notin": [2**64 - 1, -1, 1e30]}, [1]),
         ([None, None], {"unique": True}, [1, 2]),
         ([1, 300], {"dtype": "int8"}, [2]),
@@ -132,6 +139,11 @@ def test_typed_values(values, rules, rows):
         ("9007199254740993 9007199254740992", {"dtype": "int64", "unique": True}, []),
         ("9007199254740993 9007199254740992", {"isin": [9007199254740993]}, [2]),
         ("9007199254740993 9007199254740992", {"unique": True, "gt": 0}, []),
+        ("1234567890123456789 1234567890123456700 0.5", {"le": 1234567890123456700}, [1]),
+        ("9007199254740993 9007199254740992.0 1e3", {"dtype": "float64", "le": 2**53}, [1]),
+        ("-9007199254740993 1.5 1 9007199254740993", {"between": [-(2**53), 1.2]}, [1, 2, 4]),
+        ("9007199254740993 9007199254740992", {"gt": 2**53}, [2]),
+        ("9007199254740993 9007199254740992", {"eq": 2**53}, [1]),
         ("01234 1234", {"dtype": "str", "str_length": 5}, [2]),
         ("007 7", {"isin": ["007"]}, [2]),
         ("1.10 1.1", {"isin": ["1.10"]}, [2]),
@@ -151,6 +163,57 @@ def test_typed_values(values, rules, rows):
 )
 def test_the_cells_of_a_text_file(write, cells, rules, rows):
     assert bad_rows(write("p.csv", "x,y\n" + "".join(f"{cell},1\n" for cell in cells.split())), rules) == rows
+
+
+@pytest.mark.parametrize(
+    ("cells", "rules", "rows"),
+    [
+        (["EU", "XX"], {"isin": ["EU"]}, [2]),
+        (["EU", "XX"], {"notin": ["XX"]}, [2]),
+        (["A1", "A22"], {"str_matches": r"A\d$", "str_length": 2}, [2]),
+        (["a", ""], {"dtype": "str"}, [2]),
+        (["a", ""], {"isin": ["a"], "nullable": True}, []),
+        ([2**60, 2**60 + 1], {"dtype": "int64", "le": 2**60}, [2]),
+    ],
+)
+def test_padded_cells_give_the_clean_files_result(write, cells, rules, rows):
+    for pad in ("", " "):
+        data = write("p.csv", f"y,{pad}x\n" + "".join(f"1,{pad}{cell}{pad}\n" for cell in cells))
+        assert bad_rows(data, rules) == rows
+
+
+def test_times_that_are_written_as_numbers(write):
+    data = write("p.json", '[{"x": 1767225600000}, {"x": null}, {"x": 1767139200000}]')
+    assert bad_rows(data, {"dtype": "datetime", "nullable": True, "ge": "2026-01-01"}) == [3]
+    assert bad_rows([20260131, 20260231], {"dtype": "date"}, read={"time_format": "%Y%m%d"}) == [2]
+
+
+def test_integers_too_long_for_a_metric_name_the_limit_and_the_remedies_work():
+    data, before = ({"x": [2**60 + 1, 2**60 + 2]} for _ in range(2))
+    (error,) = modelgate.check(data, ["max(column=x) >= 0"]).data_errors
+    assert "beyond 2^53" in error.problem
+    as_text = {"read": {"types": {"x": "text"}}, "checks": ["psi(column=x) <= 0"]}
+    assert modelgate.check(data, as_text, drift_from=before).passed
+    scaled = {"derive": {"scaled": "x / 1e9"}, "checks": ["max(column=scaled) >= 1e9"]}
+    assert modelgate.check(data, scaled).passed
+
+
+def test_what_a_pandas_index_asks_is_never_skipped():
+    pd, library = pytest.importorskip("pandas"), pytest.importorskip("pandera.pandas")
+    columns = {"x": library.Column(int)}
+    unnamed = library.DataFrameSchema(columns, index=library.Index(int, unique=True))
+    with pytest.raises(modelgate.PolicyError, match="An index without a name"):
+        modelgate.check(pd.DataFrame({"x": [1, 2]}, index=[0, 0]), schema=unnamed)
+    levels = library.MultiIndex([library.Index(int, name=name) for name in "ab"], unique=["a", "b"])
+    frame = pd.DataFrame({"a": [1, 1, 1], "b": [1, 2, 1], "x": 0}).set_index(["a", "b"])
+    report = modelgate.check(frame, schema=library.DataFrameSchema(columns, index=levels))
+    assert offences(report) == [("a, b", [3])]
+
+
+def test_a_custom_check_that_returns_nothing_is_told_what_to_return():
+    library = pytest.importorskip("pandera.pandas")
+    schema = library.DataFrameSchema({"x": library.Column(int, library.Check(lambda values: None))})
+    assert "must give true or false" in modelgate.check({"x": [1]}, schema=schema).data_errors[0].problem
 
 
 def test_a_decimal_comma(write):
@@ -176,6 +239,7 @@ def test_whole_table_rules_hold_across_batches_and_parts(write):
         ({"columns": {"z": {}}}, [("z", [])]),
         ({"columns": {"z": {"required": False}}}, []),
         ({"columns": {"f_": {"regex": True, "ge": 2}}}, [("f_a", [1])]),
+        ({"columns": {"F_A": {"regex": True, "required": False, "ge": 2}}}, [("f_a", [1])]),
         ({"columns": {"g_": {"regex": True}}}, [("g_", [])]),
         ({"api": "polars", "columns": {"f_": {"regex": True}}}, [("^(?:f_)$", [])]),
         ({"columns": {"f_a": {}, "s.n": {"ge": 4}}, "strict": True}, [("f_b", []), ("s.n", [1])]),
@@ -378,6 +442,7 @@ def test_a_mistake_is_located(write, rules, says):
         ("{age: {ge: 0}}", 'Unknown key "age"'),
         ("{columns: {'[': {regex: true}}}", "not a regular expression"),
         ("{index: [{ge: 0}], unique: a}", "An index without a name"),
+        ("{index: [{unique: true}], unique: a}", "An index without a name"),
     ],
 )
 def test_a_schema_that_makes_no_sense(write, schema, says):

@@ -119,6 +119,51 @@ def test_a_broken_feed_does_not_pass(guarded, change, verdict):
     assert guarded(change) in verdict.split()
 
 
+def test_columns_get_their_natural_bounds():
+    r, rows = np.random.default_rng(0), 1000
+    table = {
+        "age": r.integers(18, 80, rows),
+        "amount": r.lognormal(4, 0.6, rows),
+        "churned": r.binomial(1, 0.3, rows),
+        "is_fraud": np.arange(rows) % 100 // 99,
+        "risk": r.beta(2, 5, rows),
+        "crashes": np.arange(rows) % 100 // 99,
+        "margin": r.normal(4, 1, rows),
+    }
+    columns = drafted(pl.DataFrame(table))["schema"]["columns"]
+    assert [rules.get("ge") for rules in columns.values()] == [0, 0, 0, 0, 0, 0, None]
+    assert [columns[name].get("le") for name in ("churned", "is_fraud", "risk", "crashes")] == [1, 1, 1, None]
+
+
+def test_times_in_whole_numbers_may_move_on(tmp_path):
+    def month(number):
+        r, path = np.random.default_rng(number), tmp_path / f"{number}.csv"
+        days = r.integers(1, 29, 200)
+        seen = 1_767_225_600 + (number * 31 + days) * 86_400
+        times = {
+            "ymd": 20260000 + number * 100 + days,
+            "seen": seen,
+            "ns": seen * 10**9,
+            "ym": 202600 + number,
+        }
+        periods = {"fiscal_year": 2025 + number, "month": number, "birth_year": r.integers(1950, 2000, 200)}
+        pl.DataFrame(times | periods).write_csv(path)
+        return path
+
+    policy = drafted(month(1))
+    assert {rules["dtype"] for rules in policy["schema"]["columns"].values()} == {"int64"}
+    assert [check.split()[0] for check in policy["checks"] if "psi" in check] == ["psi(column=birth_year)"]
+    assert modelgate.check(month(2), policy, drift_from=tmp_path / "1.csv").passed
+
+
+@pytest.mark.parametrize("codes", [[2**60 + 1, 2**61 + 3], [1, 2**53 + 1]])
+def test_categories_too_long_for_a_float_are_guarded(codes):
+    trusted = pl.DataFrame({"hashed": codes * 100})
+    policy = drafted(trusted)
+    assert modelgate.check(trusted.reverse(), policy, drift_from=trusted).passed
+    assert modelgate.check(trusted + 1, policy, drift_from=trusted).verdict == "fail"
+
+
 def test_a_change_of_unit_fails_even_on_few_rows():
     trusted, later = (sample(seed, 30).select("height") for seed in (1, 2))
     assert modelgate.check(later / 2.54, drafted(trusted), drift_from=trusted).verdict == "fail"
