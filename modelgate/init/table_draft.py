@@ -188,10 +188,11 @@ def _with_patterns(bars: Mapping[str, float | None], header: Sequence[str]) -> d
     left = {name: bar for name, bar in bars.items() if bar is not None}
     starts = [found[0] for name in left if (found := re.match(r"[^\W\d_]+[_.]?", name))]
     # `*` leaves out a column that has a role by its name, such as `score`.
-    has_role = {name.casefold() for name in header} & registry.DEFAULT.roles.keys()
+    roles = {name for name, role in registry.DEFAULT.roles.items() if role.by_name}
     patterns = {}
-    for start in dict.fromkeys(starts if has_role else ["", *starts]):
+    for start in dict.fromkeys(["", *starts]):
         matched = [name for name in header if name.casefold().startswith(start.casefold())]
+        matched = [name for name in matched if start or name.casefold() not in roles]
         own = [left[name] for name in matched if name in left]
         if len(own) == len(matched) > 2 and max(own) <= 1.5 * min(own):
             patterns[f"{start}*"] = max(own)

@@ -135,6 +135,15 @@ def test_columns_get_their_natural_bounds():
     assert [columns[name].get("le") for name in ("churned", "is_fraud", "risk", "crashes")] == [1, 1, 1, None]
 
 
+def test_a_column_with_a_role_has_its_own_rule_beside_the_star():
+    trusted = pl.DataFrame({name: [0.5, 1.5] * 100 for name in ("a", "b", "c", "Score")})
+    policy = drafted(trusted)
+    rules = [check.split()[0] for check in policy["checks"] if "missing" in check]
+    assert rules == ['missing(column="*")', "missing(column=Score)"]
+    emptied = trusted.with_columns(Score=pl.lit(None, pl.Float64))
+    assert modelgate.check(emptied, policy, drift_from=trusted).verdict == "fail"
+
+
 def test_times_in_whole_numbers_may_move_on(tmp_path):
     def month(number):
         r, path = np.random.default_rng(number), tmp_path / f"{number}.csv"
