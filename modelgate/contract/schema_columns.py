@@ -13,7 +13,6 @@ from modelgate.engine.reducer import Batches
 from modelgate.errors import DataError, listed
 from modelgate.policy.schema import Family, Schema, SchemaCheck, SchemaColumn, base_type, family_of, typed
 from modelgate.policy.values import Mistake
-from modelgate.readers.auto import as_text
 from modelgate.readers.numbers import trimmed
 from modelgate.readers.part import TEXT_TYPES, frame_of
 from modelgate.readers.source import no_such_column
@@ -111,8 +110,10 @@ class Covered:
         if family in ("date", "time") and cells.dtype.is_numeric():
             seconds = as_seconds(cells, self.time_format)
             cells = (seconds * 1e6).round().cast(pl.Int64, strict=False).cast(TIME)
-        values = _converted(cells, family)
-        return as_text(values) if family == "text" and self.is_padded else values
+        if family == "text" and self.is_padded:
+            text = cells.cast(pl.String).str.strip_chars()
+            return _only(text, text.str.len_bytes() > 0)
+        return _converted(cells, family)
 
     def exact_integers(self, frame: pl.DataFrame) -> pl.Series:
         """The whole numbers, by their digits. Every other cell is null, and so is one stored as a float."""

@@ -6,6 +6,7 @@ Each bar leaves room for a second sample of half the size, and for values too ra
 from __future__ import annotations
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -98,18 +99,17 @@ def value_range(column: Profile, columns: int) -> tuple[float | None, float | No
 
 
 def _is_flag(column: Profile, share_of_ones: float) -> bool:
-    """A count of rare events may have been only 0 or 1 so far. A count of common ones would have shown a 2."""
+    """A count of rare events may be only 0 or 1 so far. A count of common ones would have shown a 2."""
     expected_twos = column.summary.present * share_of_ones**2 / 2
     return bool(with_word([column.name], _FLAG_WORDS)) or (share_of_ones < 1 and expected_twos >= 5)
 
 
 def _may_dip_below_zero(values: Array) -> bool:
-    """Whether they look like a bell curve whose tail reaches 0. Amounts and durations lean to the right."""
+    """Whether they look like a bell curve whose tail reaches 0. Amounts and durations stop short."""
     values = values / values.max()
-    if not 0 < values.mean() < 5 * values.std():
-        return False
-    skew = np.mean(((values - values.mean()) / values.std()) ** 3)
-    return bool(skew < 3 * math.sqrt(6 / len(values)))
+    bell = NormalDist(values.mean(), values.std())
+    # A bell curve would seldom lack five values that are expected below the lowest.
+    return bell.mean < 6 * bell.stdev and len(values) * bell.cdf(values.min()) < 5
 
 
 def _upper_end(values: Array, highest: Array, limits: tuple[int, ...], columns: int) -> float | None:
