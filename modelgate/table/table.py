@@ -25,6 +25,8 @@ from modelgate.table.numbering import Codebook, case_notes, number_groups, place
 from modelgate.table.reading import Reading
 from modelgate.table.spelling import as_class, binary_class, in_class_order
 
+# The numbers of so many slices fit in 16 bits, even once each is cut into deciles.
+FEW_SLICES = 1000
 # Makes one column of a batch from the others.
 Encoder = Callable[[pl.DataFrame], pl.Series]
 
@@ -104,6 +106,7 @@ class _Builder:
         self.numbered: dict[tuple[str, tuple[Input, ...]], Numbered] = {}
         self.classes: dict[Check, list[str]] = {}
         self.all_classes: list[str] = []
+        self.class_order = tuple(as_class(pl.Series(self.policy.classes))) if self.policy.classes else ()
         for reading in found.plan.readings.values():
             self._number_slices(reading)
             self._number_groups(reading)
@@ -157,7 +160,8 @@ class _Builder:
         values = self.found.values(slicing.inputs, masks.placed)
         spelled = slice_names(slicing, values)
         names = self.slices[slicing.key] = sorted_names([spelled])
-        self.encoders[slicing.key] = Codebook(values, places(spelled, names))
+        dtype = np.int16 if names.height <= FEW_SLICES else np.int32
+        self.encoders[slicing.key] = Codebook(self.found.as_kept(values), places(spelled, names), dtype=dtype)
         self.notes += [*case_notes(names), *self._slice_notes(reading, names)]
 
     def _slice_notes(self, reading: Reading, names: pl.DataFrame) -> Iterator[str]:
@@ -206,7 +210,7 @@ class _Builder:
         names = pl.DataFrame({"class": self.all_classes}, {"class": pl.String})
         for read in {read for reading in readings for read in class_inputs(reading)}:
             values, spelled = (
-                self.found.values([read], self.masks.kept),
+                self.found.as_kept(self.found.values([read], self.masks.kept)),
                 self._class_names(read, self.masks.kept),
             )
             if read.type == "class":
@@ -282,7 +286,7 @@ class _Builder:
             binding.terms,
             binding.classes,
             paired=rule.reference in ("baseline", "naive") and not rule.across,
-            class_order=tuple(as_class(pl.Series(self.policy.classes, dtype=pl.String))),
+            class_order=self.class_order,
             series_names=series.names if series else None,
             now=now,
         )
