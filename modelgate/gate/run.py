@@ -32,7 +32,7 @@ from modelgate.readers.open import describe, is_at_hand, same_source
 from modelgate.readers.source import Source
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
-from modelgate.table.given import Given, expected_names, released
+from modelgate.table.given import Given, released
 from modelgate.table.inputs import ALL_ROW_NUMBERS
 from modelgate.table.plan import TablePlan
 from modelgate.table.planner import open_model, plan_opened
@@ -111,7 +111,7 @@ def _open_reference(given: Given, checks: Sequence[Check], model: Model) -> Sour
         return None
     # Headers are matched to the names that are expected, and a pattern expects the data's.
     matched = model.source.columns if any(has_pattern(check.rule) for check in checks) else ()
-    return given.opener(given.drift_from, [*expected_names(model.policy), *matched], model.policy.read)
+    return given.open(given.drift_from, model.policy, matched)
 
 
 def blank_report(policy: Policy, given: Given, now: datetime) -> Report:

@@ -191,6 +191,11 @@ class Schema:
         named = [column.name for column in self.columns if not column.regex]
         return [*named, *(name for key in self.unique for name in key)]
 
+    def family(self, name: str) -> Family | None:
+        """What its `dtype` says that a column holds."""
+        own = (column.family for column in self.columns if column.matching([name]))
+        return next(filter(None, own), family_of(self.dtype) if self.dtype else None)
+
     def covers(self, name: str) -> bool:
         matched = any(column.matching([name]) for column in self.columns)
         return matched or name in self.names or bool(self.checks or self.dtype)

@@ -11,6 +11,7 @@ from modelgate.policy.model import Policy
 from modelgate.policy.sql import columns_read
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.source import Opener, Source, open_local
+from modelgate.table.declared import with_declared_types
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,9 @@ class Given:
     def __post_init__(self) -> None:
         require_live_threads()
 
-    def open(self, table: object, policy: Policy) -> Source:
-        return self.opener(table, expected_names(policy), policy.read)
+    def open(self, table: object, policy: Policy, also_expected: Sequence[str] = ()) -> Source:
+        source = self.opener(table, [*expected_names(policy), *also_expected], policy.read)
+        return with_declared_types(source, policy) if policy.schemas else source
 
 
 @contextmanager

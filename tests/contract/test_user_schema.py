@@ -216,6 +216,24 @@ def test_a_custom_check_that_returns_nothing_is_told_what_to_return():
     assert "must give true or false" in modelgate.check({"x": [1]}, schema=schema).data_errors[0].problem
 
 
+@pytest.mark.parametrize(
+    ("cells", "dtype", "share"),
+    [
+        *(("NA NA", dtype, 1) for dtype in ("int64", "float64", "bool", "date", "datetime")),
+        ("NA NA", "str", 0),
+        ("NA 7", "str", 0),
+        ("NA 7", "int64", 0.5),
+    ],
+)
+def test_rules_read_na_as_the_dtype_says(write, cells, dtype, share):
+    text = "x,y\n" + "".join(f"{cell},1\n" for cell in cells.split())
+    data, before = write("p.csv", text), write("before.csv", text)
+    schema = {"columns": {"x": {"dtype": dtype, "nullable": True}}}
+    checks = ["missing(column=x) <= reference", "psi(column=x) <= 0"]
+    report = modelgate.check(data, {"schema": schema, "checks": checks}, drift_from=before)
+    assert [check["value"] for check in report.to_dict()["checks"]] == [share, 0]
+
+
 def test_a_decimal_comma(write):
     assert bad_rows(write("p.csv", "x;y\n1,5;a\n2,5;b\n"), {"dtype": "float64", "le": 2}) == [2]
 
