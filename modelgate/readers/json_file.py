@@ -27,6 +27,8 @@ from modelgate.readers.unpack import CHUNK_BYTES, Scratch, first_bytes
 _LIST_OF_OBJECTS = re.compile(rb"(?:%s)?\s*\[(?=\s*\{)" % BOM_UTF8)
 _BETWEEN_OBJECTS = re.compile(rb"\}[ \t]*,[ \t]*\{")
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
+# A longer pattern takes more time to compile than it saves.
+_LONGEST_PATTERN = 200_000
 _SAMPLE_BYTES = 1 << 13
 
 
@@ -127,8 +129,10 @@ def _telling_lines(block: Block) -> list[bytes]:
     first = block.lines[:end].splitlines()
     # The fullest objects go first, since they show the order of keys that others leave out.
     sample = JsonType(sorted(filter(None, map(_record, first)), key=len, reverse=True))
+    if len(line := SPACE + sample.object_pattern() + SPACE) > _LONGEST_PATTERN:
+        return block.lines.splitlines()
     with suppress(UnicodeError, *READ_ERRORS):
-        line, text = SPACE + sample.object_pattern() + SPACE, pl.Series([block.lines]).cast(pl.String)
+        text = pl.Series([block.lines]).cast(pl.String)
         if text.str.contains(rf"\A(?:{line}(?:\n|\z))+\z").item():
             return first
         lines = text.str.split("\n").explode()
