@@ -21,6 +21,7 @@ from modelgate.gate.judge import DEFAULT_CONFIDENCE
 from modelgate.gate.run import blank_report
 from modelgate.policy.load import PolicySource, load_policy
 from modelgate.policy.model import Columns
+from modelgate.policy.rules import reads_reference
 from modelgate.readers.open import describe
 from modelgate.report.files import format_of
 from modelgate.report.wording import unique_names
@@ -79,9 +80,9 @@ def compare(
             check = replace(goal(loaded, metric), confidence=loaded.confidence or DEFAULT_CONFIDENCE)
             if any(each.rule.reference == "previous" for each in loaded.checks) and not first_run:
                 raise PolicyError("A comparison reads no history. Give --first-run to skip `previous`.")
-            if check.rule.call.metric.compares:
+            if reads_reference(check.rule):
                 raise PolicyError(
-                    f"{metric} measures two models at once, so it cannot rank them. Make it a rule."
+                    f"{metric} needs a reference table, so it cannot rank models. Make it a rule."
                 )
             if wanted:
                 entries = find.in_columns(loaded, given, wanted, check.rule.call)

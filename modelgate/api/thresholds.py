@@ -19,7 +19,7 @@ from modelgate.errors import PolicyError, Problem, listed
 from modelgate.gate.run import blank_report
 from modelgate.policy.load import PolicySource, load_policy
 from modelgate.policy.model import Check, Policy
-from modelgate.policy.rules import reads_baseline
+from modelgate.policy.rules import reads_baseline, reads_reference
 from modelgate.table.planner import make_plan
 
 
@@ -77,15 +77,11 @@ def _at_level(check: Check, confidence: float | None) -> Check:
     return replace(check, confidence=confidence or own, inconclusive_passes=False)
 
 
-def _needs_baseline(check: Check) -> bool:
-    return check.rule.reference == "baseline" or check.rule.call.metric.compares
-
-
 def _why_unused(check: Check, policy: Policy, today: date) -> str | None:
     rule, baseline = check.rule, policy.baseline
     if "decision" not in rule.call.reads or rule.call["threshold"] is not None:
         return "does not depend on the threshold. Choose a metric of decisions, such as f1 or recall"
-    if check.watch or rule.reference in ("previous", "reference") or "reference" in rule.call.reads:
+    if check.watch or rule.reference == "previous" or reads_reference(rule):
         return "needs earlier data, which is not read here"
     if check.severity != "error" or any(w.slice is None and today <= w.until for w in check.waivers):
         return "does not block"

@@ -14,6 +14,8 @@ from modelgate.errors import BadData, DataError, PolicyError, listed
 from modelgate.metrics.definition import Call
 from modelgate.policy.load import load_policy
 from modelgate.policy.model import Baseline, Columns, Policy, SliceKey
+from modelgate.policy.schema import Schema
+from modelgate.policy.sql import columns_read, with_sources
 from modelgate.readers.open import describe, same_source
 from modelgate.readers.source import no_such_column
 from modelgate.table.columns import DATA
@@ -44,17 +46,33 @@ def in_columns(policy: Policy, given: Given, wanted: Sequence[str], call: Call) 
     role = _role(policy, call)
     by_class = role is not None and task.roles[role].shape == "classes"
     names = wanted if by_class else [name for pattern in wanted for name in _matching(model, pattern)]
+    _refuse_own_output(model)
     return [
-        Entry(name, _with_output(policy, given, role or _deciding_role(model, name), name), given)
+        Entry(name, _with_output(model, given, role or _deciding_role(model, name), name), given)
         for name in dict.fromkeys(names)
     ]
+
+
+def _refuse_own_output(model: Model) -> None:
+    """To `check`, such a column is the model's output. Here it would be one model's, for every candidate."""
+    policy, outputs = model.policy, model.policy.task.outputs
+    named = {check.rule.text: check.named_columns() for check in policy.checks}
+    named["`where`"] = columns_read(policy.where) if policy.where else []
+    named["The weight"] = policy.columns.names("weight")
+    own = {name for name in model.names(outputs) if name in model.available}
+    for reader, columns in named.items():
+        if shared := own & with_sources(columns, policy.derive):
+            raise PolicyError(
+                f'{reader} reads the column "{min(shared)}", so every candidate would be judged by one '
+                "model's output. Give each its own file, or stack their rows and use --candidates-in."
+            )
 
 
 def _matching(model: Model, pattern: str) -> list[str]:
     if pattern in model.available:
         return [pattern]
     task = model.policy.task
-    taken = model.names(role for role in task.roles if role not in task.outputs)
+    taken = ["id", *model.names(role for role in task.roles if role not in task.outputs)]
     form = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE | re.DOTALL)
     if names := [name for name in model.available if name not in taken and form.fullmatch(name)]:
         return names
@@ -90,8 +108,9 @@ def _deciding_role(model: Model, name: str) -> str:
     return "score" if column and type_of(column, policy) == "number" and not may_be_classes else "prediction"
 
 
-def _with_output(policy: Policy, given: Given, role: str, name: str) -> Policy:
+def _with_output(model: Model, given: Given, role: str, name: str) -> Policy:
     """The policy for a model whose only output is this column."""
+    policy = model.policy
     outputs, baseline = policy.task.outputs, policy.baseline or Baseline()
     columns = {key: mapped for key, mapped in policy.columns.items() if key not in outputs}
     columns |= {role: name, _UNUSED: tuple(other for other in outputs if other != role)}
@@ -99,7 +118,16 @@ def _with_output(policy: Policy, given: Given, role: str, name: str) -> Policy:
         # A baseline with rows of its own keeps the column that the policy gave it.
         own = Columns({role: policy.columns.get(role, role)})
         policy = replace(policy, baseline=replace(baseline, columns=own))
-    return replace(policy, columns=Columns(columns))
+    schemas = policy.schemas
+    if name in model.available and (usual := model.name(role)) not in (None, name):
+        schemas += tuple(own for schema in schemas if (own := _applied_to(name, schema, str(usual))).columns)
+    return replace(policy, columns=Columns(columns), schemas=schemas)
+
+
+def _applied_to(name: str, schema: Schema, usual: str) -> Schema:
+    """What the schema asks of the model's usual column, asked of a candidate's."""
+    columns = (replace(each, name=name, regex=False) for each in schema.columns if each.matching([usual]))
+    return Schema(tuple(columns), coerce=schema.coerce, path=schema.path, for_pandas=schema.for_pandas)
 
 
 def in_rows(policy: Policy, given: Given, column: str, now: datetime) -> list[Entry]:

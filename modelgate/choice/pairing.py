@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
@@ -9,7 +10,8 @@ from functools import cache
 
 from modelgate.choice.candidates import Entry
 from modelgate.contract.validate import validate
-from modelgate.engine.reducer import Batches, Engine, Plan
+from modelgate.engine.reducer import Batches, Engine, Plan, ask
+from modelgate.engine.sums import Sum
 from modelgate.engine.view import Selection, View
 from modelgate.errors import BadData, DataError
 from modelgate.gate.measure import Measured, measure
@@ -134,10 +136,13 @@ class InOwnRows:
     def __init__(self, entries: Sequence[Entry], check: Check, now: datetime) -> None:
         self._entries, self._check, self._now = entries, check, now
         self._sizes: dict[int, tuple[float, float]] = {}
+        self._weights: dict[int, float] = {}
 
     def alone(self, at: int) -> tuple[Table, Measured]:
         table, measured = self._measure(self._entries[at], self._check)
         self._sizes[at] = self._size(measured)
+        if "weight" in table.policy.columns and not table.policy.task.query_and_item:
+            self._weights[at] = Engine().run(ask(Sum(table.checks[self._check].unsliced)))[0]
         return table, measured
 
     def against(self, best: int) -> Callable[[int], Measured]:
@@ -157,6 +162,12 @@ class InOwnRows:
         if not self._size(measured) == self._sizes[at] == self._sizes[best]:
             problem = f'the candidates "{name}" and "{leader.name}" do not have the same rows'
             raise BadData(DataError(problem, hint="Each must have an output for every row that another has."))
+        # Each is ranked under its own weights, and a pair is compared under one set.
+        if self._weights and not math.isclose(self._weights[at], self._weights[best], rel_tol=1e-6):
+            problem = f'differs between the candidates "{name}" and "{leader.name}"'
+            raise BadData(
+                DataError(problem, policy.columns["weight"], hint="A row must weigh the same for all.")
+            )
         return measured
 
     def _size(self, measured: Measured) -> tuple[float, float]:

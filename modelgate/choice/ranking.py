@@ -57,7 +57,7 @@ def rank(entries: Sequence[Entry], check: Check, facts: Report, *, in_columns: b
     against = field.against(best)
     paired = (Result({}, **judge(pair_check, against(at)).table().row(0, named=True)) for at in others)
     candidates = (candidate(best), *map(candidate, others, paired))
-    if values[best] is not None and candidates[0].interval is None:
+    if values[best] is not None and not any(each.interval for each in candidates):
         notes.append(f"{call} has no interval, so only equal values are tied")
     facts = replace(facts, **table.counts._asdict(), notes=tuple(dict.fromkeys(notes)))
     if entries[0].policy.where != entries[1].policy.where:

@@ -81,7 +81,7 @@ def _loss(view: View, call: Call, sign: Array) -> Term | None:
         if is_binary(view) or (view.multilabel and call["average"]):
             views = [view] if is_binary(view) else [replace(view, focus=each) for each in view.classes]
             test = np.greater if name in _OF_POSITIVES else np.less if name in _OF_NEGATIVES else np.not_equal
-            flags = (apply(test, own["label"], own["decision"]) for own in views)
+            flags = (_mistaken(test, own) for own in views)
             return reduce(lambda one, other: apply(np.logical_or, one, other), flags)
         return is_wrong(view)
     if reads >= {"label", "score"}:
@@ -99,10 +99,19 @@ def _loss(view: View, call: Call, sign: Array) -> Term | None:
     return None
 
 
+def _mistaken(test: np.ufunc, view: View) -> Term:
+    """With a proxy, only the rows that have a true grade are known to be wrong."""
+    if "grade" not in view.inputs:
+        return apply(test, view["label"], view["decision"])
+    return apply(np.logical_and, view.inputs["graded"], apply(test, view["grade"], view["decision"]))
+
+
 def _sureness(rows: CheckRows, view: View) -> Term | None:
     """Of the wrong decisions, those whose score was furthest from the truth come first."""
     score = rows.reading.model.by_role.get("score")
-    return apply(_miss, view["label"], Column(score.key)) if score and not view.classes else None
+    if not score or view.classes:
+        return None
+    return apply(_miss, view["grade" if "grade" in view.inputs else "label"], Column(score.key))
 
 
 def _miss(label: Array, score: Array) -> Array:

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from operator import attrgetter
 from typing import Literal
 
 from modelgate.policy.model import Check, Policy, Rule, Slice
@@ -28,6 +29,7 @@ class Comparison:
     def __init__(self, old: Policy, new: Policy) -> None:
         self.old, self.new = old, new
         self._has_time = "time" in old.columns
+        self._has_repeats = bool(old.columns.names("fold", "seed"))
 
     def is_kept(self, check: Check) -> bool:
         """Whether the old check lets every table pass that the new policy does."""
@@ -88,12 +90,14 @@ class Comparison:
         by_role = call.reads and not (check.measured_columns() or reads_reference(rule))
         reads = (sorted(call.reads.items()), call.metric.top_label) if by_role else call.metric.name
         own = {name: value for name, value in vars(check).items() if name not in _JUDGING} | {
-            "rule": (reads, _arguments(rule), rule.reference, rule.to),
+            "rule": (reads, _arguments(rule), rule.reference, rule.to, call.metric.compares),
             "where": sql_meaning(check.where),
             "by": check.by if rule.to else sorted(map(str, check.by)),
             "min_class_rows": bool(check.min_class_rows),
         }
-        return repr([own, self._has_time and bool(check.confidence)])
+        # A fact has no interval, so it reads no time, fold or seed.
+        reads_time, is_fact = self._has_time and bool(check.confidence), call.metric.exact
+        return repr([own, reads_time and not is_fact, self._has_repeats and not is_fact])
 
 
 def sql_meaning(text: str | None) -> str | None:
@@ -127,22 +131,9 @@ def _named(check: Check, values: Slice | None) -> object:
 
 def _watches(policy: Policy) -> Counter[object]:
     """All that decides how many results share `false_alarms`."""
+    scope = attrgetter("watch", "where", "last", "by", "weight", "min_rows", "min_class_rows", "expect")
     return Counter(
-        repr(
-            [
-                _measure(c),
-                c.rule.operator,
-                c.watch,
-                c.where,
-                c.last,
-                c.by,
-                c.min_rows,
-                c.min_class_rows,
-                c.expect,
-            ]
-        )
-        for c in dict.fromkeys(policy.checks)
-        if c.watch
+        repr([_measure(c), c.rule.operator, scope(c)]) for c in dict.fromkeys(policy.checks) if c.watch
     )
 
 

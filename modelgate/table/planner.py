@@ -9,7 +9,7 @@ from datetime import datetime
 from modelgate.errors import BadData, DataError, PolicyError
 from modelgate.metrics.estimated import EstimatedCall
 from modelgate.policy.model import Check, Policy
-from modelgate.policy.rules import reads_baseline
+from modelgate.policy.rules import has_pattern, reads_baseline
 from modelgate.policy.sql import with_sources
 from modelgate.readers.open import same_source
 from modelgate.readers.source import Source, no_such_column
@@ -18,6 +18,7 @@ from modelgate.table.columns import DATA, LABELS, tables_of
 from modelgate.table.given import Given
 from modelgate.table.inputs import BASELINE, LABEL_ROW, ROW, Input
 from modelgate.table.origins import Origins
+from modelgate.table.patterns import matching_columns
 from modelgate.table.plan import MATCH_HINT, Side, TablePlan
 from modelgate.table.reading import Reading, Scope, slice_inputs
 from modelgate.table.roles import Model, baseline_model, model_of
@@ -149,6 +150,7 @@ class _Planner:
         for reading in readings.values():
             self._refuse_leaks(reading, model, baseline)
         self._require_columns()
+        self._require_matches()
         where = model.where and model.columns[model.where]
         names = [policy.positive, *(name for role in policy.task.outputs for name in self._classes(role))]
         return TablePlan(
@@ -351,3 +353,12 @@ class _Planner:
         known = {*self.model.available, *self.model.truth_available, *self.baseline.available}
         untyped = (name for name in self.policy.read.types if name not in known)
         self.errors += [no_such_column(name, self.data.columns, self.data.name) for name in untyped]
+
+    def _require_matches(self) -> None:
+        """A pattern covers the baseline's columns too, or a model could pass by losing one."""
+        for check in self.policy.checks if self.other else ():
+            if has_pattern(check.rule) and reads_baseline(check.rule):
+                found = matching_columns(check.rule.call, self.model, self.other)
+                lost = (name for name in found.absent if name not in self.model.available)
+                how = f" The baseline has it, and {check.rule.call} covers it."
+                self.errors += [no_such_column(name, self.data.columns, self.data.name, how) for name in lost]

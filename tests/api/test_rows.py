@@ -176,3 +176,17 @@ def test_a_file_that_cannot_be_written_is_no_pass(monkeypatch):
     monkeypatch.setattr("os.fsync", full)
     done = CliRunner().invoke(main, ["check", "p.csv", "-r", "accuracy >= 0.9", "--rows", "rows.csv"])
     assert (done.exit_code, Path("rows.csv").exists()) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("check", "ids"),
+    [("recall >= 0.99", [3]), ("recall(class=0) >= 0.99", [6]), ("accuracy >= 0.99", [3, 6])],
+)
+def test_with_a_proxy_only_graded_rows_are_known_to_be_wrong(check, ids):
+    rows = pl.DataFrame({"id": range(120)}).with_columns(judge=pl.col("id") % 2)
+    rows = rows.with_columns(
+        label=pl.when(pl.col("id") % 3 == 0).then("judge"),
+        prediction=pl.when(pl.col("id").is_between(3, 6)).then(1 - pl.col("judge")).otherwise("judge"),
+    )
+    gate(check, data=rows, policy={"columns": {"id": "id", "proxy": "judge"}})
+    assert sorted(int(row["id"]) for row in written()) == ids

@@ -166,3 +166,49 @@ def test_a_table_too_large_to_keep_for_a_gate_is_still_read_once(tmp_path, monke
     monkeypatch.setattr(source, "open_table", counting)
     compare(tmp_path / "p.parquet", "auc", candidates=NAMES)
     assert len(reads) == 1
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        {"checks": ["mean(column=score) >= 0.1"]},
+        {"checks": [{"check": "precision >= 0.1", "where": "sure"}], "derive": {"sure": "score > 0.7"}},
+        {"checks": [{"check": "count >= 1", "by": "decile(score)"}]},
+        {"checks": ["auc >= 0.5"], "where": "score > 0.1"},
+        {"checks": ["auc >= 0.5"], "columns": {"weight": "w"}, "derive": {"w": "score"}},
+    ],
+)
+def test_no_candidate_is_judged_by_the_output_of_another(policy):
+    with pytest.raises(modelgate.PolicyError, match='reads the column "score"'):
+        compare(WIDE.rename({"good": "score"}), "auc", candidates=["score", "weak"], policy=policy)
+
+
+def test_the_name_of_a_role_stands_for_each_candidate():
+    table = WIDE.with_columns(pl.col("weak") / 10)
+    found = compare(table, "auc", candidates=["good", "weak"], rules="mean(column=score) >= 0.2")
+    assert [each.verdict for each in found.candidates] == ["pass", "fail"]
+
+
+def test_each_candidate_meets_the_schema_of_the_score():
+    policy = {"checks": ["auc >= 0.5"], "schema": {"columns": {"score": {"le": 1}}}}
+    table = WIDE.rename({"good": "score"}).with_columns(pl.col("weak") * 10)
+    assert compare(table, "auc", candidates=["score", "twin"], policy=policy)
+    with pytest.raises(modelgate.InvalidData, match='"weak"'):
+        compare(table, "auc", candidates=["score", "weak"], policy=policy)
+
+
+def test_a_row_weighs_the_same_for_every_candidate():
+    tables = {name: table.with_columns(w=pl.col("id") / 7 + 1) for name, table in TABLES.items()}
+    options = {"candidates_in": "model", "policy": {"columns": {"weight": "w"}}}
+    assert compare(stacked(tables | {"weak": tables["weak"].reverse()}), "auc", **options)
+    with pytest.raises(modelgate.InvalidData, match="differs between the candidates"):
+        compare(stacked(tables | {"weak": tables["weak"].with_columns(w=1.0)}), "auc", **options)
+
+
+def test_a_pattern_does_not_take_the_id_for_a_model():
+    assert sorted(summary(compare(WIDE, "auc", candidates="*"))) == sorted(NAMES)
+
+
+def test_an_estimate_ranks_no_models():
+    with pytest.raises(modelgate.PolicyError, match="needs a reference table"):
+        compare(WIDE, "estimated(auc)", candidates=NAMES)

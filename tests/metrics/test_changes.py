@@ -171,3 +171,12 @@ def test_a_task_without_decisions_needs_a_column():
 def test_a_metric_that_is_asked_for_without_a_baseline_is_refused():
     with pytest.raises(modelgate.PolicyError, match="needs a baseline"):
         modelgate.evaluate(PAIRED, metrics=["churn"])
+
+
+@pytest.mark.parametrize("rule", ['max_change(column="e*") <= 1', 'mean(column="*") >= baseline'])
+def test_a_model_cannot_pass_by_losing_a_column_of_a_pattern(rule):
+    original = pl.DataFrame({"id": [1, 2], "e1": [0.1, 0.2], "e2": [0.3, 0.4]})
+    policy = {"columns": {"id": "id"}, "checks": [rule]}
+    assert modelgate.check(original.reverse(), policy, baseline=original)
+    report = modelgate.check(original.drop("e2"), policy, baseline=original)
+    assert [error.column for error in report.data_errors] == ["e2"]
