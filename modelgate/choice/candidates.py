@@ -151,7 +151,10 @@ def in_rows(policy: Policy, given: Given, column: str, now: datetime) -> list[En
 
 
 def _only(policy: Policy, column: str, value: str) -> str:
-    own = "\"{}\" = '{}'".format(column.replace('"', '""'), value.replace("'", "''"))
+    name, text = column.replace('"', '""'), value.replace("'", "''")
+    # As a name, 2.0 is 2, but SQL sees a cell as it is spelled.
+    is_whole = re.fullmatch(r"-?\d+", text)
+    own = f'"{name}" ' + (f"in ('{text}', '{text}.0', '{text}.00')" if is_whole else f"= '{text}'")
     return f"({policy.where}) and {own}" if policy.where else own
 
 

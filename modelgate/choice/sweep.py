@@ -42,20 +42,22 @@ def at_threshold(rows: CheckRows, threshold: float) -> CheckRows:
 
 
 class Tail(NamedTuple):
-    """Rows by rising score, with the sum of their amounts from each on. Without amounts, they are counted."""
+    """Rows by rising score."""
 
     scores: Array
-    sums: Array | None
+    # The sum of the amounts from each row on; or the one amount that all rows have, which sorts far quicker.
+    sums: Array | float
 
     @classmethod
     def of(cls, parts: list[list[Array]]) -> Tail:
         scores, *amounts = map(np.concatenate, zip(*parts, strict=True))
         parts.clear()
-        if not amounts:
+        amount = amounts[0] if amounts and len(scores) else np.ones(1)
+        if amount.min() == amount.max():
             scores.sort()
-            return cls(scores, None)
+            return cls(scores, float(amount[0]))
         order, sums = scores.argsort(), np.zeros(len(scores) + 1)
-        np.cumsum(amounts[0].take(order[::-1]), out=sums[-2::-1])
+        np.cumsum(amount.take(order[::-1]), out=sums[-2::-1])
         return cls(scores.take(order), sums)
 
     def place(self, thresholds: Array, side: Any = "left") -> Array:
@@ -74,7 +76,7 @@ class Tail(NamedTuple):
 
     def reaching(self, thresholds: Array) -> Array:
         place = self.place(thresholds)
-        return len(self.scores) - place if self.sums is None else self.sums[place]
+        return (len(self.scores) - place) * self.sums if isinstance(self.sums, float) else self.sums[place]
 
 
 @dataclass(frozen=True)

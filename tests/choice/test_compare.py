@@ -212,3 +212,13 @@ def test_a_pattern_does_not_take_the_id_for_a_model():
 def test_an_estimate_ranks_no_models():
     with pytest.raises(modelgate.PolicyError, match="needs a reference table"):
         compare(WIDE, "estimated(auc)", candidates=NAMES)
+
+
+@pytest.mark.parametrize("names", [("1.0", "1.10", "007"), (1, 2, 2**62), (1.0, 0.5, 2.0)])
+def test_candidates_may_be_named_by_numbers(names, tmp_path):
+    table = stacked(TABLES).with_columns(pl.col("model").replace_strict(NAMES, names))
+    table.write_csv(tmp_path / "p.csv")
+    values = sorted((sk.roc_auc_score(LABEL, WIDE[name]) for name in NAMES), reverse=True)
+    for data in (table, tmp_path / "p.csv"):
+        found = compare(data, "auc", candidates_in="model")
+        assert [each.value for each in found.candidates] == pytest.approx(values)
