@@ -120,7 +120,8 @@ def _with_output(model: Model, given: Given, role: str, name: str) -> Policy:
         policy = replace(policy, baseline=replace(baseline, columns=own))
     schemas = policy.schemas
     if name in model.available and (usual := model.name(role)) not in (None, name):
-        schemas += tuple(own for schema in schemas if (own := _applied_to(name, schema, str(usual))).columns)
+        applied = (_applied_to(name, schema, str(usual)) for schema in policy.schemas)
+        schemas += tuple(schema for schema in applied if schema.columns)
     return replace(policy, columns=Columns(columns), schemas=schemas)
 
 
