@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from threading import Lock
 
 import numpy as np
 import polars as pl
 
 from modelgate.engine.kernels.hashing import Index, distinct, fingerprint
+from modelgate.engine.local import CHUNK_ROWS
 from modelgate.engine.terms import Array
+from modelgate.engine.threads import in_parallel
 from modelgate.errors import listed
 from modelgate.table.reading import Slicing
 from modelgate.table.spelling import as_name
 
+MOST_SHORTENED = 1 << 15
 _PERIODS = {
     "day": "%Y-%m-%d",
     "week": "%G-W%V",
@@ -20,6 +24,32 @@ _PERIODS = {
     "quarter": "%Y-Q%q",
     "year": "%Y",
 }
+
+
+class Shortener:
+    """Gives each of a column's values a small number when it is first seen, by whichever thread."""
+
+    def __init__(self) -> None:
+        self._known, self._lock = np.zeros(0, dtype=np.int64), Lock()
+        self._index = Index(self._known)
+
+    def __call__(self, column: pl.Series) -> pl.Series:
+        prints = fingerprint([column])
+        numbers = self._index.find(prints)
+        if numbers.min(initial=0) < 0:
+            self._learn(prints)
+            numbers = self._index.find(prints)
+        if numbers.min(initial=0) < 0:
+            # There is no room for more, so the rest keep their fingerprints.
+            return pl.Series(np.where(numbers < 0, prints, numbers))
+        return pl.Series(numbers.astype(np.int8 if len(self._known) <= 1 << 7 else np.int16))
+
+    def _learn(self, prints: Array) -> None:
+        with self._lock:
+            if room := MOST_SHORTENED - len(self._known):
+                new = pl.Series(prints[self._index.find(prints) < 0]).unique().head(room)
+                self._known = np.append(self._known, new)
+                self._index = Index(self._known)
 
 
 class Codebook:
@@ -69,11 +99,16 @@ def slice_names(slicing: Slicing, values: pl.DataFrame) -> pl.DataFrame:
 
 def number_groups(values: pl.DataFrame) -> tuple[Codebook, pl.DataFrame]:
     """Numbers them as they first occur, which keeps a table in groups sorted. Also lists them."""
-    spelled = pl.DataFrame([own if own.dtype.is_integer() else as_name(own) for own in values])
+    spelled = pl.DataFrame([own if own.dtype.is_integer() else _names(own) for own in values])
     if spelled.equals(values):
         return Codebook(values, np.arange(values.height)), values
     names = distinct(spelled)
     return Codebook(values, places(spelled, names)), names
+
+
+def _names(ids: pl.Series) -> pl.Series:
+    parts = [ids.slice(start, CHUNK_ROWS) for start in range(0, len(ids) or 1, CHUNK_ROWS)]
+    return pl.concat(in_parallel(as_name, parts), rechunk=True)
 
 
 def case_notes(names: pl.DataFrame) -> list[str]:
