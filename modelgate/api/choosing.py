@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from typing import Literal
 
 from modelgate.api.assessment import check_of, prepared
 from modelgate.errors import Location, PolicyError, Problem
@@ -33,12 +34,19 @@ def with_checks(
         yield load_policy(replace(loaded, checks=written.checks), rules=rules, require_checks=False), given
 
 
-def goal(policy: Policy, metric: str) -> Check:
+def goal(policy: Policy, metric: str, better: Literal["higher", "lower"] | None = None) -> Check:
     """The metric to choose by, which must give one value that can be better or worse."""
     (call,) = load_calls([metric], policy.task)
+    if better not in (None, "higher", "lower"):
+        _refuse([f'--better is higher or lower, and not "{better}".'])
+    if better and call.metric.direction not in (None, better):
+        _refuse([f"{call} is better when it is {call.metric.direction}. Leave out --better."])
+    if better:
+        call = replace(call, metric=replace(call.metric, direction=better))
     check = check_of(call)
     if call.metric.direction is None or "reference" in call.reads:
-        _refuse([f"{call} does not say how well a model does. Choose a metric such as auc, f1 or mae."])
+        how = ", or give compare --better higher or lower" * (call.metric.direction is None)
+        _refuse([f"{call} does not say how well a model does. Choose a metric such as auc, f1 or mae{how}."])
     if call["class"] == "each" or has_pattern(check.rule):
         _refuse([f"{call} gives several values. Name one class or column, or choose an average."])
     return check

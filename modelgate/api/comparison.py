@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Literal
 
 import numpy as np
 
@@ -33,6 +34,7 @@ def compare(
     *,
     candidates: str | Sequence[str] = (),
     candidates_in: str | None = None,
+    better: Literal["higher", "lower"] | None = None,
     policy: PolicySource = None,
     rules: str | Sequence[str] = (),
     task: str | None = None,
@@ -55,7 +57,8 @@ def compare(
 
     `candidates` names their columns, or `candidates_in` the column that tells their stacked rows apart.
     With neither, `data` is a list of tables, or a mapping from names to tables. Each candidate is gated
-    by the policy's checks and by `rules`, if there are any.
+    by the policy's checks and by `rules`, if there are any. `better` is "higher" or "lower", for a metric
+    that does not say so itself, such as the mean of a grade.
     """
     wanted, moment = as_list(candidates), in_utc(now)
     if any(format_of(path) not in FORMATS for path in as_list(report)):
@@ -77,7 +80,7 @@ def compare(
         files.blank()
 
         with with_checks(written, tables, moment, metric, as_list(rules), roles, settings) as (loaded, given):
-            check = replace(goal(loaded, metric), confidence=loaded.confidence or DEFAULT_CONFIDENCE)
+            check = replace(goal(loaded, metric, better), confidence=loaded.confidence or DEFAULT_CONFIDENCE)
             if any(each.rule.reference == "previous" for each in loaded.checks) and not first_run:
                 raise PolicyError("A comparison reads no history. Give --first-run to skip `previous`.")
             if reads_reference(check.rule):

@@ -33,6 +33,7 @@ from modelgate.errors import InvalidData
     help='A model\'s column, or a pattern such as "p_*". Repeatable.',
 )
 @click.option("--candidates-in", metavar="COLUMN", help="The column that names each row's model.")
+@click.option("--better", type=click.Choice(["higher", "lower"]), help="For a metric such as mean(column=).")
 @click.option("--id", multiple=True, metavar="COLUMN", help="Match candidates' rows on it. Repeatable.")
 @click.option("-p", "--policy", type=PATH, metavar="FILE", help="Gate each candidate by this policy.")
 @click.option("-r", "--rule", "rules", multiple=True, metavar="RULE", help="One more check. Repeatable.")

@@ -96,7 +96,7 @@ def _checked(plan: TablePlan, carried: Sequence[str] = (), *, guarded: bool = Tr
         raise BrokenContract(errors, _unmet(plan, own, breaches, missing))
     if error := emptiness(found) or _leak(found):
         raise BadData(error)
-    _require_unique(found)
+    _require_unique(found, numbered=plan.is_joined or bool(carried))
     slips = Engine().run(guards, [answers[distinct.index(need)] for need in needs]) if needs else []
     if slip := next(filter(None, slips), None):
         raise BadData(slip)
@@ -137,7 +137,7 @@ def _unmet(
     return unmet
 
 
-def _require_unique(found: FirstPass) -> None:
+def _require_unique(found: FirstPass, *, numbered: bool) -> None:
     plan, masks = found.plan, found.masks
     wanted: dict[tuple[tuple[Input, ...], Mask], tuple[str | None, list[Check]]] = {}
     if plan.policy.task.query_and_item and plan.keys:
@@ -153,7 +153,7 @@ def _require_unique(found: FirstPass) -> None:
         kept = found.kept if found.size(mask) == found.size(masks.kept) else _only(found.kept, mask)
         if kept.repeated(list(names), 0)[0]:
             try:
-                rows = found.raw if plan.is_joined else found.raw.numbered(ROW)
+                rows = found.raw if numbered else found.raw.numbered(ROW)
                 require_unique(_only(rows, mask), names, ROW, plan.model.data.name, hint)
             except BadData as bad:
                 raise BrokenContract(bad.errors, dict.fromkeys(checks, bad.errors[0])) from None

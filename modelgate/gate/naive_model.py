@@ -44,7 +44,9 @@ def _blocking(table: Table) -> list[CheckRows]:
 def _as_constant(rows: CheckRows, constants: Constants) -> CheckRows:
     slices = rows.model.selection.slice_count
     everywhere = {role: np.broadcast_to(own, (slices, *own.shape[1:])) for role, own in constants.items()}
-    return replace(rows, model=with_constants(rows.model, everywhere))
+    # A constant is the same under every seed.
+    reading = replace(rows.reading, seed=None)
+    return replace(rows, reading=reading, model=with_constants(rows.model, everywhere))
 
 
 def candidates(table: Table) -> Plan[list[Constants]]:

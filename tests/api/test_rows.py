@@ -190,3 +190,10 @@ def test_with_a_proxy_only_graded_rows_are_known_to_be_wrong(check, ids):
     )
     gate(check, data=rows, policy={"columns": {"id": "id", "proxy": "judge"}})
     assert sorted(int(row["id"]) for row in written()) == ids
+
+
+def test_a_repeated_id_is_invalid_and_leaves_no_rows():
+    Path("p.csv").write_text(TABLE + "b,a,1,0.40,0.7,-3,x\n")
+    (error,) = gate("accuracy >= 0.9").data_errors
+    assert (error.problem, error.examples[0].row) == ("must be unique", 7)
+    assert not Path("rows.csv").exists()

@@ -222,3 +222,24 @@ def test_candidates_may_be_named_by_numbers(names, tmp_path):
     for data in (table, tmp_path / "p.csv"):
         found = compare(data, "auc", candidates_in="model")
         assert [each.value for each in found.candidates] == pytest.approx(values)
+
+
+@pytest.mark.parametrize(("better", "best"), [("higher", "a"), ("lower", "b")])
+def test_grades_are_ranked_in_the_direction_that_is_given(better, best):
+    tables = {name: WIDE.select("id", ok=pl.col("id") % 10 < right) for name, right in (("a", 9), ("b", 6))}
+    for found in (
+        compare(tables, "mean(column=ok)", id="id", better=better),
+        compare(stacked(tables), "mean(column=ok)", candidates_in="model", better=better),
+    ):
+        assert summary(found) == {
+            "a": (pytest.approx(0.9), best == "a"),
+            "b": (pytest.approx(0.6), best == "b"),
+        }
+
+
+@pytest.mark.parametrize(
+    ("metric", "better"), [("auc", "lower"), ("auc", "up"), ("mean(column=score)", None)]
+)
+def test_a_direction_must_be_known_and_agree_with_the_metric(metric, better):
+    with pytest.raises(modelgate.PolicyError, match="--better"):
+        compare(TABLES, metric, id="id", better=better)

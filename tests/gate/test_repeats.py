@@ -99,3 +99,9 @@ def test_a_watch_takes_no_seeds():
 def test_the_promise_holds_where_plain_rows_break_it(draw, role):
     shares = repeats.false_passes(repeats.trials(draw, 100, 3, 100), role)
     assert max(share for (_, mapped), share in shares.items() if mapped) <= 0.05 < shares["accuracy", False]
+
+
+def test_a_naive_model_is_tried_under_seeds_too():
+    report = gate(seeded(ROWS, ROWS), "accuracy >= 0.4", columns=SEEDED)
+    assert report["verdict"] == "pass"
+    assert "a naive model" in " ".join(report["notes"])
