@@ -1,13 +1,15 @@
-"""Every seed must have predicted the same rows."""
+"""Every seed must have predicted the same rows, and every repeat of a cross-validation too."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from modelgate.engine.counts import Counts
 from modelgate.engine.reducer import Engine, Plan, together
+from modelgate.engine.view import Selection
 from modelgate.errors import BadData, DataError, Example
 from modelgate.table.table import CheckRows, Table
 
@@ -15,6 +17,21 @@ from modelgate.table.table import CheckRows, Table
 def require_whole_seeds(table: Table) -> None:
     seeded = {rows.unfiltered: rows for rows in table.checks.values() if "seed" in rows.numbered}
     Engine().run(together(_require_whole(rows, table.policy.columns["seed"]) for rows in seeded.values()))
+    folded = (rows for rows in table.checks.values() if "id" in rows.numbered and not seeded)
+    if rows := next(folded, None):
+        Engine().run(_require_even(table, rows))
+
+
+def _require_even(table: Table, rows: CheckRows) -> Plan[None]:
+    """A row that is there more often than others would count for more."""
+    ids = rows.numbered["id"]
+    (copies,) = yield [Counts(Selection(table.batches), (ids.term,), (ids.count,))]
+    is_known = ids.names.select(pl.all_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+    counts = copies.rows[is_known[copies.index[1]]]
+    if counts.size and counts.min() < counts.max():
+        problem = f"holds some ids in {counts.max():,.0f} folds, and others in only {counts.min():,.0f}"
+        hint = "Each repeat of a cross-validation must predict every row once."
+        raise BadData(DataError(problem, table.policy.columns["fold"], hint=hint))
 
 
 def _require_whole(rows: CheckRows, column: str) -> Plan[None]:

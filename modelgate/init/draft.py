@@ -47,7 +47,7 @@ def draft(
     facts = [today.facts for today in measured.values()]
     if missing := sum(own.missing for own in facts):
         share = max(own.missing / (own.missing + own.rows) for own in facts)
-        reason = f"{missing:,} rows lack a value today, and are left out: find out why"
+        reason = f"rows that lack a value are left out ({missing:,} today): find out why"
         found.set("max_missing", f"{min(math.floor(100 * share) + 1, 99)}%", reason)
 
     rules = {

@@ -22,7 +22,16 @@ if TYPE_CHECKING:
     from modelgate.table.binding import Binding
 
 _TRUTHS = ("target", "reference", "ref", *names.TRUTHS, "expected", "transcript", "answer")
-_OUTPUTS = (*names.PREDICTIONS, "hypothesis", "hyp", "output", "generated", "completion", "response")
+_OUTPUTS = (
+    *names.PREDICTIONS,
+    "hypothesis",
+    "hyp",
+    "output",
+    "generated",
+    "completion",
+    "response",
+    "answer",
+)
 _LENGTH = Domain(high=LONGEST_TEXT, hint="Split such a text into parts, a row each.")
 # To `init`, a column holds sentences if its texts typically have this many words, and seldom repeat.
 FEWEST_WORDS, LEAST_DISTINCT = 3, 0.5

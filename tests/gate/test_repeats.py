@@ -39,6 +39,12 @@ def test_a_fold_that_repeats_an_id_is_invalid():
     assert "id, k" in complaint(report)
 
 
+def test_rows_that_are_held_out_more_often_than_others_are_invalid():
+    again = ROWS.filter(pl.col("label") == pl.col("prediction")).with_columns(pl.col("k") + 5)
+    report = gate(pl.concat([ROWS, again]), "accuracy >= 0.9", columns={"id": "id", "fold": "k"})
+    assert "some ids in 2 folds, and others in only 1" in complaint(report)
+
+
 def test_seeds_add_their_spread_to_the_noise_of_the_rows():
     random = np.random.default_rng(0)
     losses = random.normal(10, 1, 20_000) + random.normal(0, 0.02, (4, 1)) + random.normal(0, 1, (4, 20_000))

@@ -107,7 +107,7 @@ def test_names_stay_text(cli, name):
 def test_missing_rows_are_allowed_for_and_said(cli):
     policy = init(cli, {"target": AMOUNT, "prediction": [None] * 10 + list(AMOUNT + NOISE)[10:]})
     assert policy["max_missing"] == "3%"
-    assert "10 rows lack a value" in Path("policy.yaml").read_text()
+    assert "left out (10 today)" in Path("policy.yaml").read_text()
 
 
 def test_labels_in_another_table_and_a_policy_in_another_folder(cli):
