@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 
 from modelgate.contract.validate import validate
+from modelgate.engine.counts import Counts
+from modelgate.engine.reducer import Engine, Plan, both, together
 from modelgate.engine.terms import Array
 from modelgate.errors import BadData, DataError, Example, PolicyError
 from modelgate.policy.model import Policy
@@ -21,6 +23,7 @@ from modelgate.table.spelling import as_name
 from modelgate.table.table import CheckRows, Table
 
 _SLICE, _KEEP = "\x1fslice of the model", "\x1fin a slice of the model"
+_MISSING = "\x1fmissing for either model"
 
 
 def with_partners(
@@ -41,10 +44,10 @@ def with_partners(
     own = model_of(_policy(model, other), source, labels)
     try:
         theirs = validate(plan_for(own, list(dict.fromkeys(checks.values())), now, source, labels))
-        partners = {c: _partner(table.checks[c], theirs.checks[twin], model) for c, twin in checks.items()}
+        pairs = together(_paired(table.checks[c], theirs.checks[twin], model) for c, twin in checks.items())
+        paired = dict(zip(checks, Engine().run(pairs), strict=True))
     except BadData as bad:
         raise BadData(*(replace(e, source=e.source or source.name) for e in bad.errors)) from None
-    paired = {check: replace(table.checks[check], partner=rows) for check, rows in partners.items()}
     return replace(table, checks={**table.checks, **paired})
 
 
@@ -58,7 +61,7 @@ def _policy(model: Model, other: Source | None) -> Policy:
     return replace(policy, baseline=None, schemas=(), **own)  # type: ignore[arg-type]
 
 
-def _partner(own: CheckRows, other: CheckRows, model: Model) -> CheckRows:
+def _paired(own: CheckRows, other: CheckRows, model: Model) -> Plan[CheckRows]:
     if (ours := own.reading.model.decisions) != (
         theirs := other.reading.model.decisions
     ) and not model.policy.baseline:
@@ -67,6 +70,9 @@ def _partner(own: CheckRows, other: CheckRows, model: Model) -> CheckRows:
     if list(own.model.classes) != list(other.model.classes):
         raise BadData(DataError("does not have the same classes as the model's table"))
     clusters = _same_clusters(own, other, model)
+    # As a row that one model lacks is left out for both, so is a cluster. It may be a hard one.
+    lost, lost_by_other = yield from both(_lost_clusters(own), _lost_clusters(other))
+    lost = np.union1d(lost, clusters[lost_by_other])
     slices = None
     if own.slices is not None and other.slices is not None:
         slices = np.append(places(other.slices, own.slices), -1)
@@ -82,7 +88,35 @@ def _partner(own: CheckRows, other: CheckRows, model: Model) -> CheckRows:
         slice_count=own.model.selection.slice_count,
         cluster_count=own.model.selection.cluster_count,
     )
-    return replace(other, model=replace(other.model, selection=selection, paired=True))
+    partner = replace(other, model=replace(other.model, selection=selection, paired=True))
+    return replace(_without(own, lost), partner=_without(partner, lost))
+
+
+def _lost_clusters(rows: CheckRows) -> Plan[Array]:
+    """The clusters that `max_missing` has left with no row."""
+    if rows.missing is None:
+        return np.zeros(0, int)
+    clusters = rows.numbered["cluster"]
+    missing, used = yield [
+        Counts(replace(own, weight=None), (clusters.term,), (clusters.count,))
+        for own in (rows.missing[0], rows.model.selection)
+    ]
+    named = clusters.names.to_series().is_not_null().arg_true().to_numpy()
+    return np.intersect1d(np.setdiff1d(missing.index[1], used.index[1]), named)
+
+
+def _without(rows: CheckRows, clusters: Array) -> CheckRows:
+    """The rows of these clusters become missing ones, so `max_missing` limits them in each slice too."""
+    if not clusters.size:
+        return rows
+    used, cluster = rows.model.selection, rows.numbered["cluster"].term.key
+    is_used = pl.col(used.keep) if used.keep else pl.lit(True)
+    is_lost = pl.col(cluster).is_in(clusters.tolist())
+    was_missing = pl.col(rows.missing[0].keep) if rows.missing and rows.missing[0].keep else False
+    masks = {_KEEP: is_used & ~is_lost, _MISSING: (is_used & is_lost) | was_missing}
+    left = replace(used, table=used.table.map(lambda frame: frame.with_columns(**masks)), keep=_KEEP)
+    missing = replace(left, keep=_MISSING, weight=None), rows.missing[1] if rows.missing else used
+    return replace(rows, model=replace(rows.model, selection=left), missing=missing)
 
 
 def _same_clusters(own: CheckRows, other: CheckRows, model: Model) -> Array:
@@ -91,13 +125,13 @@ def _same_clusters(own: CheckRows, other: CheckRows, model: Model) -> Array:
         as_name(rows.numbered["cluster"].names.to_series()).to_frame("name") for rows in (own, other)
     )
     for have, lack, problem in (
-        (ours, theirs, "lacks {} of the model's"),
-        (theirs, ours, "has {} that the model lacks among its"),
+        (ours, theirs, "lacks clusters that the model has"),
+        (theirs, ours, "has clusters that the model lacks"),
     ):
         if (alone := have.filter(places(have, lack) < 0).drop_nulls()).height:
             examples = tuple(Example(None, name) for name in alone["name"].head(3))
             hint = "Both models must have rows in every cluster."
-            problem = f"{problem.format(f'{alone.height:,}')} clusters"
+            problem = f"{problem} ({alone.height:,})"
             raise BadData(DataError(problem, model.columns["cluster"], examples=examples, hint=hint))
     return places(theirs, ours).clip(0)
 

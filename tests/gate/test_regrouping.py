@@ -128,8 +128,8 @@ def test_the_test_by_cluster_is_the_paired_t_test():
 
 
 def test_a_cluster_that_one_model_lacks_is_invalid():
-    assert "lacks 1 of the model's clusters" in complaint(by_cluster(NEW, OLD.filter(q="a")))
-    assert "has 1 that the model lacks" in complaint(by_cluster(NEW.filter(q="a"), OLD))
+    assert "lacks clusters that the model has (1)" in complaint(by_cluster(NEW, OLD.filter(q="a")))
+    assert "has clusters that the model lacks (1)" in complaint(by_cluster(NEW.filter(q="a"), OLD))
 
 
 def test_a_slice_that_the_baseline_lacks_is_undefined():
@@ -137,3 +137,25 @@ def test_a_slice_that_the_baseline_lacks_is_undefined():
         NEW, OLD.with_columns(topic=pl.lit("x")), {"check": "mean(column=ok) > baseline", "by": "topic"}
     )
     assert by_slice(report, "status") == {"x": "pass", "y": "undefined"}
+
+
+def graded(*grades):
+    return pl.DataFrame({"q": np.arange(len(grades)) // 2, "ok": grades}, strict=False)
+
+
+def test_a_cluster_that_one_model_lost_whole_is_left_out_for_both():
+    whole, holed = graded(1, 1, 1, 0, 0, 0), graded(1, 1, 1, 0, None, None)
+    for data, baseline in ((holed, whole), (whole, holed)):
+        report = by_cluster(data, baseline, max_missing="40%")
+        assert [each(report, key) for key in ("value", "reference", "missing")] == [[0.75], [0.75], [2]]
+        assert report["verdict"] == "fail"
+
+
+def test_a_slice_whose_clusters_the_baseline_lost_is_undefined():
+    data = graded(*[1] * 400).with_columns(is_hard=pl.col("q") < 10)
+    baseline = data.with_columns(ok=pl.when(pl.col("q") >= 9).then(0))
+    check = {"check": "mean(column=ok) > baseline", "by": "is_hard"}
+    assert sorted(each(by_cluster(data, baseline, check, max_missing="5%"), "status")) == [
+        "pass",
+        "undefined",
+    ]
