@@ -96,7 +96,7 @@ def _rows(
             for key in unused(tool):
                 item.pop(key, None)
         yield item
-    refuse_unfinished(outline, source)
+    refuse_unfinished(outline, source, records)
     if used:
         yield from absent_rows(used, outline, found, seen, source)
 

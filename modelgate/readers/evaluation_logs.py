@@ -22,7 +22,11 @@ LOG_START = re.compile(
     rb'|(testFile":[^,[{]*,\s*")?testCases|testRunData)"'
 )
 MOST_PROMISED = 10_000_000
-_UNFINISHED = ("started", "running", "cancelled", "canceled", "aborted", "error")
+# "failed" is not among these, since test runners say so of a complete run in which a test failed.
+_UNFINISHED = (
+    *("pending", "started", "running", "in_progress", "incomplete"),
+    *("cancelled", "canceled", "aborted", "interrupted", "killed", "crashed", "error"),
+)
 # promptfoo's `failureReason` for an error, as opposed to a failed assertion.
 _PROMPTFOO_ERROR = 2
 
@@ -156,7 +160,11 @@ def is_log(document: object) -> bool:
     return has_samples or isinstance(_inside(document, "eval.task"), str)
 
 
-def refuse_unfinished(log: Mapping[str, Any], source: str) -> None:
+def refuse_unfinished(log: Mapping[str, Any], source: str, records: str | None = None) -> None:
+    """The status may be that of the document, or of any object on the way to its `records`."""
+    key, dot, rest = (records or "").partition(".")
+    if dot and isinstance(log.get(key), dict):
+        refuse_unfinished(log[key], source, rest)
     status = log.get("status")
     is_inspect = isinstance(log.get("eval"), dict)
     if str(status).lower() in _UNFINISHED or (is_inspect and status != "success"):
