@@ -91,6 +91,16 @@ class Binding:
     def truths(self) -> list[Input]:
         return [read for read in self.required if read.part == "truth"]
 
+    @property
+    def harness_keys(self) -> dict[str, tuple[Input, ...]]:
+        """In a log of lm-evaluation-harness, what tells a row's document, and its filter."""
+        columns = self.model.source.columns
+        if not all(name in columns for name in ("doc_id", "filter", "filtered_resps")):
+            return {}
+        # Each task numbers its documents from 0.
+        document = tuple(Input(name, "id") for name in ("doc_id", "doc_hash") if name in columns)
+        return {"document": document, "filter": (Input("filter", "id"),)}
+
     def role(self, role: str, domain: Domain = FINITE, *, keeps_row: bool = False) -> Column:
         """The column that plays a role."""
         column = self.column(role, self.model.required_name(role), domain=domain)
