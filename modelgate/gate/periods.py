@@ -39,11 +39,14 @@ DRIFT_ROWS = 400
 TAIL_ROWS = 5
 # Small pools hide a small miss. Larger ones are watched too, with so many times the units and so many rows.
 LARGE_POOL, LARGE_POOL_ROWS = 5, 400
-_SECONDS = {"hour": 3600, "day": 86400, "week": 7 * 86400}
+# If most queries span more periods than this, each is many rankings under one name.
+LONGEST_QUERY = 7
+# The most seconds that a period has.
+_SECONDS = {"hour": 3600, "day": 86400, "week": 7 * 86400, "month": 31 * 86400}
 # 1970 began on a Thursday, and weeks begin on a Monday.
 _FIRST_MONDAY = 4 * 86400
 _STOPPED = "its rows have stopped: the newest is older than the longest earlier gap plus one {}"
-_DRIED_UP = "its rows go on, but no longer hold what the metric counts, such as positives"
+_DRIED_UP = "its rows go on, but no longer hold what the metric counts, such as positives, grades or samples"
 _LOST = "more of the last {}'s rows are missing than max_missing allows"
 _CELL, _TIME, _POOL = "\x1fcell", "\x1ftime of cell", "\x1fpool"
 
@@ -149,7 +152,9 @@ class ByPeriod:
         ]
         shown = newest(np.where(pools.counted.any(axis=0), pools.counted, by_cell > 0))
         latest = pools.cells.take(shown * grid.slices + np.arange(grid.slices))
-        estimate = replace(latest.model.estimate, undefined=(*reasons, *latest.model.estimate.undefined))
+        undefined = (*reasons, *latest.model.estimate.undefined)
+        # An undefined recall is usually shown as 0, which here would read as the newest value.
+        estimate = replace(latest.model.estimate, undefined=undefined, shown=math.nan)
         periods = (Periods(calendar, pools, large_pools),)
         return replace(latest, sizes=sizes, model=replace(latest.model, estimate=estimate), periods=periods)
 
@@ -169,7 +174,7 @@ class ByPeriod:
         calendar = Calendar.of(check.watch, due - check.last.total_seconds(), due)
         _require_room(check, calendar.count * selection.slice_count)
         group = whole_group(view, check.rule.call)
-        by_query = (yield from _query_times(view, group, time.key)) if group else None
+        by_query = (yield from _query_times(check, view, group, time.key)) if group else None
         return _Cells(calendar, time.key, selection.slice, selection.slice_count, by_query)
 
 
@@ -182,12 +187,16 @@ def _require_room(check: Check, cells: int) -> None:
 
 class _QueryTimes(NamedTuple):
     key: str
-    # As bytes, so that equal times are equal keys.
+    # NaN where rows keep their own times. As bytes, so that equal times are equal keys.
     times: bytes
 
 
-def _query_times(view: View, query: Term, time: str) -> Plan[_QueryTimes]:
-    """A query, or a prompt with its samples, is as old as its newest row, and lies in that period whole."""
+def _query_times(check: Check, view: View, query: Term, time: str) -> Plan[_QueryTimes]:
+    """A query, or a prompt with its samples, is as old as its newest row, and lies in that period whole.
+
+    But a prompt that is asked again in later periods has a value in each.
+    """
+    assert check.watch
     assert isinstance(query, Column)
     whole = replace(view.selection, slice=None, slice_count=1)
     groups = yield from ask(
@@ -195,14 +204,19 @@ def _query_times(view: View, query: Term, time: str) -> Plan[_QueryTimes]:
             replace(view, selection=whole, inputs={"query": query, "time": Column(time)}), "query", ["time"]
         )
     )
-    keys, latest = (np.concatenate(part) for part in zip(*groups.map(_newest_in_group), strict=True))
+    keys, earliest, latest = (np.concatenate(part) for part in zip(*groups.map(_spans), strict=True))
+    spans, is_ranking = (latest - earliest) / _SECONDS[check.watch], "query" in check.rule.call.reads
+    if is_ranking and 2 * np.count_nonzero(spans > LONGEST_QUERY) > len(spans):
+        problem = f"most queries span over {LONGEST_QUERY} {check.watch}s, so a watch cannot date them"
+        hint = f"Map `query` to what identifies one ranking: a request, or a user and a {check.watch}."
+        raise BadData(DataError(problem, hint=hint))
     times = np.full(keys.max(initial=0) + 2, np.nan)
-    times[keys] = latest
+    times[keys] = np.where(is_ranking | (spans < 1), latest, np.nan)
     return _QueryTimes(query.key, times.tobytes())
 
 
-def _newest_in_group(members: Members) -> tuple[Array, Array]:
-    return members.keys, np.fmax.reduceat(members["time"], members.starts)
+def _spans(members: Members) -> tuple[Array, ...]:
+    return members.keys, *(end.reduceat(members["time"], members.starts) for end in (np.fmin, np.fmax))
 
 
 @dataclass(frozen=True)
@@ -218,7 +232,8 @@ class _Cells:
     def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
         times = frame[self.time].to_numpy()
         if self.by_query:
-            times = np.frombuffer(self.by_query.times).take(frame[self.by_query.key].to_numpy(), mode="clip")
+            shared = np.frombuffer(self.by_query.times).take(frame[self.by_query.key].to_numpy(), mode="clip")
+            times = np.where(np.isnan(shared), times, shared)
         # The period leads, so that cell i is in slice i % slices, which is how drift finds its reference.
         cells = self.calendar.numbers(times) * self.slices + (
             frame[self.slice].to_numpy() if self.slice else 0
@@ -376,7 +391,7 @@ def newest(cells: Array) -> Array:
 
 def _stopped(calendar: Calendar, rows: Array, oldest: Array, youngest: Array) -> Array:
     """Rows have stopped if the newest is older than the longest earlier gap and one more period."""
-    length = _SECONDS.get(calendar.period, 31 * 86400)
+    length = _SECONDS[calendar.period]
 
     def has_stopped(oldest: Array, youngest: Array) -> Array:
         before = np.maximum.accumulate(youngest, axis=0)

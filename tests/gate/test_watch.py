@@ -8,7 +8,7 @@ import pytest
 
 import modelgate
 from modelgate.errors import PolicyError
-from tests.helpers import by_slice, each, gate
+from tests.helpers import by_slice, complaint, each, gate
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 DAY = timedelta(1)
@@ -218,6 +218,24 @@ def test_a_query_lies_in_the_day_of_its_newest_row():
     assert said(watch(data, 23, "hit_rate(k=1) >= 0.9", settings={"task": "ranking"})) == "2026-01-21"
 
 
+def test_queries_that_last_for_weeks_are_refused():
+    data = feed(BREAKS).select("t", "label", query="place", item=pl.row_index(), score="prediction")
+    report = watch(data, 25, "hit_rate(k=1) >= 0.9", settings={"task": "ranking"})
+    assert "most queries span over 7 days" in complaint(report)
+
+
+def test_prompts_that_are_asked_every_day_have_a_value_on_each():
+    # Each of 50 prompts has two samples a day, and 5 of them, and later 40, get one wrong.
+    data = feed(BREAKS).with_columns(q=pl.col("place") % 50, ok=pl.col("label") == pl.col("prediction"))
+    report = watch(data, 25, "pass_all(column=ok, k=2) >= 0.7", columns={"cluster": "q"})
+    assert (said(report), each(report, "value")) == ("2026-01-21", [pytest.approx(0.2)])
+
+
+def test_a_feed_that_has_stopped_shows_no_value():
+    report = watch(feed([5] * 5), 20, "recall >= 0.8")
+    assert (said(report), each(report, "value")) == ("undefined", [None])
+
+
 @pytest.mark.parametrize("columns", [{}, {"weight": "w"}])
 def test_a_bar_that_allows_nothing_fails_on_one_row_of_the_newest_day(columns):
     data = feed([0, 0, 1, 0], w=2)
@@ -314,7 +332,7 @@ def test_a_catastrophe_in_the_first_days_fails():
 
 
 @pytest.mark.parametrize(
-    ("rule", "options", "complaint"),
+    ("rule", "options", "says"),
     [
         ("rows >= 5", {}, "has no interval"),
         ("accuracy >= previous", {}, "needs a fixed bar"),
@@ -323,8 +341,8 @@ def test_a_catastrophe_in_the_first_days_fails():
         (ACCURACY, {"last": "1d"}, "at least two days"),
     ],
 )
-def test_what_cannot_be_watched(rule, options, complaint):
-    with pytest.raises(PolicyError, match=complaint):
+def test_what_cannot_be_watched(rule, options, says):
+    with pytest.raises(PolicyError, match=says):
         watch(feed([5]), 1, rule, **options)
 
 
