@@ -51,13 +51,24 @@ class Gate:
     # Whether a file that is named as a later run cannot be read.
     lost_last_run: bool
     age: timedelta
-    # What to call it: its name, and its fingerprint too if another gate has that name.
+    # The first of its `names` that no other gate has.
     title: str = ""
     replaced_by: Gate | None = None
 
     @property
     def id(self) -> str:
         return self.runs[-1].gate
+
+    @property
+    def names(self) -> list[str]:
+        """What it can be called, from the shortest to the one that is unique."""
+        identity = self.last.identity
+        return list(dict.fromkeys([identity.name, *[identity.policy] * (not identity.is_named), self.id]))
+
+    def answers_to(self, name: str) -> bool:
+        """Also to what a folder of gates calls it, such as eu/fraud for gates/eu/fraud.gate.yaml."""
+        path = "/" + self.last.identity.policy.replace("\\", "/")
+        return name in self.names or path.endswith((f"/{name}.gate.yaml", f"/{name}.gate.yml"))
 
     @cached_property
     def is_overdue(self) -> bool:
@@ -144,7 +155,7 @@ class Fleet:
 
     def only(self, name: str) -> Fleet:
         """The gates with this name, or the one with this identity."""
-        if chosen := [gate for gate in self.gates if name in (gate.id, gate.last.identity.name)]:
+        if chosen := [gate for gate in self.gates if gate.answers_to(name)]:
             return replace(self, gates=chosen)
         known = sorted(gate.title for gate in self.gates)
         hint = did_you_mean(name, known) or f" It has: {listed(known, 10) or 'none'}."
@@ -183,9 +194,9 @@ def read_fleet(folder: str, now: datetime) -> Fleet:
         if (gate := _gate(folder, sorted(runs, key=itemgetter(0)), now, unread))
     ]
     _note_restarts(gates)
-    names = Counter(gate.last.identity.name for gate in gates)
+    names = Counter(name for gate in gates for name in gate.names)
     for gate in gates:
-        gate.title = gate.id if names[gate.last.identity.name] > 1 else gate.last.identity.name
+        gate.title = next((name for name in gate.names if name and names[name] == 1), gate.id)
     gates.sort(key=lambda gate: (list(STATES).index(gate.state), gate.title))
     notes = [f"{counted(later, 'later run')} left out"] if later else []
     return Fleet(folder, now, gates, [*notes, *(unread[name] for name in sorted(unread))])

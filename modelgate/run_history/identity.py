@@ -29,6 +29,11 @@ class Identity(NamedTuple):
         """The policy's `name`, its file's name, or "rules"."""
         return self.gate.rpartition("@")[0]
 
+    @property
+    def is_named(self) -> bool:
+        # A Windows path takes both kinds of slash, and the report may come from either system.
+        return self.name != (PureWindowsPath(self.policy).name or "rules")
+
     def restart_from(self, earlier: Identity) -> str | None:
         """A note, if this gate seems to be that one after a change."""
         if not earlier.gate or not self._resembles(earlier):
@@ -44,9 +49,7 @@ class Identity(NamedTuple):
         )
 
     def _resembles(self, other: Identity) -> bool:
-        # A Windows path takes both kinds of slash, and the report may come from either system.
-        is_named = self.name != (PureWindowsPath(self.policy).name or "rules")
         same_file, same_data = self.policy == other.policy, self.data == other.data
         if self.name != other.name:
             return bool(self.policy) and same_file and same_data
-        return is_named or (same_file and (bool(self.policy) or same_data))
+        return self.is_named or (same_file and (bool(self.policy) or same_data))

@@ -215,3 +215,14 @@ def test_a_long_trend_keeps_a_bad_night():
 def test_a_bad_command_line(folder, options, says):
     result = run(folder, 0, *options)
     assert (result.exit_code, says in result.stderr) == (2, True)
+
+
+def test_gates_whose_files_have_one_name_go_by_their_paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for region in ("eu", "us"):
+        Path("gates", region).mkdir(parents=True)
+        Path("gates", region, "fraud.gate.yaml").write_text("checks: [recall >= 0.8]")
+    modelgate.check_all("gates", data=caught(90), history="runs", now=START)
+    shown = run("runs", 1, "--gate", "eu/fraud").stdout
+    assert str(Path("gates/eu/fraud.gate.yaml")) in shown
+    assert shown.startswith("1 gate:")
