@@ -10,6 +10,7 @@ from modelgate.api.arguments import as_list, in_utc
 from modelgate.api.assessment import check_of, prepared
 from modelgate.api.inputs import given_tables
 from modelgate.errors import PolicyError
+from modelgate.metrics.estimated import EstimatedCall
 from modelgate.policy.load import PolicySource, load_calls, load_policy
 from modelgate.policy.model import Check
 from modelgate.policy.rules import has_pattern
@@ -90,6 +91,8 @@ def _require_searchable(check: Check, since: datetime | None) -> None:
         raise PolicyError(
             f"{call} does not say how well a model does. Choose one such as auc, recall or mae. {hint}"
         )
+    if isinstance(call, EstimatedCall):
+        raise PolicyError(f"{call} cannot be searched. Without labels, try mean(column=score) with --since.")
     if has_pattern(check.rule):
         raise PolicyError("The search takes one column at a time. Name it.")
     if call["class"] == "each":

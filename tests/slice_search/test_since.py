@@ -107,3 +107,8 @@ def test_the_policy_names_the_tables(tmp_path):
     assert first()["check"] == {"check": "mae <= baseline", "where": "channel = 'app'"}
     later = first("--since", "2026-09-09")
     assert (later["rows"], later["baseline"], later["earlier"]) == (200, None, pytest.approx(1, abs=0.05))
+
+
+def test_an_estimate_is_refused():
+    with pytest.raises(PolicyError, match=r"estimated\(auc\) cannot be searched"):
+        weak_slices({"score": [0.1, 0.9]}, "estimated(auc)")
