@@ -1,4 +1,7 @@
-"""Ninety nights of policies/nightly.yaml, with one slow decay and one broken feed."""
+"""Ninety nights of policies/nightly.yaml, with one slow decay and one broken feed.
+
+The suite runs some of the nights, and `python -m tests.gate.test_nightly` runs them all.
+"""
 
 import runpy
 from datetime import datetime, timedelta
@@ -14,6 +17,8 @@ START, NIGHTS, ROWS = datetime(2026, 7, 1), 90, 200
 # A day's labels are due 14 days later, and so on the first 14 nights there would be none.
 DELAY = 14
 BROKEN, DECAY = (20, 21), 45
+# The first night, those around the break, the last with a good model, and some of the decay.
+SOME = (1, 8, 20, 21, 22, 23, 35, 50, 60, 67, 75, 83, 86, 90)
 
 
 def feed():
@@ -32,9 +37,9 @@ def feed():
     )
 
 
-def test_it_alarms_on_both_and_on_nothing_else():
+def test_it_alarms_on_both_and_on_nothing_else(replayed=SOME):
     table, nights = feed(), {}
-    for night in range(1, NIGHTS + 1):
+    for night in replayed:
         now = START + timedelta(night)
         known = table.filter(pl.col("scored_at") < now).with_columns(
             label=pl.when(pl.col("scored_at") <= now - timedelta(DELAY)).then("label")
@@ -51,6 +56,10 @@ def test_it_alarms_on_both_and_on_nothing_else():
     below = DECAY + 8 + DELAY
     first, *_ = auc = nights.pop("auc")
     assert below < first <= below + 16
-    assert auc == list(range(first, NIGHTS + 1))
+    assert auc == [night for night in replayed if night >= first]
     assert min(nights.pop("recall", [NIGHTS])) > below
     assert not nights
+
+
+if __name__ == "__main__":
+    test_it_alarms_on_both_and_on_nothing_else(range(1, NIGHTS + 1))

@@ -39,7 +39,7 @@ def rule(case, value, status):
     return f"{case.call} >= {above if status == 'fail' else below:.6f}"
 
 
-@pytest.mark.parametrize("task", ["binary", "multiclass", "regression", "ranking"])
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression", "ranking", "text"])
 def test_every_metric(task):
     data = days(task)
     watched = [
