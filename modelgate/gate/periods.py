@@ -25,6 +25,7 @@ from modelgate.inference.estimate import Reason
 from modelgate.inference.interval import FEWEST_UNITS
 from modelgate.inference.units import heavy_share
 from modelgate.metrics.classes import is_binary
+from modelgate.metrics.confusion_matrix import binary_cells
 from modelgate.metrics.definition import Call
 from modelgate.metrics.means import groups_of, whole_group
 from modelgate.policy.model import Check, Policy, WatchPeriod
@@ -108,6 +109,8 @@ class Periods(NamedTuple):
     pools: Pools
     # Only for the slices in which they differ from `pools`.
     large_pools: Pools | None
+    # Whether the model has come to give every row the same decision.
+    is_stuck: bool
 
 
 class ByPeriod:
@@ -132,12 +135,10 @@ class ByPeriod:
             Extremes(selection, Column(_TIME)),
             *(count_rows(recut(each)) for each in rows.missing or ()),
         ]
-        ((pools, large_pools, counts), sizes), (times, *missing) = yield from both(
-            both(
-                _Pooling(rows, replace(view, selection=selection), baseline, shape).all(),
-                sizes_of(check, view),
-            ),
-            together(map(ask, needs)),
+        pooling = _Pooling(rows, replace(view, selection=selection), baseline, shape)
+        ((pools, large_pools, counts), sizes), ((times, *missing), is_stuck) = yield from both(
+            both(pooling.all(), sizes_of(check, view)),
+            both(together(map(ask, needs)), _is_stuck(pooling.view, check.rule.call, shape)),
         )
         by_period, is_whole = counts[0], _is_whole(shape)
         by_cell = pools.cells.sizes.rows.reshape(shape) * is_whole
@@ -155,7 +156,7 @@ class ByPeriod:
         undefined = (*reasons, *latest.model.estimate.undefined)
         # An undefined recall is usually shown as 0, which here would read as the newest value.
         estimate = replace(latest.model.estimate, undefined=undefined, shown=math.nan)
-        periods = (Periods(calendar, pools, large_pools),)
+        periods = (Periods(calendar, pools, large_pools, is_stuck and not self._policy.allow_constant),)
         return replace(latest, sizes=sizes, model=replace(latest.model, estimate=estimate), periods=periods)
 
     def _lost(self, check: Check, lost: Array, wanted: Array) -> list[Reason]:
@@ -403,6 +404,15 @@ def _stopped(calendar: Calendar, rows: Array, oldest: Array, youngest: Array) ->
     others_went_on = _dried_up(rows, rows.sum(axis=1, keepdims=True) * (rows.cumsum(axis=0) > 0))
     whole = has_stopped(oldest.min(axis=1, keepdims=True), youngest.max(axis=1, keepdims=True))
     return np.asarray(whole | (has_stopped(oldest, youngest) & others_went_on))
+
+
+def _is_stuck(view: View, call: Call, shape: tuple[int, int]) -> Plan[bool]:
+    """Whether one of two decisions is no longer made in any slice, though the truth still calls for it."""
+    if view.classes or not call.reads.keys() >= {"label", "decision"} or call.metric.compares:
+        return False
+    rows, *_ = yield from binary_cells(view)
+    tn, fp, fn, tp = rows.reshape(4, *shape).sum(axis=2, keepdims=True) * _is_whole(shape)
+    return any(_dried_up(made, made + missed).item() for made, missed in ((tp + fp, fn), (tn + fn, fp)))
 
 
 def _dried_up(units: Array, rows: Array) -> Array:

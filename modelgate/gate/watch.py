@@ -66,6 +66,9 @@ def judge_watch(check: Check, measured: Measured, budget: AlarmBudget) -> Result
     results.mark(live & misses, "pass", "the newest value misses the bar, but chance may explain that")
     unsure = "the newest value misses the bar, but its rows are too few or too alike to tell"
     results.mark(live & misses & (is_unsure > 0), "inconclusive", unsure)
+    # A year of varied decisions would otherwise vouch for "always no" under a watch on fpr.
+    stuck = "the model now gives every row the same decision; if that is intended, set allow_constant: true"
+    results.mark(live & any(periods.is_stuck for periods in measured.periods), "undefined", stuck)
     numbers, place = np.unique(onset * live, return_inverse=True)
     names = [measured.periods[0].calendar.name(number) if number else None for number in numbers]
     for at in np.flatnonzero(numbers):
@@ -84,7 +87,7 @@ class _Point(NamedTuple):
 def _points(rule: Rule, measured: Measured, fixed: Interval | None, result: int) -> list[_Point]:
     """One result's values through time."""
     slices = len(measured.sizes.rows) // len(measured.periods)
-    (calendar, pools, _), own = measured.periods[result // slices], result % slices
+    (calendar, pools, *_), own = measured.periods[result // slices], result % slices
     numbers = np.flatnonzero(pools.counted[:, own])
     cells = pools.cells.take(numbers * slices + own)
     level = Bar.of(rule, fixed.take(np.array([result])) if fixed else cells.reference).level
@@ -104,7 +107,7 @@ def _cautious(rule: Rule, reference: Interval | None, tail: float) -> Interval:
 
 def _follow(check: Check, periods: Periods, fixed: Interval | None, chance: float) -> Array:
     """By slice: the onset of a standing alarm, or 0; and whether the newest value is no evidence."""
-    _, pools, large_pools = periods
+    pools, large_pools = periods.pools, periods.large_pools
     counted, share = _is_evidence(pools), 1 if pools.is_rate else 1 / 2
     raised, onset = _alarms(check, pools, counted, fixed, chance * share)
     if large_pools:

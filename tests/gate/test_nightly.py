@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pytest
 
 import modelgate
 
@@ -37,7 +38,8 @@ def feed():
     )
 
 
-def test_it_alarms_on_both_and_on_nothing_else(replayed=SOME):
+@pytest.mark.parametrize("replayed", [SOME])
+def test_it_alarms_on_both_and_on_nothing_else(replayed):
     table, nights = feed(), {}
     for night in replayed:
         now = START + timedelta(night)

@@ -275,6 +275,19 @@ def test_old_days_do_not_vouch_for_a_metric_that_has_nothing_left_to_count(rule,
     assert said(watch(data, 22, rule)) not in ("pass", "inconclusive")
 
 
+@pytest.mark.parametrize(
+    ("decision", "flattered", "missed"),
+    [(0, "fpr <= 0.1", "recall >= 0.9"), (1, "recall >= 0.9", "fpr <= 0.1")],
+)
+def test_old_days_do_not_vouch_for_a_model_that_has_turned_constant(decision, flattered, missed):
+    is_late = pl.col("t") >= START + 20 * DAY
+    data = feed([5] * 22).with_columns(prediction=pl.when(is_late).then(decision).otherwise("prediction"))
+    assert [said(watch(data, 22, rule)) for rule in (flattered, missed)] == ["undefined", "2026-01-21"]
+    assert said(watch(data, 22, flattered, settings={"allow_constant": True})) == "pass"
+    rightly = data.with_columns(label=pl.when(is_late).then(decision).otherwise("label"))
+    assert said(watch(rightly, 22, flattered)) == "pass"
+
+
 def test_a_day_that_lost_its_labels_is_not_hidden_by_the_years_budget():
     data, budget = feed([5, None] * 20), {"max_missing": "5%"}
     lost = data.with_columns(label=pl.when(pl.col("t") < START + 38.4 * DAY).then("label"))
