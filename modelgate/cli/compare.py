@@ -33,6 +33,7 @@ from modelgate.errors import InvalidData
     help='A model\'s column, or a pattern such as "p_*". Repeatable.',
 )
 @click.option("--candidates-in", metavar="COLUMN", help="The column that names each row's model.")
+@click.option("--better", type=click.Choice(["higher", "lower"]), help="For a metric such as mean(column=).")
 @click.option("--id", multiple=True, metavar="COLUMN", help="Match candidates' rows on it. Repeatable.")
 @click.option("-p", "--policy", type=PATH, metavar="FILE", help="Gate each candidate by this policy.")
 @click.option("-r", "--rule", "rules", multiple=True, metavar="RULE", help="One more check. Repeatable.")
@@ -42,7 +43,7 @@ from modelgate.errors import InvalidData
 @threshold_option
 @click.option("--task", metavar="TASK", help="Such as multiclass. Default: binary, or regression.")
 @click.option("--baseline", type=PATH, metavar="FILE", help="The model that the checks compare with.")
-@click.option("--first-run", is_flag=True, help="Skip the checks that need a baseline or an earlier run.")
+@click.option("--first-run", is_flag=True, help="Skip checks that lack a baseline or need an earlier run.")
 @click.option("--drift-from", type=PATH, metavar="FILE", help="The table that the checks measure drift from.")
 @click.option("--now", metavar="TIME", help="Run as if at this time.")
 @click.option("--report", type=PATH, multiple=True, help="Write a report: .json, .md or .html. Repeatable.")

@@ -30,6 +30,8 @@ class Selection:
     # Numbers the clusters from 0.
     cluster: Term | None = None
     cluster_count: int = 0
+    # A hint that no interval will be asked for. It changes no value.
+    values_only: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class View:
     focus: str | None = None
     # Whether each row's influence will be wanted, as it is to compare two models.
     paired: bool = False
+    # Whether it will be wanted to average this class with others.
+    averaged: bool = False
     # If this is a baseline: the model that it is compared with.
     rival: View | None = None
     # The baseline's inputs on the same rows, for a metric that `compares`.
