@@ -43,7 +43,12 @@ CUTOFFS = (1, 2, 3, 5, 10, 20, 50, 100)
 
 def table_charts(table: Table) -> Charts:
     """Only columns and rows that a check reads are drawn, since the contract has validated no others."""
-    labelled = [rows for rows in table.checks.values() if rows.reading.model.truths]
+    labelled = [
+        rows
+        for check, rows in table.checks.items()
+        # A row-by-row comparison keeps the rows that one model lacks, and those cannot be drawn.
+        if rows.reading.model.truths and not (check.rule.call.metric.compares and table.policy.max_missing)
+    ]
     if not labelled:
         return Charts()
 

@@ -124,12 +124,16 @@ def calibrate(reference: View) -> Plan[Calibration | None]:
     edges = np.unique(values[below.searchsorted(np.arange(1, RANGES) / RANGES * below[-1])])
     bounds = [0, *values.searchsorted(edges, "right"), len(values)]
     errors = squares * (is_positive - chance_at) ** 2
-    spread, weight = (np.array([own[a:b].sum() for a, b in pairwise(bounds)]) for own in (errors, weights))
+    spread, weight, square = (
+        np.array([own[a:b].sum() for a, b in pairwise(bounds)]) for own in (errors, weights, squares)
+    )
+    # A few rows may be fitted without any error, so each range gets that of one more row, at even odds.
+    unseen = np.nan_to_num(square / weight) ** 2 / 4
     parts = (
         values[points],
         chance_at[points].clip(_LEAST, 1 - _LEAST),
         edges,
-        np.nan_to_num(spread / weight**2),
+        np.nan_to_num((spread + unseen) / weight**2),
     )
     return Calibration(*(tuple(part.tolist()) for part in parts))
 

@@ -50,7 +50,7 @@ def _estimated(call: Call, task: Task) -> Call:
         raise Mistake(f"estimated is for binary tasks, and the task here is {task}.")
     if "label" not in call.reads:
         raise Mistake(f"{metric.name} reads no label, so it needs no estimate.")
-    if metric.exact or "weight" in metric.cannot or call["class"] is not None:
+    if metric.exact or metric.compares or "weight" in metric.cannot or call["class"] is not None:
         raise Mistake(f"{call} cannot be estimated.")
     return estimated(call)
 

@@ -180,3 +180,10 @@ def test_a_model_cannot_pass_by_losing_a_column_of_a_pattern(rule):
     assert modelgate.check(original.reverse(), policy, baseline=original)
     report = modelgate.check(original.drop("e2"), policy, baseline=original)
     assert [error.column for error in report.data_errors] == ["e2"]
+
+
+def test_a_row_that_the_baseline_lacks_does_not_break_the_charts():
+    data = table("binary").with_columns(old=pl.when(pl.col("id") > 5).then("score"))
+    checks = ["regressions <= 0.5", "auc >= baseline - 0.1"]
+    report = modelgate.check(data, {"baseline": {"score": "old"}, "max_missing": "10%", "checks": checks})
+    assert "<svg" in report.render("html")

@@ -95,6 +95,7 @@ def test_evaluate_estimates_too():
         ("estimated(mae) <= 1", "binary tasks"),
         ("estimated(selection_rate) <= 0.5", "reads no label"),
         ("estimated(positives) >= 5", "cannot be estimated"),
+        ("estimated(regressions) <= 0.1", "cannot be estimated"),
         ("estimated(auc) >= baseline", "cannot be compared with baseline"),
         ("estimated(estimated(auc)) >= 0.8", "takes one metric"),
         ("estimated >= 0.8", "takes one metric"),
@@ -103,3 +104,10 @@ def test_evaluate_estimates_too():
 def test_what_cannot_be_estimated(check, says):
     with pytest.raises(PolicyError, match=says):
         estimate(scored(50, 1), scored(50, 2), check)
+
+
+def test_a_reference_that_is_too_small_to_hold_an_error_gives_a_wide_interval():
+    earlier = table("label score", (0, 0.2), (0, 0.4), (1, 0.6), (1, 0.8))
+    ((low, _),) = each(estimate(scored(5000, 1), earlier, "estimated(accuracy) >= 0.5"), "interval")
+    # Even four of four right, with true labels, would leave the 95% interval's lower end near 0.5.
+    assert low < 0.8
