@@ -10,6 +10,7 @@ from typing import Any
 
 from modelgate.contract.classes import broken_class_clauses
 from modelgate.contract.clauses import Clause, clauses
+from modelgate.contract.harness import require_one_filter
 from modelgate.contract.missing import emptiness, gap_offences, over_budget, unequal_lengths
 from modelgate.contract.schema import Breaches
 from modelgate.contract.seeds import require_whole_seeds
@@ -59,6 +60,7 @@ def validate(plan: TablePlan, reference: Source | None = None, carried: Sequence
         earlier, checks = reference_plan(plan, reference)
         table = with_reference(found, _checked(earlier), checks, carried)
     require_whole_seeds(table)
+    require_one_filter(table)
     return replace(table, notes=(*notes, *table.notes))
 
 

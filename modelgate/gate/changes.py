@@ -27,7 +27,7 @@ def baseline_notes(table: Table) -> Plan[list[str]]:
 
 def _has_right_and_wrong(rows: CheckRows) -> bool:
     call = rows.reading.model.call
-    has_decisions = call.reads.keys() >= {"label", "decision"}
+    has_decisions = call.reads.keys() >= {"label", "decision"} and "grade" not in rows.model.inputs
     return bool(rows.baseline) and (has_decisions or call.metric.name == "regressions")
 
 

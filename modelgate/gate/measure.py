@@ -213,6 +213,9 @@ def measure_at_once(rows: CheckRows, view: View, baseline: View | None) -> Plan[
 
     plan = rolled_up() if check.rollup else _measure(rows, views, time)
     measured, sizes = yield from both(plan, sizes_of(check, view))
+    if rows.partner:
+        theirs = yield from ask(count_rows(rows.partner.model.selection))
+        measured = _with_reasons(measured, [Reason(theirs == 0, "the baseline has no rows here")])
     return replace(measured, sizes=sizes)
 
 

@@ -40,6 +40,7 @@ class Combined:
         )
         counts = [piece.part.count() for piece in pieces]
         self.rows = None if None in counts else sum(filter(None, counts))
+        self.empty_is_null = all(piece.part.empty_is_null for piece in pieces)
         self.date_orders: dict[str, dates.Orders] = {}
         self._pieces, self._options, self._keep = pieces, options, keep
         self._guesses: dict[str, auto.AutoType] = dict(options.types)

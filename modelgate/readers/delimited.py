@@ -40,6 +40,8 @@ _DECLARED = re.compile(r'"?sep=([^\w"\r\n])', re.IGNORECASE)
 
 
 class Delimited(Part):
+    empty_is_null = True
+
     def __init__(self, path: Path, name: str, names: Names, options: ReadOptions) -> None:
         """Finds the separator, the header, and where the rows begin."""
         self.name, self.decimal, self._path = name, options.decimal, path

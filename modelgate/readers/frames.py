@@ -42,6 +42,8 @@ class Columns(Part):
 class Cells(Columns):
     """Text that has no type yet, from a sheet or from the names of folders."""
 
+    empty_is_null = True
+
     def dtype(self, position: int) -> None:
         return None
 

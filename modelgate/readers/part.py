@@ -38,6 +38,8 @@ class Part(ABC):
     separator: str = ","
     # The decimal mark, where the policy states one and the format leaves it open.
     decimal: str | None = None
+    # Whether an empty text is written as a missing value is, as in a text file or a sheet.
+    empty_is_null: bool = False
 
     def count(self) -> int | None:
         """How many rows, if that is known without reading them."""

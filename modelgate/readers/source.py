@@ -33,6 +33,8 @@ class Source(NamedTuple):
     # Called when a run ends. It frees the rows that a Spark cluster has cached, or raises BadData if the
     # table's files have changed since they were opened. The table can still be read afterwards.
     release: Callable[[], None] = lambda: None
+    # See `Part.empty_is_null`.
+    empty_is_null: bool = False
 
 
 # Takes what the user gave, the column names to look for, and how to read text.
@@ -53,6 +55,7 @@ def open_local(given: object, expected: Sequence[str], options: ReadOptions) -> 
         table.dtype,
         table.guess,
         release=table.watch.check_at_end,
+        empty_is_null=table.empty_is_null,
     )
 
 

@@ -61,7 +61,7 @@ class _Cells:
         for read, column in columns.items():
             if read.type == "text" and len(column.stored) == 1:
                 (source,) = column.stored
-                if source.source.dtype(source.name) is None:
+                if source.source.empty_is_null:
                     self.fields.add((source, "text"))
                     self._blanks[read] = source.key("text"), row_key(source.table)
         self.program = None

@@ -69,7 +69,11 @@ class Reading:
         rollup = tuple(Input(name, "id") for name in self.check.rollup)
         single = {"cluster": self.cluster, "seed": self.seed}
         own = {"id": self.ids, "rollup": rollup} | {name: (read,) for name, read in single.items() if read}
-        return self.model.groups | {name: inputs for name, inputs in own.items() if inputs}
+        return (
+            self.model.groups
+            | self.model.harness_keys
+            | {name: inputs for name, inputs in own.items() if inputs}
+        )
 
     @property
     def slicing(self) -> Slicing | None:

@@ -127,6 +127,14 @@ def test_a_baseline_and_a_watch():
     assert each(report, "status") == ["pass", "fail"]
 
 
+def test_the_rows_behind_a_failure_are_graded_ones(cli, tmp_path):
+    data, policy, found = judged(), tmp_path / "policy.yaml", tmp_path / "rows.csv"
+    data.write_csv(tmp_path / "p.csv")
+    policy.write_text("columns: {id: id, proxy: judge}\nchecks: [accuracy >= 0.99]\n")
+    cli("check", str(tmp_path / "p.csv"), "-p", str(policy), "--rows", str(found))
+    assert set(pl.read_csv(found)["id"]) == set(data.filter(pl.col("label") != pl.col("prediction"))["id"])
+
+
 @pytest.mark.parametrize("judge", JUDGES)
 def test_a_model_at_the_bar_rarely_passes(judge):
     for study in (Study(0.8, judge, 30, rows=200), Study(0.97, judge, 100, "weights", 300)):

@@ -144,13 +144,21 @@ def test_records_names_the_rows_of_any_document():
     assert "must be an object" in str(check(path, "count >= 1", "run.tags"))
 
 
+@pytest.mark.parametrize("status", ["error", "in_progress"])
+def test_a_status_beside_the_records_counts_too(status):
+    path = as_json({"run": {"status": status, "rows": [{"ok": 1}]}})
+    assert "did not finish" in str(check(path, "mean(column=ok) >= 0", "run.rows"))
+
+
 def streamed(text):
     return list(json_syntax.Stream(io.StringIO(text), "log.json").items())
 
 
+# JSON's own marks, and characters that it escapes.
+TEXTS = st.text('a1 ,:[]{}"\\\n\0é🐈', max_size=8)
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | TEXTS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXTS, inner, max_size=3),
     max_leaves=6,
 )
 
@@ -245,7 +253,7 @@ def test_init_reads_both_kinds_of_deepeval_case(cli, wrap):
     assert (results(report), report.missing) == ([(30 / 39, 39), (30 / 39, 39), (41, 41)], 2)
 
 
-def test_init_counts_each_of_the_harnesss_documents_once(cli):
+def harness_log():
     rows = [
         {
             "doc_id": doc,
@@ -258,6 +266,18 @@ def test_init_counts_each_of_the_harnesss_documents_once(cli):
         for doc in range(40)
     ]
     Path("samples.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    policy, report = drafted(cli, "samples.jsonl")
+    return "samples.jsonl"
+
+
+def test_no_result_adds_up_the_filters_of_a_document():
+    path, rule = harness_log(), "mean(column=exact_match) >= 0.6"
+    for keys in ({}, {"columns": {"cluster": "doc_id"}}, {"where": "filter <> 'other'"}):
+        assert "several filters of one document" in str(check(path, rule, **keys))
+    assert results(check(path, rule, where="filter = 'strict-match'")) == [(0.5, 40)]
+    assert sorted(results(check(path, {"check": rule, "by": "filter"}))) == [(0.5, 40), (0.75, 40)]
+
+
+def test_init_counts_each_of_the_harnesss_documents_once(cli):
+    policy, report = drafted(cli, harness_log())
     assert policy["where"] == "\"filter\" = 'strict-match'"
     assert results(report) == [(0.5, 40), (40, 40)]

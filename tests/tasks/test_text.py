@@ -117,6 +117,21 @@ def test_null_is_missing_where_a_table_can_say_so(tmp_path):
         assert modelgate.check(data, ["exact_match >= 0"]).verdict == "invalid"
 
 
+def test_null_is_missing_among_texts_and_numbers(tmp_path):
+    lines = ['{"target":"a","prediction":"a"}', '{"target":7,"prediction":7}', '{"target":null}']
+    assert modelgate.check(saved(tmp_path / "p.jsonl", "\n".join(lines)), ["wer <= 1"]).verdict == "invalid"
+    parts = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
+    texts(["a", None], ["a", None]).write_parquet(parts[0])
+    pl.DataFrame({"target": [7], "prediction": [7]}).write_parquet(parts[1])
+    assert modelgate.check(parts, ["exact_match >= 1"]).verdict == "invalid"
+
+
+@pytest.mark.parametrize("rule", ["wer <= 12", "cer < 5", "wer between 0 and 12", "wer <= previous + 3"])
+def test_a_bar_in_per_cent_needs_its_sign(rule):
+    with pytest.raises(modelgate.PolicyError, match=r"Did you mean \d+%"):
+        modelgate.check(texts(["a", "b"], ["x", "y"]), [rule])
+
+
 def test_labels_are_joined_and_a_lost_row_is_no_empty_answer(tmp_path):
     labels = saved(tmp_path / "labels.csv", "id,target\n3,\n2,c d\n1,a b\n")
     policy = {"columns": {"id": "id"}, "checks": ["wer <= 1"]}
