@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 BATCH_ROWS = 1 << 18
 # From this many columns, a batch's memory matters more than its fixed cost.
-WIDE = 16
+WIDE = 8
 
 Kind = Literal["number", "flag", "text", "time", "auto"]
 
