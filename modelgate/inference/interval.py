@@ -77,9 +77,11 @@ def with_interval(estimate: Estimate, *, by_stratum: bool = False) -> Plan[Inter
     if influence.variance is not None and not clustered:
         return _around(estimate, influence, influence.variance())
 
-    strata = (influence.strata, 2) if by_stratum and influence.strata and not clustered else (None, 1)
+    strata = influence.strata if by_stratum and not clustered else None
     highest = 3 if influence.kind == "unbounded" else 2
-    powers = yield from _powers(Moments(influence.selection, influence.gradient(), *strata, highest))
+    powers = yield from _powers(
+        Moments(influence.selection, influence.gradient(), strata, 2 if strata else 1, highest)
+    )
     pooled = Powers(*(power.sum(axis=1) for power in powers))
     if influence.kind == "unbounded":
         influence = _with_skew(influence, pooled)
