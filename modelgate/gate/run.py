@@ -57,15 +57,7 @@ class Run:
 def run(
     policy: Policy, given: Given, now: datetime, *, first_run: bool = False, previous: Previous | None = None
 ) -> Run:
-    # A first run may be asked for only to restart `previous`, and a baseline that is at hand still counts.
-    lacks_baseline = first_run and not is_at_hand(given.baseline)
-    skipped = [
-        c
-        for c in policy.checks
-        if (lacks_baseline and reads_baseline(c.rule)) or (first_run and c.rule.reference == "previous")
-    ]
-    # With a history, a skipped `previous` rule is measured all the same: the next run needs its value.
-    unread = [c for c in skipped if (lacks_baseline and reads_baseline(c.rule)) or previous is None]
+    skipped, unread = _first_run_skips(policy, given, previous) if first_run else ([], [])
     checks = list(dict.fromkeys(check for check in policy.checks if check not in unread))
     if problems := list(_problems(policy, checks, skipped, given, previous)):
         raise PolicyError(*problems)
@@ -95,6 +87,17 @@ def run(
             )
     except BadData as bad:
         return Run(invalid(report, bad), files)
+
+
+def _first_run_skips(
+    policy: Policy, given: Given, previous: Previous | None
+) -> tuple[list[Check], list[Check]]:
+    """The checks that are not judged, and those of them that are not measured either."""
+    # A first run may be asked for only to restart `previous`, so a baseline that is at hand still counts.
+    unread = [] if is_at_hand(given.baseline) else [c for c in policy.checks if reads_baseline(c.rule)]
+    skipped = [*unread, *(check for check in policy.checks if check.rule.reference == "previous")]
+    # With a history, a `previous` rule is measured all the same: the next run needs its value.
+    return skipped, unread if previous else skipped
 
 
 def _inputs(given: Given, checks: Sequence[Check]) -> dict[str, str]:
