@@ -46,7 +46,7 @@ def regression_by_region(table):
 def means_and_shares(table):
     names = table.collect_schema().names()
     means = {f"mean(column={name})": pl.mean(name) for name in names}
-    shares = {f"share(where={name} > 1)": (pl.col(name) > 1).mean() for name in names}
+    shares = {f'share(where="{name} > 1")': (pl.col(name) > 1).mean() for name in names}
     return table.select(**means, **shares).collect().row(0, named=True)
 
 
