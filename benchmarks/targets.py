@@ -2,7 +2,7 @@
 
 import json
 
-from benchmarks import schemas
+from benchmarks import everyday, schemas
 from benchmarks.case import FLOOR, OURS, Case, Gate, K, M, Program, Script, Target, floor, peer
 from benchmarks.choosing import CHOOSING
 from benchmarks.policies import (
@@ -51,7 +51,7 @@ HEADLINE = Case(
     "Six metrics from Parquet", "scores", [10 * M],
     [Gate(policy=SIX), peer("polars-ds", "six"), peer("polarbearings", "six"),
      peer("scikit-learn", "six", slow=True), floor()],
-    [Target("faster", 3, ["polars-ds"]), Target("leaner", 4, ["polars-ds"]),
+    [Target("faster", 4, ["polars-ds"]), Target("leaner", 4, ["polars-ds"]),
      Target("faster", 20, ["scikit-learn"])],
     repeats=9,
 )
@@ -84,7 +84,7 @@ WHOLE_PROCESS = [
     Case("Four regression metrics", "regression", [10 * M],
          [Gate(policy=REGRESSION), peer("polarbearings", "regression"), floor()],
          [Target("time", 2, [FLOOR])],
-         note="Each interval takes one more pass over the losses, and R² a pass for the mean."),
+         note="R² takes a pass for the mean, one for the value and one for the interval."),
     Case("PSI of every column", "after", [10 * M], [Gate(policy=ALL_DRIFT), floor()],
          [Target("time", 3, [FLOOR]), Target("peak", 600)], others={"drift_from": "before"},
          note="Each table is read twice: once for the contract, and once to count its bins."),
@@ -195,6 +195,7 @@ LARGE = [
 
 GROUPS = {
     "Whole process": WHOLE_PROCESS,
+    "Everyday policies": everyday.CASES,
     "Schemas": schemas.CASES,
     "Start-up": START_UP,
     "In memory": IN_MEMORY,

@@ -70,7 +70,7 @@ def test_publishing_rewrites_only_the_results(tmp_path):
     work.result(targets.HEADLINE.key(10_000_000, "command")).write_text(json.dumps(result))
     publish(work, tmp_path)
     text = page.read_text(encoding="utf-8")
-    assert "| 0.50 s | polars-ds 2.00 s | 4.00× faster | ≥ 3 met |" in text
+    assert "| 0.50 s | polars-ds 2.00 s | 4.00× faster | ≥ 4 met |" in text
     assert "| 3.00× less memory | ≥ 4 **missed** |" in text
     assert "2 cores. polars-ds 0.13.0." in text
     assert text.endswith(method)

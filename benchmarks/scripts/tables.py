@@ -34,6 +34,10 @@ def regions(rows):
     return scores(rows).with_columns(region=names("region ", random.integers(20, size=rows)))
 
 
+def customers(rows):
+    return scores(rows).with_columns(customer=names("customer ", random.permutation(rows) % (rows * 3 // 10)))
+
+
 def everything(rows):
     table = regions(rows)
     return table.with_columns(
@@ -65,6 +69,10 @@ def unused(rows):
 def regression(rows):
     target = random.gamma(2, 50, rows) + 1
     return pl.DataFrame({"target": target, "prediction": target * random.lognormal(0, 0.2, rows)})
+
+
+def regional_regression(rows):
+    return regression(rows).with_columns(region=names("region ", random.integers(20, size=rows)))
 
 
 def forecasts(rows):
@@ -130,10 +138,12 @@ KINDS = {
     "bad": lambda rows: scores(rows).select(pl.all() + 2),
     "unused": unused,
     "regions": regions,
+    "customers": customers,
     "everything": everything,
     "unlabelled": lambda rows: scores(rows).select("score", id=np.arange(rows)),
     "truth": truth,
     "regression": regression,
+    "regional_regression": regional_regression,
     "forecasts": forecasts,
     "ranking": ranking,
     "sentences": sentences.table,
@@ -141,6 +151,7 @@ KINDS = {
     "classes100": partial(multiclass, classes=100),
     "classes1000": partial(multiclass, classes=1000),
     "multilabel": multilabel,
+    "numbers": partial(features, numbers=10, categories=0),
     "before": partial(features, numbers=15, categories=5),
     "after": partial(features, numbers=15, categories=5, shift=0.05),
     "before500": partial(features, numbers=380, categories=120),
