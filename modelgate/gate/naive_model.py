@@ -9,10 +9,12 @@ from itertools import compress
 
 import numpy as np
 
-from modelgate.engine.reducer import Engine, Plan, together
+from modelgate.engine.reducer import Engine, Plan, both, together
+from modelgate.engine.view import View
 from modelgate.gate.judge import Bar
-from modelgate.gate.measure import measure
+from modelgate.gate.measure import Measured, measure, sizes_of
 from modelgate.gate.outcomes import Setting, conclude
+from modelgate.inference.interval import Interval
 from modelgate.metrics.definition import FINITE
 from modelgate.metrics.naive import Constants, with_constants
 from modelgate.table.table import CheckRows, Table
@@ -68,8 +70,20 @@ def _may_meet(rows: CheckRows, constants: Constants) -> Plan[bool]:
     rule = check.rule
     if rule.reference or rule.across or rule.call["class"] or check.waivers or check.inconclusive_passes:
         return True
-    estimate = yield from rule.call.metric.measure(_as_constant(rows, constants).model, rule.call)
-    return bool(Bar.of(rule, None).holds_all(estimate.value, estimate.value).any())
+    value = (yield from _values_alone(rows, _as_constant(rows, constants).model)).model.value
+    return bool(Bar.of(rule, None).holds_all(value, value).any())
+
+
+def _values_alone(rows: CheckRows, view: View, baseline: View | None = None) -> Plan[Measured]:
+    check = rows.reading.check
+    selection = replace(view.selection, values_only=True)
+    if "cluster" not in check.rule.call.reads:
+        selection = replace(selection, cluster=None, cluster_count=0)
+    view = replace(view, selection=selection)
+    estimate, sizes = yield from both(
+        check.rule.call.metric.measure(view, check.rule.call), sizes_of(check, view)
+    )
+    return Measured(None, sizes, Interval(estimate))
 
 
 def that_passes(table: Table, engine: Engine, found: Sequence[Constants], today: date) -> str | None:
@@ -79,8 +93,10 @@ def that_passes(table: Table, engine: Engine, found: Sequence[Constants], today:
     def meets_all(constants: Constants) -> bool:
         passes = 0
         for rows in blocking:
-            measured = engine.run(measure(_as_constant(rows, constants), table.policy.max_missing))
-            if not (outcome := conclude(rows.reading.check, measured, Setting(today))).holds:
+            check = rows.reading.check
+            how = None if check.confidence or check.rule.reference or rows.reading.seed else _values_alone
+            measured = engine.run(measure(_as_constant(rows, constants), table.policy.max_missing, how))
+            if not (outcome := conclude(check, measured, Setting(today))).holds:
                 return False
             passes += outcome.status != "waived"
         # A rule that is waived holds without being met.

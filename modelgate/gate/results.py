@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Results:
         self._reason = np.zeros(len(rows), dtype=int)
         self._reasons: list[str | None] = [None]
         # A watch sets these two.
-        self.since = pl.Series(dtype=pl.String).extend_constant(None, len(rows))
+        self.since = _nulls(pl.String(), len(rows))
         self.periods: Describe | None = None
 
     def mark(self, slices: Any, status: Status, reason: str | None = None) -> None:
@@ -54,7 +55,7 @@ class Results:
         return np.array([status in statuses for status in STATUSES]).take(self._status)
 
     def table(self) -> pl.DataFrame:
-        blank = pl.Series(dtype=pl.Float64).extend_constant(None, len(self.rows))
+        blank = _nulls(pl.Float64(), len(self.rows))
 
         def finite(values: Any) -> pl.Series:
             known = np.isfinite(values)
@@ -64,11 +65,11 @@ class Results:
 
         return pl.DataFrame(
             {
-                "status": pl.Series(STATUSES).gather(self._status),
+                "status": pl.Series(STATUSES)[self._status],
                 "rows": self.rows.astype(np.int64),
                 "missing": self._missing.astype(np.int64),
                 **{name: finite(values) for name, values in self._numbers.items()},
-                "reason": pl.Series(self._reasons, dtype=pl.String).gather(self._reason),
+                "reason": pl.Series(self._reasons, dtype=pl.String)[self._reason],
                 "shares": self._of_worst(self._explain, SHARES),
                 "since": self.since.set(pl.Series(self.are("skipped")), None),
                 "periods": self._of_worst(self.periods, PERIODS),
@@ -77,7 +78,7 @@ class Results:
 
     def _of_worst(self, describe: Describe | None, dtype: pl.DataType) -> pl.Series:
         if not describe:
-            return pl.Series(dtype=dtype).extend_constant(None, len(self.rows))
+            return _nulls(dtype, len(self.rows))
         margin = np.broadcast_to(self._numbers["margin"], self.rows.shape)
         measured = np.flatnonzero(~self.are("undefined", "skipped") & np.isfinite(margin))
         worst = measured[np.lexsort((margin[measured], self._status[measured]))[:MOST_EXPLAINED]]
@@ -85,6 +86,16 @@ class Results:
         places = np.full(len(self.rows), len(worst))
         places[worst] = np.arange(len(worst))
         return pl.Series([*found, None], dtype=dtype).gather(places)
+
+
+def _nulls(dtype: pl.DataType, count: int) -> pl.Series:
+    return _null(dtype).new_from_index(0, count)
+
+
+@cache
+def _null(dtype: pl.DataType) -> pl.Series:
+    """Making one takes longer than measuring a small table."""
+    return pl.Series([None], dtype=dtype)
 
 
 def unmeasured(sizes: Sizes | int, reason: str, status: Status = "undefined") -> Results:
