@@ -15,6 +15,7 @@ from modelgate.gate.judge import TOLERANCE
 from modelgate.metrics.changes import change, is_wrong
 from modelgate.metrics.classes import is_binary, true_class_score
 from modelgate.metrics.definition import Call
+from modelgate.metrics.proxy import with_known_label
 from modelgate.table.table import CheckRows
 
 # These metrics see only the mistakes on positive rows, or only those on negative rows.
@@ -39,8 +40,7 @@ def blames(rows: CheckRows, view: View, baseline: View | None, sign: Array, bar:
     For each slice, `sign` is 1 if the value is too high, and -1 if it is too low.
     """
     call = rows.reading.model.call
-    if view.inputs.keys() >= {"grade", "decision"}:
-        view, baseline = _with_label(view), baseline and _with_label(baseline)
+    view, baseline = with_known_label(view), baseline and with_known_label(baseline)
     if call.metric.compares:
         view, baseline = replace(view, baseline=baseline), None
     loss, found = _loss(view, call, sign), []
@@ -64,12 +64,6 @@ def blames(rows: CheckRows, view: View, baseline: View | None, sign: Array, bar:
     if loss and call.reads.keys() & {"label", "target"}:
         found.append(Blame("worst", apply(np.not_equal, loss, 0), loss))
     return found
-
-
-def _with_label(view: View) -> View:
-    """With a proxy, only a row that has a true label is known to be wrong."""
-    label = apply(np.where, view["graded"], view["grade"], view["decision"])
-    return replace(view, inputs={**view.inputs, "label": label})
 
 
 def _pull(view: View, call: Call, sign: Array) -> Plan[Term | None]:

@@ -28,6 +28,7 @@ from modelgate.metrics.classes import is_binary
 from modelgate.metrics.confusion_matrix import binary_cells
 from modelgate.metrics.definition import Call
 from modelgate.metrics.means import groups_of, whole_group
+from modelgate.metrics.proxy import with_known_label
 from modelgate.policy.model import Check, Policy, WatchPeriod
 from modelgate.table.table import CheckRows
 
@@ -410,7 +411,7 @@ def _is_stuck(view: View, call: Call, shape: tuple[int, int]) -> Plan[bool]:
     """Whether one of two decisions is no longer made in any slice, though the truth still calls for it."""
     if view.classes or not call.reads.keys() >= {"label", "decision"} or call.metric.compares:
         return False
-    rows, *_ = yield from binary_cells(view)
+    rows, *_ = yield from binary_cells(with_known_label(view))
     tn, fp, fn, tp = rows.reshape(4, *shape).sum(axis=2, keepdims=True) * _is_whole(shape)
     return any(_dried_up(made, made + missed).item() for made, missed in ((tp + fp, fn), (tn + fn, fp)))
 

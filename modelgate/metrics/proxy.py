@@ -66,6 +66,14 @@ def corrected_rate(view: View, call: Call, tops: Array, bottoms: Array) -> Plan[
     return _corrected(view.selection, view["grade"], view["proxy"], parts, call)
 
 
+def with_known_label(view: View) -> View:
+    """With a proxy, only a row that has a true grade is known to be wrong. The others count as right."""
+    if not view.inputs.keys() >= {"grade", "decision"}:
+        return view
+    label = apply(np.where, view["graded"], view["grade"], view["decision"])
+    return replace(view, inputs={**view.inputs, "label": label})
+
+
 def _expected(cells: tuple[float, ...], label: Array, decision: Any) -> Any:
     """A proxy may give the chance of a positive, and not a class."""
     tn, fp, fn, tp = cells

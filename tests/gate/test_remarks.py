@@ -28,7 +28,7 @@ def test_rows_that_are_all_alike_can_still_fail_where_doubt_passes():
 
 
 def test_a_first_run_says_that_it_was_asked_for(tmp_path):
-    given = {"first_run": True, "baseline": MODEL.clone(), "history": tmp_path}
+    given = {"first_run": True, "baseline": tmp_path / "none.csv", "history": tmp_path}
     report = gate(MODEL, "recall > 0.5", "recall >= baseline", "recall >= previous", given=given)
     assert all("a first run was asked for" in reason for reason in each(report, "reason")[1:])
 

@@ -127,6 +127,17 @@ def test_a_baseline_and_a_watch():
     assert each(report, "status") == ["pass", "fail"]
 
 
+def test_a_watch_sees_a_model_that_has_stopped_saying_yes():
+    days = pl.col("id") // 200
+    data = judged(8000).with_columns(
+        time=NOW - timedelta(hours=1) - pl.duration(days=days), prediction=pl.col("prediction") * (days > 3)
+    )
+    watch = {"check": "specificity >= 0.7", "watch": "day"}
+    report = gate(data, watch, columns=PROXY | {"time": "time"}, given={"now": NOW})
+    assert each(report, "status") == ["undefined"]
+    assert "same decision" in each(report, "reason")[0]
+
+
 def test_the_rows_behind_a_failure_are_graded_ones(cli, tmp_path):
     data, policy, found = judged(), tmp_path / "policy.yaml", tmp_path / "rows.csv"
     data.write_csv(tmp_path / "p.csv")
