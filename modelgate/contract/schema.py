@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
+from itertools import accumulate
+from operator import or_
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from modelgate.contract.clauses import Allowed, Clause
+from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch
+from modelgate.engine.terms import Array
 from modelgate.errors import DataError, PolicyError
 from modelgate.metrics.definition import Domain
 from modelgate.table.inputs import Input
@@ -22,21 +27,20 @@ from modelgate.table.offenders import EXAMPLES, Offence, Offenders
 if TYPE_CHECKING:
     import pandera.polars as pa
 
-# pandera spends a millisecond or two on a column however short it is. From this many columns with one
-# check, such as the scores of many classes, they are validated end to end as one.
-MANY_ALIKE = 4
+_VALUES = "values"
 
 
 def pandera_checks(allowed: Allowed, **options: Any) -> list[pa.Check]:
-    import pandera.polars as pa
+    import pandera.backends.polars.builtin_checks  # noqa: F401 (importing them registers them)
+    from pandera.api.checks import Check
 
     if not isinstance(allowed, Domain):
-        return [pa.Check.isin(list(allowed), **options)]
+        return [Check.isin(list(allowed), **options)]
     # An open end leaves out infinity, and NaN, which Polars has above it.
     closed_low = not allowed.open_low and allowed.low > -math.inf
     closed_high = not allowed.open_high and allowed.high < math.inf
-    within = pa.Check.in_range(allowed.low, allowed.high, closed_low, closed_high, **options)
-    return [within, pa.Check.not_equal_to(0, **options)] if allowed.nonzero else [within]
+    within = Check.in_range(allowed.low, allowed.high, closed_low, closed_high, **options)
+    return [within, Check.not_equal_to(0, **options)] if allowed.nonzero else [within]
 
 
 def switched_on() -> AbstractContextManager[Any]:
@@ -57,9 +61,56 @@ def failed_rows(check: pa.Check, frame: pl.DataFrame, column: str | None) -> pl.
     return ~passed
 
 
+def _values(frame: pl.DataFrame, source: Input | pl.Expr, allowed: Allowed) -> pl.Series | None:
+    if not isinstance(source, Input):
+        return frame.select(source).to_series()
+    # A column that may hold numbers or categories has a range only if it holds numbers.
+    values = frame[source.key]
+    return values if values.dtype.is_numeric() or not isinstance(allowed, Domain) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges(Reducer):
+    """For each clause, the few values that decide it: a range that holds its ends holds all between."""
+
+    columns: Sequence[tuple[Input | pl.Expr, Allowed]]
+
+    @classmethod
+    def of(cls, clauses: Sequence[Clause]) -> Ranges:
+        return cls([(clause.values, clause.allowed) for clause in clauses])
+
+    def partial(self, batch: Batch) -> Array:
+        """The lowest value, or NaN if there is one; minus the highest; and 0 if a forbidden 0 occurs."""
+        ends = np.full((len(self.columns), 3), np.inf)
+        for own, (source, allowed) in zip(ends, self.columns, strict=True):
+            values: Any = _values(batch.frame, source, allowed)
+            if values is not None and values.null_count() < len(values):
+                # Polars' minimum passes over NaN, but its sum does not.
+                has_nan = values.dtype.is_float() and math.isnan(values.sum())
+                own[:2] = math.nan if has_nan else values.min(), -values.max()
+                if isinstance(allowed, Domain) and allowed.nonzero and (values == 0).any():
+                    own[2] = 0
+        return ends
+
+    def merge(self, parts: list[Array]) -> Array:
+        return reduce(np.minimum, parts)
+
+    def finish(self, state: Array) -> set[int]:
+        """The places of the clauses that pandera refuses. Only their rows need a closer look."""
+        deciding = {}
+        for at, ((_, allowed), (low, high, zero)) in enumerate(zip(self.columns, state, strict=True)):
+            if low > -high:
+                continue
+            if isinstance(allowed, Domain):
+                deciding[at] = pl.Series([low, -high, low if zero else 0.0]), allowed
+            else:
+                deciding[at] = pl.Series(np.arange(low, 1 - high, dtype=int)), allowed
+        return {at for at, _ in _failures(deciding, _by_checks)}
+
+
 @dataclass(frozen=True, eq=False)
 class Breaches(Offenders):
-    """Runs the schema on each batch. A failure case counts if a check with that clause reads its row."""
+    """Runs the schema on every row. A failure case counts if a check with that clause reads its row."""
 
     # For each clause: its values, what they may be, and the places of its `offences`.
     columns: Sequence[tuple[Input | pl.Expr, Allowed, range]]
@@ -76,7 +127,12 @@ class Breaches(Offenders):
 
     def partial(self, batch: Batch) -> dict[int, DataError]:
         frame, errors = batch.frame, {}
-        for at, failed in self._failures(frame):
+        columns = {
+            at: (values, allowed)
+            for at, (source, allowed, _) in enumerate(self.columns)
+            if (values := _values(frame, source, allowed)) is not None
+        }
+        for at, failed in _failures(columns, _by_schema):
             for place in self.columns[at][2]:
                 offence = self.offences[place]
                 rows = frame.select((offence.rows & pl.lit(failed)).fill_null(False)).to_series()
@@ -84,64 +140,53 @@ class Breaches(Offenders):
                     errors[place] = offence.found(batch, rows)
         return errors
 
-    def _failures(self, frame: pl.DataFrame) -> Iterator[tuple[int, pl.Series]]:
-        """For each clause that pandera refuses, the rows that it refuses."""
-        alike: dict[Allowed, dict[int, pl.Series]] = defaultdict(dict)
-        for at, (source, allowed, _) in enumerate(self.columns):
-            is_stored = isinstance(source, Input)
-            values = frame[source.key] if isinstance(source, Input) else frame.select(source).to_series()
-            # A column that may hold numbers or categories has a range only if it holds numbers.
-            if values.dtype.is_numeric() or not (is_stored and isinstance(allowed, Domain)):
-                alike[allowed][at] = values
-        apart = {
-            at: (own, allowed)
-            for allowed, each in alike.items()
-            if len(each) < MANY_ALIKE
-            for at, own in each.items()
-        }
-        yield from _validate(apart).items()
-        for allowed, each in alike.items():
-            if len(each) >= MANY_ALIKE:
-                stacked = pl.concat(
-                    [values.to_frame("values") for values in each.values()],
-                    how="vertical_relaxed",
-                    rechunk=False,
-                )
-                for failed in _validate({0: (stacked.to_series(), allowed)}).values():
-                    yield from (
-                        (at, failed.slice(n * frame.height, frame.height)) for n, at in enumerate(each)
-                    )
+
+def _failures(
+    columns: Mapping[int, tuple[pl.Series, Allowed]],
+    validate: Callable[[pl.DataFrame, Allowed], Iterable[pl.Series]],
+) -> Iterator[tuple[int, pl.Series]]:
+    """For each column that pandera refuses, the rows that it refuses.
+
+    pandera spends a millisecond on a column however short it is, so columns that are alike, such as the
+    scores of many classes, are validated end to end as one.
+    """
+    alike: dict[tuple[Allowed, pl.DataType], dict[int, pl.Series]] = defaultdict(dict)
+    for at, (values, allowed) in columns.items():
+        alike[allowed, values.dtype][at] = values
+    for (allowed, _), each in alike.items():
+        stacked = pl.concat(each.values(), rechunk=False).to_frame(_VALUES)
+        if refusals := [failed for failed in validate(stacked, allowed) if failed.any()]:
+            failed = reduce(or_, refusals)
+            starts = accumulate(map(len, each.values()), initial=0)
+            for (at, values), start in zip(each.items(), starts, strict=False):
+                if (own := failed.slice(start, len(values))).any():
+                    yield at, own
 
 
-def _validate(columns: dict[int, tuple[pl.Series, Allowed]]) -> dict[int, pl.Series]:
+def _by_checks(frame: pl.DataFrame, allowed: Allowed) -> list[pl.Series]:
+    """The schema's checks alone, which spares a valid table the slow import of the rest of pandera."""
+    return [failed_rows(check, frame, _VALUES) for check in pandera_checks(allowed)]
+
+
+def _by_schema(frame: pl.DataFrame, allowed: Allowed) -> list[pl.Series]:
     from pandera.errors import SchemaErrors
 
-    names = {f"{at}: {values.name.rpartition(chr(0x1F))[2]}": at for at, (values, _) in columns.items()}
-    frame = pl.DataFrame({name: columns[at][0] for name, at in names.items()})
-    failures: dict[int, pl.Series] = {}
     try:
         with switched_on():
-            _schema(tuple((name, columns[at][1]) for name, at in names.items())).validate(frame, lazy=True)
+            _schema(allowed).validate(frame, lazy=True)
     except SchemaErrors as refusal:
-        for error in refusal.schema_errors:
-            if not isinstance(error.check_output, pl.DataFrame):
-                problem = "The data breaks its contract, and pandera cannot say on which rows."
-                raise PolicyError(
-                    f"{problem} If its Narwhals backend is switched on, switch it off."
-                ) from None
-            at, failed = names[error.schema.name], ~error.check_output.to_series()
-            failures[at] = failed | failures[at] if at in failures else failed
-    return failures
+        outputs = [error.check_output for error in refusal.schema_errors]
+        if not all(isinstance(output, pl.DataFrame) for output in outputs):
+            problem = "The data breaks its contract, and pandera cannot say on which rows."
+            raise PolicyError(f"{problem} If its Narwhals backend is switched on, switch it off.") from None
+        return [~output.to_series() for output in outputs]
+    return []
 
 
 @lru_cache(maxsize=64)
-def _schema(columns: tuple[tuple[str, Allowed], ...]) -> pa.DataFrameSchema:
+def _schema(allowed: Allowed) -> pa.DataFrameSchema:
     import pandera.polars as pa
 
     # Missing values are left to `max_missing`, which judges them by their share of the whole table.
-    return pa.DataFrameSchema(
-        {
-            name: pa.Column(checks=pandera_checks(allowed, n_failure_cases=EXAMPLES), nullable=True)
-            for name, allowed in columns
-        }
-    )
+    checks = pandera_checks(allowed, n_failure_cases=EXAMPLES)
+    return pa.DataFrameSchema({_VALUES: pa.Column(checks=checks, nullable=True)})

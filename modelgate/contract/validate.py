@@ -12,7 +12,7 @@ from modelgate.contract.classes import broken_class_clauses
 from modelgate.contract.clauses import Clause, clauses
 from modelgate.contract.harness import require_one_filter
 from modelgate.contract.missing import emptiness, gap_offences, over_budget, unequal_lengths
-from modelgate.contract.schema import Breaches
+from modelgate.contract.schema import Breaches, Ranges
 from modelgate.contract.seeds import require_whole_seeds
 from modelgate.engine.reducer import Batches, Engine, Plan, together
 from modelgate.engine.threads import in_background
@@ -77,15 +77,17 @@ def _checked(plan: TablePlan, carried: Sequence[str] = (), *, guarded: bool = Tr
         raise BadData(*plan.errors)
     if plan.model.data.files:
         # Python can import pandera while Polars reads.
-        in_background(lambda: import_module("pandera.polars"))
+        in_background(lambda: import_module("pandera"))
     masks = Masks(plan)
     rows = masked_rows(plan, masks, numbered=bool(carried))
     own, gaps = clauses(plan, masks), gap_offences(plan, masks)
     guards = together(_guards(plan, masks, rows[0]) if guarded else ())
     needs: Any = next(guards, [])
     distinct = list(dict.fromkeys(needs))
-    reducers = [Breaches.of(own), Offenders(list(gaps.values())), *distinct]
-    found, (breaches, gapped, *answers) = first_pass(plan, masks, rows, reducers, carried)
+    reducers = [Ranges.of(own), Offenders(list(gaps.values())), *distinct]
+    found, (refused, gapped, *answers) = first_pass(plan, masks, rows, reducers, carried)
+    own = [own[at] for at in sorted(refused)]
+    breaches = found.raw.answer([Breaches.of(own)])[0] if own else {}
 
     missing = over_budget(found, {list(gaps)[at]: error for at, error in gapped.items()})
     errors = [*missing.values(), *breaches.values()]

@@ -4,9 +4,11 @@ import pandera.polars as pa
 import polars as pl
 import pytest
 import yaml
+from pandera.backends.polars.checks import PolarsCheckBackend
 
 import modelgate
 from tests.helpers import each, gate, offences, table
+from tests.metrics.tables import shrink_batches
 
 SCORED = table("label score", (1, 0.8), (0, 0.3), (1, 1.7))
 
@@ -45,16 +47,32 @@ def test_it_is_pandera_that_refuses_a_bad_value(monkeypatch, data, rule, setting
     assert gate(data, rule, **settings)["data_errors"] == []
 
 
-def test_pandera_is_given_every_value_of_a_valid_table(monkeypatch):
-    seen, validate = [], pa.DataFrameSchema.validate
+def test_pandera_judges_the_ends_of_each_column_of_a_valid_table(monkeypatch):
+    seen, judge = [], PolarsCheckBackend.__call__
 
-    def spy(schema, frame, **options):
-        seen.extend(frame[name].to_list() for name, column in schema.columns.items() if column.checks)
-        return validate(schema, frame, **options)
+    def spy(backend, frame, key):
+        seen.append(set(frame.collect()[key]))
+        return judge(backend, frame, key)
 
-    monkeypatch.setattr(pa.DataFrameSchema, "validate", spy)
-    assert gate(SCORED.head(2), "brier <= 0.2")["verdict"] == "pass"
-    assert sorted(seen) == [[0.8, 0.3], [1, 0]]
+    monkeypatch.setattr(PolarsCheckBackend, "__call__", spy)
+    data = table("label score", (1, 0.8), (0, 0.3), (1, 0.6))
+    assert gate(data, "brier <= 0.2")["verdict"] == "pass"
+    assert sorted(seen, key=min) == [{0, 1}, {0.3, 0.8}]
+
+
+@pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])
+@pytest.mark.parametrize("row", [1, 20, 40])
+@pytest.mark.parametrize("bad", [0.0, float("inf"), -float("inf")])
+def test_one_bad_value_is_found_in_any_batch_and_between_good_ones(monkeypatch, dtype, row, bad):
+    shrink_batches(monkeypatch, rows=4)
+    target = pl.Series([-2.0, 3.0] * 20, dtype=dtype).scatter(row - 1, bad)
+    data = pl.DataFrame({"target": target, "prediction": range(40)})
+    assert offences(gate(data, "mape <= 99")) == {"target": [row]}
+
+
+def test_one_word_is_found_among_numbers_that_span_it(tmp_path):
+    (path := tmp_path / "p.csv").write_text("target,prediction\n-5,1\nseven,2\n9,3\n")
+    assert offences(gate(path, "mae <= 99")) == {"target": [2]}
 
 
 def test_a_bad_value_among_many_score_columns_is_found_in_its_own_column_and_row():

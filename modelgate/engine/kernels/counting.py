@@ -11,7 +11,7 @@ from modelgate.engine.terms import Array
 _BLOCK = 4096
 # Cell numbers, and columns of values to add up by cell. A column of None counts the rows.
 Sparse = tuple[Array, Sequence[Any]]
-# Up to here, comparing once for each cell is quicker than np.bincount.
+# Up to here, comparing once for each cell is quicker than adding up by cell.
 FEW_CELLS = 8
 
 
@@ -23,9 +23,9 @@ def tally(cell: Array, cells: int, columns: Sequence[Array | None]) -> Sparse:
         rows = np.array([np.count_nonzero(cell == c) for c in range(cells)])
     else:
         cell = cell.astype(np.intp, copy=False)
-        rows = np.bincount(cell, minlength=cells)
+        rows = add_up(cell, cells, None, len(cell))
     present = np.flatnonzero(rows)
-    sums = (rows if column is None else np.bincount(cell, column, cells) for column in columns)
+    sums = (rows if column is None else add_up(cell, cells, column, len(cell)) for column in columns)
     return present, [total[present].astype(float, copy=False) for total in sums]
 
 
@@ -59,7 +59,11 @@ def dot(left: Array, right: Array) -> Any:
 def add_up(cell: Any, cells: int, values: Array | None, rows: int) -> Array:
     """The sum of `values` in every cell, or the number of rows if there are no values."""
     if cells > 1:
-        return np.bincount(np.broadcast_to(cell, rows), values, cells).astype(float, copy=False)
+        # Unlike np.bincount, this neither copies its inputs nor searches them for the highest cell.
+        sums = np.zeros(cells)
+        cell = cell if np.ndim(cell) else np.full(rows, cell)
+        np.add.at(sums, cell, 1.0 if values is None else values.astype(float, copy=False))
+        return sums
     if values is None:
         return np.array([float(rows)])
     return np.array([np.count_nonzero(values) if values.dtype == bool else values.sum()], dtype=float)
