@@ -12,9 +12,6 @@ from itertools import product
 
 import polars as pl
 
-# The one public way to list a bucket, `scan_external_reader`, would not use Polars' credential providers.
-from polars.io._expand_paths import _expand_paths
-
 from modelgate.errors import BadData
 from modelgate.readers.checksums import has_checksums
 from modelgate.readers.download import download, first_bytes_of
@@ -78,8 +75,21 @@ def _data_keys(root: str, objects: list[str]) -> list[str]:
     return [key for key in in_order(objects) if not any(map(is_marker, key[len(root) :].split("/")[1:]))]
 
 
-def _matches(pattern: str) -> list[str]:
-    return _expand_paths(pattern).collect().to_series().to_list()
+def matching_objects(pattern: str) -> list[str]:
+    """Lists a bucket with Polars' client, and so with its credentials, but downloads nothing.
+
+    Polars has no call for this. But it applies a filter on the path before it opens any file, so a filter
+    that rejects every path gets to see them all.
+    """
+    found: set[str] = set()
+
+    def reject(paths: pl.Series) -> pl.Series:
+        found.update(paths)
+        return paths.is_null()
+
+    never = pl.col("path").map_batches(reject, pl.Boolean, is_elementwise=True)
+    pl.scan_lines(pattern, include_file_paths="path").filter(never).select("path").collect()
+    return sorted(found)
 
 
 def _list(url: str) -> tuple[str, list[str]]:
@@ -87,10 +97,10 @@ def _list(url: str) -> tuple[str, list[str]]:
     if wildcard := WILDCARD.search(url):
         if "*" not in url and _exists(url):
             return url, [url]
-        return url[: url.rindex("/", 0, wildcard.start())], _matches(url)
+        return url[: url.rindex("/", 0, wildcard.start())], matching_objects(url)
     root, objects = url.rstrip("/"), []
     try:
-        objects = _matches(f"{root}/**/*")
+        objects = matching_objects(f"{root}/**/*")
     except READ_ERRORS:
         # A user may be allowed to read an object but not to list its bucket.
         if root != url or not format_suffix(url):
@@ -109,7 +119,7 @@ def _exists(url: str) -> bool:
 
 def _refuse_loose_objects(url: str, name: str, root: str, objects: list[str]) -> None:
     is_glob = root != url.rstrip("/")
-    everything = _matches(f"{root}/**/*") if is_glob else objects
+    everything = matching_objects(f"{root}/**/*") if is_glob else objects
     contents: dict[str, list[str]] = defaultdict(list)
     for key in everything:
         for folder in folders_above(key):
@@ -136,7 +146,7 @@ def _in_bucket(
         else:
             # A user may not be allowed to list the folders above the table.
             with suppress(*READ_ERRORS):
-                found = _matches(f"{folder}/{re.sub('/$', '/**/*', pattern)}")
+                found = matching_objects(f"{folder}/{re.sub('/$', '/**/*', pattern)}")
         if found:
             yield folder, pattern
 

@@ -19,6 +19,7 @@ import pytest
 
 from modelgate.errors import BadData
 from modelgate.readers.options import Query
+from modelgate.readers.remote import matching_objects
 from modelgate.readers.table import Field
 from tests.readers.tables import COLUMNS, CSV, ROWS, cells, error, rows, table
 
@@ -207,6 +208,15 @@ def test_objects_in_a_bucket(bucket):
     assert "row 1 (line 2) has 3 fields" in error(f"{url}/bad.csv", "x:number").problem
     assert "not found" in error(f"{url}/absent.parquet").problem
     assert "matches no" in error(f"{url}/absent/*.parquet").problem
+
+
+def test_a_listing_opens_no_object(tmp_path):
+    damaged = [tmp_path / f"{number:04}.gz" for number in range(1100)]
+    for path in damaged:
+        path.write_bytes(gzip.compress(CSV.encode())[:20])
+    with pytest.raises((OSError, pl.exceptions.PolarsError)):
+        pl.scan_lines(damaged, include_file_paths="path").select("path").collect()
+    assert matching_objects(f"{tmp_path}/*") == [path.as_posix() for path in damaged]
 
 
 def test_a_folder_in_a_bucket(bucket):
