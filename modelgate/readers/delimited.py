@@ -78,20 +78,32 @@ class Delimited(Part):
     def _frames(self, wanted: Wanted) -> Iterator[tuple[pl.DataFrame, list[str]]]:
         """The rows of each block, and the fields of its last row."""
         rows, unfinished = 0, ""
+        # Rows of bare separators wait here. If data follows them, they are rows whose values are all
+        # missing. At the end of the file they are only the padding that a spreadsheet saves.
+        blank_rows = 0
         regular = RegularBlocks(self.separator, len(self.header), wanted)
         blocks = utf8_blocks(self._path, self._start, self.name)
         for block, frame in with_results(lambda block: regular.rows(block.lines), blocks):
-            if frame is not None and not unfinished and not self._may_hold_header(frame):
-                last_line = block.lines[block.lines.rfind(b"\n", 0, -1) + 1 :]
-                _, last_row = next(records(with_line_feeds(last_line), self.separator))
-            else:
-                table, unfinished = self._by_record(unfinished, block, rows)
+            last_row = [] if frame is None or unfinished else self._last_row(block)
+            trailing = 0
+            if frame is None or is_blank(last_row) or self._may_hold_header(frame):
+                table, unfinished = self._by_record(unfinished, block, rows + blank_rows)
+                while table and len(self.header) > 1 and is_blank(table[-1]):
+                    table.pop()
+                    trailing += 1
                 if not table:
+                    blank_rows += trailing
                     continue
                 cells = [pl.Series(str(at), [row[at] or None for row in table], pl.String) for at in wanted]
                 frame, last_row = pl.DataFrame(cells), table[-1]
-            rows += frame.height
+            if blank_rows:
+                frame = pl.concat([frame.clear(blank_rows), frame])
+            rows, blank_rows = rows + frame.height, trailing
             yield frame, last_row
+
+    def _last_row(self, block: Block) -> list[str]:
+        last_line = block.lines[block.lines.rfind(b"\n", 0, -1) + 1 :]
+        return _fields(with_line_feeds(last_line), self.separator)
 
     def _by_record(self, unfinished: str, block: Block, before: int) -> tuple[list[list[str]], str]:
         """A block's rows. A quoted field may run on into the next block, and is then left `unfinished`."""
@@ -114,11 +126,13 @@ class Delimited(Part):
     def _checked_rows(self, text: str, is_last: bool) -> Iterator[list[str]]:
         width = len(self.header)
         for start, fields in records(text, self.separator):
-            # In a table of one column, a blank line is a missing value, unless it is the last.
-            if is_blank(fields):
-                if width > 1 or (is_last and text[start:] == "\n"):
-                    continue
-                fields = [""]
+            if width == 1 and is_blank(fields):
+                # In a table of one column, a blank line is a missing value, unless it is the last.
+                if not (is_last and text[start:] == "\n"):
+                    yield [""]
+                continue
+            if len(fields) != width and is_blank(fields):
+                continue
             if len(fields) != width:
                 count = "1 field" if len(fields) == 1 else f"{len(fields)} fields"
                 hint = (

@@ -6,7 +6,6 @@ So the fields are counted here, on arrays that have one bit for each byte, the f
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 
 import numpy as np
@@ -32,7 +31,7 @@ class RegularBlocks:
         self._attempt = 0
 
     def rows(self, lines: bytes) -> pl.DataFrame | None:
-        """The block's rows if each line is one row of the right width, and none is blank. Otherwise None."""
+        """The block's rows if each line is one row of the right width. Otherwise None."""
         data, mark = np.frombuffer(lines, np.uint8), ord(self._separator)
         if not self._separator.isascii() or (b"\r" in lines and _has_lone_cr(data)):
             return None
@@ -42,10 +41,8 @@ class RegularBlocks:
         if (frame := self._parse(lines)) is None or not frame.height:
             return None
         if quoted:
-            frame = pl.DataFrame([_without_empty(column) for column in frame])
-        elif not self._unquoted_lines_fit(data, frame):
-            return None
-        return None if _may_hold_blank_row(frame) and self._has_blank_row(lines) else frame
+            return pl.DataFrame([_without_empty(column) for column in frame])
+        return frame if self._unquoted_lines_fit(data, frame) else None
 
     def _unquoted_lines_fit(self, data: Bytes, frame: pl.DataFrame) -> bool:
         mark = ord(self._separator)
@@ -70,25 +67,9 @@ class RegularBlocks:
                 return frame
         return None
 
-    def _has_blank_row(self, lines: bytes) -> bool:
-        filler = re.escape(self._separator.encode()) + rb'" \t\r\xc2\xa0'
-        return bool(re.search(rb"\n[%s]*+\n" % filler, b"\n" + lines.removesuffix(b"\n") + b"\n"))
-
 
 def _without_empty(column: pl.Series) -> pl.Series:
     return column.replace("", None) if column.dtype == pl.String and (column == "").any() else column
-
-
-def _may_hold_blank_row(frame: pl.DataFrame) -> bool:
-    """Whether a row is blank in the columns that were parsed. Numbers are quicker to test, so go first."""
-    if any(column.dtype != pl.String and not column.has_nulls() for column in frame):
-        return False
-    for name in sorted(frame.columns, key=lambda name: frame[name].dtype == pl.String):
-        column = frame[name]
-        frame = frame.filter(
-            column.str.contains(r"^\s*$").fill_null(True) if column.dtype == pl.String else column.is_null()
-        )
-    return frame.height > 0
 
 
 def _has_lone_cr(data: Bytes) -> bool:

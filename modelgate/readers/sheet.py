@@ -51,17 +51,16 @@ def open_sheet(path: Path, name: str, names: Names, options: ReadOptions) -> Par
         is_xlsx = has_markup(path)
         markup = read_markup(path, sheet.title, number) if is_xlsx else Markup([], {})
         cells = _exact(book, sheet, options.decimal)
-        is_row = pl.col(_ROW) > number
-        # In a table of one column, a blank row is a missing value.
-        blank = cells.select(_is_blank()).to_series()
-        if not is_xlsx and blank[number:].any():
-            raise _in_doubt(
-                name, f"a blank row, row {number + 1 + blank[number:].arg_true()[0]} of the sheet"
-            )
-        if len(header) > 1 and blank[number:].any():
-            is_row &= ~pl.lit(blank) | pl.col(_ROW).is_in(rows_with_errors(path, sheet.title))
+        is_blank = cells.select(_is_blank()).to_series()
+        blank_rows = [at + 1 for at in is_blank.arg_true() if at >= number]
+        if blank_rows and not is_xlsx:
+            raise _in_doubt(name, f"a blank row, row {blank_rows[0]} of the sheet")
         cells = _unmerged(cells, markup.merged, sheet.first_column)
-    cells = cells.with_row_index(_ROW, 1).filter(is_row).drop(_ROW)
+        if blank_rows and len(header) > 1:
+            # As in a CSV file, a blank row has only missing values, unless no data follows it.
+            last_row = max([(~is_blank).arg_true()[-1] + 1, *rows_with_errors(path, sheet.title)])
+            cells = cells.select(pl.when(~is_blank).then(pl.all())).head(last_row)
+    cells = cells[number:]
     columns = _without_midnights(cells)
 
     def column(at: int) -> pl.Series:

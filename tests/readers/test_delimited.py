@@ -32,7 +32,7 @@ SAVED = {
     "a title with separators": "Score;;\n;;\n" + GERMAN,
     "sep=": "sep=;\n" + GERMAN,
     "blank rows": "\n" + CSV.replace("\n", "\n\n") + " \n",
-    "bare separators": CSV.replace("Süd\n", 'Süd\n,,\n"","",""\n , , \n') + ",,\n,\n",
+    "bare separators at the end": CSV + ',,\n"","",""\n\n , , \n,\n',
     "index column": ",label,score,region\n0,1,0.9,Nord\n1,0,0.25,Süd\n2,1,0.2,Nord\n",
     "empty last columns": CSV.replace("\n", ",,\n"),
     "R write.table": '"label" "score" "region"\n"1" 1 0.9 "Nord"\n"2" 0 0.25 "Süd"\n"5" 1 0.2 "Nord"\n',
@@ -146,6 +146,13 @@ def test_missing_cells(save):
 def test_one_column_keeps_its_missing_value(save):
     # pandas writes it as "", and Polars as a blank line. One blank line at the end is no row.
     assert cells(save('x\n1\n""\n\n2\n\n'), "x:number") == [1, None, None, 2]
+
+
+@pytest.mark.parametrize("lost", [",", '"",""', " , "])
+def test_bare_separators_before_more_data_are_missing_values(save, any_block_size, lost):
+    text = "\n".join(["x,y", lost, "1,2", lost, "", lost, "3,4", lost, lost, ""])
+    assert cells(save(text), "x:number") == [None, 1, None, None, 3]
+    assert "row 8 (line 10) has 3 fields" in error(save(text + "5,6,7\n"), "x:number").problem
 
 
 def test_one_column_as_several_kinds(save):

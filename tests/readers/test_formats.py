@@ -188,8 +188,8 @@ def test_json_that_is_no_table(save, text):
 
 
 def test_a_sheet_with_titles_and_blank_rows(save):
-    lines = [[], ["Score"], [], ["", "Label ", "SCORE", "region"], [0, True, 0.9, "Nord"], [" "]]
-    lines += [[1, False, "0.25", "Süd"], [2, True, 0.2, "Nord"]]
+    lines = [[], ["Score"], [], ["", "Label ", "SCORE", "region"], [0, True, 0.9, "Nord"]]
+    lines += [[1, False, "0.25", "Süd"], [2, True, 0.2, "Nord"], [], [" "]]
     assert rows(save(workbook(notes=[["Read me"]], scores=lines), "p.xlsx")) == ROWS
 
 
@@ -201,17 +201,13 @@ def test_a_sheet_keeps_every_digit_and_odd_cell(save):
     assert cells(late, "x:number")[-1] == "high"
 
 
-def test_an_error_in_a_sheet_is_a_missing_value_not_a_blank_row(save):
-    assert cells(save(workbook(a=[[], ["x", "y"], [1], ["#N/A"], [], [2]]), "p.xlsx"), "x:number") == [
-        1,
-        None,
-        2,
-    ]
+def test_a_blank_row_between_the_rows_of_a_sheet_is_missing_values(save):
+    assert cells(save(workbook(a=[[], ["x", "y"], [1], [], [2]]), "p.xlsx"), "x:number") == [1, None, 2]
 
 
-def test_an_error_in_another_sheet_leaves_a_blank_row_blank(save):
-    path = save(workbook(a=[["y"], [1], ["#N/A"]], b=[["x", "z"], [1], [], ["#N/A"], [2]]), "p.xlsx")
-    assert cells(path, "x:number") == [1, None, 2]
+def test_a_last_row_of_errors_is_missing_values_in_its_own_sheet_only(save):
+    path = save(workbook(a=[["y", "z"], [1], ["#N/A"]], b=[["x", "z"], [1], [" "]]), "p.xlsx")
+    assert (cells(path, "y:number"), cells(path, "x:number")) == ([1, None], [1])
 
 
 def test_a_blank_row_in_a_sheet_of_one_column_is_a_missing_value(save):
