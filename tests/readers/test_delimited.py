@@ -32,7 +32,7 @@ SAVED = {
     "a title with separators": "Score;;\n;;\n" + GERMAN,
     "sep=": "sep=;\n" + GERMAN,
     "blank rows": "\n" + CSV.replace("\n", "\n\n") + " \n",
-    "bare separators at the end": CSV + ',,\n"","",""\n\n , , \n,\n',
+    "bare separators": CSV + ',,\n"","",""\n\n , , \n,\n',
     "index column": ",label,score,region\n0,1,0.9,Nord\n1,0,0.25,Süd\n2,1,0.2,Nord\n",
     "empty last columns": CSV.replace("\n", ",,\n"),
     "R write.table": '"label" "score" "region"\n"1" 1 0.9 "Nord"\n"2" 0 0.25 "Süd"\n"5" 1 0.2 "Nord"\n',
