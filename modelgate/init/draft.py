@@ -17,7 +17,7 @@ from modelgate.init.guess import Guess
 from modelgate.init.writing import commented, opening, scalar, sentence
 from modelgate.metrics.definition import Call
 from modelgate.policy.load import load_calls, load_policy
-from modelgate.policy.values import spell_number
+from modelgate.policy.rules import spell_bar
 from modelgate.report.numbers import notation_for
 from modelgate.report.outcome import Result
 from modelgate.report.wording import printable
@@ -127,7 +127,7 @@ def _rule(call: Call, result: Result) -> str | None:
     low, high = call.metric.limits
     if not max(low, 0) < bar < high:
         return None
-    return f"{call} {'<=' if sign > 0 else '>='} {spell_number(bar)}"
+    return f"{call} {'<=' if sign > 0 else '>='} {spell_bar(call.metric, bar)}"
 
 
 def _column_lines(found: Guess) -> Iterator[tuple[str, str]]:

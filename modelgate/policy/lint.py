@@ -9,7 +9,6 @@ from modelgate.errors import Location, Problem
 from modelgate.policy.checks import problem_with
 from modelgate.policy.model import Check, Policy, Rule
 from modelgate.policy.rules import limits, reads_baseline, subject
-from modelgate.policy.values import spell_number
 
 
 def warnings(policy: Policy, today: date | None = None) -> list[Problem]:
@@ -66,9 +65,6 @@ def _rule_warnings(rule: Rule) -> Iterator[str]:
     elif _points_wrong_way(rule):
         better, sign = ("Lower", "<=") if rule.operator[0] == ">" else ("Higher", ">=")
         yield f"{better} is better for {subject(rule)}, so this passes bad models. Did you mean {sign}?"
-    elif rule.call.metric.fraction == "always" and not rule.across and not rule.reference and rule.bar > 2:
-        bar = spell_number(rule.bar)
-        yield f"{subject(rule)} is a fraction, so {bar} means {rule.bar:,.0%}. Did you mean {bar}%?"
 
 
 def _cannot_fail(rule: Rule) -> bool:

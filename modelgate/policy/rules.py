@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import cast, get_args
 
 from modelgate.errors import did_you_mean
-from modelgate.metrics.definition import Domain
+from modelgate.metrics.definition import Domain, Metric
 from modelgate.metrics.estimated import EstimatedCall
 from modelgate.policy import values
 from modelgate.policy.calls import bind_call
@@ -16,6 +16,10 @@ from modelgate.policy.grammar import RuleSyntax, spell_slice
 from modelgate.policy.model import Reference, Rule
 from modelgate.policy.values import Mistake, quoted
 from modelgate.tasks.base import Task
+
+# Errors such as mape and wer are often published in per cent, and a bar in that unit would pass any model.
+# So a bar above this must have its per cent sign.
+_LARGEST_PLAIN_FRACTION = 2
 
 
 def bind_rule(syntax: RuleSyntax, task: Task) -> Rule:
@@ -67,12 +71,26 @@ def limits(rule: Rule) -> tuple[float, float]:
     return low, high
 
 
+def spell_bar(metric: Metric, bar: float) -> str:
+    """A fixed bar for this metric, as a rule must spell it."""
+    return values.spell_number(bar, percent=_looks_like_per_cent(metric, bar))
+
+
+def _looks_like_per_cent(metric: Metric, value: float) -> bool:
+    return metric.fraction == "always" and value > _LARGEST_PLAIN_FRACTION
+
+
 def _is_duration(rule: Rule) -> bool:
     return rule.call.metric.unit == "seconds" and rule.across != "ratio"
 
 
 def _amount(rule: Rule, text: str) -> float:
-    return values.seconds(text) if _is_duration(rule) else values.number(text)
+    if _is_duration(rule):
+        return values.seconds(text)
+    value = values.number(text)
+    if "%" not in text and rule.across != "ratio" and _looks_like_per_cent(rule.call.metric, value):
+        raise Mistake(f"{rule.call} is a fraction, so {text} means {value:,.0%}. Did you mean {text}%?")
+    return value
 
 
 def _bar(rule: Rule, text: str) -> float:
@@ -111,7 +129,11 @@ def _with_reference(rule: Rule, text: str) -> Rule:
 
 
 def _spell_bars(rule: Rule) -> str:
-    spell = values.spell_seconds if _is_duration(rule) else values.spell_number
+    def spell(bar: float) -> str:
+        if _is_duration(rule):
+            return values.spell_seconds(bar)
+        return values.spell_number(bar) if rule.across == "ratio" else spell_bar(rule.call.metric, bar)
+
     if rule.upper_bar is not None:
         return f"{spell(rule.bar)} and {spell(rule.upper_bar)}"
     if rule.reference is None:

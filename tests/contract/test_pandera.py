@@ -30,7 +30,7 @@ def test_the_schemas_yaml_works_in_plain_pandera():
     [
         (SCORED, "brier <= 1", {}, "score"),
         (table("label prediction", (1, 1), (0, 0), (2, 1)), "tp > 0", {}, "label"),
-        (table("target prediction", (1, 1), (2, 2), (0, 3)), "mape <= 9", {}, "target"),
+        (table("target prediction", (1, 1), (2, 2), (0, 3)), "mape <= 90%", {}, "target"),
         (
             table("label prediction", ("y", "y"), ("n", "n"), ("y", "?")),
             "tp > 0",

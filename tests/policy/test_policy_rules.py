@@ -63,6 +63,20 @@ def test_the_parts_of_a_rule():
 
 
 @pytest.mark.parametrize(
+    "text", ["mape <= 12", "wape between 0 and 12", "gap(mape) < 12", "mape <= naive + 12"]
+)
+def test_an_error_in_per_cent_needs_its_sign(text):
+    with pytest.raises(Mistake, match=r"12 means 1,200%\. Did you mean 12%"):
+        rule(text, "regression")
+
+
+def test_a_large_per_cent_is_spelled_so_that_it_loads_again():
+    large = rule("mape <= 1200%", "regression")
+    assert (large.bar, large.text) == (12, "mape <= 1200%")
+    assert rule("ratio(mape, to=a) <= 3", "regression").text == "ratio(mape, to=a) <= 3"
+
+
+@pytest.mark.parametrize(
     ("written", "says"),
     [
         ("", "starts with a metric"),

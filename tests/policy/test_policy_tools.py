@@ -33,7 +33,6 @@ TODAY = date(2027, 1, 2)
         ("rmse >= 3", "Did you mean <="),
         ("auc < baseline", "Did you mean >="),
         ("{check: ratio(fpr) <= 0.8, by: g}", "Higher is better"),
-        ("mape <= 10", "Did you mean 10%"),
         ("{check: auc > 0.7, severity: warn}", "No check blocks"),
         ("{check: auc > 0.7, waiver: {until: 2027-01-02, reason: x}}", "No check blocks"),
         ("{check: auc > 0.7, waiver: {until: 2027-01-01, reason: x}}", "ended on 2027-01-01"),
