@@ -13,9 +13,10 @@ from modelgate.errors import Location, Problem
 from modelgate.policy.layers import Layer, has_data, read_layers
 
 _GATE = re.compile(r"\.gate\.ya?ml$")
-_MISSPELT_GATE = re.compile(r"[._-]gates?(\.y\w*)?$", re.IGNORECASE)
+_MISSPELT_GATE = re.compile(r"[._-]gates?(\.y\w*|\.json)?$", re.IGNORECASE)
 _MAYBE_POLICY = re.compile(r"\.ya?ml$|\.gate\b", re.IGNORECASE)
-_POLICY_TEXT = re.compile(rb"^(\xef\xbb\xbf)?(checks|extends) *:", re.MULTILINE)
+# The top-level keys of a policy, in YAML's usual layout or inside braces, as in JSON.
+_POLICY_TEXT = re.compile(r"""^(checks|extends) *:|\A\s*\{.*\b(checks|extends)["']?\s*:""", re.M | re.S)
 _RENAME = "its name does not end in .gate.yaml or .gate.yml"
 
 
@@ -107,6 +108,8 @@ def _layers(path: str) -> list[Layer]:
 def _looks_like_policy(path: str) -> bool:
     with suppress(OSError):
         if Path(path).is_file():
-            with Path(path).open("rb") as file:
-                return _POLICY_TEXT.search(file.read(1 << 20)) is not None
+            with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+                text = file.read(1 << 20)
+            # A JSON report has checks too, and may well be named after its gate.
+            return _POLICY_TEXT.search(text) is not None and '"verdict":' not in text
     return False

@@ -141,6 +141,13 @@ def test_a_misspelt_ending_is_an_error(gates, name):
     assert verdicts(check_all("g")) == {"passing": "pass", name: "error"}
 
 
+def test_a_gate_in_json_is_an_error_but_a_report_is_not(gates):
+    gates("passing")
+    check_all("g", report="g/all.gate.json")
+    write("g/a.gate.json", json.dumps({"data": "../p.csv", "checks": ["recall >= 0.9"]}, indent=2))
+    assert verdicts(check_all("g")) == {"passing": "pass", "a.gate.json": "error"}
+
+
 def test_another_policy_gets_a_note_unless_it_is_extended(gates):
     gates(child=f"{DATA}extends: base.yaml")
     write("g/base.yaml", "checks: [recall >= 0.7]")
