@@ -64,7 +64,9 @@ def _inspect(guess: Guess) -> list[str]:
     for column, values in guess.outputs.columns.items():
         if not column.startswith("scores.") or not values.count():
             continue
-        if values.dtype != pl.String:
+        if values.dtype.is_numeric() and names.with_word([column], _LOWER_IS_BETTER):
+            guess.notes.append(f'"{column}" may be better when lower, so it has no bar: set one yourself')
+        elif values.dtype != pl.String:
             grades.append(column)
         elif sql := _as_grade(sql_name(column), values):
             name = re.sub(r"\W+", "_", column.removeprefix("scores.").replace(".value", "", 1)) + "_grade"

@@ -218,6 +218,12 @@ def test_init_turns_inspects_scores_into_numbers(cli, values, mean):
     assert results(report) == [(mean, 80), (80, 80)]
 
 
+def test_init_demands_no_minimum_of_a_score_that_is_better_when_lower(cli):
+    values = [{"match": grade, "toxicity": 0.25} for grade in (1, 1, 1, 0)]
+    _, report = drafted(cli, as_json(inspect_log(values)))
+    assert results(report) == [(0.75, 40), (40, 40)]
+
+
 def test_init_gives_each_of_promptfoos_prompts_a_bar(cli):
     def result(test, prompt):
         passed = test // 2 % (4 - 2 * prompt) > 0
