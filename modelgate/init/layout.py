@@ -32,7 +32,8 @@ def choose_stacked_model(guess: Guess) -> str | None:
         )
         return None
     value = models[0] if column in table.numbers else "'" + models[0].replace("'", "''") + "'"
-    known = f' and "{column}" is not null' if table.columns[column].has_nulls() else ""
+    has_gaps = table.count(column, models) < len(table.columns[column])
+    known = f' and "{column}" is not null' if has_gaps else ""
     guess.set("where", f'"{column}" = {value}{known}', f"these models are stacked: {listed(models, 8)}")
     table.keep(table.key([column]) == models[0])
     return column

@@ -13,6 +13,7 @@ from modelgate.engine.distinct import Distinct
 from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch
 from modelgate.errors import BadData, DataError
+from modelgate.readers.numbers import trimmed
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.source import Source
 from modelgate.readers.table import Field
@@ -112,6 +113,9 @@ class Preview:
             field = Field(name, "text")
             (every,) = self.source.read([field]).answer([Distinct([field.key])])
             classes = classes.append(as_class(every.to_series()).drop_nulls().sort())
+        if self.source.dtype(name) is None:
+            # As in the gate, an untyped cell such as NA is a missing class.
+            classes = trimmed(classes).drop_nulls()
         return classes.unique(maintain_order=True).to_list()
 
     def mostly_holds(self, name: str, classes: Sequence[str]) -> bool:

@@ -240,6 +240,13 @@ def test_stacked_models_are_told_apart_and_a_feature_called_model_is_not(cli):
     assert "where" not in init(cli, one.with_columns(model=pl.Series(WORDS), doors=pl.Series(CLASS)))
 
 
+@pytest.mark.parametrize("models", [("a", "b"), ("1", "2")])
+def test_na_is_no_stacked_model(cli, models):
+    one = pl.DataFrame({"id": range(400), "price": AMOUNT, "prediction": AMOUNT + NOISE})
+    init(cli, pl.concat(one.with_columns(model=pl.lit(name)) for name in ("NA", *models)))
+    assert f"these models are stacked: {', '.join(models)}\n" in Path("policy.yaml").read_text()
+
+
 def test_repeated_ids_are_noted(cli):
     init(cli, {"user_id": np.arange(400) // 4, "label": TRUTH, "score": SCORE})
     assert '"user_id" repeats' in Path("policy.yaml").read_text()
