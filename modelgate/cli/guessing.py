@@ -12,9 +12,12 @@ from modelgate.cli.evaluation_formats import guess_lines
 from modelgate.cli.output import print_errors
 from modelgate.errors import BadData, InvalidData, PolicyError
 from modelgate.init.guess import Guess
+from modelgate.init.preview import Preview
 from modelgate.policy.load import load_policy
+from modelgate.readers.options import ReadOptions
 from modelgate.table.given import Given
 from modelgate.tasks import registry
+from modelgate.tasks.classifier import are_flags
 
 _ROLES = ("label", "target", "score", "prediction")
 
@@ -27,18 +30,25 @@ def examine_or_guess(
     metrics: tuple[str, ...],
     **options: Any,
 ) -> tuple[Assessment, Guess | None]:
-    """Columns that have the roles' own names are taken at their word. A guess is made only if that fails."""
+    """Columns that have the roles' own names are taken at their word.
+
+    A guess is made only if that fails, or if the `target` turns out to hold two classes and no amounts.
+    """
     roles = {role: options.pop(role) for role in (*_ROLES, "weight")}
     settings = {key: options.pop(key) for key in ("task", "positive", "threshold")}
     written = load_policy(policy, require_checks=False)
     tables = opened_once(given_tables(written, data or None, labels, drift_from=drift_from))
     measure = partial(examine, tables=tables, roles=roles, confusion=True, **options)
+    may_guess = data and policy is None and all(roles[role] is None for role in _ROLES)
     try:
-        return measure(written=written, metrics=metrics or None, settings=settings), None
+        found = measure(written=written, metrics=metrics or None, settings=settings)
     except (InvalidData, PolicyError):
-        is_told = policy is not None or any(roles[role] is not None for role in _ROLES)
-        if is_told or not data or not (guess := _guess(tables, metrics, settings, options["by"])):
+        if not (may_guess and (guess := _guess(tables, metrics, settings, options["by"]))):
             raise
+    else:
+        is_doubtful = may_guess and not (metrics or settings["task"]) and _target_is_binary(found, tables)
+        if not (is_doubtful and (guess := _guess(tables, metrics, settings, options["by"]))):
+            return found, None
     try:
         guessed = load_policy(guess.policy, require_checks=False)
         settings["task"] = guessed.task.name
@@ -46,6 +56,13 @@ def examine_or_guess(
     except (InvalidData, PolicyError):
         print_errors(*guess_lines(guess), "")
         raise
+
+
+def _target_is_binary(found: Assessment, tables: Given) -> bool:
+    if not any("target" in call.reads for call in found.outcomes):
+        return False
+    source = tables.opener(tables.labels or tables.data, ["target"], ReadOptions())
+    return "target" in source.columns and are_flags(Preview(source, "target").classes("target"))
 
 
 def _guess(

@@ -131,6 +131,16 @@ def test_evaluate_guesses_only_when_no_role_is_given_and_check_never_does(cli):
     assert "Guessed" not in cli("evaluate p.csv").stdout
 
 
+def test_evaluate_takes_a_target_of_zeros_and_ones_for_a_class(cli):
+    table = "target,prediction\n1,0.9\n0,0.6\n1,0.4\n0,0.1\n"
+    found = json.loads(cli("evaluate - --format json", input=table).stdout)
+    assert found["guessed"] == {"task": "binary", "columns": {"label": "target", "score": "prediction"}}
+    # Three of the four pairs of a positive and a negative are in order.
+    assert [each["value"] for each in found["metrics"] if each["metric"] == "auc"] == [0.75]
+    assert ", regression" in cli("evaluate - --task regression", input=table).stdout
+    assert ", regression" in cli("evaluate -", input=table + "2,1.5\n").stdout
+
+
 @pytest.mark.parametrize(
     ("table", "says"),
     [
