@@ -52,15 +52,16 @@ def open_sheet(path: Path, name: str, names: Names, options: ReadOptions) -> Par
         markup = read_markup(path, sheet.title, number) if is_xlsx else Markup([], {})
         cells = _exact(book, sheet, options.decimal)
         is_blank = cells.select(_is_blank()).to_series()
-        blank_rows = [at + 1 for at in is_blank.arg_true() if at >= number]
-        if blank_rows and not is_xlsx:
-            raise _in_doubt(name, f"a blank row, row {blank_rows[0]} of the sheet")
-        cells = _unmerged(cells, markup.merged, sheet.first_column)
-        if blank_rows and len(header) > 1:
-            # As in a CSV file, a blank row has only missing values, unless no data follows it.
-            last_row = max([(~is_blank).arg_true()[-1] + 1, *rows_with_errors(path, sheet.title)])
-            cells = cells.select(pl.when(~is_blank).then(pl.all())).head(last_row)
-    cells = cells[number:]
+        is_row = pl.col(_ROW) > number
+        if blank_rows := [at + 1 for at in is_blank.arg_true() if at >= number]:
+            if not is_xlsx:
+                raise _in_doubt(name, f"a blank row, row {blank_rows[0]} of the sheet")
+            if len(header) > 1:
+                last_row = max([(~is_blank).arg_true()[-1] + 1, *rows_with_errors(path, sheet.title)])
+                is_row &= ~pl.col(_ROW).is_in(_padding(blank_rows, last_row, markup))
+        merged = [(columns, rows) for columns, rows in markup.merged if rows.start > number]
+        cells = _unmerged(cells, merged, sheet.first_column)
+    cells = cells.with_row_index(_ROW, 1).filter(is_row).drop(_ROW)
     columns = _without_midnights(cells)
 
     def column(at: int) -> pl.Series:
@@ -84,6 +85,17 @@ def open_sheet(path: Path, name: str, names: Names, options: ReadOptions) -> Par
         if is_total(_texts(cells.tail(1))[0]):
             raise totals_row(name, cells.height)
     return part
+
+
+def _padding(blank_rows: list[int], last_row: int, markup: Markup) -> list[int]:
+    """The blank rows that are only layout: those after the data, and those that a merged cell runs into.
+
+    As in a CSV file, any other blank row is a row whose values are all missing.
+    """
+    spanned = {
+        row for _, rows in markup.merged for row in range(rows.start + 1, min(rows.stop, last_row + 1))
+    }
+    return [row for row in blank_rows if row > last_row or row in spanned]
 
 
 def _in_doubt(name: str, found: str) -> BadData:

@@ -54,7 +54,7 @@ def read_markup(path: Path, title: str, header_row: int) -> Markup:
     merged = [
         (range(_position(left), _position(right) + 1), range(int(top), int(bottom) + 1))
         for left, top, right, bottom in _MERGED.findall(block)
-        if int(top) > header_row
+        if int(bottom) > header_row
     ]
     # openpyxl stores no result. XlsxWriter stores 0, and asks Excel to calculate on opening.
     zero_is_a_placeholder = bool(results) and _asks_for_calculation(path)
