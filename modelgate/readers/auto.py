@@ -1,4 +1,4 @@
-"""One type for a column that no role or SQL gives one, chosen from its first values."""
+"""Chooses a type for an untyped column from its first values, when neither a role nor SQL implies one."""
 
 from __future__ import annotations
 
@@ -26,8 +26,7 @@ _DECIDING_VALUES = 1000
 _CODE = r"^[+-]?0[0-9]"
 # As floats, two ids of this length could become equal.
 _LONG = r"^[+-]?[0-9]{16,}$"
-# 31/01/2024, 2024.01.31, 31-Jan-24 or Jan 31, 2024: as text, such dates compare in the wrong order.
-# A version such as 1.2.10 is no date.
+# A date has a year of four digits, a slash or a month's name. That keeps a version such as 1.2.10 as text.
 _SURELY_DATE = r"(?i)[0-9]{4}|/|[a-z]{3}"
 
 
@@ -83,7 +82,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 
 def check_type(source: str, cells: pl.Series, chosen: AutoType, before: int) -> pl.Series:
-    """The trimmed cells, which must all be of the type that the column began with."""
+    """The trimmed cells, which must be of the `chosen` type. `before` counts the part's earlier rows."""
     values = trimmed(cells)
     if chosen == "boolean":
         bad = ~values.str.to_lowercase().is_in(BOOLEANS)

@@ -43,7 +43,7 @@ def _next_line_start(file: IO[bytes], at: int) -> int:
 
 
 def utf8_blocks(path: Path, start: int, source: str) -> Iterator[Block]:
-    """Blocks that are known to decode."""
+    """The file's blocks. One that is not UTF-8 is refused."""
     for block in blocks(path, start, BLOCK_BYTES):
         if not block.lines.isascii() or b"\0" in block.lines:
             decoded(block, path, source)
@@ -58,7 +58,7 @@ def with_line_feeds(lines: bytes) -> str:
 
 
 def line_at(path: Path, offset: int) -> int:
-    """The line on which a byte stands. Counted only for an error, which saves every good file the work."""
+    """The number of the line that holds a byte. Lines are counted only when an error needs one."""
     line = 1
     for start, lines in blocks(path, 0, BLOCK_BYTES):
         before = lines[: offset - start]
@@ -69,7 +69,7 @@ def line_at(path: Path, offset: int) -> int:
 
 
 def decoded(block: Block, path: Path, source: str) -> str:
-    """The block's text. A zero byte is refused too: it is valid UTF-8, but the mark of UTF-16."""
+    """The block's text, which must be UTF-8. A zero byte is refused too, since it is a sign of UTF-16."""
     at = block.lines.find(b"\0")
     try:
         text = block.lines.decode()

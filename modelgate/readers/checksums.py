@@ -20,7 +20,7 @@ _PAGE_SIZE, _CHECKSUM = 3, 4
 
 
 def has_checksums(head: bytes) -> bool:
-    """Going by a file's first bytes, since a writer gives checksums to every page or to none."""
+    """A file's first bytes tell, since a writer gives checksums to every page or to none."""
     return bool(_HEADER_WITH_CHECKSUM.match(head))
 
 

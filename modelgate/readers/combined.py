@@ -1,4 +1,4 @@
-"""Parts as one table: matched by column name, in one type a column, in batches of a useful size."""
+"""Reads several parts as one table. Columns are matched by name, and each gets one type for all parts."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ from modelgate.readers import auto, dates
 from modelgate.readers.fields import Piece, Request
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.part import POLARS_ERRORS, TEXT_TYPES, reading
+from modelgate.readers.snapshot import Snapshot
 from modelgate.readers.table import BATCH_ROWS, WIDE, Field
 from modelgate.readers.times import TIME
-from modelgate.readers.whole import Watch
+from modelgate.readers.unpack import Scratch
 
 
 class Combined:
@@ -30,11 +31,11 @@ class Combined:
         pieces: Sequence[Piece],
         options: ReadOptions,
         files: Sequence[Path] = (),
-        keep: object = None,
-        watch: Watch | None = None,
+        scratch: Scratch | None = None,
+        snapshot: Snapshot | None = None,
     ) -> None:
-        """`keep` owns the table's temporary files, which must live as long as it does."""
-        self.name, self.files, self.watch = name, files, watch or Watch()
+        """The table holds on to `scratch`, so that its temporary files live as long as it does."""
+        self.name, self.files, self.snapshot = name, files, snapshot or Snapshot()
         self.columns = list(
             dict.fromkeys(name for piece in pieces for name in (*piece.positions, *piece.partitions))
         )
@@ -42,18 +43,18 @@ class Combined:
         self.rows = None if None in counts else sum(filter(None, counts))
         self.empty_is_null = all(piece.part.empty_is_null for piece in pieces)
         self.date_orders: dict[str, dates.Orders] = {}
-        self._pieces, self._options, self._keep = pieces, options, keep
+        self._pieces, self._options, self._scratch = pieces, options, scratch
         self._guesses: dict[str, auto.AutoType] = dict(options.types)
 
     def batches(self, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
         """Every data row once, in order. A table without rows gives one empty batch."""
-        with self.watch.unchanged(), reading(self.name):
+        with self.snapshot.unchanged(), reading(self.name):
             requests, empty = list(map(self._request, dict.fromkeys(fields))), True
             for batch in self._read(requests):
                 empty = False
                 yield batch
             if empty:
-                yield pl.DataFrame(schema={request.field.key: _type_given(request) for request in requests})
+                yield pl.DataFrame(schema={request.field.key: _result_type(request) for request in requests})
 
     def dtype(self, name: str) -> pl.DataType | None:
         """See `Source.dtype`."""
@@ -100,7 +101,7 @@ class Combined:
         return Request(field, dtype, guess, partial(self._orders, field.name))
 
     def _read(self, requests: Sequence[Request]) -> Iterator[pl.DataFrame]:
-        return _joined(frame for piece in self._pieces for frame in piece.read(requests, self._options))
+        return _enlarged(frame for piece in self._pieces for frame in piece.read(requests, self._options))
 
     def _text(self, name: str) -> Iterator[pl.Series]:
         """A pass over one column's cells. The folders' names come first, so that all are seen together."""
@@ -121,16 +122,16 @@ def _common_type(stored: list[pl.DataType]) -> pl.DataType | None:
     return None
 
 
-def _type_given(request: Request) -> pl.DataType:
-    """The type of a field whose cells are all good."""
+def _result_type(request: Request) -> pl.DataType:
+    """The type that a field has in a batch, if none of its cells is bad."""
     field, dtype, guess, _ = request
     if field.kind == "time" and dtype in (None, *TEXT_TYPES):
         return TIME
     return dtype or auto.DTYPES[guess or ("text" if field.kind == "text" else "number")]
 
 
-def _joined(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Joins small neighbours, since the contract costs the same for a small batch as for a large one."""
+def _enlarged(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Joins small frames into larger ones, since the contract has a fixed cost for each batch."""
     for dtypes, alike in groupby(filter(len, frames), lambda frame: frame.dtypes):
         for run in gathered(alike, BATCH_ROWS // (4 if len(dtypes) >= WIDE else 2)):
             if len(run) == 1:

@@ -10,13 +10,13 @@ from functools import lru_cache
 
 import polars as pl
 
+# For each layout, the orders, such as "dmy", that fit all of a column's dates in that layout.
 # A date's layout is its spelling without the values: 31.01.2026 and 2.1.2026 are both "n.n.Y".
-# This gives the orders, such as "dmy", that fit all of a column's dates in each layout.
 Orders = Mapping[str, frozenset[str]]
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:end]: at for at, name in enumerate(_NAMES.split(), 1) for end in (3, 4, None)}
-# Any other year of two digits may as well be of one century as of the other.
+# The years from 40 to 68 are left out, since they could be in either century.
 _SHORT_YEARS = {str(year)[2:]: year for year in range(1969, 2040)}
 _PART = r"(?:[0-9]{1,4}(?:st|nd|rd|th)?|[a-z]{3,9})"
 # Three parts, perhaps after a weekday. The one group is the date.
@@ -32,7 +32,7 @@ def dates_in(text: pl.Series) -> list[str]:
 
 @lru_cache(1 << 16)
 def readings(written: str) -> dict[str, date]:
-    """The day that is meant under each order that gives a valid one."""
+    """The dates that this text can mean, by the order of day, month and year that each assumes."""
     parts = re.findall(r"[0-9]+|[^\W\d]{3,}", written.lower())
     found = {}
     for order in ("dmy", "mdy", "ymd"):
@@ -58,7 +58,7 @@ def needs_order(written: str) -> bool:
 
 
 def column_orders(dates: Iterable[str]) -> Orders:
-    """What all of a column's dates leave possible. Where they contradict each other, no order is left."""
+    """The orders that fit all of a column's dates. If the dates contradict each other, none is left."""
     orders: dict[str, frozenset[str]] = {}
     for written in dates:
         if own := frozenset(readings(written)):
@@ -68,7 +68,7 @@ def column_orders(dates: Iterable[str]) -> Orders:
 
 
 def _only_reading(written: str, orders: Callable[[], Orders]) -> date | None:
-    """The day, unless it is in doubt. The column's `orders` take a pass, so they are asked for last."""
+    """The date, or None if it is in doubt. `orders` reads the whole column, so it is the last resort."""
     own = readings(written)
     possible = orders().get(_layout(written), ()) if needs_order(written) else own
     days = {day for order, day in own.items() if order in possible}

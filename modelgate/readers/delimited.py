@@ -1,4 +1,4 @@
-"""CSV and its kin. Polars parses each block that is provably regular; the rest go record by record."""
+"""CSV and other delimited text. Polars parses each well-formed block, and Python goes through the others."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ import polars as pl
 
 from modelgate.engine.threads import with_results
 from modelgate.readers.blocks import Block, blocks, decoded, line_at, utf8_blocks, with_line_feeds
+from modelgate.readers.fast_blocks import FastParser
 from modelgate.readers.names import (
     HEADER_SEARCH_ROWS,
     SAMPLE_ROWS,
@@ -28,7 +29,6 @@ from modelgate.readers.names import (
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.part import EMPTY, Part, Wanted, refusal
 from modelgate.readers.records import MalformedRecord, UnclosedQuote, is_blank, records
-from modelgate.readers.regular import RegularBlocks
 
 _LONGEST_RECORD = 1 << 25
 _SEPARATORS = ",;\t| "
@@ -64,7 +64,7 @@ class Delimited(Part):
         self._start = len("".join(as_saved[:end]).encode())
 
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
-        # Each frame is held back for the next, so that a totals row is named before the contract sees it.
+        # Each frame waits for the next, so that a totals row is refused before the contract sees it.
         held, rows, ends_in_total = None, 0, False
         for frame, last_row in self._frames(wanted or {0: pl.String}):
             if held is not None:
@@ -81,9 +81,9 @@ class Delimited(Part):
         # Rows of bare separators wait here. If data follows them, they are rows whose values are all
         # missing. At the end of the file they are only the padding that a spreadsheet saves.
         blank_rows = 0
-        regular = RegularBlocks(self.separator, len(self.header), wanted)
+        fast_parser = FastParser(self.separator, len(self.header), wanted)
         blocks = utf8_blocks(self._path, self._start, self.name)
-        for block, frame in with_results(lambda block: regular.rows(block.lines), blocks):
+        for block, frame in with_results(lambda block: fast_parser.rows(block.lines), blocks):
             last_row = [] if frame is None or unfinished else self._last_row(block)
             trailing = 0
             if frame is None or is_blank(last_row) or self._may_hold_header(frame):
@@ -151,7 +151,10 @@ class Delimited(Part):
         return [fields[0].lstrip("\ufeff"), *fields[1:]] == list(self.header)
 
     def _may_hold_header(self, frame: pl.DataFrame) -> bool:
-        """Only a frame of text can. The first column is skipped, as it may begin with a byte-order mark."""
+        """Whether a row may repeat the header, which would have failed to parse as numbers.
+
+        The first column is not compared, since a repeated header may begin with a byte-order mark.
+        """
         if any(dtype != pl.String for dtype in frame.dtypes):
             return False
         named = (column for column in frame if column.name != "0")

@@ -18,7 +18,7 @@ from modelgate.readers.evaluation_logs import (
     refuse_unfinished,
     sample_key,
 )
-from modelgate.readers.json_syntax import Stream, parse
+from modelgate.readers.json_syntax import JsonStream, parse
 from modelgate.readers.locate import in_order
 from modelgate.readers.names import Names
 from modelgate.readers.part import ENCODING_HINT, refusal
@@ -35,19 +35,15 @@ def copy_document(path: Path, name: str, records: str | None, names: Names, scra
     """`records` is the path of the list of rows. An evaluation log needs none."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            stream = Stream(file, name)
-            return _as_lines(
-                _rows(stream.items(), stream.outline, records, names, name),
-                stream.lists,
-                records,
-                name,
-                scratch,
-            )
+            stream = JsonStream(file, name)
+            rows = _rows(stream.items(), stream.outline, records, names, name)
+            return _write_lines(rows, stream.lists, records, name, scratch)
     except UnicodeError:
         raise refusal(name, "is not UTF-8 text", ENCODING_HINT) from None
 
 
 def copy_archive(path: Path, name: str, records: str | None, names: Names, scratch: Scratch) -> Path:
+    """An Inspect archive is a zip file, with a header and one JSON file for each sample."""
     with opened_zip(path, name, _ZIPFILE) as archive:
         # A sample that was run again is written again, and its last copy counts.
         sizes = {member.filename: member.file_size for member in archive.infolist()}
@@ -60,19 +56,22 @@ def copy_archive(path: Path, name: str, records: str | None, names: Names, scrat
         def load(member: str) -> Any:
             return parse(archive.read(member).decode(), f"{name}: {member}")
 
-        # The header is written last.
+        # Inspect writes the header last, so an archive without one is from a run that did not finish.
         header = load(_HEADER) if _HEADER in sizes else {"status": "started"}
         refuse_unfinished({"eval": {}} | header, name)
         by_epoch = sorted(in_order(samples), key=lambda member: member.rpartition("_epoch_")[2].zfill(20))
         items = ((_SAMPLES, load(member)) for member in by_epoch)
         rows = _rows(items, header, records, names, name)
-        return _as_lines(rows, {_SAMPLES: len(samples)}, records, name, scratch)
+        return _write_lines(rows, {_SAMPLES: len(samples)}, records, name, scratch)
 
 
 def _rows(
     items: Iterable[tuple[str, Any]], outline: Row, records: str | None, names: Names, source: str
 ) -> Iterator[Row]:
-    """The `outline` is the rest of the document, and is complete only once the `items` have been read."""
+    """The rows among the `items` of a document's lists, and then one for each sample that a log lacks.
+
+    The `outline` is the rest of the document, and is complete only once the `items` have been read.
+    """
 
     @cache
     def unused(tool: Tool) -> list[str]:
@@ -101,7 +100,7 @@ def _rows(
         yield from absent_rows(used, outline, found, seen, source)
 
 
-def _as_lines(
+def _write_lines(
     rows: Iterable[Row], lists: dict[str, int], records: str | None, name: str, scratch: Scratch
 ) -> Path:
     with (copy := scratch.new()).open("w", encoding="ascii") as out:

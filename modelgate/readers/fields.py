@@ -1,4 +1,4 @@
-"""The fields that a caller asked for, out of the columns of one part."""
+"""Turns the columns of one part into the fields that a caller asked for."""
 
 from __future__ import annotations
 
@@ -28,13 +28,14 @@ class Request(NamedTuple):
     field: Field
     # The type that every part's cells are cast to, or None if they are read as text that has no type.
     dtype: pl.DataType | None = None
-    # What such text holds, for a field of the kind "auto".
+    # For a field of the kind "auto", the type that was guessed for such text.
     guess: AutoType | None = None
+    # Finds the order of day and month in the column's dates, which takes a pass over all the parts.
     orders: Callable[[], dates.Orders] = dict
 
 
 class Piece(NamedTuple):
-    """A part, where its names stand, and the values that its folders give every row (`day=1`)."""
+    """A part with the positions of its columns, and the values that folders such as `day=1` give its rows."""
 
     part: Part
     positions: Mapping[str, Sequence[int]]
@@ -57,7 +58,7 @@ class Piece(NamedTuple):
             field = request.field
             if places := self.positions.get(field.name):
                 reader = readers[field] = _FieldReader(self.part, places[0], request, options)
-                # Text serves when copies are to be compared, or when two fields want different types.
+                # A column is read as text if it has copies to compare, or if two fields want different types.
                 fastest = reader.fastest_type if len(places) == 1 else pl.String
                 for at in places:
                     wanted[at] = fastest if wanted.get(at, fastest) == fastest else pl.String
@@ -170,6 +171,6 @@ class _FieldReader:
 
 def _cast(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
     if cells.dtype == pl.Float32:
-        # By way of its digits, a Float32 0.7 still meets a threshold of 0.7 among Float64 parts.
+        # Cast directly, a Float32 0.7 would become 0.69999999 and miss a threshold of 0.7.
         cells = cells.cast(pl.String)
     return cells.cast(dtype)

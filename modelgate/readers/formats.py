@@ -53,9 +53,9 @@ class FileFormats:
 
     def _inspect_log(self, path: Path, name: str) -> Part:
         from modelgate.readers.documents import copy_archive
-        from modelgate.readers.json_file import Lines
+        from modelgate.readers.json_file import JsonLines
 
-        return Lines(copy_archive(path, name, self.options.records, self.names, self.scratch), name)
+        return JsonLines(copy_archive(path, name, self.options.records, self.names, self.scratch), name)
 
     def _binary(self, path: Path, name: str, suffix: str, head: bytes) -> Part | None:
         if head.startswith(b"version https://git-lfs"):

@@ -99,9 +99,9 @@ class Scan(Part):
                 yield batch
 
     def _is_small(self, frame: pl.LazyFrame, batch: int) -> bool:
-        """Whether the gate will keep all its rows in memory anyway.
+        """Whether the gate will keep all its rows in memory anyway, so that one call may read them all.
 
-        One call then reads it while another thread imports pandera. Each batch would wait for that thread.
+        That call runs while another thread imports pandera. Read in batches, each would wait for that thread.
         """
         rows = self.count()
         if rows is None or rows <= batch:

@@ -35,21 +35,22 @@ _SAMPLE_BYTES = 1 << 13
 def open_json(
     path: Path, name: str, suffix: str, records: str | None, names: Names, scratch: Scratch
 ) -> Part:
-    """`records` applies to a file that is one object. The labels may well be a plain list, or lines."""
+    """`records` applies only to a file that is one object, since a run's other tables may be plain lists."""
     head = first_bytes(path)
     is_object = head.removeprefix(BOM_UTF8).lstrip().startswith(b"{") and suffix not in _LINES_SUFFIXES
     if is_object and (records or LOG_START.match(head)):
-        return Lines(copy_document(path, name, records, names, scratch), name)
+        return JsonLines(copy_document(path, name, records, names, scratch), name)
     if opening := _LIST_OF_OBJECTS.match(head):
-        # A bad line means a cut inside a value, or a broken file. Parsing it whole tells which.
+        # If a line is bad, either the list was split inside a value or the file is broken. Parsing the
+        # whole file, below, tells which.
         with suppress(BadData):
             if copy := _one_object_a_line(path, opening.end(), scratch):
-                return Lines(copy, name)
+                return JsonLines(copy, name)
     elif _is_json_lines(path, name, suffix):
-        return Lines(path, name)
+        return JsonLines(path, name)
     text = decoded(Block(0, path.read_bytes()), path, name).removeprefix("\ufeff")
     if is_log(document := parse(text, name)):
-        return Lines(copy_document(path, name, records, names, scratch), name)
+        return JsonLines(copy_document(path, name, records, names, scratch), name)
     return _Document(name, *_columns(document, name))
 
 
@@ -76,12 +77,12 @@ class _Document(_Json, Columns):
         )
 
 
-class Lines(_Json):
+class JsonLines(_Json):
     def __init__(self, path: Path, name: str) -> None:
         """Every line is checked here, since any of them may bring a new key or another type."""
         self.name, self._path = name, path
         rows = JsonType()
-        for block, lines in with_results(_telling_lines, self._blocks()):
+        for block, lines in with_results(_representative_lines, self._blocks()):
             rows.add(self._records(block, lines))
         self.header, self.types = list(rows.fields), list(rows.fields.values())
 
@@ -120,14 +121,14 @@ class Lines(_Json):
         return records
 
 
-def _telling_lines(block: Block) -> list[bytes]:
+def _representative_lines(block: Block) -> list[bytes]:
     """The lines that show all of a block's keys and types: its first few, and those that are unlike them.
 
     Matching the rest with a pattern is several times faster than parsing them.
     """
     end = block.lines.find(b"\n", _SAMPLE_BYTES) + 1 or len(block.lines)
     first = block.lines[:end].splitlines()
-    # The fullest objects go first, since they show the order of keys that others leave out.
+    # The objects with the most keys go first, since the pattern takes its order of keys from them.
     sample = JsonType(sorted(filter(None, map(_record, first)), key=len, reverse=True))
     if len(line := SPACE + sample.object_pattern() + SPACE) > _LONGEST_PATTERN:
         return block.lines.splitlines()

@@ -14,7 +14,7 @@ from modelgate.readers.unpack import CHUNK_BYTES
 
 LAYOUTS_HINT = "Write a list of objects, an object of columns, or one object a line."
 _TOKEN = re.compile(r"[^ \t\r\n]")
-# Where a piece of text ends this near, the end may have cut a number or a word such as -Infinity.
+# A value this near the end of the text that has been read may be cut short, as -Infinity or a number can be.
 _LOOKAHEAD = 16
 
 
@@ -36,12 +36,12 @@ DECODER = json.JSONDecoder(
 
 def parse(text: str, source: str, line: int | None = None) -> Any:
     """A whole file, or the one `line` of it."""
-    with _explained(source, line):
+    with _errors_explained(source, line):
         return DECODER.decode(text)
 
 
 @contextmanager
-def _explained(source: str, line: int | None = None) -> Iterator[None]:
+def _errors_explained(source: str, line: int | None = None) -> Iterator[None]:
     try:
         yield
     except json.JSONDecodeError as error:
@@ -60,7 +60,7 @@ def _explained(source: str, line: int | None = None) -> Iterator[None]:
         raise refusal(source, "has a value that is too long or too deeply nested", LAYOUTS_HINT) from None
 
 
-class Stream:
+class JsonStream:
     """A document that is read a list item at a time, so that it need not fit in memory."""
 
     def __init__(self, file: IO[str], source: str) -> None:
@@ -74,7 +74,7 @@ class Stream:
 
     def items(self) -> Iterator[tuple[str, Any]]:
         """Each item of each list, with the list's path. Lists inside an item are part of that item."""
-        with _explained(self._source):
+        with _errors_explained(self._source):
             try:
                 self._expect("{")
                 yield from self._members(self.outline, "")
@@ -106,7 +106,7 @@ class Stream:
                 outline[key] = self._value()
 
     def _until(self, bracket: str) -> Iterator[None]:
-        """Stops before each member of an object or list."""
+        """Yields before each member of an object or list, for the caller to read it, until the `bracket`."""
         if not self._takes(bracket):
             yield
             while not self._takes(bracket):

@@ -37,7 +37,7 @@ _PATTERNS = {
 
 
 class JsonType:
-    """What has been seen in one place of a document: under a key, or in the lists under a key."""
+    """The types of the values that were seen under one key of a document, or in the lists under one key."""
 
     def __init__(self, values: Sequence[Any] = (), depth: int = 0) -> None:
         self.fields: dict[str, JsonType] = {}
@@ -90,7 +90,7 @@ class JsonType:
         return _SCALARS[frozenset(self._kinds)]
 
     def column(self, values: Sequence[Any]) -> pl.Series:
-        """The values as Polars would have read them, had it been able to."""
+        """The values as a column of this type, for JSON that Python had to parse."""
         if (dtype := self.dtype) == pl.String:
             return pl.Series(list(map(_as_text, values)), dtype=dtype)
         if not dtype.is_nested():

@@ -27,7 +27,7 @@ WILDCARD = re.compile(r"[*?[]")
 _READABLE = (DELTA, ICEBERG)
 
 
-class Found(NamedTuple):
+class OpenedFile(NamedTuple):
     """An opened file, and the local files behind it. `part` is None if the file is empty."""
 
     name: str
@@ -54,7 +54,7 @@ def locate(given: str) -> list[Path]:
 
 
 def refuse_loose_files(source: str, files: Iterable[Path]) -> None:
-    """A link to a folder may lead into a table, so it is followed."""
+    """`refuse_loose_parts` for local files. Links to folders are followed, as one may enter a table."""
     one_a_folder = {file.parent: file.name for file in files}
     resolved = ((folder.resolve() / name).as_posix() for folder, name in one_a_folder.items())
     refuse_loose_parts(source, resolved, on_disk, _READABLE)

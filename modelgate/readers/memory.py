@@ -109,7 +109,7 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def _from_objects(values: list[Any]) -> pl.Series:
-    """One type that loses nothing: Polars would go by the first value, and make 0 of a later 0.7."""
+    """Finds a type that holds all the values. Polars would go by the first, and turn a later 0.7 into 0."""
     kinds = set(map(type, values)) - {type(None)}
     if any(issubclass(kind, np.generic) for kind in kinds):
         if kinds == {np.float32}:

@@ -53,7 +53,7 @@ def local_time(query: str, timestamps: Collection[tuple[str, str]]) -> str | Non
         return side.name.lower() in columns if isinstance(side, exp.Column) else _name(side) in _NOW
 
     def is_same_in_any_zone(node: exp.Expr) -> bool:
-        """True of a time whose zone is stated, and t > NOW() - INTERVAL 1 DAY."""
+        """Whether it states its zone, or compares two instants, as t > NOW() - INTERVAL 1 DAY does."""
         is_comparison = isinstance(node, exp.GT | exp.GTE | exp.LT | exp.LTE | exp.EQ)
         return isinstance(node, exp.ConvertTimezone) or (
             is_comparison and is_instant(node.this) and is_instant(node.expression)

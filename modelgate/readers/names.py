@@ -54,7 +54,7 @@ class Names:
         return Names([name for name in self._expected if not Names([name]).count(header)])
 
     def positions(self, header: Sequence[str]) -> dict[str, list[int]]:
-        """Where each name stands, under its expected spelling. A name may stand in several places."""
+        """The positions of each name in a header. A name that is expected gets the expected spelling."""
         trimmed = [name.strip() for name in header]
         unmet: dict[str, list[str]] = {}
         for name, key in self._expected.items():

@@ -86,7 +86,7 @@ class NumberColumn:
         return pl.String if any("," in cell or "." in cell for cell in self._sample) else pl.Int64
 
     def read(self, cells: pl.Series, before: int) -> pl.Series:
-        """Float64, or else trimmed text when a cell is no number. `before` rows precede `cells`."""
+        """Float64, or trimmed text if a cell is not a number. `before` counts the part's earlier rows."""
         if cells.dtype == pl.String and (cells := self._parsed(cells, before)).dtype == pl.String:
             return cells
         cells = cells.cast(pl.Float64)
@@ -94,15 +94,15 @@ class NumberColumn:
 
     def _parsed(self, cells: pl.Series, before: int) -> pl.Series:
         """Tries the cheapest reading first."""
-        if (numbers := self._bare(cells)) is not None:
+        if (numbers := self._plain_numbers(cells)) is not None:
             return numbers
         cells = trimmed(cells)
-        if (numbers := self._bare(cells)) is not None:
+        if (numbers := self._plain_numbers(cells)) is not None:
             return numbers
         cells = self._with_points(cells, before)
         return cells if (numbers := _all_cast(cells, pl.Float64)) is None else numbers
 
-    def _bare(self, cells: pl.Series) -> pl.Series | None:
+    def _plain_numbers(self, cells: pl.Series) -> pl.Series | None:
         """The cells as numbers, if each is digits with at most the known decimal mark."""
         if self._mark == ",":
             # Points become "?", so that a cell such as 1.234 fails the cast and gets a closer look.

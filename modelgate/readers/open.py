@@ -1,4 +1,4 @@
-"""From whatever the user passed to a table, and to a name for it."""
+"""Opens whatever the user passed as a table, and names it for reports."""
 
 from __future__ import annotations
 
@@ -12,22 +12,17 @@ from typing import Any
 
 from modelgate.errors import BadData, PolicyError
 from modelgate.readers.combined import Combined
+from modelgate.readers.delta_iceberg import ICEBERG_METADATA, open_delta, open_iceberg
 from modelgate.readers.fields import Piece
 from modelgate.readers.formats import FileFormats
-from modelgate.readers.locate import Found, locate, partitions, refuse_loose_files
+from modelgate.readers.locate import OpenedFile, locate, partitions, refuse_loose_files
 from modelgate.readers.names import Names
 from modelgate.readers.options import Query, ReadOptions
-from modelgate.readers.parquet import as_scans, open_delta, open_iceberg
+from modelgate.readers.parquet import merged_scans
 from modelgate.readers.part import EMPTY, Part, reading, refusal
 from modelgate.readers.secrets import url_without_secrets
-from modelgate.readers.whole import (
-    DELTA_LOG,
-    ICEBERG_METADATA,
-    Watch,
-    is_empty_partition,
-    on_disk,
-    refuse_lost_shards,
-)
+from modelgate.readers.snapshot import Snapshot
+from modelgate.readers.whole import DELTA_LOG, is_empty_partition, on_disk, refuse_lost_shards
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 _STDIN = "standard input"
@@ -36,28 +31,29 @@ _STDIN = "standard input"
 def open_table(source: object, expected: Sequence[str], options: ReadOptions) -> Combined:
     """Open a source. The `expected` names, which may be absent or patterns, show where its header is."""
     name, formats = describe(source), FileFormats(Names(expected), options)
-    watch = Watch()
+    snapshot = Snapshot()
     if (paths := _paths(source)) is None:
-        found = [Found(name, _open_query_or_frame(source, name, formats))]
+        found = [OpenedFile(name, _open_query_or_frame(source, name, formats))]
     else:
         seen: set[object] = set()
-        with watch.unchanged(), reading(name):
+        with snapshot.unchanged(), reading(name):
             if paths[1:]:
                 # A shell may have expanded a glob into these.
                 refuse_loose_files(name, map(Path, filter(os.path.isfile, paths)))
-            found = [one for path in paths for one in _open_path(path, formats, seen, watch)]
+            found = [one for path in paths for one in _open_path(path, formats, seen, snapshot)]
     # Folders such as day=1 give columns to a table's parts, but not to a file that was named by itself.
     lone_file = len(found) == 1 and Path(found[0].name) == Path(name)
-    parts = as_scans([one.part for one in found if one.part])
+    parts = merged_scans([one.part for one in found if one.part])
     pieces = [Piece.of(part, formats.names, {} if lone_file else partitions(part.name)) for part in parts]
-    lost = [one.name for one in found if _is_lost(one)]
+    lost = [one.name for one in found if _is_wrongly_empty(one)]
     if lost or not pieces:
         raise refusal(lost[0] if lost else name, EMPTY)
     files = [file for one in found for file in one.files]
-    return Combined(name, pieces, options, files, keep=formats.scratch, watch=watch)
+    return Combined(name, pieces, options, files, formats.scratch, snapshot)
 
 
-def _is_lost(found: Found) -> bool:
+def _is_wrongly_empty(found: OpenedFile) -> bool:
+    """An empty file has lost its rows, unless a finished Spark job wrote it for an empty partition."""
     files = (file.absolute().as_posix() for file in found.files)
     return not found.part and not any(is_empty_partition(file, on_disk) for file in files)
 
@@ -81,7 +77,7 @@ def same_source(a: object, b: object) -> bool:
 
 
 def is_at_hand(source: object) -> bool:
-    """Whether this is a table in memory, or files on this machine that are there."""
+    """Whether this is a table in memory, or local files that exist."""
     if (paths := _paths(source)) is None:
         return source is not None and not isinstance(source, Query)
     with suppress(BadData, OSError):
@@ -90,6 +86,7 @@ def is_at_hand(source: object) -> bool:
 
 
 def _paths(source: object) -> list[str] | None:
+    """The paths, patterns or URLs that a source consists of. None for a query or a table in memory."""
     given: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if given and all(isinstance(one, str | os.PathLike) for one in given):
         return list(dict.fromkeys(_without_file_scheme(os.fsdecode(one)) for one in given))
@@ -137,21 +134,23 @@ def _open_query_or_frame(source: object, name: str, formats: FileFormats) -> Par
     return open_in_memory(source, name)
 
 
-def _open_path(given: str, formats: FileFormats, seen: set[object], watch: Watch) -> Iterator[Found]:
+def _open_path(
+    given: str, formats: FileFormats, seen: set[object], snapshot: Snapshot
+) -> Iterator[OpenedFile]:
     """The parts that a path stands for, less those already `seen`."""
     if given == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise refusal(_STDIN, "has no table piped into it")
-        yield Found(_STDIN, formats.open(formats.scratch.copy(sys.stdin.buffer), _STDIN))
+        yield OpenedFile(_STDIN, formats.open(formats.scratch.copy(sys.stdin.buffer), _STDIN))
         return
     if _URL.match(given):
         from modelgate.readers.remote import open_url
 
-        yield from open_url(given, _printable(given), formats, seen, watch)
+        yield from open_url(given, _printable(given), formats, seen, snapshot)
         return
     located = locate(given)
     if located != [Path(given)]:
-        watch.add_listing(_printable(given), located, lambda: locate(given))
+        snapshot.add_listing(_printable(given), located, lambda: locate(given))
         refuse_lost_shards(_printable(given), (file.as_posix() for file in located))
     for file in located:
         name = _printable(str(file))
@@ -166,8 +165,8 @@ def _open_path(given: str, formats: FileFormats, seen: set[object], watch: Watch
         part: Part | None
         if file.is_dir() or ICEBERG_METADATA.fullmatch(file.name):
             part, locations = (open_delta if (file / DELTA_LOG).is_dir() else open_iceberg)(file, name)
-            watch.add(files := list(map(Path, locations)))
+            snapshot.add(files := list(map(Path, locations)))
         else:
-            watch.add(files := [file] if file.is_file() else [])
+            snapshot.add(files := [file] if file.is_file() else [])
             part = formats.open(file, name)
-        yield Found(name, part, files)
+        yield OpenedFile(name, part, files)

@@ -1,4 +1,4 @@
-"""Parquet files, and Delta and Iceberg tables, whose logs say which of their Parquet files count."""
+"""Parquet files."""
 
 from __future__ import annotations
 
@@ -14,17 +14,14 @@ import polars as pl
 from modelgate.readers.checksums import read_footer, verify_checksums
 from modelgate.readers.frames import Scan
 from modelgate.readers.locate import partitions
-from modelgate.readers.part import DAMAGED, Part, Wanted, reading, require
-from modelgate.readers.whole import newest_iceberg_metadata
+from modelgate.readers.part import DAMAGED, Part, Wanted, reading
 
 _PATH = "\x1fpath"
 _DAMAGED = DAMAGED.format("Parquet")
 _NAMED_RANGE = re.compile(rb'"kind": ?"range", ?"name": ?"')
-_NOT_DELTA = "cannot be read as a Delta table"
-_NOT_ICEBERG = "cannot be read as an Iceberg table"
 
 
-class _ParquetScan(Scan):
+class ParquetScan(Scan):
     """A scan of Parquet files. A column's checksums are verified before it is first read."""
 
     def __init__(
@@ -37,7 +34,7 @@ class _ParquetScan(Scan):
         countable: bool = True,
         as_text: Collection[str] = (),
     ) -> None:
-        """`files` gives the name of each by its location."""
+        """`files` maps each file's location to the name that errors call it by."""
         super().__init__(name, frame, problem, countable=countable, as_text=as_text)
         self._files, self._verified = files, set[str]()
 
@@ -50,7 +47,7 @@ class _ParquetScan(Scan):
         yield from super().read(wanted)
 
 
-class Parquet(_ParquetScan):
+class ParquetFile(ParquetScan):
     def __init__(self, name: str, location: str) -> None:
         super().__init__(name, _scan([location]), {location: name})
         self.location = location
@@ -58,7 +55,7 @@ class Parquet(_ParquetScan):
 
 def open_parquet(path: Path, name: str) -> Part:
     """pandas keeps an index of evenly spaced numbers only in the footer. If it has a name, it is a column."""
-    part = Parquet(name, str(path.absolute()))
+    part = ParquetFile(name, str(path.absolute()))
     with path.open("rb") as file:
         if not _NAMED_RANGE.search(read_footer(file)):
             return part
@@ -70,25 +67,25 @@ def open_parquet(path: Path, name: str) -> Part:
         return part
     numbers = pl.col(column).cast(pl.Int64) * values.step + values.start
     frame = _scan([part.location]).with_row_index(column).with_columns(numbers)
-    return _ParquetScan(name, frame, {part.location: name})
+    return ParquetScan(name, frame, {part.location: name})
 
 
-def as_scans(parts: Sequence[Part]) -> Iterator[Part]:
+def merged_scans(parts: Sequence[Part]) -> Iterator[Part]:
     """Neighbouring files with one schema become one scan, which spares a query for each."""
-    for _, run in groupby(parts, _likeness):
+    for _, run in groupby(parts, _merge_key):
         files = list(run)
-        yield _as_one([file for file in files if isinstance(file, Parquet)]) if files[1:] else files[0]
+        yield _one_scan([file for file in files if isinstance(file, ParquetFile)]) if files[1:] else files[0]
 
 
-def _likeness(part: Part) -> object:
-    return (part.schema, list(partitions(part.name))) if isinstance(part, Parquet) else object()
+def _merge_key(part: Part) -> object:
+    return (part.schema, list(partitions(part.name))) if isinstance(part, ParquetFile) else object()
 
 
 def _scan(locations: list[str], path_column: str | None = None) -> pl.LazyFrame:
     return pl.scan_parquet(locations, glob=False, hive_partitioning=False, include_file_paths=path_column)
 
 
-def _as_one(files: list[Parquet]) -> Part:
+def _one_scan(files: list[ParquetFile]) -> Part:
     locations, in_folders = [file.location for file in files], [partitions(file.name) for file in files]
     keys = [key for key in in_folders[0] if key not in files[0].header]
     frame = _scan(locations, _PATH if keys else None).with_columns(
@@ -99,26 +96,4 @@ def _as_one(files: list[Parquet]) -> Part:
     )
     name = f"{files[0].name} and {len(files) - 1} more"
     names = {file.location: file.name for file in files}
-    return _ParquetScan(name, frame.drop(_PATH, strict=False), names, as_text=keys)
-
-
-def open_delta(location: Path | str, name: str) -> tuple[Part, list[str]]:
-    """The newest version, which every pass then reads, and the files that make it up."""
-    deltalake = require("deltalake", "delta", name)
-    with reading(name, _NOT_DELTA, Exception):
-        table = deltalake.DeltaTable(location.resolve().as_uri() if isinstance(location, Path) else location)
-        files = {file: file for file in sorted(table.file_uris())}
-        return _ParquetScan(name, pl.scan_delta(table), files, _NOT_DELTA, countable=False), list(files)
-
-
-def open_iceberg(location: Path, name: str) -> tuple[Part, list[str]]:
-    """The current snapshot of a table's folder or metadata file, and the local files that make it up."""
-    metadata = str((newest_iceberg_metadata(location, name) if location.is_dir() else location).absolute())
-    iceberg = require("pyiceberg.table", "iceberg", name)
-    with reading(name, _NOT_ICEBERG, Exception):
-        table = iceberg.StaticTable.from_metadata(metadata)
-        listed = (file for task in table.scan().plan_files() for file in (task.file, *task.delete_files))
-        paths = sorted({re.sub("^file:(//)?", "", file.file_path) for file in listed})
-        parquet = {path: path for path in paths if path.endswith(".parquet")}
-        part = _ParquetScan(name, pl.scan_iceberg(table), parquet, _NOT_ICEBERG, countable=False)
-    return part, [metadata, *filter(os.path.isfile, paths)]
+    return ParquetScan(name, frame.drop(_PATH, strict=False), names, as_text=keys)

@@ -1,4 +1,4 @@
-"""One file, sheet or frame: what each format implements, and how it refuses."""
+"""A part is one file, sheet or frame of a table. This is what each format implements, and its errors."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ ENCODING_HINT = (
 )
 _DENIED = re.compile(r"\b(401 Unauthorized|403 Forbidden)\b")
 
-# Columns by position, each with the type that a text file may try before it settles for String.
+# The columns to read, by position. A text file tries to parse each as the given type, or else gives String.
 Wanted = Mapping[int, type[pl.DataType]]
 
 
@@ -34,11 +34,11 @@ class Part(ABC):
     header: Sequence[str]
     # The first rows, where the cells are text.
     sample: Sequence[Sequence[str]] = ()
-    # Where commas do not separate fields, 1.234 may be a thousand and more.
+    # Numbers depend on it: unless commas separate the fields, the point in 1.234 may separate thousands.
     separator: str = ","
     # The decimal mark, where the policy states one and the format leaves it open.
     decimal: str | None = None
-    # Whether an empty text is written as a missing value is, as in a text file or a sheet.
+    # Whether the format cannot tell an empty text from a missing value, as a text file or a sheet cannot.
     empty_is_null: bool = False
 
     def count(self) -> int | None:

@@ -14,18 +14,19 @@ import polars as pl
 
 from modelgate.errors import BadData
 from modelgate.readers.checksums import has_checksums
+from modelgate.readers.delta_iceberg import open_delta
 from modelgate.readers.download import download, first_bytes_of
 from modelgate.readers.formats import ARROW_SUFFIXES, PARQUET_SUFFIXES, FileFormats, format_suffix
 from modelgate.readers.frames import Scan
-from modelgate.readers.locate import WILDCARD, Found, in_order, is_marker
-from modelgate.readers.parquet import Parquet, open_delta
+from modelgate.readers.locate import WILDCARD, OpenedFile, in_order, is_marker
+from modelgate.readers.parquet import ParquetFile
 from modelgate.readers.part import READ_ERRORS, Part, reading, refusal
 from modelgate.readers.secrets import remember_secrets
+from modelgate.readers.snapshot import Snapshot
 from modelgate.readers.unpack import copy_lines
 from modelgate.readers.whole import (
     DELTA,
     DELTA_LOG,
-    Watch,
     folders_above,
     refuse_loose_parts,
     refuse_lost_shards,
@@ -36,11 +37,13 @@ _BUCKETS = ("s3", "s3a", "gs", "gcs", "az", "azure", "adl", "abfs", "abfss", "hf
 _SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def open_url(url: str, name: str, formats: FileFormats, seen: set[object], watch: Watch) -> Iterator[Found]:
+def open_url(
+    url: str, name: str, formats: FileFormats, seen: set[object], snapshot: Snapshot
+) -> Iterator[OpenedFile]:
     remember_secrets(url)
     scheme = url.partition(":")[0].lower()
     if scheme in ("http", "https"):
-        yield Found(name, _open_from_web(url, name, formats))
+        yield OpenedFile(name, _open_from_web(url, name, formats))
         return
     if scheme not in _BUCKETS:
         hint = "A database goes in the policy:  data: {uri: ${PREDICTIONS_DB}, query: SELECT ...}"
@@ -54,11 +57,11 @@ def open_url(url: str, name: str, formats: FileFormats, seen: set[object], watch
     if any(key.startswith(f"{root}/{DELTA_LOG}/") for key in objects) and root == url.rstrip("/"):
         if root not in seen:
             seen.add(root)
-            yield Found(name, open_delta(root, name)[0])
+            yield OpenedFile(name, open_delta(root, name)[0])
         return
     keys = _data_keys(root, objects)
     if objects != [url]:
-        watch.add_listing(name, keys, lambda: _data_keys(*_list(url)))
+        snapshot.add_listing(name, keys, lambda: _data_keys(*_list(url)))
         refuse_lost_shards(name, keys)
         with reading(name):
             _refuse_loose_objects(url, name, root, objects)
@@ -68,7 +71,7 @@ def open_url(url: str, name: str, formats: FileFormats, seen: set[object], watch
         if key not in seen:
             seen.add(key)
             label = name if key == url else key
-            yield Found(label, _open_object(key, label, formats))
+            yield OpenedFile(label, _open_object(key, label, formats))
 
 
 def _data_keys(root: str, objects: list[str]) -> list[str]:
@@ -118,6 +121,7 @@ def _exists(url: str) -> bool:
 
 
 def _refuse_loose_objects(url: str, name: str, root: str, objects: list[str]) -> None:
+    """Refuses objects that were picked out of a table with a log, or out of an unfinished write."""
     is_glob = root != url.rstrip("/")
     everything = matching_objects(f"{root}/**/*") if is_glob else objects
     contents: dict[str, list[str]] = defaultdict(list)
@@ -137,7 +141,7 @@ def _refuse_loose_objects(url: str, name: str, root: str, objects: list[str]) ->
 def _in_bucket(
     contents: Mapping[str, list[str]], folders: Sequence[str], patterns: Sequence[str]
 ) -> Iterator[tuple[str, str]]:
-    """A `Listing`. The folders whose `contents` are known need no request."""
+    """The `Listing` of a bucket. A folder whose `contents` are known already needs no request."""
     for folder, pattern in product(folders, patterns):
         # A bucket has no folders, only objects whose names begin alike.
         found: object = None
@@ -164,7 +168,7 @@ def _open_from_web(url: str, name: str, formats: FileFormats) -> Part | None:
 def _open_object(url: str, name: str, formats: FileFormats) -> Part | None:
     suffix = format_suffix(name)
     if suffix in PARQUET_SUFFIXES:
-        return Parquet(name, url)
+        return ParquetFile(name, url)
     if suffix in ARROW_SUFFIXES:
         return Scan(name, pl.scan_ipc(url, glob=False, hive_partitioning=False))
     hint = "From a bucket, Parquet, Arrow, Delta and UTF-8 text can be read. Download any other file first."

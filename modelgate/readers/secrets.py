@@ -31,16 +31,16 @@ def remember_secrets(url: str) -> None:
 def url_without_secrets(url: str) -> str:
     if not url.lower().startswith("http"):
         # A password may hold any character, a slash too.
-        return _without(re.sub(r"(?<=://)[^/@]*:.*@", "", url), ())
-    return _without(re.sub(r"(?<=://)[^/@]*:(?!\d+/).*@", "", url).partition("?")[0], ())
+        return _redacted(re.sub(r"(?<=://)[^/@]*:.*@", "", url), ())
+    return _redacted(re.sub(r"(?<=://)[^/@]*:(?!\d+/).*@", "", url).partition("?")[0], ())
 
 
 def without_secrets(text: str, secrets: Iterable[str] = ()) -> str:
     """`text` without the logins and parameters of URLs, cloud keys, or any of `secrets`."""
-    return _without(text, {*secrets, *_known})
+    return _redacted(text, {*secrets, *_known})
 
 
-def _without(text: str, secrets: Iterable[str]) -> str:
+def _redacted(text: str, secrets: Iterable[str]) -> str:
     keys = [
         value
         for name, value in os.environ.items()

@@ -50,15 +50,15 @@ def open_sheet(path: Path, name: str, names: Names, options: ReadOptions) -> Par
         number, header = sheet.head[sheet.header_at]
         is_xlsx = has_markup(path)
         markup = read_markup(path, sheet.title, number) if is_xlsx else Markup([], {})
-        cells = _exact(book, sheet, options.decimal)
+        cells = _with_exact_numbers(book, sheet, options.decimal)
         is_blank = cells.select(_is_blank()).to_series()
+        blank_rows = [at + 1 for at in is_blank.arg_true() if at >= number]
+        if blank_rows and not is_xlsx:
+            raise _ambiguous(name, f"a blank row, row {blank_rows[0]} of the sheet")
         is_row = pl.col(_ROW) > number
-        if blank_rows := [at + 1 for at in is_blank.arg_true() if at >= number]:
-            if not is_xlsx:
-                raise _in_doubt(name, f"a blank row, row {blank_rows[0]} of the sheet")
-            if len(header) > 1:
-                last_row = max([(~is_blank).arg_true()[-1] + 1, *rows_with_errors(path, sheet.title)])
-                is_row &= ~pl.col(_ROW).is_in(_padding(blank_rows, last_row, markup))
+        if blank_rows and len(header) > 1:
+            last_row = max([(~is_blank).arg_true()[-1] + 1, *rows_with_errors(path, sheet.title)])
+            is_row &= ~pl.col(_ROW).is_in(_padding(blank_rows, last_row, markup))
         merged = [(columns, rows) for columns, rows in markup.merged if rows.start > number]
         cells = _unmerged(cells, merged, sheet.first_column)
     cells = cells.with_row_index(_ROW, 1).filter(is_row).drop(_ROW)
@@ -72,9 +72,9 @@ def open_sheet(path: Path, name: str, names: Names, options: ReadOptions) -> Par
             )
         values = columns.to_series(at)
         if not is_xlsx and values.has_nulls():
-            raise _in_doubt(name, f'empty cells in the column "{header[at]}"')
+            raise _ambiguous(name, f'empty cells in the column "{header[at]}"')
         if not is_xlsx and len(values) and (values == "0").all():
-            raise _in_doubt(name, f'nothing but zeros in the column "{header[at]}"')
+            raise _ambiguous(name, f'nothing but zeros in the column "{header[at]}"')
         return values
 
     part = Cells(name, header, cells.height, column)
@@ -98,7 +98,7 @@ def _padding(blank_rows: list[int], last_row: int, markup: Markup) -> list[int]:
     return [row for row in blank_rows if row > last_row or row in spanned]
 
 
-def _in_doubt(name: str, found: str) -> BadData:
+def _ambiguous(name: str, found: str) -> BadData:
     hint = (
         "In .xls, .xlsb and .ods files, that is also how merged cells, errors and formulas that were never "
         "calculated look. Save it as .xlsx or CSV."
@@ -142,7 +142,7 @@ def _load(book: fastexcel.ExcelReader, title: str, names: Names, *, hidden_too: 
     return _Sheet(title, cells, head, best, scores.index(best), loaded.selected_columns[0].absolute_index)
 
 
-def _exact(book: fastexcel.ExcelReader, sheet: _Sheet, decimal: str | None) -> pl.DataFrame:
+def _with_exact_numbers(book: fastexcel.ExcelReader, sheet: _Sheet, decimal: str | None) -> pl.DataFrame:
     """As text, a number is rounded to nine decimals, so its digits are taken from a second reading."""
 
     def load(dtype: fastexcel.DType) -> pl.DataFrame:

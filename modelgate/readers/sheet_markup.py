@@ -41,7 +41,7 @@ def has_markup(path: Path) -> bool:
 
 
 def read_markup(path: Path, title: str, header_row: int) -> Markup:
-    """What lies below the header."""
+    """The merged ranges and the uncalculated formulas that lie below the header."""
     block, has_formulas = b"", False
     # For each column, a cell of each kind of result.
     results: dict[bytes, dict[str, bytes]] = defaultdict(dict)

@@ -26,7 +26,7 @@ class Source(NamedTuple):
     # A column's stored type. It is None where the cells are text that has no type of its own: in a text
     # file, a sheet or a folder's name, and where JSON values or parts mix text with other types.
     dtype: Callable[[str], pl.DataType | None]
-    # What a column holds, going by `read.types`, by its stored type, or else by reading its first values.
+    # The type to take a column for: the one in `read.types`, the stored one, or one guessed from its values.
     guess: Callable[[str], AutoType]
     # Whether its rows have an order, by which they can be numbered.
     ordered: bool = True
@@ -54,7 +54,7 @@ def open_local(given: object, expected: Sequence[str], options: ReadOptions) -> 
         read,
         table.dtype,
         table.guess,
-        release=table.watch.check_at_end,
+        release=table.snapshot.check_at_end,
         empty_is_null=table.empty_is_null,
     )
 

@@ -35,7 +35,7 @@ _QUARTERS = {"Q1": "-01", "Q2": "-04", "Q3": "-07", "Q4": "-10"}
 def as_times(text: pl.Series, time_format: str | None, orders: Callable[[], Orders] = dict) -> pl.Series:
     """Text as times in UTC, with null where a cell is no time.
 
-    No cell depends on its neighbours. So 31/01/2026 needs `time_format`, or the whole column's `orders`.
+    Each cell is read alone, so that batches agree. 31/01/2026 needs `time_format` or the column's `orders`.
     """
     cells = trimmed(text.cast(pl.String))
     times = _parse(cells, time_format) if time_format else cells.clear(len(cells)).cast(TIME)
@@ -74,7 +74,7 @@ def _epoch_seconds(counts: pl.Series) -> pl.Series:
 
 
 def _iso(text: pl.Series) -> pl.Series:
-    """A column may mix spellings, but mostly has one. So the first unread cell picks the next format."""
+    """Most columns spell all their times alike, so the first unread cell picks the next format to try."""
     times = text.clear(len(text)).cast(TIME)
     todo = text.str.contains(_ISO_START).arg_true()
     rest = text.gather(todo).str.to_uppercase().str.replace(r" ?(UTC|GMT|Z)$| ([+-][\d:]+)$", "${2}")

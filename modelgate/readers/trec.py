@@ -9,8 +9,8 @@ import polars as pl
 
 from modelgate.engine.threads import with_results
 from modelgate.readers.blocks import Block, line_at, utf8_blocks, with_line_feeds
+from modelgate.readers.fast_blocks import FastParser
 from modelgate.readers.part import Part, Wanted, refusal
-from modelgate.readers.regular import RegularBlocks
 
 # The header, and the line as trec_eval describes it.
 _FORMS = {
@@ -27,11 +27,11 @@ class Trec(Part):
     def read(self, wanted: Wanted) -> Iterator[pl.DataFrame]:
         # Every column is parsed, so that an empty field shows in any of them.
         every: Wanted = {**dict.fromkeys(range(len(self.header)), pl.String), **wanted}
-        regular = RegularBlocks(" ", len(self.header), every)
+        fast_parser = FastParser(" ", len(self.header), every)
 
         def parse(block: Block) -> pl.DataFrame | None:
             # A quote means nothing here, but would to a reader of CSV.
-            return None if b'"' in block.lines else regular.rows(block.lines.replace(b"\t", b" "))
+            return None if b'"' in block.lines else fast_parser.rows(block.lines.replace(b"\t", b" "))
 
         rows = 0
         for block, frame in with_results(parse, utf8_blocks(self._path, 0, self.name)):

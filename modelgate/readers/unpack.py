@@ -62,7 +62,7 @@ def decompressed(path: Path, head: bytes, name: str, scratch: Scratch) -> Path |
 
 
 def copy_lines(lines: pl.LazyFrame, scratch: Scratch) -> Path:
-    """Text that only Polars can reach, as a local file."""
+    """A local copy of text that only Polars can read, such as an object in a bucket or a Zstandard file."""
     lines.sink_csv(path := scratch.new(), include_header=False, quote_style="never")
     return path
 

@@ -1,4 +1,4 @@
-"""Signs that the files at hand are not the whole table, or not the current one."""
+"""Refuses files that are only some of a table, or that come from a write that has not finished."""
 
 from __future__ import annotations
 
@@ -6,13 +6,9 @@ import glob
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import pairwise, product
-from pathlib import Path
+from itertools import product
 
-from modelgate.engine.local import data_changed
-from modelgate.errors import BadData
-from modelgate.readers.part import reading, refusal
+from modelgate.readers.part import refusal
 from modelgate.readers.secrets import url_without_secrets
 
 # How a store is searched. Given folders and patterns, it yields each folder and a pattern that has a match
@@ -22,7 +18,6 @@ Listing = Callable[[Sequence[str], Sequence[str]], Iterable[tuple[str, str]]]
 TEMPORARY = "_temporary"
 DELTA_LOG = "_delta_log"
 DELTA, ICEBERG = "a Delta", "an Iceberg"
-ICEBERG_METADATA = re.compile(r"v?(\d+)(-.+)?(\.gz)?\.metadata\.json(\.gz)?")
 # These tables keep files that no longer count, or never did. Only the log tells them apart.
 _LOGS = {
     f"{DELTA_LOG}/": DELTA,
@@ -48,12 +43,12 @@ def on_disk(folders: Sequence[str], patterns: Sequence[str]) -> Iterator[tuple[s
 
 
 def folders_above(path: str) -> list[str]:
-    """Outermost first."""
+    """The folders that hold a path or a URL, the outermost first."""
     return [path[: end.start()] for end in _FOLDER_END.finditer(path)]
 
 
 def table_kind(folder: str, listing: Listing) -> str | None:
-    """Such as "a Delta", if the folder is a table with a log."""
+    """The kind of table, such as "a Delta", if the folder is a table with a log."""
     return next((_LOGS[log] for _, log in listing([folder], list(_LOGS))), None)
 
 
@@ -64,8 +59,8 @@ def refuse_loose_parts(
 
     `readable` has the kinds of table that can be read whole from this store.
     """
-    lineages = [folders_above(file) for file in {file.rpartition("/")[0]: file for file in files}.values()]
-    for table, log in listing(sorted({folder for each in lineages for folder in each}), list(_LOGS)):
+    ancestries = [folders_above(file) for file in {file.rpartition("/")[0]: file for file in files}.values()]
+    for table, log in listing(sorted({folder for each in ancestries for folder in each}), list(_LOGS)):
         hint = (
             f"Pass the table's own folder, {_shown(table)}, and choose rows with `where`."
             if _LOGS[log] in readable
@@ -74,9 +69,9 @@ def refuse_loose_parts(
         problem = f"names files inside {_LOGS[log]} table, which may hold deleted or uncommitted rows"
         raise refusal(source, problem, hint)
     written = set()
-    for lineage in lineages:
+    for ancestry in ancestries:
         # A job keeps its unfinished files above its partitions, such as day=1.
-        for folder in reversed(lineage):
+        for folder in reversed(ancestry):
             written.add(folder)
             if "=" not in folder.rpartition("/")[2]:
                 break
@@ -108,58 +103,3 @@ def is_empty_partition(file: str, listing: Listing) -> bool:
     """Whether an empty file is what a finished Spark job writes for a partition without rows."""
     folder, _, name = file.rpartition("/")
     return name.startswith("part-") and any(listing([folder], ["_SUCCESS"]))
-
-
-def newest_iceberg_metadata(folder: Path, name: str) -> Path:
-    matches = ((ICEBERG_METADATA.fullmatch(file.name), file) for file in folder.glob("metadata/*.json*"))
-    versions = sorted((int(match[1]), file) for match, file in matches if match)
-    # A failed commit, or a table that was dropped and made again, leaves a repeated number or a gap.
-    if not versions or any(later != earlier + 1 for (earlier, _), (later, _) in pairwise(versions)):
-        hint = "Pass the .metadata.json file that the table's catalog names."
-        raise refusal(name, "is an Iceberg table whose folder does not show which version is current", hint)
-    return versions[-1][1]
-
-
-class Watch:
-    """A table's local files and the listings of its paths, as they were before the first byte was read."""
-
-    def __init__(self) -> None:
-        self._stamps: dict[Path, object] = {}
-        self._listings: list[tuple[str, object, Callable[[], object]]] = []
-
-    def add(self, files: Iterable[Path]) -> None:
-        self._stamps.update((file.absolute(), _stamp(file)) for file in files)
-
-    def add_listing(self, name: str, files: object, list_again: Callable[[], object]) -> None:
-        self._listings.append((name, files, list_again))
-
-    @contextmanager
-    def unchanged(self) -> Iterator[None]:
-        """Refuses a file that has changed by the end of the block. That also explains any error within it."""
-        try:
-            yield
-        except BadData:
-            self._check_stamps()
-            raise
-        self._check_stamps()
-
-    def check_at_end(self) -> None:
-        """Also refuses a path that has gained or lost a file."""
-        self._check_stamps()
-        for name, before, list_again in self._listings:
-            with reading(name):
-                if list_again() != before:
-                    raise data_changed(name)
-
-    def _check_stamps(self) -> None:
-        for file, before in self._stamps.items():
-            if _stamp(file) != before:
-                raise data_changed(str(file))
-
-
-def _stamp(file: Path) -> object:
-    try:
-        status = file.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -151,7 +151,7 @@ def test_a_status_beside_the_records_counts_too(status):
 
 
 def streamed(text):
-    return list(json_syntax.Stream(io.StringIO(text), "log.json").items())
+    return list(json_syntax.JsonStream(io.StringIO(text), "log.json").items())
 
 
 # JSON's own marks, and characters that it escapes.

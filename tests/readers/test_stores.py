@@ -251,10 +251,10 @@ def test_a_partition_in_a_bucket_that_is_still_being_written(bucket, given):
 
 def test_an_object_that_is_added_during_a_run(bucket):
     opened = table(bucket({"out/a.parquet": parquet(FRAME)}) + "/out")
-    opened.watch.check_at_end()
+    opened.snapshot.check_at_end()
     bucket({"out/b.parquet": parquet(FRAME)})
     with pytest.raises(BadData, match="changed"):
-        opened.watch.check_at_end()
+        opened.snapshot.check_at_end()
 
 
 def test_a_parquet_file_on_the_web_has_its_checksums_verified(bucket):

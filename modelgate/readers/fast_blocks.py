@@ -1,7 +1,7 @@
-"""The fast way through a block of delimited text, for blocks that are provably regular.
+"""Parses a block of delimited text with Polars, if each of its lines is a well-formed row.
 
-Polars pads short rows, and when columns are selected it passes long rows and stray quotes too.
-So the fields are counted here, on arrays that have one bit for each byte, the first byte lowest.
+Polars pads short rows and, when columns are selected, accepts long rows and stray quotes too. So the fields
+are counted here. For speed, that is done on bit masks that have one bit for each byte, the first byte lowest.
 """
 
 from __future__ import annotations
@@ -19,13 +19,13 @@ Bytes = npt.NDArray[np.uint8]
 Bits = npt.NDArray[np.uint64]
 
 
-class RegularBlocks:
+class FastParser:
     def __init__(self, separator: str, width: int, wanted: Wanted) -> None:
         self._separator, self._width = separator, width
         self._columns = sorted({*wanted, width - 1})
         text: dict[str, type[pl.DataType]] = dict.fromkeys(map(str, range(width)), pl.String)
         typed = {str(at): dtype for at, dtype in wanted.items() if dtype != pl.String}
-        # A schema and its null values, fastest first. The one that worked last is tried first.
+        # The schemas and null values to try, fastest first. Later blocks start from the one that last worked.
         self._attempts = [(text | typed, None), (text | typed, dict.fromkeys(typed, "NA"))] if typed else []
         self._attempts.append((text, None))
         self._attempt = 0
@@ -89,7 +89,8 @@ def _every_line_fits(data: Bytes, separator: int, width: int) -> bool:
         if stray.any() or (inside & ends).any():
             return False
         separators &= ~inside
-    # The separators before each line end: all up to the end of its word, less those later in that word.
+    # To count the separators before a line end, add up the 64-bit words as far as its own, and take away
+    # the separators that come later in that word.
     places = np.flatnonzero(is_end)
     word = places >> 6
     later_in_word = np.bitwise_count(separators[word] >> (places & 63).view(np.uint64))
