@@ -10,13 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from modelgate.cli.options import (
-    PATH,
-    Command,
-    labels_option,
-    metric_names,
-    role_options,
-)
+from modelgate.cli import options
+from modelgate.cli.options import PATH, Command
 from modelgate.cli.output import print_errors, print_lines, print_text
 from modelgate.cli.progress import progress_bar
 from modelgate.errors import PolicyError
@@ -52,7 +47,7 @@ class _Check(Command):
 
 
 @click.command(cls=_Check)
-@click.argument("data", nargs=-1, type=PATH)
+@options.data
 @click.option(
     "-p",
     "--policy",
@@ -61,41 +56,29 @@ class _Check(Command):
     multiple=True,
     help="The policy, or a folder whose *.gate.yaml files all run. Repeatable.",
 )
-@click.option(
-    "-r",
-    "--rule",
-    "rules",
-    multiple=True,
-    metavar="RULE",
-    shell_complete=metric_names,
-    help='One more check, such as "recall >= 0.8". Repeatable.',
-)
-@role_options
-@labels_option
-@click.option("--baseline", type=PATH, metavar="FILE", help="The predictions of the model to beat.")
-@click.option("--first-run", is_flag=True, help="Skip rules that lack a baseline or need an earlier run.")
-@click.option("--drift-from", type=PATH, metavar="FILE", help="The table that drift is measured from.")
+@options.rules(help='One more check, such as "recall >= 0.8". Repeatable.')
+@options.roles()
+@options.labels
+@options.file("--baseline", help="The predictions of the model to beat.")
+@options.first_run
+@options.drift_from
 @click.option("--history", type=PATH, metavar="DIR", help="Keep this run here, and read earlier ones.")
-@click.option("--now", metavar="TIME", help="Run as if at this time, such as 2026-01-31T09:30Z.")
-@click.option("--model", type=PATH, metavar="FILE", help="Record this file's or folder's digest, for verify.")
+@options.now
+@options.file("--model", help="Record this file's or folder's digest, for verify.")
 @click.option(
     "--report",
     type=PATH,
     multiple=True,
     help="Write a report: .json, .html, .md, .xml (JUnit) or .prom (Prometheus). Repeatable.",
 )
-@click.option("--rows", type=PATH, metavar="FILE", help="Write the rows behind a failure: .csv or .parquet.")
-@click.option(
-    "--format",
-    "output",
-    type=click.Choice(["text", "json", "markdown", "github"]),
-    default="text",
-    help="What to print. github is text with annotations for GitHub Actions.",
+@options.file("--rows", help="Write the rows behind a failure: .csv or .parquet.")
+@options.output(
+    "markdown", "github", help="What to print. github is text with annotations for GitHub Actions."
 )
-@click.option("--engine", type=click.Choice(["local", "spark"]), help="Where to compute. Default: local.")
+@options.engine
 @click.pass_context
 def check(
-    ctx: click.Context, /, data: tuple[str, ...], policies: tuple[str, ...], output: str, **options: Any
+    ctx: click.Context, /, data: tuple[str, ...], policies: tuple[str, ...], output: str, **given: Any
 ) -> None:
     """Gate a model, or several.
 
@@ -111,9 +94,9 @@ def check(
     try:
         with progress_bar():
             if len(policies) > 1 or any(map(os.path.isdir, policies)):
-                report = api.check_all(policies, data=data or None, **options)
+                report = api.check_all(policies, data=data or None, **given)
             else:
-                report = api.check(data or None, *policies, **options)
+                report = api.check(data or None, *policies, **given)
     except PolicyError as error:
         if output == "github":
             from modelgate.report.github import policy_annotations

@@ -8,6 +8,7 @@ from typing import Literal
 
 import click
 
+from modelgate.cli import options
 from modelgate.cli.options import PATH, Command
 from modelgate.cli.output import print_text
 
@@ -15,13 +16,7 @@ from modelgate.cli.output import print_text
 @click.command(cls=Command)
 @click.argument("old", type=PATH)
 @click.argument("new", type=PATH)
-@click.option(
-    "--format",
-    "output",
-    type=click.Choice(["text", "markdown", "json"]),
-    default="text",
-    help="What to print.",
-)
+@options.output("markdown")
 @click.pass_context
 def diff(ctx: click.Context, old: str, new: str, output: Literal["text", "markdown", "json"]) -> None:
     """Is the new policy looser than the old one?

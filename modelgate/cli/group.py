@@ -1,4 +1,4 @@
-"""The `modelgate` command, which turns each way to go wrong into a message and an exit code."""
+"""The `modelgate` command, which turns each kind of error into a message and an exit code."""
 
 from __future__ import annotations
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import click
 
-from modelgate.cli.options import PATH, Command, format_option
+from modelgate.cli import options
+from modelgate.cli.options import PATH, Command
 from modelgate.cli.output import print_text
 from modelgate.errors import PolicyError
 
@@ -17,8 +18,8 @@ from modelgate.errors import PolicyError
 @click.argument("folder", type=PATH, metavar="DIR")
 @click.option("--gate", metavar="NAME", help="Show only this gate, with all its runs.")
 @click.option("--now", metavar="TIME", help="Show the gates as they stood at this time.")
-@click.option("--report", type=PATH, metavar="FILE", help="Draw the gates on one .html page.")
-@format_option
+@options.file("--report", help="Draw the gates on one .html page.")
+@options.output()
 def history(folder: str, gate: str | None, now: str | None, report: str | None, output: str) -> None:
     """Show the gates in a history folder, failing first.
 

@@ -1,4 +1,4 @@
-"""`modelgate init`."""
+"""`modelgate init` writes a first policy."""
 
 from __future__ import annotations
 
@@ -8,13 +8,8 @@ from pathlib import Path
 
 import click
 
-from modelgate.cli.options import (
-    PATH,
-    Command,
-    labels_option,
-    positive_option,
-    role_options,
-)
+from modelgate.cli import options
+from modelgate.cli.options import PATH, Command
 from modelgate.cli.output import print_errors, print_lines
 from modelgate.cli.progress import progress_bar
 from modelgate.errors import BadData, PolicyError
@@ -22,14 +17,12 @@ from modelgate.errors import BadData, PolicyError
 
 @click.command(cls=Command)
 @click.argument("data", nargs=-1, required=True, type=PATH)
-@click.option(
-    "-o", "--output", type=PATH, metavar="FILE", default="policy.yaml", help="Default: policy.yaml."
-)
-@role_options
-@labels_option
-@click.option("--id", "ids", multiple=True, metavar="COLUMN", help="Identifies a row. Repeat it for several.")
-@positive_option
-@click.option("--task", metavar="TASK", help="The task, such as multiclass.")
+@options.file("-o", "--output", default="policy.yaml", help="Default: policy.yaml.")
+@options.roles()
+@options.labels
+@options.column("--id", "ids", multiple=True, help="Identifies a row. Repeat it for several.")
+@options.positive
+@options.task(help="The task, such as multiclass.")
 @click.option("--schema", is_flag=True, help="Draft a schema and column checks from a trusted table instead.")
 def init(
     data: tuple[str, ...],
@@ -55,8 +48,8 @@ def init(
     path = Path(output)
     if os.path.lexists(path):
         raise PolicyError(f"{output} exists, and init overwrites nothing. Name another file with -o.")
-    options = {key: value for key, value in named.items() if value is not None}
-    if schema and (options or labels or ids):
+    chosen = {key: value for key, value in named.items() if value is not None}
+    if schema and (chosen or labels or ids):
         raise PolicyError("--schema describes a table, and not a model. It takes no other option than -o.")
     tables = {"drift_from" if schema else "data": data, "labels": [labels] if labels else []}
     inputs = {
@@ -74,7 +67,7 @@ def init(
             policy = draft_table(given, inputs, command, in_utc(None))
             advice = [f"Wrote {output}. Tighten what you know for sure, and run it on the next table:"]
         else:
-            found = Guess(given, options, list(dict.fromkeys(ids)))
+            found = Guess(given, chosen, list(dict.fromkeys(ids)))
             try:
                 policy = draft(found, given, inputs, command, in_utc(None))
             except BadData:
@@ -101,6 +94,7 @@ def _can_be_written(name: str) -> bool:
 
 
 def _seen_from(folder: Path, name: str) -> str:
+    """The table's name as a policy in this folder must write it."""
     if "://" in name or Path(name).is_absolute():
         return name
     # No relative path leads from one Windows drive to another.

@@ -1,29 +1,23 @@
-"""`modelgate metrics` the reference of metrics."""
+"""`modelgate metrics` describes the metrics."""
 
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
-from modelgate.cli.options import (
-    Command,
-    metric_names,
-)
+from modelgate.cli import options
+from modelgate.cli.options import Command
 from modelgate.cli.output import print_lines, print_text
 from modelgate.errors import PolicyError
 
-if TYPE_CHECKING:
-    pass
-
 
 @click.command(cls=Command)
-@click.argument("name", required=False, shell_complete=metric_names)
+@click.argument("name", required=False, shell_complete=options.complete_metric)
 @click.option("--markdown", is_flag=True, help="Print the whole reference as a Markdown page.")
 def metrics(name: str | None, markdown: bool) -> None:
     """List the metrics, or give one's formula and domain."""
-    from modelgate.cli import reference
+    from modelgate.cli import metric_reference as reference
     from modelgate.policy.calls import find_metrics
     from modelgate.policy.values import Mistake
     from modelgate.report.text import needs_ascii

@@ -1,29 +1,14 @@
-"""What several commands share."""
+"""The arguments and options that several commands share."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import click
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
-
-# Only for shell completion: whatever is wrong with a path is said where it is opened.
-PATH = click.Path(readable=False)
-
-labels_option = click.option(
-    "--labels", type=PATH, metavar="FILE", help="The truth, if it is in a table of its own."
-)
-positive_option = click.option(
-    "--positive", metavar="CLASS", help="The positive class, unless labels are 0/1 or true/false."
-)
-threshold_option = click.option(
-    "--threshold", metavar="NUMBER", help="A score of at least this is a positive decision."
-)
-format_option = click.option(
-    "--format", "output", type=click.Choice(["text", "json"]), default="text", help="What to print."
-)
 
 
 class Command(click.Command):
@@ -45,21 +30,64 @@ class Command(click.Command):
         return super().parse_args(ctx, args)
 
 
-def metric_names(_ctx: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    """For shell completion."""
+def complete_metric(_ctx: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
     from modelgate.metrics import registry
 
     return sorted({metric.name for metric in registry.all_metrics() if metric.name.startswith(typed.lower())})
 
 
-def role_options(command: Decorated) -> Decorated:
-    # Decorators apply from the last to the first, so --help shows these in reverse.
-    helps = {
-        "prediction": "The predicted class or number.",
-        "score": "The score of the positive class.",
-        "target": "The true number, for regression.",
-        "label": "The true class.",
-    }
-    for role, text in helps.items():
-        command = click.option(f"--{role}", metavar="COLUMN", help=text)(command)
-    return command
+# This type only serves shell completion. Whatever is wrong with a path is said where it is opened.
+PATH = click.Path(readable=False)
+
+# Each of these is called with the help that suits the command.
+file = partial(click.option, type=PATH, metavar="FILE")
+column = partial(click.option, metavar="COLUMN")
+policy = partial(file, "-p", "--policy")
+metric = partial(click.option, "-m", "--metric", metavar="METRIC", shell_complete=complete_metric)
+rules = partial(
+    click.option, "-r", "--rule", "rules", multiple=True, metavar="RULE", shell_complete=complete_metric
+)
+task = partial(click.option, "--task", metavar="TASK")
+
+data = click.argument("data", nargs=-1, type=PATH)
+labels = file("--labels", help="The truth, if it is in a table of its own.")
+drift_from = file("--drift-from", help="The table that drift is measured from.")
+weight = column("--weight", help="Sampling weights.")
+positive = click.option(
+    "--positive", metavar="CLASS", help="The positive class, unless labels are 0/1 or true/false."
+)
+threshold = click.option(
+    "--threshold", metavar="NUMBER", help="A score of at least this is a positive decision."
+)
+first_run = click.option(
+    "--first-run", is_flag=True, help="Skip rules that lack a baseline or need an earlier run."
+)
+now = click.option("--now", metavar="TIME", help="Run as if at this time, such as 2026-01-31T09:30Z.")
+engine = click.option(
+    "--engine", type=click.Choice(["local", "spark"]), help="Where to compute. Default: local."
+)
+
+_ROLES = {
+    "label": "The true class.",
+    "target": "The true number, for regression.",
+    "score": "The score of the positive class.",
+    "prediction": "The predicted class or number.",
+}
+
+
+def roles(*names: str) -> Callable[[Decorated], Decorated]:
+    """An option for each of these roles, or for all four."""
+
+    def add(command: Decorated) -> Decorated:
+        # Decorators apply from the last to the first.
+        for role in reversed(names or _ROLES):
+            command = column(f"--{role}", help=_ROLES[role])(command)
+        return command
+
+    return add
+
+
+def output(*formats: str, help: str = "What to print.") -> Callable[[Decorated], Decorated]:
+    """--format, which always offers text and JSON."""
+    choices = click.Choice(["text", "json", *formats])
+    return click.option("--format", "output", type=choices, default="text", help=help)

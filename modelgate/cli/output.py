@@ -1,12 +1,13 @@
-"""What the command gives back: text, and the exit codes that no verdict has."""
+"""How the commands print, and the exit codes for a run that ends in an error."""
 
 from __future__ import annotations
 
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-from modelgate.errors import PolicyError
+from modelgate.errors import InvalidData, PolicyError
 
 BAD_USAGE = 2
 INVALID_DATA = 3
@@ -36,6 +37,17 @@ def print_errors(*lines: str) -> None:
     """As `print_lines`, but to standard error. The exit code must not depend on whether that works."""
     with suppress(OSError):
         print(_printable(lines), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def invalid_report_printed(output: str) -> Iterator[None]:
+    """A program that asked for JSON or Markdown gets it for invalid data too. Text goes to standard error."""
+    try:
+        yield
+    except InvalidData as invalid:
+        if output != "text":
+            print_text(invalid.report.render("json" if output == "json" else "markdown"))
+        raise
 
 
 def _printable(lines: tuple[str, ...]) -> str:

@@ -71,7 +71,7 @@ def _leave(code: int) -> NoReturn:
 
 
 def _stop_on_signals() -> None:
-    """Python handles signals only between native calls, so a thread ends a run that is stuck in one."""
+    """Python runs a signal's handler only between native calls, so a thread ends a run that is inside one."""
 
     def unwind(number: int, _frame: object) -> None:
         if not _leaving.locked():

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from modelgate.cli.options import PATH, Command, role_options
+from modelgate.cli import options
+from modelgate.cli.options import PATH, Command
 from modelgate.cli.output import print_lines
 from modelgate.errors import PolicyError
 
@@ -23,11 +24,11 @@ def _duration(_ctx: click.Context, _option: click.Parameter, text: str | None) -
 
 @click.command(cls=Command)
 @click.argument("report", type=PATH)
-@click.option("--model", required=True, type=PATH, metavar="FILE", help="The file or folder to deploy.")
-@click.option("-p", "--policy", type=PATH, metavar="FILE", help="The policy that it must have passed.")
-@click.option("-r", "--rule", "rules", multiple=True, metavar="RULE", help="As it was given to check.")
+@options.file("--model", required=True, help="The file or folder to deploy.")
+@options.policy(help="The policy that it must have passed.")
+@options.rules(help="As it was given to check.")
 @click.option("--max-age", callback=_duration, metavar="DURATION", help="Refuse an older pass, such as 7d.")
-@role_options
+@options.roles()
 @click.pass_context
 def verify(
     ctx: click.Context,
