@@ -1,38 +1,36 @@
-"""Measuring a model without judging it: what `evaluate`, `init` and `weak_slices` share."""
+"""Measures a model without judging it, for `evaluate` and `init`."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
 
-from modelgate.api.inputs import opened_once
 from modelgate.contract.validate import BrokenContract, validate
 from modelgate.engine.counts import Counts
 from modelgate.engine.reducer import Engine, Plan, ask
-from modelgate.errors import BadData, DataError, InvalidData, Location, PolicyError
+from modelgate.errors import DataError, Location, PolicyError
 from modelgate.gate.outcomes import Setting, conclude
 from modelgate.gate.patterns import expand, measurable
 from modelgate.gate.reference import ReferenceModel, needs_model
-from modelgate.gate.run import blank_report, invalid, measure_all
+from modelgate.gate.run import blank_report, measure_all
 from modelgate.metrics import registry
 from modelgate.metrics.definition import Call
 from modelgate.policy.coherence import check_faults
-from modelgate.policy.load import load_calls, load_policy
+from modelgate.policy.load import load_calls
 from modelgate.policy.model import Check, Policy, Reference, Rule, SliceKey
 from modelgate.policy.rules import has_pattern
-from modelgate.report.charts import Confusion as Confusion
+from modelgate.report.charts import Confusion
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
 from modelgate.table.binding import Binding
-from modelgate.table.given import Given, expected_names, released
+from modelgate.table.given import Given
 from modelgate.table.planner import make_plan, open_model
 from modelgate.table.roles import Model
 from modelgate.table.table import CheckRows, Table
-from modelgate.tasks import registry as tasks
 from modelgate.tasks.base import Task
 
 THRESHOLDS = [step / 10 for step in range(11)]
@@ -46,57 +44,15 @@ class Assessment:
     # The rows, decisions and notes of the run. It has no outcomes.
     facts: Report
     outcomes: Mapping[Call, Outcome]
+    # The metrics that cannot take this data, each with the reason.
     left_out: Mapping[Call, DataError]
     confusion: Confusion | None = None
     # By threshold, then by metric.
     sweep: Mapping[float, Mapping[str, Outcome]] = field(default_factory=dict)
 
 
-@contextmanager
-def prepared(
-    written: Policy,
-    tables: Given,
-    now: datetime,
-    metrics: Sequence[str],
-    roles: Mapping[str, str | None],
-    settings: Mapping[str, object],
-) -> Iterator[tuple[Policy, Given]]:
-    """The policy without its checks, with the caller's overrides and with its task decided; and the tables.
-
-    Within this context, bad data raises InvalidData.
-    """
-    settings = {key: value for key, value in settings.items() if value is not None}
-    parsed = load_policy(settings or None, require_checks=False)
-    policy = replace(written, checks=(), **{key: getattr(parsed, key) for key in settings})
-    if tables.data is None:
-        raise PolicyError("There is no data. Name a file, or give the policy a `data:` key.")
-    try:
-        with released(tables) as given:
-            given = opened_once(given)
-            # A policy with no checks may have the default task only because nothing spoke against it.
-            if "task" not in settings and not written.checks and written.task is tasks.DEFAULT:
-                task = tasks.for_metrics(metric.partition("(")[0].strip() for metric in metrics)
-                policy = replace(policy, task=task or _task_of_columns(policy, roles, given))
-            yield load_policy(policy, columns=roles, require_checks=False), given
-    except BadData as bad:
-        raise InvalidData(invalid(blank_report(policy, tables, now), bad)) from None
-
-
-def _task_of_columns(policy: Policy, roles: Mapping[str, str | None], given: Given) -> Task:
-    """Regression, if the truth is a `target` and nothing speaks of classes."""
-    mapped = policy.columns | {role: name for role, name in roles.items() if name}
-    if mapped.keys() & {"label", "score"} or policy.positive is not None or policy.threshold is not None:
-        return tasks.DEFAULT
-    if "target" in mapped:
-        return tasks.for_roles(mapped)
-    expected = [*expected_names(policy), *filter(None, roles.values()), "target"]
-    tables = (table for table in (given.data, given.labels) if table is not None)
-    present = {name for table in tables for name in given.opener(table, expected, policy.read).columns}
-    return tasks.DEFAULT if "label" in present else tasks.for_roles(present)
-
-
-def check_of(call: Call, by: tuple[SliceKey, ...] = (), reference: Reference | None = None) -> Check:
-    """A check that is only measured: its bar means nothing."""
+def check_without_bar(call: Call, by: tuple[SliceKey, ...] = (), reference: Reference | None = None) -> Check:
+    """A check that is there only to be measured. Its bar means nothing."""
     return Check(Rule(str(call), call, ">=", 0, reference=reference), Location("-m"), by=by)
 
 
@@ -110,7 +66,7 @@ def allowed_calls(model: Model) -> list[Call]:
     known = {*model.available, *model.truth_available, *policy.columns.names()}
     bindings = {}
     for call in _plain_calls(task):
-        if not any(check_faults(policy, check := check_of(call))):
+        if not any(check_faults(policy, check := check_without_bar(call))):
             with suppress(PolicyError):
                 bindings[call] = Binding(model, check)
     allowed = [call for call, own in bindings.items() if all(read.name in known for read in own.required)]
@@ -121,6 +77,7 @@ def allowed_calls(model: Model) -> list[Call]:
 
 
 def _plain_calls(task: Task) -> Iterator[Call]:
+    """The task's metrics that need no argument."""
     for metric in registry.all_metrics():
         # Over many classes, a metric with no overall meaning is shown as its macro average.
         for text in (metric.name, f"{metric.name}(average=macro)") if metric.fits(task.name) else ():
@@ -145,7 +102,7 @@ def assess(
     if any(has_pattern(check.rule) for check in checks):
         checks = measurable(checks, expand(checks, open_model(policy, given)[0], None))
     swept = {
-        (threshold, call.metric.name): check_of(call)
+        (threshold, call.metric.name): check_without_bar(call)
         for threshold in (THRESHOLDS if sweep else ())
         for call in load_calls((f"{name}(threshold={threshold})" for name in SWEPT), policy.task)
     }
@@ -163,6 +120,7 @@ def assess(
 def _validated(
     policy: Policy, given: Given, now: datetime, checks: Sequence[Check], optional: Collection[Check]
 ) -> tuple[Table, dict[Call, DataError]]:
+    """The table, and the optional metrics that had to be left out for it to meet the contract."""
     policy = replace(policy, checks=tuple(checks))
     try:
         with np.errstate(all="ignore"):
@@ -184,7 +142,7 @@ def _validated(
 
 
 def _confusion(candidates: Sequence[CheckRows]) -> Plan[Confusion | None]:
-    """Over the whole table, for the first of the checks that compares decisions with labels."""
+    """The whole table's confusion matrix, from the first check that compares decisions with labels."""
     rows = next((each for each in candidates if each.model.inputs.keys() >= {"label", "decision"}), None)
     if rows is None or rows.reading.model.call["threshold"] is not None or len(rows.classes) > MOST_CLASSES:
         return None

@@ -8,7 +8,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Literal
 
-from modelgate.api.assessment import check_of, prepared
+from modelgate.api.assessment import check_without_bar
+from modelgate.api.overrides import with_overrides
 from modelgate.errors import Location, PolicyError, Problem
 from modelgate.policy.coherence import check_faults
 from modelgate.policy.load import load_calls, load_policy
@@ -27,14 +28,14 @@ def with_checks(
     roles: Mapping[str, str | None],
     settings: Mapping[str, object],
 ) -> Iterator[tuple[Policy, Given]]:
-    """As `prepared`, but the policy keeps its checks and gains the rules."""
+    """As `with_overrides`, but the policy keeps its checks and gains the rules."""
     if written.checks and settings.get("task") not in (None, written.task.name):
         raise PolicyError(f"The policy's checks are for the task {written.task}. Leave out --task.")
-    with prepared(written, tables, now, [metric], roles, settings) as (loaded, given):
+    with with_overrides(written, tables, now, [metric], roles, settings) as (loaded, given):
         yield load_policy(replace(loaded, checks=written.checks), rules=rules, require_checks=False), given
 
 
-def goal(policy: Policy, metric: str, better: Literal["higher", "lower"] | None = None) -> Check:
+def objective_of(policy: Policy, metric: str, better: Literal["higher", "lower"] | None = None) -> Check:
     """The metric to choose by, which must give one value that can be better or worse."""
     (call,) = load_calls([metric], policy.task)
     if better not in (None, "higher", "lower"):
@@ -43,7 +44,7 @@ def goal(policy: Policy, metric: str, better: Literal["higher", "lower"] | None 
         _refuse([f"{call} is better when it is {call.metric.direction}. Leave out --better."])
     if better:
         call = replace(call, metric=replace(call.metric, direction=better))
-    check = check_of(call)
+    check = check_without_bar(call)
     if call.metric.direction is None or "reference" in call.reads:
         how = ", or give compare --better higher or lower" * (call.metric.direction is None)
         _refuse([f"{call} does not say how well a model does. Choose a metric such as auc, f1 or mae{how}."])
@@ -52,8 +53,8 @@ def goal(policy: Policy, metric: str, better: Literal["higher", "lower"] | None 
     return check
 
 
-def require_fit(policy: Policy, goal: Check) -> None:
-    _refuse(list(check_faults(policy, goal)))
+def require_fit(policy: Policy, objective: Check) -> None:
+    _refuse(list(check_faults(policy, objective)))
 
 
 def _refuse(faults: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from modelgate.api.arguments import EngineName, PathLike, as_list, in_utc
-from modelgate.api.choosing import goal, require_fit, with_checks
+from modelgate.api.choosing import objective_of, require_fit, with_checks
 from modelgate.api.inputs import given_tables, local_paths
 from modelgate.api.report_files import ReportFiles
 from modelgate.choice import candidates as find
@@ -68,19 +68,23 @@ def compare(
             raise PolicyError(
                 "--candidate names the outputs. Leave out --candidates-in, --score and --prediction."
             )
-        apart = {} if wanted or candidates_in is not None else _named_tables(data)
+        named_tables = {} if wanted or candidates_in is not None else _named_tables(data)
         roles = {"label": label, "target": target, "score": score, "prediction": prediction}
         settings = {"task": task, "positive": positive, "threshold": threshold}
         written = load_policy(policy, require_checks=False)
         if id:
             written = replace(written, columns=Columns(written.columns | {"id": tuple(as_list(id))}))
-        tables = given_tables(written, next(iter(apart.values()), data), labels, baseline, drift_from, engine)
-        others = (path for own in apart.values() for path in local_paths(replace(tables, data=own)))
+        tables = given_tables(
+            written, next(iter(named_tables.values()), data), labels, baseline, drift_from, engine
+        )
+        others = (path for own in named_tables.values() for path in local_paths(replace(tables, data=own)))
         files.refuse_inputs([*local_paths(tables), *others, written.path], [written.history])
         files.blank()
 
         with with_checks(written, tables, moment, metric, as_list(rules), roles, settings) as (loaded, given):
-            check = replace(goal(loaded, metric, better), confidence=loaded.confidence or DEFAULT_CONFIDENCE)
+            check = replace(
+                objective_of(loaded, metric, better), confidence=loaded.confidence or DEFAULT_CONFIDENCE
+            )
             if any(each.rule.reference == "previous" for each in loaded.checks) and not first_run:
                 raise PolicyError("A comparison reads no history. Give --first-run to skip `previous`.")
             if reads_reference(check.rule):
@@ -92,12 +96,12 @@ def compare(
             elif candidates_in is not None:
                 entries = find.in_rows(loaded, given, candidates_in, moment)
             else:
-                entries = find.in_tables(loaded, given, apart)
+                entries = find.in_tables(loaded, given, named_tables)
             if len(entries) < 2:
                 raise PolicyError(f'There is only one candidate, "{entries[0].name}". Give two or more.')
             require_fit(entries[0].policy, check)
             facts = blank_report(loaded, given, moment)
-            facts = replace(facts, data=f"{len(apart)} tables") if apart else facts
+            facts = replace(facts, data=f"{len(named_tables)} tables") if named_tables else facts
             with np.errstate(all="ignore"), within_memory():
                 found = rank(entries, check, facts, in_columns=bool(wanted))
             if loaded.checks:

@@ -23,7 +23,7 @@ def stamp(path: Path) -> Stamp:
 
 
 def data_digests(files: Mapping[str, tuple[Path, Stamp]]) -> dict[str, str]:
-    """By name, for each file that still is as it was stamped."""
+    """The digest of each file, by name. A file that has changed since it was stamped gets none."""
     digests = {}
     for name, (path, before) in files.items():
         with suppress(OSError):

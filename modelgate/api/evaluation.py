@@ -10,8 +10,9 @@ from typing import Any
 import polars as pl
 
 from modelgate.api.arguments import EngineName, as_list, in_utc
-from modelgate.api.assessment import Assessment, allowed_calls, assess, check_of, prepared
+from modelgate.api.assessment import Assessment, allowed_calls, assess, check_without_bar
 from modelgate.api.inputs import given_tables
+from modelgate.api.overrides import with_overrides
 from modelgate.errors import InvalidData, Location, PolicyError, Problem
 from modelgate.policy.coherence import check_faults
 from modelgate.policy.load import PolicySource, load_calls, load_policy
@@ -55,7 +56,7 @@ def evaluate(
     settings = {"task": task, "positive": positive, "threshold": threshold}
     written = load_policy(policy, require_checks=False)
     tables = given_tables(written, data, labels, drift_from=drift_from, engine=engine)
-    found = examine(written, tables, metrics, by=by, roles=roles, settings=settings, now=now)
+    found = assess_metrics(written, tables, metrics, by=by, roles=roles, settings=settings, now=now)
     outcomes = found.outcomes.values()
     has_threshold = any(outcome.table["threshold"].count() for outcome in outcomes)
     return pl.concat((_metric_rows(outcome, has_threshold) for outcome in outcomes), how="diagonal")
@@ -87,7 +88,7 @@ def _metric_rows(outcome: Outcome, has_threshold: bool) -> pl.DataFrame:
     )
 
 
-def examine(
+def assess_metrics(
     written: Policy,
     tables: Given,
     metrics: str | Sequence[str] | None,
@@ -99,11 +100,11 @@ def examine(
     confusion: bool = False,
     sweep: bool = False,
 ) -> Assessment:
-    """`evaluate`, with all that the command shows. `roles` and `settings` override the policy's."""
+    """`evaluate`, plus the command's confusion matrix and sweep. `roles` and `settings` are overrides."""
     names, now = as_list(metrics), in_utc(now)
     if metrics is not None and not names:
         raise PolicyError("No metric is named. Leave metrics out to get all that the columns allow.")
-    with prepared(written, tables, now, names, roles, settings) as (loaded, given):
+    with with_overrides(written, tables, now, names, roles, settings) as (loaded, given):
         if sweep and "curves" not in loaded.task.charts:
             raise PolicyError(f"--sweep is for binary tasks, and the task here is {loaded.task}.")
         checks = _checks(loaded, given, names, _slice_keys(as_list(by)))
@@ -120,7 +121,7 @@ def _slice_keys(by: list[str]) -> tuple[SliceKey, ...]:
 
 def _checks(policy: Policy, given: Given, names: list[str], by: tuple[SliceKey, ...]) -> list[Check]:
     calls = load_calls(names, policy.task) if names else allowed_calls(open_model(policy, given)[0])
-    checks = [check_of(call, by) for call in dict.fromkeys(calls)]
+    checks = [check_without_bar(call, by) for call in dict.fromkeys(calls)]
     faults = [fault for check in checks for fault in check_faults(policy, check)]
     drifts = [check.rule.call for check in checks if reads_reference(check.rule)]
     if given.drift_from is None:

@@ -53,7 +53,7 @@ def check_all(
         results = _blank_results(found)
         ready: dict[GateResult, PreparedGate] = {}
         for file, result in zip(found, results, strict=True):
-            with _contained(result):
+            with _errors_recorded(result):
                 if file.problem:
                     raise PolicyError(file.problem)
                 ready[result] = PreparedGate(Path(file.path), data, shared)
@@ -68,7 +68,7 @@ def check_all(
         rows = {}
         for result, gate in ready.items():
             if not result.errors:
-                with _contained(result):
+                with _errors_recorded(result):
                     result.report = done = _run(gate, moment, hash_data=bool(files.paths), draws=draws)
                     if done.extras.rows is not None:
                         rows[result.name] = done.extras.rows
@@ -93,7 +93,7 @@ def _blank_results(found: Sequence[FoundGate]) -> list[GateResult]:
 
 
 def _run(gate: PreparedGate, now: datetime, *, hash_data: bool, draws: bool) -> LazyReport:
-    """The report lets go of its table, or memory would grow with each gate."""
+    """Runs a gate and then drops its table, since memory would otherwise grow with each gate."""
     report = gate.run(now, hash_data=hash_data)
     if draws:
         report.extras.draw()
@@ -105,7 +105,7 @@ def _refuse_sharing(ready: Mapping[GateResult, PreparedGate]) -> None:
     """Gates that would read the same pipe, or take each other's runs for their own, do not run."""
     users: dict[tuple[str, ...], list[GateResult]] = {}
     for result, gate in ready.items():
-        with _contained(result):
+        with _errors_recorded(result):
             for claim in _claims(gate):
                 users.setdefault(claim, []).append(result)
     for (why, *_), sharing in users.items():
@@ -115,7 +115,7 @@ def _refuse_sharing(ready: Mapping[GateResult, PreparedGate]) -> None:
 
 
 def _claims(gate: PreparedGate) -> Iterator[tuple[str, ...]]:
-    """What only one gate can have: the message for when two do, and then what identifies it."""
+    """The things that no other gate may share. Each is an error message, followed by what identifies it."""
     from modelgate.api.inputs import pipes
 
     for name in pipes(gate.given):
@@ -129,7 +129,7 @@ def _claims(gate: PreparedGate) -> Iterator[tuple[str, ...]]:
 
 
 @contextmanager
-def _contained(result: GateResult) -> Iterator[None]:
+def _errors_recorded(result: GateResult) -> Iterator[None]:
     """Whatever stops this gate is recorded. Only an interrupt stops the others too."""
     try:
         yield

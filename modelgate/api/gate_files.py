@@ -34,11 +34,11 @@ def find_gates(paths: Sequence[str], *, is_data_given: bool) -> tuple[list[Found
     strays: dict[Path, FoundGate] = {}
     for path in paths:
         own, others = _listed(path)
-        found |= {_place(file.path): file for file in own}
-        strays |= {_place(file.path): file for file in others}
-    named = set(map(_place, paths))
+        found |= {_identity(file.path): file for file in own}
+        strays |= {_identity(file.path): file for file in others}
+    named = set(map(_identity, paths))
     layers = {place: _layers(file.path) for place, file in found.items()}
-    parents = {_place(layer.path) for own in layers.values() for layer in own[:-1] if layer.path}
+    parents = {_identity(layer.path) for own in layers.values() for layer in own[:-1] if layer.path}
     gates, notes = [], []
     for place, file in found.items():
         if place in parents - named and not is_data_given and not has_data(file.path):
@@ -93,8 +93,8 @@ def _refused(path: str, name: str, why: str) -> FoundGate:
     return FoundGate(path, name, Problem(why, Location(path)))
 
 
-def _place(path: str) -> Path:
-    """Two links to one policy are two gates, since each finds its inputs beside itself."""
+def _identity(path: str) -> Path:
+    """What identifies a gate file. Two links to one policy differ, as each finds its inputs beside itself."""
     return Path(os.path.realpath(Path(path).parent), Path(path).name)
 
 

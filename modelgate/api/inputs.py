@@ -11,6 +11,7 @@ from pathlib import Path
 from modelgate.errors import BadData, PolicyError
 from modelgate.policy.model import Policy
 from modelgate.readers.locate import locate
+from modelgate.readers.open import paths_of
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.source import Source
 from modelgate.table.given import Given
@@ -24,7 +25,7 @@ def given_tables(
     drift_from: object = None,
     engine: str | None = None,
 ) -> Given:
-    """The caller's tables, or else the policy's. Without `engine`, Spark runs if one is its DataFrame."""
+    """The caller's tables, or else the policy's. A Spark DataFrame among them implies that engine."""
     if engine not in (None, "local", "spark"):
         raise PolicyError(f'engine must be "local" or "spark", not {engine!r}.')
     given = Given(
@@ -48,8 +49,12 @@ def _tables(given: Given) -> list[object]:
     return [given.data, given.labels, given.baseline, given.drift_from]
 
 
+def _paths(given: Given) -> list[str]:
+    return [path for table in _tables(given) for path in paths_of(table) or ()]
+
+
 def opened_once(given: Given) -> Given:
-    """The same tables, for a caller that looks at their columns first. A pipe cannot be opened twice."""
+    """The same tables, kept open. Some commands look at a table before the run, and a pipe opens only once."""
     opened: dict[int, tuple[set[str], Source]] = {}
 
     def opener(table: object, expected: Sequence[str], options: ReadOptions) -> Source:
@@ -65,27 +70,23 @@ def opened_once(given: Given) -> Given:
 
 def pipes(given: Given) -> set[str]:
     """The tables that can be read only once."""
-    return {name for table in _tables(given) for name in _names(table) if _is_piped(name)}
+    return {name for name in _paths(given) if _is_piped(name)}
 
 
 def _is_piped(table: object) -> bool:
-    return any(name == "-" or (os.path.exists(name) and Path(name).is_fifo()) for name in _names(table))  # noqa: PTH110
-
-
-def _names(table: object) -> list[str]:
-    given = table if isinstance(table, list | tuple) else [table]
-    return [os.fsdecode(name) for name in given if isinstance(name, str | os.PathLike)]
+    # Unlike Path, os.path does not raise on a name that is too long or cannot be read.
+    names = paths_of(table) or ()
+    return any(name == "-" or (os.path.exists(name) and Path(name).is_fifo()) for name in names)  # noqa: PTH110
 
 
 def local_paths(given: Given) -> list[Path]:
     """The folders and files that the tables' names stand for, before any is opened."""
-    return [path for table in _tables(given) for name in _names(table) for path in _on_disk(name)]
+    return [path for name in _paths(given) for path in _on_disk(name)]
 
 
 def _on_disk(name: str) -> Iterator[Path]:
     # The run itself reports a table that cannot be found.
     with suppress(BadData, OSError, ValueError):
-        text = name.removeprefix("file://")
-        if text and Path(text).is_dir():
-            yield Path(text)
-        yield from locate(text)
+        if name and Path(name).is_dir():
+            yield Path(name)
+        yield from locate(name)

@@ -55,7 +55,7 @@ class LazyReport(Report):
         return cls(**_values(report), extras=extras)
 
     def plain(self, *, charts: bool = False) -> Report:
-        """With the extras that have been made, and with the charts in any case if they are asked for."""
+        """An ordinary Report with the extras that have been made so far. `charts` has those drawn first."""
         extras = self.extras
         if charts:
             extras.draw()

@@ -1,4 +1,4 @@
-"""A gate in two steps: its inputs are known first, so that no report can overwrite one, and then it runs."""
+"""A gate that finds its inputs before it runs, so that the caller can keep reports from overwriting them."""
 
 from __future__ import annotations
 
@@ -87,12 +87,11 @@ class PreparedGate:
             extras = Extras(done.table, read)
             if hash_data or self.history is not None:
                 extras.hash_files()
-            extras.rows, notes = (
-                (None, []) if self._options.rows is None else _rows_of(done, self._options.rows)
-            )
-            return LazyReport.of(
-                replace(done.report, digests=digests, notes=(*done.report.notes, *notes)), extras
-            )
+            report = replace(done.report, digests=digests)
+            if self._options.rows is not None:
+                extras.rows, notes = _rows_of(done, self._options.rows)
+                report = replace(report, notes=(*report.notes, *notes))
+            return LazyReport.of(report, extras)
 
         if self.history is None:
             return finish(run(policy, self.given, now, first_run=first_run))

@@ -34,7 +34,7 @@ class ReportFiles:
     """A context around a run. If that ends without a verdict, no earlier verdict is left at these paths."""
 
     def __init__(self, paths: Sequence[PathLike], rows: PathLike | None = None, named: object = ()) -> None:
-        """`named` is what the caller gave as inputs. An earlier file of `rows` can be one, and then stays."""
+        """`named` holds the caller's inputs. If the `rows` file is among them, it is never deleted."""
         self.paths, self.rows = paths, rows
         self._all = [*paths, *([] if rows is None else [rows])]
         self._rows_are_input = rows is not None and _identity(rows) in set(_identities(named)) - {None}
@@ -42,7 +42,7 @@ class ReportFiles:
         self._refused: set[PathLike] = set()
         # Files of a history, which look like earlier reports but must stay.
         self._stored: set[Path] = set()
-        # A monitor would take an empty or absent .prom file to mean that an alert has ended.
+        # These are never emptied or deleted, since a monitor would take that to mean that an alert has ended.
         self._monitored = [path for path in paths if Path(path).suffix.lower() == ".prom"]
 
     def __enter__(self) -> Self:
@@ -66,7 +66,7 @@ class ReportFiles:
     ) -> None:
         """Raise PolicyError unless each report can be written without touching these files and folders.
 
-        Unless the inputs are `all_known`, any file but an earlier report may be one.
+        If the inputs are not `all_known`, only an earlier report may be replaced.
         """
         taken = {_identity(path): path for path in inputs if path} if self._all else {}
         taken.pop(None, None)
@@ -131,6 +131,7 @@ class ReportFiles:
                     target.unlink()
 
     def _unmonitored(self) -> list[Path]:
+        """The files that may be emptied or deleted."""
         paths = self.paths if self._rows_are_input else self._all
         return [_resolved(path) for path in paths if path not in self._monitored]
 
@@ -148,6 +149,7 @@ class ReportFiles:
             return target.exists()
 
     def _say_no_verdict(self, *, create: bool) -> None:
+        """Rewrites each .prom file to say that the run has no verdict."""
         for path in set(self._monitored) - self._refused:
             from modelgate.report.prometheus import render_no_verdict
 

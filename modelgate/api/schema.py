@@ -50,7 +50,7 @@ class _Contract(pa.DataFrameSchema):
         """Unlike plain pandera, it reads a LazyFrame's values, and no environment variable turns it off."""
         frame, own = check_obj.lazy().collect(), _joined_columns(self.policy)
         refusals = [_failing_check(error) for error in _data_errors(self.policy, frame)]
-        # What the user has added or changed is not the gate's to run.
+        # The gate does not know of columns that the user has added or changed, so pandera checks those.
         added = {
             name: column for name, column in self.columns.items() if name not in own or column != own[name]
         }
@@ -61,7 +61,7 @@ class _Contract(pa.DataFrameSchema):
 
 
 def _own_checks(policy: Policy) -> list[Check]:
-    """A baseline that the policy does not map is another table, with no say in this one."""
+    """The checks, as far as they read this table. A baseline that is not mapped is another table."""
     if policy.baseline:
         return list(policy.checks)
     return [replace(check, rule=replace(check.rule, reference=None)) for check in policy.checks]
@@ -81,7 +81,7 @@ def _failing_check(error: DataError) -> pa.Check:
 
 
 def _plans(policy: Policy, absent: str | None) -> Iterator[TablePlan]:
-    """For each check, on a table that has every column which the policy names, but for one."""
+    """A plan for each check, on an empty table with all the policy's columns except the `absent` one."""
     names = [name for name in expected_names(policy) if name != absent and "*" not in name]
     header = Given(pl.DataFrame(schema=dict.fromkeys(names, pl.Float64)))
     for check in _own_checks(policy):

@@ -9,7 +9,7 @@ from datetime import date, datetime
 import numpy as np
 
 from modelgate.api.arguments import EngineName, as_list, in_utc
-from modelgate.api.choosing import goal, require_fit, with_checks
+from modelgate.api.choosing import objective_of, require_fit, with_checks
 from modelgate.api.inputs import given_tables
 from modelgate.choice.threshold import Threshold
 from modelgate.choice.threshold_search import choose
@@ -53,10 +53,10 @@ def threshold(
             raise PolicyError(f"A threshold is chosen for a binary task, and the task here is {loaded.task}.")
         if "seed" in loaded.columns:
             raise PolicyError("A threshold is for one training. Pick its rows with `where`, and map no seed.")
-        aim = replace(goal(loaded, metric), confidence=loaded.confidence)
-        require_fit(loaded, aim)
+        objective = replace(objective_of(loaded, metric), confidence=loaded.confidence)
+        require_fit(loaded, objective)
         today, own = moment.date(), loaded.checks[len(written.checks) :]
-        faults = [(check, _why_unused(check, loaded, today)) for check in (aim, *own)]
+        faults = [(check, _why_unused(check, loaded, today)) for check in (objective, *own)]
         if problems := [Problem(f"{c.rule.text} {why}.", c.location) for c, why in faults if why]:
             raise PolicyError(*problems)
         unused = [check for check in written.checks if _why_unused(check, loaded, today)]
@@ -66,9 +66,9 @@ def threshold(
         facts = blank_report(loaded, given, moment)
         facts = replace(facts, notes=(f"these checks played no part: {left_out}",) if unused else ())
         # With any threshold, decisions come from the scores.
-        loaded = replace(loaded, threshold=0.0, checks=(aim, *checks))
+        loaded = replace(loaded, threshold=0.0, checks=(objective, *checks))
         with np.errstate(all="ignore"), within_memory():
-            return choose(validate(make_plan(loaded, loaded.checks, given, moment)), aim, facts)
+            return choose(validate(make_plan(loaded, loaded.checks, given, moment)), objective, facts)
 
 
 def _at_level(check: Check, confidence: float | None) -> Check:
@@ -78,12 +78,13 @@ def _at_level(check: Check, confidence: float | None) -> Check:
 
 
 def _why_unused(check: Check, policy: Policy, today: date) -> str | None:
+    """Why this check can play no part in choosing a threshold, or None if it can."""
     rule, baseline = check.rule, policy.baseline
     if "decision" not in rule.call.reads or rule.call["threshold"] is not None:
         return "does not depend on the threshold. Choose a metric of decisions, such as f1 or recall"
     if check.watch or rule.reference == "previous" or reads_reference(rule):
         return "needs earlier data, which is not read here"
-    if check.severity != "error" or any(w.slice is None and today <= w.until for w in check.waivers):
+    if not check.blocks_on(today):
         return "does not block"
     if reads_baseline(rule) and not (
         baseline and (baseline.threshold is not None or "prediction" in baseline.columns)

@@ -20,7 +20,7 @@ _PASSING = ("pass", "waived", "skipped", "inconclusive")
 
 
 class Verification(NamedTuple):
-    # Why the report is no pass; nothing if it is one.
+    # The reasons why the report does not count as a pass. It is empty if the report does.
     objections: list[str]
     # The results that did not block, though they were not shown to hold.
     excused: list[str]

@@ -7,8 +7,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from modelgate.api.arguments import as_list, in_utc
-from modelgate.api.assessment import check_of, prepared
+from modelgate.api.assessment import check_without_bar
 from modelgate.api.inputs import given_tables
+from modelgate.api.overrides import with_overrides
 from modelgate.errors import PolicyError
 from modelgate.metrics.estimated import EstimatedCall
 from modelgate.policy.load import PolicySource, load_calls, load_policy
@@ -20,7 +21,7 @@ from modelgate.slice_search.search import search
 from modelgate.table.given import Given
 from modelgate.table.planner import make_plan
 
-# With this as its `last`, a check reads every row, and the contract holds each to having a time.
+# With this as its `last`, a check reads every row, and the contract requires each row to have a time.
 _ALL_TIME = timedelta(days=1_000_000)
 
 
@@ -62,9 +63,9 @@ def weak_slices(
     named = given_tables(written, data, labels, baseline)
     # The search has no use for a reference table, and runs on this machine.
     tables = Given(named.data, named.labels, named.baseline if compares else None)
-    with prepared(written, tables, moment, [metric], roles, settings) as (loaded, given):
+    with with_overrides(written, tables, moment, [metric], roles, settings) as (loaded, given):
         (call,) = load_calls([metric], loaded.task)
-        check = check_of(call, reference="baseline" if compares else None)
+        check = check_without_bar(call, reference="baseline" if compares else None)
         _require_searchable(check, start)
         check = replace(check, last=_ALL_TIME if start else None)
         plan = make_plan(load_policy(replace(loaded, checks=(check,))), [check], given, moment)
@@ -78,10 +79,7 @@ def _start(since: datetime | str, baseline: object, time: str | None) -> datetim
         raise PolicyError(
             "--since needs each row's time. Give --time COLUMN, or a policy with columns: {time: ...}."
         )
-    try:
-        return in_utc(since)
-    except PolicyError:
-        raise PolicyError(f"--since must be a time such as 2026-01-31T09:30:00Z, not {since!r}.") from None
+    return in_utc(since, "--since")
 
 
 def _require_searchable(check: Check, since: datetime | None) -> None:

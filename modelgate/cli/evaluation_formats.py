@@ -6,10 +6,11 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
-from modelgate.api.assessment import SWEPT, Assessment, Confusion
+from modelgate.api.assessment import SWEPT, Assessment
 from modelgate.gate.judge import DEFAULT_CONFIDENCE
 from modelgate.init.guess import Guess
 from modelgate.report import wording
+from modelgate.report.charts import Confusion
 from modelgate.report.numbers import counted, notation_for
 from modelgate.report.outcome import Outcome, Result
 

@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 from modelgate.api.assessment import Assessment
-from modelgate.api.evaluation import examine
+from modelgate.api.evaluation import assess_metrics
 from modelgate.api.inputs import given_tables, opened_once
+from modelgate.api.overrides import task_of_metrics
 from modelgate.cli.evaluation_formats import guess_lines
 from modelgate.cli.output import print_errors
 from modelgate.errors import BadData, InvalidData, PolicyError
@@ -22,7 +23,7 @@ from modelgate.tasks.classifier import are_flags
 _ROLES = ("label", "target", "score", "prediction")
 
 
-def examine_or_guess(
+def assess_or_guess(
     data: tuple[str, ...],
     policy: str | None,
     labels: str | None,
@@ -38,7 +39,7 @@ def examine_or_guess(
     settings = {key: options.pop(key) for key in ("task", "positive", "threshold")}
     written = load_policy(policy, require_checks=False)
     tables = opened_once(given_tables(written, data or None, labels, drift_from=drift_from))
-    measure = partial(examine, tables=tables, roles=roles, confusion=True, **options)
+    measure = partial(assess_metrics, tables=tables, roles=roles, confusion=True, **options)
     may_guess = data and policy is None and all(roles[role] is None for role in _ROLES)
     try:
         found = measure(written=written, metrics=metrics or None, settings=settings)
@@ -68,10 +69,9 @@ def _target_is_binary(found: Assessment, tables: Given) -> bool:
 def _guess(
     tables: Given, metrics: tuple[str, ...], settings: dict[str, Any], by: tuple[str, ...]
 ) -> Guess | None:
-
     options = {key: settings[key] for key in ("task", "positive") if settings[key] is not None}
-    # A metric of the default task may be one of any classifier, so it does not settle the task.
-    implied = registry.for_metrics(metric.partition("(")[0].strip() for metric in metrics)
+    # A binary metric may be meant for any classifier, so it does not settle the task.
+    implied = task_of_metrics(metrics)
     if implied not in (None, registry.DEFAULT):
         options.setdefault("task", str(implied))
     try:

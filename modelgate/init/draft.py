@@ -10,7 +10,7 @@ from itertools import product
 
 import yaml
 
-from modelgate.api.assessment import Assessment, allowed_calls, assess, check_of
+from modelgate.api.assessment import Assessment, allowed_calls, assess, check_without_bar
 from modelgate.errors import PolicyError
 from modelgate.gate.run import run
 from modelgate.init.guess import Guess
@@ -96,7 +96,7 @@ def _measure(found: Guess, where: str, given: Given, now: datetime) -> Assessmen
         calls = [call for call in starting if call.metric.name in {other.metric.name for other in allowed}]
     else:
         calls = [call for call in allowed if call.metric.tasks and call.metric.direction]
-    checks = [check_of(call) for call in calls]
+    checks = [check_without_bar(call) for call in calls]
     # Whatever is missing today is counted, not refused: the draft then allows for it.
     return assess(replace(policy, checks=tuple(checks), max_missing=0.98), given, now, checks, optional=True)
 

@@ -33,7 +33,7 @@ def warnings(policy: Policy, today: date | None = None) -> list[Problem]:
 
 
 def _policy_warnings(policy: Policy, today: date) -> Iterator[str]:
-    if not any(_blocks(check, today) for check in policy.checks):
+    if not any(check.blocks_on(today) for check in policy.checks):
         yield "No check blocks: each has severity warn or is waived, so a bad model passes."
     if any(c.inconclusive_passes for c in policy.checks) and not any(c.confidence for c in policy.checks):
         yield "inconclusive has no effect without confidence."
@@ -41,16 +41,12 @@ def _policy_warnings(policy: Policy, today: date) -> Iterator[str]:
         yield "A baseline is mapped, but no rule compares with it, as auc >= baseline - 0.005 would."
 
 
-def _blocks(check: Check, today: date) -> bool:
-    waived = any(waiver.slice is None and waiver.until >= today for waiver in check.waivers)
-    return check.severity == "error" and not waived
-
-
 def _measured(check: Check) -> tuple[str, str | None]:
     return subject(check.rule), check.where
 
 
 def _is_floor(check: Check) -> bool:
+    """Whether it holds the metric to a fixed bar, which stops a slow slide that `previous` would allow."""
     rule = check.rule
     is_fixed = rule.reference in (None, "naive")
     return is_fixed and check.severity == "error" and not _cannot_fail(rule) and not _points_wrong_way(rule)

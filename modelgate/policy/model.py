@@ -92,6 +92,11 @@ class Check:
     owner: str | None = None
     description: str | None = None
 
+    def blocks_on(self, day: date) -> bool:
+        """Whether a failure can block the model on this day: it is neither a warning nor wholly waived."""
+        is_waived = any(waiver.slice is None and day <= waiver.until for waiver in self.waivers)
+        return self.severity == "error" and not is_waived
+
     def measured_columns(self) -> list[str]:
         """The columns that its metric reads by name, and not by role."""
         call = self.rule.call
@@ -103,7 +108,7 @@ class Check:
         return names
 
     def named_columns(self) -> list[str]:
-        """Those, and the columns of its slices, its groups, its weight and its filter."""
+        """The measured columns, and those of its slices, its groups, its weight and its filter."""
         filtered_on = columns_read(self.where) if self.where else []
         return [
             *self.measured_columns(),
@@ -118,7 +123,7 @@ class Columns(dict[str, Any]):
     """What the policy maps to each role. Defaults are applied later, against the table."""
 
     def names(self, *roles: str) -> list[str]:
-        """The columns, or the patterns of columns, that have these roles; without any, every role."""
+        """The columns and patterns that are mapped to these roles, or to any role if none is given."""
         names: list[str] = []
         for role in roles or self:
             mapped = self.get(role, ())

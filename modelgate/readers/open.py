@@ -32,7 +32,7 @@ def open_table(source: object, expected: Sequence[str], options: ReadOptions) ->
     """Open a source. The `expected` names, which may be absent or patterns, show where its header is."""
     name, formats = describe(source), FileFormats(Names(expected), options)
     snapshot = Snapshot()
-    if (paths := _paths(source)) is None:
+    if (paths := paths_of(source)) is None:
         found = [OpenedFile(name, _open_query_or_frame(source, name, formats))]
     else:
         seen: set[object] = set()
@@ -62,7 +62,7 @@ def describe(source: object) -> str:
     """What to call a source in a report. Never holds a credential."""
     if isinstance(source, Query):
         return "database query"
-    if not (paths := _paths(source)):
+    if not (paths := paths_of(source)):
         return "dict of columns" if isinstance(source, Mapping) else type(source).__name__
     shown = [_STDIN if path == "-" else _printable(path) for path in paths[:3]]
     return ", ".join(shown) + (f" and {len(paths) - 3} more" if len(paths) > 3 else "")
@@ -70,7 +70,7 @@ def describe(source: object) -> str:
 
 def same_source(a: object, b: object) -> bool:
     """Whether two sources are one: the same object, the same query, or the same files by any path."""
-    paths_a, paths_b = _paths(a), _paths(b)
+    paths_a, paths_b = paths_of(a), paths_of(b)
     if not paths_a or not paths_b:
         return a is b or (isinstance(a, Query) and isinstance(b, Query) and a == b)
     return _identities(paths_a) == _identities(paths_b)
@@ -78,14 +78,14 @@ def same_source(a: object, b: object) -> bool:
 
 def is_at_hand(source: object) -> bool:
     """Whether this is a table in memory, or local files that exist."""
-    if (paths := _paths(source)) is None:
+    if (paths := paths_of(source)) is None:
         return source is not None and not isinstance(source, Query)
     with suppress(BadData, OSError):
         return all(map(locate, paths))
     return False
 
 
-def _paths(source: object) -> list[str] | None:
+def paths_of(source: object) -> list[str] | None:
     """The paths, patterns or URLs that a source consists of. None for a query or a table in memory."""
     given: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if given and all(isinstance(one, str | os.PathLike) for one in given):
