@@ -19,7 +19,7 @@ from modelgate.gate.reference import ReferenceModel, needs_model
 from modelgate.gate.run import blank_report, measure_all
 from modelgate.metrics import registry
 from modelgate.metrics.definition import Call
-from modelgate.policy.coherence import check_faults
+from modelgate.policy.consistency import check_faults
 from modelgate.policy.load import load_calls
 from modelgate.policy.model import Check, Policy, Reference, Rule, SliceKey
 from modelgate.policy.rules import has_pattern

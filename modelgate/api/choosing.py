@@ -11,7 +11,7 @@ from typing import Literal
 from modelgate.api.assessment import check_without_bar
 from modelgate.api.overrides import with_overrides
 from modelgate.errors import Location, PolicyError, Problem
-from modelgate.policy.coherence import check_faults
+from modelgate.policy.consistency import check_faults
 from modelgate.policy.load import load_calls, load_policy
 from modelgate.policy.model import Check, Policy
 from modelgate.policy.rules import has_pattern

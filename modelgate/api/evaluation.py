@@ -14,7 +14,7 @@ from modelgate.api.assessment import Assessment, allowed_calls, assess, check_wi
 from modelgate.api.inputs import given_tables
 from modelgate.api.overrides import with_overrides
 from modelgate.errors import InvalidData, Location, PolicyError, Problem
-from modelgate.policy.coherence import check_faults
+from modelgate.policy.consistency import check_faults
 from modelgate.policy.load import PolicySource, load_calls, load_policy
 from modelgate.policy.model import Check, Policy, SliceKey
 from modelgate.policy.rules import reads_reference

@@ -54,7 +54,7 @@ def _paths(given: Given) -> list[str]:
 
 
 def opened_once(given: Given) -> Given:
-    """The same tables, kept open. Some commands look at a table before the run, and a pipe opens only once."""
+    """The same tables, kept open. Some commands look at a table first, and a pipe opens only once."""
     opened: dict[int, tuple[set[str], Source]] = {}
 
     def opener(table: object, expected: Sequence[str], options: ReadOptions) -> Source:

@@ -44,11 +44,11 @@ def parse_checks(node: Node, settings: Mapping[str, Any], problems: list[Problem
         problems.append(Problem(message, node.location))
         return
     if isinstance(node.value, dict):
-        # These are imported late, since a bare rule, as -r gives, does not need them.
+        # These are imported late, so that a run with nothing but -r rules starts sooner.
         from modelgate.policy.keys import CHECK
         from modelgate.policy.sections import read_section
 
-        if "check" not in node.value and (slip := _colon_slip(next(iter(node.value)), CHECK)):
+        if "check" not in node.value and (slip := _colon_hint(next(iter(node.value)), CHECK)):
             problems.append(Problem(slip, node.location))
             return
         keys, broken = read_section(CHECK, node, problems)
@@ -69,8 +69,8 @@ def problem_with(text: str, mistake: object, location: Location) -> Problem:
     return Problem(f"{quoted(text)}: {mistake}", location)
 
 
-def _colon_slip(first: str, options: Container[str]) -> str | None:
-    """What to say if a mapping, whose first key is given, is a rule with a colon in it."""
+def _colon_hint(first: str, options: Container[str]) -> str | None:
+    """YAML takes a rule with a colon in it for a mapping. This explains that, given the `first` key."""
     if looks_like_rule(first) or "(" in first:
         return 'YAML cut this rule at its colon. Put the rule in quotes; to add options, write "check: RULE".'
     if first not in options and registry.find(first):
@@ -103,7 +103,7 @@ def _check(
             report(mistake, *path)
             return ()
 
-    for name, message in _misfits(options, keys, task):
+    for name, message in _option_faults(options, keys, task):
         report(message, name)
     expect = [slice_at(item, "expect", n) for n, item in enumerate(options.pop("expect", ())) if keys]
     waivers = []
@@ -116,7 +116,7 @@ def _check(
         raise Mistake(f'{rule.across} compares slices, so it needs "by", as in {{check: ..., by: region}}.')
     if rule.to:
         _slice(rule.to, keys)
-    options = _implied(rule, options)
+    options = _with_implied_options(rule, options)
     passes = options.pop("inconclusive", None) == "pass"
     return Check(
         rule,
@@ -128,7 +128,7 @@ def _check(
     )
 
 
-def _implied(rule: Rule, options: dict[str, Any]) -> dict[str, Any]:
+def _with_implied_options(rule: Rule, options: dict[str, Any]) -> dict[str, Any]:
     if isinstance(rule.call, EstimatedCall):
         if options.get("severity") == "error":
             raise Mistake("An estimate cannot see every failure, so it can only warn. Leave severity out.")
@@ -137,7 +137,7 @@ def _implied(rule: Rule, options: dict[str, Any]) -> dict[str, Any]:
     return {"last": WATCHED, **options, "confidence": None} if "watch" in options else options
 
 
-def _misfits(options: Mapping[str, Any], keys: list[str], task: Task) -> Iterator[tuple[str, str]]:
+def _option_faults(options: Mapping[str, Any], keys: list[str], task: Task) -> Iterator[tuple[str, str]]:
     if len(set(keys)) < len(keys):
         yield "by", f"A slice key is given twice in {', '.join(map(quoted, keys))}."
     if sum(key.is_decile for key in options.get("by", ())) > 1:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import MISSING, fields, is_dataclass, replace
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 from modelgate.errors import Location
+from modelgate.policy.defaults import non_defaults
 from modelgate.policy.model import Policy, Rule
 from modelgate.policy.schema import Schema
 from modelgate.readers.options import Query
@@ -34,10 +35,7 @@ def _plain(value: Any) -> object:
     if not is_dataclass(value):
         return str(value)
     # Defaults are left out, so that a new key in a later release changes no digest.
-    defaults = {
-        f.name: f.default if f.default_factory is MISSING else f.default_factory() for f in fields(value)
-    }
-    items = {name: item for name, item in sorted(vars(value).items()) if item != defaults[name]}
+    items = dict(sorted(non_defaults(value).items()))
     if "columns" in items:
         items["columns"] = dict(sorted(items["columns"].items()))
     return items

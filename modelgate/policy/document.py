@@ -11,7 +11,7 @@ from modelgate.errors import Location, PolicyError, Problem
 
 MAX_DEPTH = 16
 MAX_VALUES = 50_000
-# Where everything in a mapping or a list of rules was written.
+# The location of every value in a policy that was given as a Python mapping or list.
 IN_PYTHON = Location("policy")
 
 
@@ -27,7 +27,7 @@ class Node(NamedTuple):
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
 
     def at(self, *path: str | int) -> Node:
-        """The nearest node. An absent step, such as into a list of one, is passed over."""
+        """The node at this path. A step that is not there, such as 0 into a single value, is skipped."""
         node = self
         for step in path:
             children: Any = dict(enumerate(node.value)) if isinstance(node.value, list) else node.value

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from modelgate.policy import keys
-from modelgate.policy.fields import Layout, Many, Named, Section, Value
+from modelgate.policy.layouts import Layout, Many, Named, Section, Value
 
 SCHEMA_FILE = Path(__file__).with_name("policy.schema.json")
 

@@ -47,7 +47,7 @@ def looks_like_rule(text: str) -> bool:
 
 
 def parse_rule(text: str) -> RuleSyntax:
-    name, parts, rest = _head(text)
+    name, parts, rest = _split_call(text)
     if name.lower() not in ("gap", "ratio"):
         return RuleSyntax(_call(name, parts), *_comparison(rest))
     if not parts or re.match(r"\w+\s*=", parts[0]):
@@ -63,7 +63,7 @@ def parse_rule(text: str) -> RuleSyntax:
 
 
 def parse_call(text: str) -> CallSyntax:
-    name, parts, rest = _head(text)
+    name, parts, rest = _split_call(text)
     if name.lower() in ("gap", "ratio"):
         raise Mistake(f"{name} is not a metric: it can only start a rule.")
     if rest:
@@ -72,12 +72,13 @@ def parse_call(text: str) -> CallSyntax:
 
 
 def spell_slice(values: Slice) -> str:
-    """As `to=` takes it."""
-    words = [_spell_value(value) for value in values]
+    """A slice as `to=` takes it."""
+    words = [spell_value(value) for value in values]
     return words[0] if len(words) == 1 else f"({', '.join(words)})"
 
 
-def _spell_value(value: str | None) -> str:
+def spell_value(value: str | None) -> str:
+    """The text of an argument, in quotes if it needs them."""
     if value is None:
         return "null"
     if re.fullmatch(r"[\w.+-]+", value) and value not in NULLS:
@@ -85,7 +86,7 @@ def _spell_value(value: str | None) -> str:
     return '"' + value.replace('"', '""') + '"'
 
 
-def _head(text: str) -> tuple[str, list[str], str]:
+def _split_call(text: str) -> tuple[str, list[str], str]:
     """The name, the arguments in its brackets or after its @, and what follows."""
     if len(text) > MAX_RULE_LENGTH:
         raise Mistake(f"A rule may have at most {MAX_RULE_LENGTH:,} characters.")
@@ -94,11 +95,11 @@ def _head(text: str) -> tuple[str, list[str], str]:
         hint = " Inside [ ], a decimal comma splits a rule: write 0.8." if text.isdigit() else ""
         raise Mistake(f"A rule starts with a metric, as in recall >= 0.8.{hint}")
     rest = text[found.end() :]
-    parts, rest = _split(rest) if rest.startswith("(") else ([], rest)
+    parts, rest = _split_arguments(rest) if rest.startswith("(") else ([], rest)
     return found[1], [*parts, f"k={found[2]}"] if found[2] else parts, rest.strip()
 
 
-def _split(text: str) -> tuple[list[str], str]:
+def _split_arguments(text: str) -> tuple[list[str], str]:
     """The comma-separated parts inside the bracket that starts `text`, and what follows it."""
     parts: list[str] = []
     closers: list[str] = []
@@ -164,7 +165,7 @@ def _call(name: str, parts: list[str]) -> CallSyntax:
 
 
 def _slice(text: str) -> Slice:
-    parts, rest = _split(text) if text[0] in _BRACKETS else ([text], "")
+    parts, rest = _split_arguments(text) if text[0] in _BRACKETS else ([text], "")
     if rest or not parts or not all(map(_unquote, parts)):
         raise Mistake("to= takes one slice, as in to=male, or to=(EU, phone) for a cross.")
     return tuple(None if part in NULLS else _unquote(part) for part in parts)

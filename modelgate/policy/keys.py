@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, cast, get_args
 
-from modelgate.policy import fields
-from modelgate.policy.fields import CLASSES, TEXT, Key, Layout, Many, Named, Section, Value, one_of
+from modelgate.policy import layouts
+from modelgate.policy.layouts import CLASSES, TEXT, Key, Layout, Many, Named, Section, Value, one_of
 from modelgate.policy.model import WatchPeriod
 from modelgate.policy.schema import ALIASES, ARGUMENTS, family_of
 from modelgate.policy.values import Mistake
@@ -16,23 +16,23 @@ _ROLE_SHAPES: dict[str, Layout] = {
     "one": TEXT,
     "list": Many(TEXT),
     "classes": CLASSES,
-    "quantiles": fields.QUANTILES,
+    "quantiles": layouts.QUANTILES,
 }
 
 READ: Section = {
-    "encoding": Key(fields.ENCODING, "The encoding of text files. Default: utf-8."),
+    "encoding": Key(layouts.ENCODING, "The encoding of text files. Default: utf-8."),
     "sheet": Key(TEXT, "The sheet of a workbook."),
     "records": Key(TEXT, "The list of rows inside a JSON document, such as results.results."),
-    "separator": Key(fields.SEPARATOR, "The character between fields, or the word tab."),
+    "separator": Key(layouts.SEPARATOR, "The character between fields, or the word tab."),
     "decimal": Key(one_of(".", ","), "The decimal mark."),
     "types": Key(Named(one_of("text", "number")), "Columns to read as text or number."),
     "time_format": Key(TEXT, "How times are spelled if not as ISO 8601, such as %d/%m/%Y."),
 }
 
 WAIVER: Section = {
-    "until": Key(fields.DAY, "The last day on which the waiver holds.", required=True),
+    "until": Key(layouts.DAY, "The last day on which the waiver holds.", required=True),
     "reason": Key(TEXT, "Why the check may fail until then.", required=True),
-    "slice": Key(fields.SLICE, "The one slice to waive. Default: the whole check."),
+    "slice": Key(layouts.SLICE, "The one slice to waive. Default: the whole check."),
     "approved_by": Key(TEXT, "Who agreed to the waiver."),
 }
 
@@ -43,17 +43,17 @@ CHECK: Section = {
     "name": Key(TEXT, "What reports call the check."),
     "severity": Key(one_of("error", "warn"), "warn reports a failure without blocking."),
     "by": Key(
-        Many(fields.BY),
+        Many(layouts.BY),
         "Slice by a column, or by month(column), decile(column) and so on. A list is a cross.",
     ),
-    "min_rows": Key(fields.COUNT, "Skip slices with fewer rows."),
-    "min_class_rows": Key(fields.COUNT, "Skip slices with fewer rows of the rarer true class."),
-    "expect": Key(Many(fields.SLICE), "Slices that must be present."),
+    "min_rows": Key(layouts.COUNT, "Skip slices with fewer rows."),
+    "min_class_rows": Key(layouts.COUNT, "Skip slices with fewer rows of the rarer true class."),
+    "expect": Key(Many(layouts.SLICE), "Slices that must be present."),
     "waiver": Key(Many(WAIVER), "Let the check, or one slice of it, fail until a date."),
-    "confidence": Key(fields.CONFIDENCE, "Let the interval at this level decide, or off."),
+    "confidence": Key(layouts.CONFIDENCE, "Let the interval at this level decide, or off."),
     "inconclusive": _INCONCLUSIVE,
-    "where": Key(fields.CONDITION, "The rows that this check reads, as a SQL condition."),
-    "last": Key(fields.DURATION, "Read only rows this recent, such as 30d."),
+    "where": Key(layouts.CONDITION, "The rows that this check reads, as a SQL condition."),
+    "last": Key(layouts.DURATION, "Read only rows this recent, such as 30d."),
     "weight": Key(TEXT, "The column that weighs the rows of this check, in place of the role weight."),
     "rollup": Key(Many(TEXT), "Add up targets and predictions within each group of these columns first."),
     "watch": Key(one_of(*get_args(WatchPeriod)), "Gather evidence against the bar period by period."),
@@ -75,7 +75,7 @@ def _dtype(name: str) -> str:
 def _unique(value: object) -> tuple[tuple[str, ...], ...]:
     items: list[Any] = value if isinstance(value, list) else [value]
     keys = items if all(isinstance(item, list) for item in items) else [items]
-    return tuple(tuple(dict.fromkeys(map(fields.text, key))) for key in keys if key)
+    return tuple(tuple(dict.fromkeys(map(layouts.text, key))) for key in keys if key)
 
 
 def _unsupported(why: str, allowed: str | None = "false") -> Key:
@@ -87,22 +87,22 @@ def _unsupported(why: str, allowed: str | None = "false") -> Key:
 
 
 _CHANGES_DATA = "the gate judges a table, and never changes it"
-_NO_EFFECT = Key(fields.AS_WRITTEN, "pandera writes this. It has no effect on the verdict.")
+_NO_EFFECT = Key(layouts.AS_WRITTEN, "pandera writes this. It has no effect on the verdict.")
 _SCHEMA_OR_COLUMN: Section = {
-    "dtype": Key(fields.scalar(_dtype, {"type": "string"}), "A type of pandas or Polars, such as int64."),
-    "coerce": Key(fields.FLAG, "Accept another stored type, if no value is lost in converting it."),
-    "checks": Key(fields.AS_WRITTEN, "Checks by name, or in a list as pandera writes them."),
+    "dtype": Key(layouts.scalar(_dtype, {"type": "string"}), "A type of pandas or Polars, such as int64."),
+    "coerce": Key(layouts.FLAG, "Accept another stored type, if no value is lost in converting it."),
+    "checks": Key(layouts.AS_WRITTEN, "Checks by name, or in a list as pandera writes them."),
     "drop_invalid_rows": _unsupported(_CHANGES_DATA),
     **dict.fromkeys(("name", "title", "description", "metadata", "report_duplicates"), _NO_EFFECT),
 }
 
 SCHEMA_COLUMN: Section = {
-    "nullable": Key(fields.FLAG, "Whether a value may be missing. Default: false."),
-    "unique": Key(fields.FLAG, "Whether each value may occur only once in the whole table."),
-    "required": Key(fields.FLAG, "Whether the table must have the column. Default: true."),
-    "regex": Key(fields.FLAG, "Whether the name is a regular expression for several columns."),
+    "nullable": Key(layouts.FLAG, "Whether a value may be missing. Default: false."),
+    "unique": Key(layouts.FLAG, "Whether each value may occur only once in the whole table."),
+    "required": Key(layouts.FLAG, "Whether the table must have the column. Default: true."),
+    "regex": Key(layouts.FLAG, "Whether the name is a regular expression for several columns."),
     **{
-        name: Key(fields.AS_WRITTEN, f"pandera's check {check}({', '.join(ARGUMENTS[check])}).")
+        name: Key(layouts.AS_WRITTEN, f"pandera's check {check}({', '.join(ARGUMENTS[check])}).")
         for name, check in ({name: name for name in ARGUMENTS} | ALIASES).items()
     },
     **_SCHEMA_OR_COLUMN,
@@ -110,14 +110,14 @@ SCHEMA_COLUMN: Section = {
 }
 
 SCHEMA: Section = {
-    "columns": Key(fields.AS_WRITTEN, "What each column must hold."),
+    "columns": Key(layouts.AS_WRITTEN, "What each column must hold."),
     "unique": Key(Value(_unique, {"type": ["array", "string"]}), "Columns that together identify a row."),
     "strict": Key(
-        fields.scalar(one_of("true", "false", "filter").parse, {"enum": [True, False, "filter"]}),
+        layouts.scalar(one_of("true", "false", "filter").parse, {"enum": [True, False, "filter"]}),
         "Whether to refuse a column that the schema does not name.",
     ),
-    "ordered": Key(fields.FLAG, "Whether the columns must come in the schema's order."),
-    "index": Key(fields.AS_WRITTEN, "A pandas index. One with a name is taken for a column."),
+    "ordered": Key(layouts.FLAG, "Whether the columns must come in the schema's order."),
+    "index": Key(layouts.AS_WRITTEN, "A pandas index. One with a name is taken for a column."),
     **_SCHEMA_OR_COLUMN,
     "schema_type": Key(TEXT, "The kind of schema, as pandera writes it."),
     "api": Key(TEXT, "The library that the schema was written for."),
@@ -133,16 +133,16 @@ def policy_keys(tasks: Mapping[str, Task]) -> Section:
     columns = {name: Key(_ROLE_SHAPES[role.shape], role.description) for name, role in roles}
     baseline = {
         **{name: columns[name] for task in tasks.values() for name in task.outputs},
-        "data": Key(fields.AS_WRITTEN, "The baseline's own table, as --baseline gives it."),
-        "threshold": Key(fields.NUMBER, "The baseline's own threshold."),
-        "where": Key(fields.CONDITION, "The baseline's rows, when models are stacked in one table."),
+        "data": Key(layouts.AS_WRITTEN, "The baseline's own table, as --baseline gives it."),
+        "threshold": Key(layouts.NUMBER, "The baseline's own threshold."),
+        "where": Key(layouts.CONDITION, "The baseline's rows, when models are stacked in one table."),
     }
     return {
         # These take several shapes, so the loader reads them item by item.
-        "checks": Key(fields.AS_WRITTEN, "Rules, such as recall >= 0.8, or checks with options."),
-        "data": Key(fields.AS_WRITTEN, "Paths relative to this file, patterns or URLs; or a query."),
-        "labels": Key(fields.AS_WRITTEN, "The table of the truth, as --labels gives it."),
-        "drift_from": Key(fields.AS_WRITTEN, "The reference table, as --drift-from gives it."),
+        "checks": Key(layouts.AS_WRITTEN, "Rules, such as recall >= 0.8, or checks with options."),
+        "data": Key(layouts.AS_WRITTEN, "Paths relative to this file, patterns or URLs; or a query."),
+        "labels": Key(layouts.AS_WRITTEN, "The table of the truth, as --labels gives it."),
+        "drift_from": Key(layouts.AS_WRITTEN, "The reference table, as --drift-from gives it."),
         "history": Key(TEXT, "The folder that keeps the runs, as --history gives it."),
         "model": Key(TEXT, "The model's file or folder, as --model gives it."),
         "owner": Key(TEXT, "Who answers for the gate."),
@@ -158,19 +158,21 @@ def policy_keys(tasks: Mapping[str, Task]) -> Section:
         ),
         "positive": Key(TEXT, "The positive class. Without it, labels must be 0/1 or true/false."),
         "classes": Key(Many(TEXT), "The classes of a multiclass task, from the lowest to the highest."),
-        "threshold": Key(fields.NUMBER, "A score at or above this is a positive decision."),
-        "allow_constant": Key(fields.FLAG, "Accept a model whose output is the same on every row."),
+        "threshold": Key(layouts.NUMBER, "A score at or above this is a positive decision."),
+        "allow_constant": Key(layouts.FLAG, "Accept a model whose output is the same on every row."),
         "baseline": Key(baseline, "A second model: other columns, other rows, or a table of its own."),
-        "confidence": Key(fields.CONFIDENCE, "Let intervals at this level decide, such as 0.95."),
+        "confidence": Key(layouts.CONFIDENCE, "Let intervals at this level decide, such as 0.95."),
         "inconclusive": _INCONCLUSIVE,
         "read": Key(READ, "How to read files."),
-        "derive": Key(Named(fields.EXPRESSION), "New columns, as row-wise SQL."),
-        "where": Key(fields.CONDITION, "The rows to keep, as a SQL condition."),
-        "schema": Key(fields.AS_WRITTEN, "What the columns must hold: a pandera schema, or the path of one."),
-        "max_missing": Key(fields.SHARE, "The share of rows that may lack a needed value."),
-        "label_delay": Key(fields.DURATION, "Checks that read labels leave out younger rows, such as 14d."),
+        "derive": Key(Named(layouts.EXPRESSION), "New columns, as row-wise SQL."),
+        "where": Key(layouts.CONDITION, "The rows to keep, as a SQL condition."),
+        "schema": Key(
+            layouts.AS_WRITTEN, "What the columns must hold: a pandera schema, or the path of one."
+        ),
+        "max_missing": Key(layouts.SHARE, "The share of rows that may lack a needed value."),
+        "label_delay": Key(layouts.DURATION, "Checks that read labels leave out younger rows, such as 14d."),
         "false_alarms": Key(
-            fields.CHANCE, "The chance of any false alarm in a year, over all watches. Default: 5%."
+            layouts.CHANCE, "The chance of any false alarm in a year, over all watches. Default: 5%."
         ),
     }
 

@@ -1,4 +1,4 @@
-"""One policy file, or mapping, as written; and the chain of files that it extends."""
+"""Reads a policy and the chain of files that it extends. Each of them is one layer."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Layer(NamedTuple):
     # None for a mapping or a list of rules.
     path: str | None
     node: Node
-    # The good top-level keys but `checks` and `extends`, and the names of the bad ones.
+    # The top-level keys that are valid, except `checks` and `extends`; and the names of the invalid ones.
     settings: dict[str, Any]
     broken: set[str]
     checks: list[Node]
@@ -48,7 +48,7 @@ def read_layers(source: object, problems: list[Problem]) -> list[Layer]:
 
 
 def has_data(path: str | os.PathLike[str]) -> bool:
-    """Whether the policy, or one that it extends, names its data. A broken one does, so that it is run."""
+    """Whether a policy or its parents name the data. A broken one counts, so that its error is shown."""
     problems: list[Problem] = []
     try:
         layers = read_layers(path, problems)
@@ -80,7 +80,7 @@ def _parent(layers: list[Layer], problems: list[Problem]) -> tuple[str, Node]:
     written, location = child.settings.pop("extends"), child.node.at("extends").location
     if _URL.match(written):
         refuse("extends takes a local path, not a URL.", location)
-    path = _beside(child.path, written)
+    path = _resolve_path(child.path, written)
     node = _read_file(path, problems, location)
     if any(layer.path and os.path.realpath(layer.path) == os.path.realpath(path) for layer in layers):
         refuse(f"extends goes round in a circle at {quoted(path)}.", location)
@@ -121,7 +121,7 @@ def _locate_inputs(settings: dict[str, Any], node: Node, path: str | None, probl
         settings[name] = _table(name, node.at(name), path, problems)
     if "data" in (baseline := settings.get("baseline", {})):
         baseline["data"] = _table("baseline.data", node.at("baseline", "data"), path, problems)
-    settings |= {key: _beside(path, settings[key]) for key in ("history", "model") if key in settings}
+    settings |= {key: _resolve_path(path, settings[key]) for key in ("history", "model") if key in settings}
 
 
 def _schemas(node: Node, policy_path: str | None, problems: list[Problem]) -> list[Schema]:
@@ -134,7 +134,7 @@ def _schemas(node: Node, policy_path: str | None, problems: list[Problem]) -> li
             if isinstance(item.value, dict):
                 schemas.append(read_schema(item, problems))
             elif isinstance(item.value, str) and item.value and not _URL.match(item.value):
-                written = read_yaml(_beside(policy_path, item.value), problems, item.location, "schema")
+                written = read_yaml(_resolve_path(policy_path, item.value), problems, item.location, "schema")
                 schemas.append(read_schema(written, problems))
             else:
                 refuse('schema: Expected "columns:" below it, or the path of a local file.', item.location)
@@ -153,10 +153,10 @@ def _table(name: str, node: Node, policy_path: str | None, problems: list[Proble
             Problem(f"{name}: Expected a path, a list of paths, or {{uri, query}}.", node.location)
         )
         return None
-    return tuple(path if path == "-" else _beside(policy_path, path) for path in paths)
+    return tuple(path if path == "-" else _resolve_path(policy_path, path) for path in paths)
 
 
-def _beside(policy_path: str | None, path: str) -> str:
+def _resolve_path(policy_path: str | None, path: str) -> str:
     """A path in a policy is relative to the policy's file."""
     if _URL.match(path):
         return path

@@ -9,12 +9,13 @@ from typing import Any
 
 from modelgate.errors import Location, PolicyError, Problem
 from modelgate.metrics.definition import Call
-from modelgate.policy import coherence
+from modelgate.policy import consistency
 from modelgate.policy.calls import bind_call
 from modelgate.policy.checks import ParsedCheck, bind_check, parse_checks, problem_with
 from modelgate.policy.document import IN_PYTHON, Node
 from modelgate.policy.grammar import parse_call
-from modelgate.policy.inherit import KeyPath, Settings, hiding_faults
+from modelgate.policy.hiding import hiding_faults
+from modelgate.policy.inherit import KeyPath, Settings
 from modelgate.policy.model import Baseline, Columns, Policy
 from modelgate.policy.values import Mistake
 from modelgate.readers.options import ReadOptions
@@ -44,15 +45,15 @@ def load_policy(
             "inconclusive": "pass" if source.inconclusive_passes else None,
         }
         parsed = [each for node in extra for each in parse_checks(node, shared, problems)]
-        policy, is_whole = _with_checks(policy, parsed, problems), True
+        policy, is_complete = _with_checks(policy, parsed, problems), True
     else:
-        policy, is_whole = _load(source, extra, overrides, locations, problems)
+        policy, is_complete = _load(source, extra, overrides, locations, problems)
     if schema is not None:
         from modelgate.policy.pandera_schema import from_pandera
 
         policy = replace(policy, schemas=(*policy.schemas, from_pandera(schema, problems)))
     if require_checks and policy.schemas and not policy.checks:
-        # A schema is a gate in itself, and this rule gives its report a line.
+        # A schema alone is a gate. This rule gives its report a result to show.
         only_rule = list(parse_checks(Node("rows >= 1", Location("schema")), {}, problems))
         policy = _with_checks(policy, only_rule, problems)
     for role, name in overrides.items():
@@ -60,12 +61,12 @@ def load_policy(
         if not name:
             problems.append(Problem("No column is named.", locations["columns", role]))
     whole_file = Location(policy.path) if policy.path else None
-    if is_whole:
+    if is_complete:
         problems += [
-            Problem(text, locations.get(key, whole_file)) for key, text in coherence.setting_faults(policy)
+            Problem(text, locations.get(key, whole_file)) for key, text in consistency.setting_faults(policy)
         ]
         for check in policy.checks:
-            problems += [Problem(text, check.location) for text in coherence.check_faults(policy, check)]
+            problems += [Problem(text, check.location) for text in consistency.check_faults(policy, check)]
     if require_checks and not policy.checks and not problems:
         message = 'There are no checks. List rules under "checks:", or give one as -r "recall >= 0.8".'
         problems.append(Problem(message, whole_file))
@@ -96,7 +97,7 @@ def _load(
     locations: dict[KeyPath, Location],
     problems: list[Problem],
 ) -> tuple[Policy, bool]:
-    """The policy as far as it could be read, and whether every setting could."""
+    """The policy as far as it could be read, and whether enough was read to check that its parts fit."""
     layers = []
     # Rules alone, as -r gives them, need neither YAML nor the tables of keys.
     if source is not None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from modelgate.errors import Location
@@ -130,6 +131,12 @@ class Columns(dict[str, Any]):
             mapped = mapped.values() if isinstance(mapped, dict) else mapped
             names += [mapped] if isinstance(mapped, str) else mapped
         return names
+
+
+def is_among(column: str, names_or_patterns: Iterable[str]) -> bool:
+    """Names match in any letter case, and * in a pattern matches any text."""
+    patterns = (name.casefold().replace("[", "[[]") for name in names_or_patterns)
+    return any(fnmatchcase(column.casefold(), pattern) for pattern in patterns)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A schema that the caller built with pandera in Python, as the same plain data that a file gives."""
+"""Turns a pandera schema that was built in Python into the same plain data that a schema file gives."""
 
 from __future__ import annotations
 
@@ -91,7 +91,7 @@ def _custom(component: Any) -> list[SchemaCheck]:
 
 
 def _is_built_in(check: Any) -> bool:
-    """A name proves nothing, since a custom check may take any. So the built-in one is made and compared."""
+    """A custom check may have any name, so the built-in check of that name is made and compared with it."""
     from pandera.api.checks import Check
 
     if type(check) is not Check or check.name not in ARGUMENTS:
@@ -113,6 +113,6 @@ def _plain(name: str, value: Any) -> Any:
         return sorted((_plain("", item) for item in value), key=str)
     if isinstance(value, timedelta):
         return value // timedelta(microseconds=1) * 1000
-    return (
-        value.value if isinstance(value, Enum) else value.pattern if isinstance(value, re.Pattern) else value
-    )
+    if isinstance(value, Enum):
+        return value.value
+    return value.pattern if isinstance(value, re.Pattern) else value

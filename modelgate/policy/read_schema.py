@@ -11,9 +11,9 @@ from typing import Any
 
 from modelgate.errors import Problem, did_you_mean
 from modelgate.metrics.definition import NON_NEGATIVE
-from modelgate.policy import fields, keys, values
+from modelgate.policy import keys, layouts, values
 from modelgate.policy.document import Node
-from modelgate.policy.fields import Section
+from modelgate.policy.layouts import Section
 from modelgate.policy.schema import (
     ALIASES,
     ARGUMENTS,
@@ -36,7 +36,7 @@ _LISTS = ("allowed_values", "forbidden_values", "values")
 
 
 def read_schema(node: Node, problems: list[Problem], *, may_be_empty: bool = False) -> Schema:
-    """The result is of no use if a problem was added."""
+    """Adds each mistake to `problems`. If it adds any, the result must not be used."""
     with _located("schema", node, problems):
         before, schema = len(problems), _schema(node, problems)
         asks = schema.columns or schema.checks or schema.dtype or schema.unique
@@ -131,7 +131,7 @@ def _categories(dtype: str) -> tuple[str, ...]:
 def _nested_checks(
     parent: Node, options: dict[str, Any], path: str, problems: list[Problem]
 ) -> list[SchemaCheck]:
-    """Those under `checks`: by name, or in a list whose items have their name among their options."""
+    """The checks under the key `checks`. pandera writes them by name, or as a list with `check_name`."""
     checks, family = [], family_of(options["dtype"]) if "dtype" in options else None
     for item in parent.at("checks").items() if "checks" in options else ():
         with _located(f"{path}.checks", item, problems):
@@ -161,12 +161,12 @@ def _check(written_name: str, written: Any, family: Family | None) -> SchemaChec
     check = SchemaCheck(
         name,
         {key: value for key, value in arguments.items() if value is not True},
-        ignore_na=values.flag(fields.text(given.get("ignore_na", "true"))),
-        raise_warning=values.flag(fields.text(given.get("raise_warning", "false"))),
+        ignore_na=values.flag(layouts.text(given.get("ignore_na", "true"))),
+        raise_warning=values.flag(layouts.text(given.get("raise_warning", "false"))),
         # pandera writes out its own message too, which only repeats the check.
-        error=None if str(given.get("error", name)).startswith(name) else fields.text(given["error"]),
+        error=None if str(given.get("error", name)).startswith(name) else layouts.text(given["error"]),
     )
-    _require_sense(check, family)
+    _require_consistent(check, family)
     return check
 
 
@@ -189,14 +189,14 @@ def _argument(check: str, name: str, value: Any) -> str | tuple[str, ...] | int 
             raise Mistake("Expected a list of values, such as [EU, US].")
         # Whether a value may be missing is for `nullable` to say.
         items = (item for item in value if item is not None or check == "notin")
-        return tuple(item if item == "" else fields.text(item) for item in items)
-    text = value if value == "" and name == "value" else fields.text(value)
+        return tuple(item if item == "" else layouts.text(item) for item in items)
+    text = value if value == "" and name == "value" else layouts.text(value)
     if check == "str_length":
         return values.integer(text, NON_NEGATIVE)
     return values.flag(text) if name.startswith("include_") else text
 
 
-def _require_sense(check: SchemaCheck, column: Family | None) -> None:
+def _require_consistent(check: SchemaCheck, column: Family | None) -> None:
     family, arguments = check.family(column), check.arguments
     if check.name.startswith("str_") and column not in (None, "text"):
         raise Mistake("This check is for text, and the column has another dtype.")

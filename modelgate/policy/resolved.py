@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import is_dataclass
 from datetime import date, timedelta
 from typing import Any
 
+from modelgate.policy.defaults import non_defaults
 from modelgate.policy.model import Check, NamedTable, Policy, Rule, SliceKey
 from modelgate.policy.schema import Schema
 from modelgate.policy.values import spell_seconds
@@ -54,10 +55,9 @@ def resolved_check(check: Check, policy: Policy) -> dict[str, Any]:
 
 def _section(section: Any, without: tuple[str, ...] = ()) -> dict[str, Any]:
     keys: dict[str, Any] = {}
-    for field in fields(section):
-        key, value = _KEYS.get(field.name, field.name), getattr(section, field.name)
-        default = field.default if field.default_factory is MISSING else field.default_factory()
-        if key is None or key in without or value == default:
+    for name, value in non_defaults(section).items():
+        key = _KEYS.get(name, name)
+        if key is None or key in without:
             continue
         if key in _TABLES:
             keys[key] = _table(value)
@@ -93,7 +93,7 @@ def _table(table: NamedTable) -> list[str] | dict[str, str]:
 
 
 def _path(path: str) -> str:
-    # A token may also follow a #, which no server is sent.
+    # A token may also follow a # in the URL.
     return re.sub(r"#.*=.*", "", url_without_secrets(path)) if "://" in path else path
 
 

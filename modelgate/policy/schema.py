@@ -6,12 +6,13 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from modelgate.errors import did_you_mean
 from modelgate.policy import values
+from modelgate.policy.defaults import non_defaults
 from modelgate.policy.values import Mistake, quoted
 
 # Types that hold the same sort of value. "other" is for lists, objects, bytes and times of day.
@@ -114,7 +115,7 @@ class SchemaCheck:
         return [text for each in given if isinstance(each, tuple) for text in each]
 
     def family(self, column: Family | None) -> Family:
-        """What it takes a column's cells for. Where the column has no type, its own arguments tell."""
+        """The type that it compares a column's cells as. If the column has none, its arguments decide."""
         if self.name.startswith("str_"):
             return "text"
         orders = bool({"min_value", "max_value"} & self.arguments.keys())
@@ -132,7 +133,10 @@ class SchemaCheck:
         return "text"
 
     def _lists_codes(self) -> bool:
-        """007 is not 7. 1.10 may not be 1.1 either, so it is read in the way that lets fewer cells pass."""
+        """Whether its values are codes that only look like numbers, as 007 does.
+
+        1.10 could be either, so it is read in the way that lets fewer cells pass.
+        """
         if self.name in ("notin", "not_equal_to"):
             return any(re.match("0[0-9]", text) for text in self.compared)
         return any(isinstance(_plain(text), str) for text in self.compared)
@@ -160,7 +164,7 @@ class SchemaColumn:
         return family_of(self.dtype) if self.dtype else None
 
     def matching(self, names: Iterable[str]) -> list[str]:
-        """The reader has given a plain name's column that spelling already, whatever its letter case."""
+        """A plain name is matched exactly, since the reader has already respelled the header to match it."""
         if self.regex:
             return [name for name in names if re.match(self.name, name, re.IGNORECASE)]
         return [name for name in names if name == self.name]
@@ -209,8 +213,8 @@ class Schema:
 
 
 def _changed(item: Any, *names: str) -> dict[str, Any]:
-    defaults = {each.name: each.default for each in fields(item) if each.default is not MISSING}
-    return {name: getattr(item, name) for name in names if getattr(item, name) != defaults[name]}
+    changed = non_defaults(item)
+    return {name: changed[name] for name in names if name in changed}
 
 
 def _listed(item: Schema | SchemaColumn) -> dict[str, Any]:

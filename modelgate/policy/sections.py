@@ -7,8 +7,8 @@ from typing import Any
 from modelgate.errors import Problem, did_you_mean
 from modelgate.policy import keys
 from modelgate.policy.document import Node
-from modelgate.policy.fields import NO_VALUE, Layout, Many, Named, Section, Value
 from modelgate.policy.grammar import looks_like_rule
+from modelgate.policy.layouts import NO_VALUE, Layout, Many, Named, Section, Value
 from modelgate.policy.values import Mistake, quoted
 
 _HOMES = {
@@ -23,7 +23,7 @@ _HOMES = {
 def read_section(
     section: Section, node: Node, problems: list[Problem], prefix: str = ""
 ) -> tuple[dict[str, Any], set[str]]:
-    """The keys that are good, and the names of those that are not, so that later steps can go on."""
+    """The valid keys with their values, and the names of the others. Mistakes are added to `problems`."""
     written = _pairs(node, section)
     good = {}
     for name, key in section.items():
@@ -42,7 +42,7 @@ def read_section(
 
 
 def _read(layout: Layout, node: Node, problems: list[Problem], path: str) -> object:
-    """The value, which is of no use if a problem was added."""
+    """The value. If a mistake is added to `problems`, it must not be used."""
     try:
         match layout:
             case Value(parse):

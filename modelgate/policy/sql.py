@@ -1,4 +1,4 @@
-"""SQL in a policy: one expression of one row, which opens no file and always gives the same answer."""
+"""SQL in a policy. An expression sees one row, opens no file, and always gives the same answer."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def parse_sql(text: str) -> tuple[Node, ...]:
 
 
 def columns_read(text: str) -> list[str]:
-    """A nested field is one name, such as "a.b.c"."""
+    """The columns that an expression reads. A nested field is one name, such as "a.b.c"."""
     return list(dict.fromkeys(node.value for node in parse_sql(text) if node.name == "column"))
 
 

@@ -94,7 +94,7 @@ _VALUES = (TokenType.NUMBER, TokenType.STRING, TokenType.IDENTIFIER, TokenType.R
 # Postgres' parser knows these operators by other tokens.
 _RESPELLED = {"~": TokenType.RLIKE, "xor": TokenType.HASH, "->": TokenType.DOT, "->>": TokenType.DOT}
 _NO_COMMENTS = "Comments, semicolons and escapes are not supported. Put odd column names in double quotes."
-# Each is a word, a character, or two tokens joined by "~".
+# The error for each thing that is not allowed: a word, a character, or two tokens joined by "~".
 _REFUSED = _by_word({
     _NO_COMMENTS: "; # \\ $",
     "Use straight quotes: 'text' and \"column\".": "“ ” ‘ ’ „",
@@ -114,7 +114,7 @@ def parse(text: str) -> tuple[Node, ...]:
         # Polars takes only text that is valid Unicode.
         text.encode()
         tokens = _tokens(text)
-        _screen(text, tokens)
+        _refuse_unsupported(text, tokens)
         _mark_names(tokens)
         (tree,) = PostgresParser().parse_into(exp.Condition, tokens[1:], "(" + text)
         # A loop, because a long sum is a deeper tree than Python can recurse through.
@@ -137,10 +137,8 @@ def parse(text: str) -> tuple[Node, ...]:
 
 def _tokens(text: str) -> list[Token]:
     """The first token is an extra bracket, so that a column called show does not start a command."""
-    text, unclosed = (
-        "(" + text,
-        f'A quote is not closed in {quoted(text)}. If it holds " #", quote all of it.',
-    )
+    unclosed = f'A quote is not closed in {quoted(text)}. If it holds " #", quote all of it.'
+    text = "(" + text
     try:
         found = iter(tokenize(text))
     except TokenError:
@@ -164,8 +162,8 @@ def _words(tokens: list[Token]) -> list[str]:
     ]
 
 
-def _screen(text: str, tokens: list[Token]) -> None:
-    """Names the likely slips, for which the parser would only say that it failed."""
+def _refuse_unsupported(text: str, tokens: list[Token]) -> None:
+    """Explains the likely mistakes, of which the parser would only say that it failed."""
     words, depth = _words(tokens), 0
     for before, word in pairwise(words):
         if refused := _REFUSED.keys() & {word, f"{before}~{word}", *word}:
@@ -179,7 +177,7 @@ def _screen(text: str, tokens: list[Token]) -> None:
 
 
 def _mark_names(tokens: list[Token]) -> None:
-    """Where a value is due, a word is a column or a function, even if some database reserves it."""
+    """Marks each word that stands in a value's place as a column or a function, even if SQL reserves it."""
     words, is_value_due = ["", *_words(tokens), ""], True
     for at, token in enumerate(tokens[1:], 2):
         before, word, after = words[at - 1 : at + 2]
@@ -205,6 +203,7 @@ def _mark_names(tokens: list[Token]) -> None:
 
 
 def _opens_value(earlier: str, before: str, word: str, after: str) -> bool:
+    """Whether the word is a keyword that a value follows. The other arguments are its neighbours."""
     return (
         word in ("not", "case")
         or (word in _OWN_SYNTAX and after == "(")
@@ -248,9 +247,8 @@ def _node(tree: exp.Expr | None) -> tuple[Node, list[Any]]:  # noqa: C901
             pairs.append(tree.args.get("default") or exp.Null())
             return (Node("case"), [tree.this, *pairs]) if tree.this else (Node("if"), pairs)
         case exp.Cast() if set(filter(tree.args.get, tree.args)) <= {"this", "to", "safe"}:
-            return Node("try_cast" if isinstance(tree, exp.TryCast) else "cast", 1, _type(tree.to)), [
-                tree.this
-            ]
+            name = "try_cast" if isinstance(tree, exp.TryCast) else "cast"
+            return Node(name, value=_type(tree.to)), [tree.this]
         case exp.Interval(this=exp.Literal()):
             return Node("interval", value="".join(_interval(f"{tree.name} {tree.text('unit')}".strip()))), []
         case exp.Extract():

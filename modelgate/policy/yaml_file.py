@@ -30,7 +30,7 @@ _SURROGATES = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re
 def read_yaml(
     path: str, problems: list[Problem], named_at: Location | None = None, what: str = "policy"
 ) -> Node:
-    """Raises PolicyError if there is no tree to be had; adds lesser faults to `problems`."""
+    """Raises PolicyError if the file cannot be parsed at all. Other mistakes are added to `problems`."""
     try:
         with Path(path).open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -116,7 +116,7 @@ class _Composer:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 refuse("This alias (*) has no anchor above it. Quote text that starts with *.", location)
-            self._charge(self.anchors[event.anchor], depth, location)
+            self._count_alias(self.anchors[event.anchor], depth, location)
             return self.anchors[event.anchor]
         self.budget.spend(1, depth, location)
         if event.tag is not None:
@@ -131,13 +131,13 @@ class _Composer:
             self.anchors[event.anchor] = node
         return node
 
-    def _charge(self, node: Node, depth: int, location: Location) -> None:
-        """Charges for an alias as if it were written out."""
+    def _count_alias(self, node: Node, depth: int, location: Location) -> None:
+        """Counts an alias against the budget as if it were written out."""
         value = node.value
         self.budget.spend(1 + len(value) // 100 if isinstance(value, str) else 1, depth, location)
         if not isinstance(value, str | None):
             for child in value.values() if isinstance(value, dict) else value:
-                self._charge(child, depth + 1, location)
+                self._count_alias(child, depth + 1, location)
 
     def _sequence(self, depth: int, in_flow: bool) -> list[Node]:
         items = []

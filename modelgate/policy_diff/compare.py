@@ -9,7 +9,7 @@ from modelgate.policy.model import Check, Policy
 from modelgate.policy.resolved import resolved_check
 from modelgate.policy.rules import subject
 from modelgate.policy_diff.changes import RANKS, Change, Rank
-from modelgate.policy_diff.checks import Comparison
+from modelgate.policy_diff.checks import CheckComparison
 from modelgate.policy_diff.schemas import schema_changes
 from modelgate.policy_diff.settings import setting_changes
 
@@ -21,7 +21,7 @@ def changes(old: Policy, new: Policy) -> tuple[Change, ...]:
 
 
 def _check_changes(old: Policy, new: Policy) -> Iterator[Change]:
-    forward, backward = Comparison(old, new), Comparison(new, old)
+    forward, backward = CheckComparison(old, new), CheckComparison(new, old)
     for was, now in _pairs(old, new):
         before, after = was and resolved_check(was, old), now and resolved_check(now, new)
         rank: Rank

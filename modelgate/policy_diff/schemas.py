@@ -50,9 +50,8 @@ def _constraints(schemas: Sequence[Schema]) -> defaultdict[str, list[Constraint]
     for schema in schemas:
         found[_TABLE] += _of_table(schema)
         for column in schema.columns:
-            found[f"{'columns like' if column.regex else 'column'} {column.name}"] += _of_column(
-                column, schema
-            )
+            subject = f"{'columns like' if column.regex else 'column'} {column.name}"
+            found[subject] += _of_column(column, schema)
     return found
 
 

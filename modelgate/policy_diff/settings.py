@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from modelgate.policy.model import Policy, Reference
+from modelgate.policy.model import Policy, is_among
 from modelgate.policy.resolved import resolved
 from modelgate.policy.rules import reads_baseline, reads_reference
 from modelgate.policy.sql import columns_read, with_sources
@@ -19,7 +18,7 @@ from modelgate.report.policy import flat
 from modelgate.table.given import expected_names
 
 Ranked = tuple[Rank, str]
-# Takes the two policies, and the name within the section if the key has one.
+# Takes the old and the new policy, and the part of the key after the dot, such as "score" in columns.score.
 Ranker = Callable[[Policy, Policy, str], Ranked]
 
 _UNUSED: Ranked = "neutral", "no old check depends on it"
@@ -30,15 +29,17 @@ def setting_changes(old: Policy, new: Policy) -> Iterator[Change]:
     before, after = (flat(resolved(replace(policy, checks=(), schemas=()))) for policy in (old, new))
     for key in before | after:
         was, now = before.get(key), after.get(key)
-        if key != "checks" and not any(each in _meanings(old, key, was) for each in _meanings(new, key, now)):
+        if key != "checks" and not any(
+            each in _normal_forms(old, key, was) for each in _normal_forms(new, key, now)
+        ):
             section, _, name = key.partition(".")
             rank, reason = SETTING_RULES[section](old, new, name)
             unseen = "; only its place in the order, or a secret in it, has changed" if was == now else ""
             yield Change(rank, key, was, now, reason + unseen)
 
 
-def _meanings(policy: Policy, key: str, value: Any) -> list[object]:
-    """A setting has not changed if it has one of these in both policies."""
+def _normal_forms(policy: Policy, key: str, value: Any) -> list[object]:
+    """The forms in which a setting is compared. It is unchanged if the two policies share any of them."""
     if value is None:
         return [None]
     if key in _PATHS:
@@ -62,10 +63,6 @@ def _is_read(column: str, policy: Policy) -> bool:
         return True
     named = expected_names(replace(policy, derive={}))
     named += [name for name in (column, *policy.derive) if any(s.covers(name) for s in policy.schemas)]
-
-    def is_among(name: str, names: list[str]) -> bool:
-        return any(fnmatchcase(name.casefold(), each.casefold().replace("[", "[[]")) for each in names)
-
     named += with_sources([name for name in policy.derive if is_among(name, named)], policy.derive)
     return is_among(column, named)
 
@@ -78,12 +75,9 @@ def _unranked(effect: str) -> Ranked:
     return "looser", f"it changes {effect}, which cannot be ranked"
 
 
-def _compares_with(policy: Policy, reference: Reference) -> bool:
-    return any(check.rule.reference == reference for check in policy.checks)
-
-
 def _history(old: Policy, new: Policy, name: str) -> Ranked:
-    return _unranked("which earlier runs are compared with") if _compares_with(old, "previous") else _UNUSED
+    is_read = any(check.rule.reference == "previous" for check in old.checks)
+    return _unranked("which earlier runs are compared with") if is_read else _UNUSED
 
 
 def _drift_from(old: Policy, new: Policy, name: str) -> Ranked:

@@ -1,4 +1,4 @@
-"""Whether a policy's task, columns, settings and checks fit one another."""
+"""Finds where a policy's task, columns, settings and checks do not fit one another."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def check_faults(policy: Policy, check: Check) -> Iterator[str]:
         yield needs_role("watch" if check.watch else "last", "time")
     if check.watch:
         yield from _watch_faults(check)
-    yield from _clashes(policy, check)
+    yield from _grouping_faults(policy, check)
     if rule.reference in ("baseline", "naive", "reference") and metric.compares:
         yield f"{metric.name} compares with the baseline already. Give it a number as its bar."
     if metric.compares and "decision" in rule.call.reads and "decision" not in policy.task.from_outputs:
@@ -75,12 +75,10 @@ def check_faults(policy: Policy, check: Check) -> Iterator[str]:
             yield f"{metric.name} {refusal}"
 
 
-def _clashes(policy: Policy, check: Check) -> Iterator[str]:
+def _grouping_faults(policy: Policy, check: Check) -> Iterator[str]:
     """Ways of regrouping the rows that cannot be combined."""
-    call, repeats = (
-        check.rule.call,
-        [f"the role {role}" for role in ("fold", "seed") if role in policy.columns],
-    )
+    call = check.rule.call
+    repeats = [f"the role {role}" for role in ("fold", "seed") if role in policy.columns]
     by_cluster = ["match: cluster"] * (policy.match == "cluster" and reads_baseline(check.rule))
     if check.rollup and (
         call.metric.compares or not {"target"} <= call.reads.keys() <= {"target", "prediction"}
@@ -133,7 +131,7 @@ def _model_faults(
             yield key, "Decisions come from a mapped prediction or from a threshold. Give only one of them."
     if "score" in columns and "top_score" in columns:
         yield (section, "top_score"), "Map score or top_score, not both."
-    # With labels in a second table, each table can have a column of one name. The plan looks into that.
+    # If the labels are in a second table, the two tables may use the same name. The planner checks that case.
     if not ("id" in policy.columns or policy.match or task.query_and_item):
         yield from _truth_as_output(policy, section, columns)
 

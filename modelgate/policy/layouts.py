@@ -22,7 +22,7 @@ NO_VALUE = "No value is given. Give one, or leave the key out."
 
 
 class Value(NamedTuple):
-    """Read whole by `parse`, which raises `Mistake`."""
+    """A value that `parse` reads in one go. That raises `Mistake` if the value is wrong."""
 
     parse: Callable[[Any], object]
     json_schema: dict[str, Any]
