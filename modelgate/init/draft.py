@@ -14,9 +14,10 @@ from modelgate.api.assessment import Assessment, allowed_calls, assess, check_wi
 from modelgate.errors import PolicyError
 from modelgate.gate.run import run
 from modelgate.init.guess import Guess
-from modelgate.init.writing import commented, opening, scalar, sentence
+from modelgate.init.writing import commented, one_or_list, opening, scalar, sentence
 from modelgate.metrics.definition import Call
 from modelgate.policy.load import load_calls, load_policy
+from modelgate.policy.model import Policy
 from modelgate.policy.rules import spell_bar
 from modelgate.report.numbers import notation_for
 from modelgate.report.outcome import Result
@@ -88,17 +89,21 @@ def _check_line(rule: str, where: str) -> str:
 
 def _measure(found: Guess, where: str, given: Given, now: datetime) -> Assessment:
     policy = load_policy(found.policy | ({"where": where} if where else {}), require_checks=False)
-    allowed = [] if found.metrics else allowed_calls(open_model(policy, given)[0])
-    if found.metrics:
-        calls = load_calls(found.metrics, policy.task)
-    elif policy.task.starting_metrics:
-        starting = load_calls(policy.task.starting_metrics, policy.task)
-        calls = [call for call in starting if call.metric.name in {other.metric.name for other in allowed}]
-    else:
-        calls = [call for call in allowed if call.metric.tasks and call.metric.direction]
+    calls = load_calls(found.metrics, policy.task) if found.metrics else _starting_calls(policy, given)
     checks = [check_without_bar(call) for call in calls]
-    # Whatever is missing today is counted, not refused: the draft then allows for it.
+    # Missing values are counted here and not refused, so that the draft can allow for them.
     return assess(replace(policy, checks=tuple(checks), max_missing=0.98), given, now, checks, optional=True)
+
+
+def _starting_calls(policy: Policy, given: Given) -> list[Call]:
+    """The task's starting metrics that the columns allow. A task that names none starts with all its own."""
+    allowed = allowed_calls(open_model(policy, given)[0])
+    if not policy.task.starting_metrics:
+        return [call for call in allowed if call.metric.tasks and call.metric.direction]
+    names = {call.metric.name for call in allowed}
+    return [
+        call for call in load_calls(policy.task.starting_metrics, policy.task) if call.metric.name in names
+    ]
 
 
 def _rules(today: Assessment) -> dict[str, str]:
@@ -113,7 +118,7 @@ def _rules(today: Assessment) -> dict[str, str]:
 
 
 def _rule(call: Call, result: Result) -> str | None:
-    """Its bar is just beyond the worse end of the interval. None if a bar there would demand nothing."""
+    """A rule whose bar is just beyond the worse end of the interval, or None if that could never fail."""
     if result.status == "undefined" or result.value is None:
         return None
     sign = 1 if call.metric.direction == "lower" else -1
@@ -135,7 +140,6 @@ def _column_lines(found: Guess) -> Iterator[tuple[str, str]]:
         if isinstance(column, dict):
             yield f"  {role}:", found.reasons[role]
             yield from ((f"    {scalar(name)}: {scalar(own)}", "") for name, own in column.items())
-        elif isinstance(column, list):
-            yield f"  {role}: [{', '.join(map(scalar, column))}]", found.reasons[role]
         else:
-            yield f"  {role}: {scalar(column)}", found.reasons[role]
+            names = [column] if isinstance(column, str) else column
+            yield f"  {role}: {one_or_list(names)}", found.reasons[role]

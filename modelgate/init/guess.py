@@ -13,14 +13,8 @@ import polars as pl
 
 from modelgate.errors import BadData, PolicyError, listed
 from modelgate.init import layout, logs
-from modelgate.init.preview import (
-    Preview,
-    correlation_within,
-    gain_on_chance,
-    open_unknown,
-    r2,
-    rank_correlation,
-)
+from modelgate.init.preview import Preview, open_unknown
+from modelgate.init.skill import correlation_within, gain_on_chance, r2, rank_correlation
 from modelgate.init.writing import on_column
 from modelgate.policy.load import load_policy
 from modelgate.readers.source import no_such_column
@@ -82,7 +76,24 @@ class Guess:
             self.map("id", ids[0] if len(ids) == 1 else list(ids), GIVEN)
         if self.log:
             logs.fill_in(self, self.log)
-            return
+        else:
+            self._map_roles_or_grades(options)
+            self.notes += [*layout.other_models(self), *layout.repeated_ids(self)]
+
+    @property
+    def policy(self) -> dict[str, Any]:
+        """The guesses as a policy with no checks."""
+        return {**self.settings, "derive": self.derive, "columns": self.columns}
+
+    def summary(self) -> list[tuple[str, str, str]]:
+        """Each key, its value, and why."""
+        return [
+            (key, ", ".join(_columns_in(own)), self.reasons[key])
+            for key, own in (self.settings | self.columns).items()
+        ]
+
+    def _map_roles_or_grades(self, options: Mapping[str, str]) -> None:
+        """A table with no truth may hold grades instead, unless the user has named a role or a task."""
         before = dict(self.settings), dict(self.columns)
         try:
             self._map_roles(options.get("task"))
@@ -95,19 +106,6 @@ class Guess:
             self.notes.append(
                 f"no column looks like the truth, so these are taken for grades: {listed(grades)}"
             )
-        self.notes += [*layout.other_models(self), *layout.repeated_ids(self)]
-
-    @property
-    def policy(self) -> dict[str, Any]:
-        """The guesses as a policy with no checks."""
-        return {**self.settings, "derive": self.derive, "columns": self.columns}
-
-    def summary(self) -> list[tuple[str, str, str]]:
-        """Each key, its value, and why."""
-        return [
-            (key, ", ".join(_each(own)), self.reasons[key])
-            for key, own in (self.settings | self.columns).items()
-        ]
 
     def _map_roles(self, named_task: str | None) -> None:
         task, reason = self._task(named_task)
@@ -128,7 +126,7 @@ class Guess:
         self.columns[role], self.reasons[role] = column, reason
 
     def map_first(self, role: str, candidates: Iterable[str | None], reason: str = BY_NAME) -> None:
-        """The user's own choice comes before the candidates, and so does an earlier guess."""
+        """Maps a role to the first candidate, unless the user or an earlier guess has chosen its column."""
         if role in self.given:
             self.map(role, self.given.pop(role), GIVEN)
         elif role not in self.columns and (column := next(filter(None, candidates), None)):
@@ -137,7 +135,7 @@ class Guess:
     def map_output(
         self, role: str, candidates: Iterable[str], skill: Callable[[str], float], reason: str = BY_NAME
     ) -> None:
-        """As `map_first`, but a candidate whose skill is negative is worse than chance, and a wrong guess."""
+        """As `map_first`, but skips a candidate whose `skill` is negative, which is worse than chance."""
         is_open = role not in self.given and role not in self.columns
         candidates = list(candidates) if is_open else []
         self.map_first(role, (name for name in candidates if skill(name) > -1e-9), reason)
@@ -181,7 +179,7 @@ class Guess:
         return gain_on_chance(self.actual, self.outputs.columns[column])
 
     def map_truth(self, role: str) -> None:
-        """Whichever option named the truth, the task decides its role."""
+        """Maps the truth to the task's own role for it, whether --label or --target named the column."""
         self.map(role, *self.truth)
         self.given = {other: name for other, name in self.given.items() if other not in _TRUTH_OPTIONS}
 
@@ -190,8 +188,8 @@ class Guess:
         return NoSuchRole(f"{name}: no column looks like {what}. Give {remedy}. Its columns are: {columns}.")
 
     def free(self) -> list[str]:
-        """The columns beside the model's outputs that have no role yet."""
-        taken = [name for own in (self.columns | self.given).values() for name in _each(own)]
+        """The columns of the predictions' table that have no role yet."""
+        taken = [name for own in (self.columns | self.given).values() for name in _columns_in(own)]
         return [name for name in self.outputs.columns if name not in taken]
 
     def free_numbers(self) -> list[str]:
@@ -210,15 +208,18 @@ class Guess:
                 by_name.setdefault(own[0], f"only {self.truths.source.name} has it")
             if by_name:
                 return next(iter(by_name.items()))
-        # A column that is named like the truth stays so if only a second model gets it all right.
+        # A column that is named like the truth is compared with the main model only. A second model may
+        # well be perfect.
         first = [
             own for words in (names.PREDICTIONS, names.SCORES) for own in names.named(outputs, words)[:1]
         ]
         decision = None
-        for name, reason in () if self.is_joined else chain(by_name.items(), self._followed(others, outputs)):
+        for name, reason in (
+            () if self.is_joined else chain(by_name.items(), self._by_fit_to_outputs(others, outputs))
+        ):
             if self._is_decision(name, first if name in by_name else outputs):
                 decision = decision or name
-            # A decision was passed over. The next is likely a feature, unless an output is named after it.
+            # After a decision, the next best column is likely a feature, unless its name says otherwise.
             elif not decision or name in by_name or any(name in other for other in (*outputs, decision)):
                 return name, reason
         if decision:
@@ -229,7 +230,8 @@ class Guess:
             )
         raise self.lacks("the truth", "--label COLUMN, --target COLUMN or --labels FILE")
 
-    def _followed(self, columns: list[str], outputs: list[str]) -> Iterator[tuple[str, str]]:
+    def _by_fit_to_outputs(self, columns: list[str], outputs: list[str]) -> Iterator[tuple[str, str]]:
+        """The columns that an output predicts well enough to be the truth, the best first."""
         shares = {
             name: max((self.outputs.explained(name, out) for out in outputs), default=0) for name in columns
         }
@@ -238,6 +240,7 @@ class Guess:
                 yield name, "the model's output follows it most closely"
 
     def _is_decision(self, name: str, outputs: list[str]) -> bool:
+        """Whether a column is exactly what the model decided, and so probably not the truth."""
         classes = binary_class(self.outputs.columns[name]).drop_nulls().unique().to_list()
         scores = names.class_columns((own for own in self.outputs.numbers if own != name), classes, name)
         if len(scores) == len(classes) > 2:
@@ -257,9 +260,9 @@ class Guess:
 
     @cached_property
     def classes(self) -> list[str]:
-        """The values of the truth, commonest first, less any slips. The contract then points at those."""
+        """The values of the truth, commonest first. Stray values are left out, for the contract to refuse."""
         classes = self.truths.classes(self.truth[0])
-        if self._is_not_binary or not self._are_slips(classes[:2], classes[2:]):
+        if self._is_not_binary or not self._are_stray_values(classes[:2], classes[2:]):
             return classes
         self.notes.append(
             f'"{self.truth[0]}" is taken to have two classes, though it also holds {listed(classes[2:])}. '
@@ -267,7 +270,7 @@ class Guess:
         )
         return classes[:2]
 
-    def _are_slips(self, usual: list[str], others: list[str]) -> bool:
+    def _are_stray_values(self, usual: list[str], others: list[str]) -> bool:
         """Whether the other values are rare in a binary truth, and unknown to the model."""
         name, table = self.truth[0], self.outputs
         if not others or 5 * self.truths.count(name, others) > self.truths.count(name, usual[1:]):
@@ -292,10 +295,10 @@ class Guess:
 
     @cached_property
     def keys(self) -> list[str]:
-        """The columns to join on: as few of the likeliest as tell the labels' rows apart."""
+        """The columns to join on. It takes the likeliest ones, and as few as identify a row of the labels."""
         if self.ids:
             return self.ids
-        context = [name for role in ("series", "time") for name in _each(self.columns.get(role, ()))]
+        context = [name for role in ("series", "time") for name in _columns_in(self.columns.get(role, ()))]
         shared = [name for name in (*context, *self.free()) if name in self.truths.columns]
         shared = [name for name in shared if not self.truths.has_fractions(name)]
         ids = names.named(shared, names.IDS)
@@ -306,12 +309,8 @@ class Guess:
         return next((keys for keys in choices if not self.truths.repeats(keys)), ranked)
 
 
-def _each(columns: str | Sequence[str] | Mapping[str, str]) -> Iterable[str]:
+def _columns_in(columns: str | Sequence[str] | Mapping[str, str]) -> Iterable[str]:
     """The columns of a role, whichever shape it has."""
-    return (
-        [columns]
-        if isinstance(columns, str)
-        else columns.values()
-        if isinstance(columns, Mapping)
-        else columns
-    )
+    if isinstance(columns, str):
+        return [columns]
+    return columns.values() if isinstance(columns, Mapping) else columns

@@ -15,7 +15,7 @@ from modelgate.tasks import column_names as names
 if TYPE_CHECKING:
     from modelgate.init.guess import Guess
 
-# As Inspect turns a scorer's words into numbers. Any other word is no grade, where Inspect takes it for 0.
+# The numbers that Inspect gives a scorer's words. It takes any other word for 0, but here that is missing.
 _INSPECT_GRADES: tuple[dict[str, float], ...] = (
     {"c": 1, "p": 0.5, "i": 0, "n": 0},
     {"yes": 1, "no": 0},
@@ -47,7 +47,10 @@ def fill_in(guess: Guess, log: Log) -> None:
 
 
 def _map_samples(guess: Guess, case: str, variant: Sequence[str] = (), repeat: Sequence[str] = ()) -> None:
-    """A `case` occurs once in each `variant`. If it was repeated, the columns `repeat` identify a row."""
+    """Maps `id` and `cluster`.
+
+    The columns `case` and `variant` identify a row. If cases were repeated, `repeat` replaces `case`.
+    """
     table, key = guess.outputs, [case, *variant]
     if case not in table.columns:
         return

@@ -19,7 +19,7 @@ from modelgate.tasks.column_names import with_word
 # The variance of the gap between the two samples, over that of the trusted sample alone.
 _VARIANCE = 3
 _DEVIATIONS = 4
-# A value that the trusted table lacks is very seldom on this many rows of another table as large.
+# If the trusted table lacks a value, another table of its size very seldom has it on this many rows.
 _UNLUCKY_ROWS = 10
 _LEAST_SHARE, _LEAST_PSI = 0.005, 0.2
 # A column whose rows all moved into one decile has a PSI of about 8. Chance seldom gives over 6.
@@ -42,7 +42,7 @@ def _noise(count: int, rows: int) -> float:
 
 
 def missing_margin(column: Profile) -> float | None:
-    """None if no share could be above the bar."""
+    """How much the share of missing values may grow. None if no table could exceed that."""
     missing = column.rows - column.summary.present
     margin = rounded_up(max(_noise(missing, column.rows), _LEAST_SHARE))
     present = column.summary.present
@@ -83,7 +83,10 @@ def psi_bar(column: Profile) -> float | None:
 
 
 def value_range(column: Profile, columns: int) -> tuple[float | None, float | None]:
-    """An end is None where the table shows no limit. More `columns` are more chances of a false alarm."""
+    """The lowest and highest values to allow, or None for an end at which the table shows no limit.
+
+    The range widens with the number of `columns`, since each is another chance of a false alarm.
+    """
     ends = column.summary.ends
     if ends is None or len(column.sample) < _FEWEST_FOR_A_RANGE:
         return None, None

@@ -1,11 +1,10 @@
-"""A look at a table's values, to guess from."""
+"""A sample of a table's rows, and what `init` asks about them."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
@@ -13,11 +12,11 @@ from modelgate.engine.distinct import Distinct
 from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch
 from modelgate.errors import BadData, DataError
+from modelgate.init.skill import r2, rough_numbers, share_true, value_or_zero
 from modelgate.readers.numbers import trimmed
 from modelgate.readers.options import ReadOptions
 from modelgate.readers.source import Source
 from modelgate.readers.table import Field
-from modelgate.table.convert import as_number
 from modelgate.table.given import Given
 from modelgate.table.spelling import as_class, binary_class
 
@@ -26,7 +25,7 @@ FEW_CLASSES = 100
 
 
 @dataclass(frozen=True, eq=False)
-class SomeRows(Reducer):
+class RowSample(Reducer):
     """Rows from all over the table, since it may be sorted by its label."""
 
     # If there are `keys`, only rows with one of the `wanted` values in those columns are taken.
@@ -64,7 +63,7 @@ class Preview:
     def __init__(self, source: Source, pattern: str = ".*") -> None:
         """Only the columns whose names match the `pattern` are read."""
         fields = [Field(name, "text") for name in source.columns if re.fullmatch(pattern, name, re.DOTALL)]
-        (frame,) = source.read(fields).answer([SomeRows()])
+        (frame,) = source.read(fields).answer([RowSample()])
         if frame.is_empty():
             raise BadData(DataError("has no rows", source=source.name))
         self.source = source
@@ -72,12 +71,12 @@ class Preview:
             each.name: frame[each.key] for each in fields if is_plain(frame[each.key].dtype)
         }
         numbers = {
-            name: _as_number(column)
+            name: rough_numbers(column)
             for name, column in self.columns.items()
             if not column.dtype.is_temporal()
         }
-        # A stray word does not make a column text: the contract will point at it.
-        self.numbers = {name: own for name, own in numbers.items() if _share(own.is_finite()) > 0.5}
+        # A column with a stray word still counts as numbers. The contract will refuse that word later.
+        self.numbers = {name: own for name, own in numbers.items() if share_true(own.is_finite()) > 0.5}
 
     def keep(self, rows: pl.Series) -> None:
         self.columns = {name: own.filter(rows) for name, own in self.columns.items()}
@@ -87,7 +86,7 @@ class Preview:
         """Another table's column, for each of these rows."""
         own, fields = self.key(keys), [Field(key, "text") for key in keys]
         field, wanted = Field(name, "text"), own.drop_nulls().to_list()
-        (found,) = other.read([*fields, field]).answer([SomeRows([each.key for each in fields], wanted)])
+        (found,) = other.read([*fields, field]).answer([RowSample([each.key for each in fields], wanted)])
         theirs = pl.DataFrame(
             {"key": _as_key([found[each.key] for each in fields]), "value": found[field.key]}
         )
@@ -119,7 +118,7 @@ class Preview:
         return classes.unique(maintain_order=True).to_list()
 
     def mostly_holds(self, name: str, classes: Sequence[str]) -> bool:
-        return _share(as_class(self.columns[name]).is_in(classes)) > 0.9
+        return share_true(as_class(self.columns[name]).is_in(classes)) > 0.9
 
     def count(self, name: str, classes: Sequence[str]) -> int:
         return int(as_class(self.columns[name]).is_in(classes).sum())
@@ -141,7 +140,7 @@ class Preview:
         """Whether a column is exactly what a model decided: its output itself, or that cut at a threshold."""
         own = binary_class(self.columns[name])
         if (own == binary_class(self.columns[output])).all(ignore_nulls=True) and own.n_unique() > 1:
-            return _share(self.columns[output].is_not_null() & own.is_not_null()) > 0
+            return share_true(self.columns[output].is_not_null() & own.is_not_null()) > 0
         if output not in self.numbers or own.drop_nulls().n_unique() != 2:
             return False
         sides = self.by_class(name, output)
@@ -158,41 +157,11 @@ class Preview:
         """How much of a column a model's output accounts for: about 0 for none, and 1 for all."""
         own = as_class(self.columns[name])
         if output not in self.numbers:
-            return _share(own == as_class(self.columns[output]))
+            return share_true(own == as_class(self.columns[output]))
         predicted = self.numbers[output]
         if own.drop_nulls().n_unique() == 2 and predicted.is_between(0, 1).all():
-            return _value(pl.corr(pl.lit(own.rank("dense")), pl.lit(predicted)) ** 2)
+            return value_or_zero(pl.corr(pl.lit(own.rank("dense")), pl.lit(predicted)) ** 2)
         return r2(self.numbers[name], predicted) if name in self.numbers else 0.0
-
-
-def r2(actual: pl.Series, predicted: pl.Series) -> float:
-    truth = pl.lit(_as_number(actual))
-    return _value(1 - ((truth - pl.lit(predicted)) ** 2).mean() / truth.var())
-
-
-def rank_correlation(actual: pl.Series, output: pl.Series) -> float:
-    """It is negative if the output ranks backwards: for two classes, exactly when AUC is below 0.5."""
-    pair = pl.DataFrame({"a": _as_number(actual), "b": output}).fill_nan(None).drop_nulls()
-    return _value(pl.corr(pl.lit(pair["a"]), pl.lit(pair["b"]), method="spearman"))
-
-
-def correlation_within(groups: pl.Series, actual: pl.Series, output: pl.Series) -> float:
-    """It is negative if the output ranks the rows of each group backwards, whatever its level there."""
-    frame = pl.DataFrame({"group": groups, "a": _as_number(actual), "b": output}).fill_nan(None).drop_nulls()
-    varied = frame.filter(pl.col("a").n_unique().over("group") > 1)
-    # A sample of very many groups holds few pairs from one group.
-    if 50 * varied.height < frame.height:
-        return rank_correlation(actual, output)
-    ranks = varied.select((pl.col("a", "b").rank() - (pl.len() + 1) / 2).over("group"))
-    return _value(pl.corr(pl.lit(ranks["a"]), pl.lit(ranks["b"])))
-
-
-def gain_on_chance(actual: pl.Series, predicted: pl.Series) -> float:
-    """Accuracy, less that of the same predictions in a random order. It has the sign of Cohen's kappa."""
-    pair = pl.DataFrame({"a": binary_class(actual), "b": binary_class(predicted)}).drop_nulls()
-    counts = pair["a"].value_counts().join(pair["b"].value_counts(), left_on="a", right_on="b")
-    by_chance = (counts["count"].cast(pl.Int64) * counts["count_right"]).sum() / max(pair.height, 1) ** 2
-    return _share(pair["a"] == pair["b"]) - float(by_chance)
 
 
 def _as_key(columns: Sequence[pl.Series]) -> pl.Series:
@@ -200,20 +169,5 @@ def _as_key(columns: Sequence[pl.Series]) -> pl.Series:
     return pl.select(pl.concat_str(parts, separator="\x1f")).to_series()
 
 
-def _as_number(column: pl.Series) -> pl.Series:
-    """Any comma is read as a decimal mark. That is good enough for a guess, and the gate is stricter."""
-    return as_number(column.str.replace(",", ".") if column.dtype == pl.String else column)
-
-
 def is_plain(dtype: pl.DataType) -> bool:
     return not dtype.is_nested() and dtype not in (pl.Object, pl.Binary)
-
-
-def _value(statistic: pl.Expr) -> float:
-    """A statistic that is undefined, as on a constant column, counts as 0."""
-    return float(pl.select(statistic.fill_nan(0).fill_null(0)).item())
-
-
-def _share(holds: pl.Series) -> float:
-    share: Any = holds.mean()
-    return float(share or 0)

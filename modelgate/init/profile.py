@@ -11,7 +11,7 @@ import polars as pl
 from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch
 from modelgate.errors import BadData, DataError
-from modelgate.init.preview import SomeRows, is_plain
+from modelgate.init.preview import RowSample, is_plain
 from modelgate.readers.source import Source
 from modelgate.readers.table import Field
 
@@ -50,7 +50,7 @@ def profiles(source: Source) -> list[Profile]:
     if not names:
         raise BadData(DataError("has no column of numbers, text or times", source=source.name))
     batches = source.read([Field(name, "auto") for name in names])
-    (rows, summaries), sample = batches.answer([_Summaries(names), SomeRows()])
+    (rows, summaries), sample = batches.answer([_Summaries(names), RowSample()])
     if not rows:
         raise BadData(DataError("has no rows", source=source.name))
     return [

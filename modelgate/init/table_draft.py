@@ -31,16 +31,16 @@ _HEADER = """\
 # A first policy for a table, from `modelgate init --schema`. It leaves room for chance, and for rare values
 # that the trusted table lacks. Tighten what you know for sure, as with `nullable: false` or `isin: [a, b]`.
 """
-# A column with just such a name holds the things' ids.
-_THINGS = ("account", "customer", "index", "order", "patient", "row", "session", "transaction", "user")
+# A column with exactly one of these names holds ids.
+_ID_NAMES = ("account", "customer", "index", "order", "patient", "row", "session", "transaction", "user")
 _SECONDS_SINCE_1970 = (1e9, 4e9)
-# A column of whole numbers with just such a name says when its rows are from.
+# A column of whole numbers with exactly one of these names holds times.
 _PERIODS = ("year", "quarter", "month", "week", "day", "date", "period")
 # As in 202601, 20260131 or 2026013109.
 _DATE_DIGITS = r"^(19|20)\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(\d\d){0,3})?(\.0+)?$"
 
 # A code is one of a few whole numbers, which may be counts or may be categories.
-# Ids and times move on from any reference, so neither their range nor their drift is checked.
+# Ids and times are new in every table, so neither their range nor their drift is checked.
 Kind = Literal["number", "code", "category", "id", "time", "other"]
 
 
@@ -52,7 +52,7 @@ def draft_table(given: Given, inputs: Mapping[str, Sequence[str]], command: str,
     described = {}
     for own in columns:
         rules = ", ".join(_rules(own, kinds[own.name], source, len(columns)))
-        described[f"    {scalar(own.name)}: {{{rules}}}"] = _today(own, kinds[own.name])
+        described[f"    {scalar(own.name)}: {{{rules}}}"] = _contents(own, kinds[own.name])
 
     def checks(metric: str, bar: Callable[[Profile], float | None], *suited: Kind) -> Iterator[str]:
         bars = {own.name: bar(own) for own in columns if not suited or kinds[own.name] in suited}
@@ -77,11 +77,12 @@ def draft_table(given: Given, inputs: Mapping[str, Sequence[str]], command: str,
     lines += [*commented({f"  - count >= {max(rows // 2, 1)}": f"half of today's {rows:,} rows"}), *compared]
     text = "\n".join(lines) + "\n"
 
-    # The trusted table must pass. The gate refuses a table as its own reference, so that gets another name.
-    twin = object()
+    # The trusted table must pass its own policy. The gate refuses a table as its own reference, so the
+    # reference is a stand-in that opens the same data.
+    second_copy = object()
     both = replace(
         given,
-        drift_from=twin if compared else None,
+        drift_from=second_copy if compared else None,
         opener=lambda _, expected, options: given.opener(given.data, expected, options),
     )
     run(load_policy(yaml.safe_load(text)), both, now).report.raise_for_verdict()
@@ -94,7 +95,7 @@ def _kind(column: Profile) -> Kind:
         return "other"
     if values.dtype.is_temporal() or (values.dtype == pl.String and are_dates(values)):
         return "time"
-    is_id = bool(names.named([column.name], names.IDS)) or column.name.casefold() in _THINGS
+    is_id = bool(names.named([column.name], names.IDS)) or column.name.casefold() in _ID_NAMES
     if (ends := column.summary.ends) is None:
         if margins.unseen_bar(column) is not None:
             return "category"
@@ -105,7 +106,7 @@ def _kind(column: Profile) -> Kind:
 def _kind_of_numbers(column: Profile, ends: pl.Series, *, is_id: bool) -> Kind:
     values, counts = column.sample, column.summary.counts
     is_row_number = ends[-1] - ends[0] + 1 == column.rows > 5 and values.is_unique().all()
-    if _counts_time(column, ends, is_id=is_id or is_row_number):
+    if _are_times(column, ends, is_id=is_id or is_row_number):
         return "time"
     if not column.summary.is_whole:
         return "number" if ends.is_finite().all() else "other"
@@ -115,7 +116,7 @@ def _kind_of_numbers(column: Profile, ends: pl.Series, *, is_id: bool) -> Kind:
     return "id" if is_row_number else "code" if is_code else "number"
 
 
-def _counts_time(column: Profile, ends: pl.Series, *, is_id: bool) -> bool:
+def _are_times(column: Profile, ends: pl.Series, *, is_id: bool) -> bool:
     """Whether the numbers are times since 1970, dates written as digits, or the numbers of periods."""
     (first, last), low, high, is_whole = _SECONDS_SINCE_1970, ends[0], ends[-1], column.summary.is_whole
     is_instant = any(first * unit < low and high < last * unit for unit in (1, 1e3, 1e6, 1e9))
@@ -168,7 +169,7 @@ def _is_key(column: Profile, source: Source) -> bool:
     return not source.read([Field(column.name, "auto")]).repeated([column.name], 0)[0]
 
 
-def _today(column: Profile, kind: Kind) -> str:
+def _contents(column: Profile, kind: Kind) -> str:
     """What the trusted table holds, as a comment."""
     _, counts, ends, _ = summary = column.summary
     parts = []

@@ -1,4 +1,4 @@
-"""The pieces of a commented policy. Names and values are the user's text, and stay text."""
+"""Writes the pieces of a commented policy. Names and values come from the table, so they are quoted."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import yaml
 
-from modelgate.errors import PolicyError
+from modelgate.policy.grammar import spell_value
 from modelgate.report.wording import printable
 
 
@@ -26,7 +26,7 @@ def commented(lines: Mapping[str, str]) -> list[str]:
 
 
 def scalar(text: str) -> str:
-    """On one line, and text to any YAML reader."""
+    """A YAML value on one line, which every YAML reader takes for this text."""
     if re.fullmatch(r"(?:[^\W\d]|\.*/)[\w./-]*|\d+%", text) and yaml.safe_load(text) == text:
         return text
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).strip()
@@ -44,13 +44,8 @@ def sentence(text: str) -> str:
 
 
 def on_column(metric: str, name: str) -> str:
-    """A metric of a column, as a rule spells it. Rules have no escapes, but several kinds of quote."""
-    if re.fullmatch(r"[^\W\d][\w.]*", name):
-        return f"{metric}(column={name})"
-    for opens, closes in ('""', "''", "“”"):
-        if closes not in name:
-            return f"{metric}(column={opens}{name}{closes})"
-    raise PolicyError(f"The column {name} has every kind of quote in its name, so no rule can name it.")
+    """A metric of a column, as a rule spells it."""
+    return f"{metric}(column={spell_value(name)})"
 
 
 def sql_name(name: str) -> str:
