@@ -13,9 +13,10 @@ from modelgate.errors import Location, Problem
 from modelgate.policy.layers import Layer, has_data, read_layers
 
 _GATE = re.compile(r"\.gate\.ya?ml$")
-_MISSPELT_GATE = re.compile(r"[._-]gates?(\.y\w*)?$", re.IGNORECASE)
+_MISSPELT_GATE = re.compile(r"[._-]gates?(\.y\w*|\.json)?$", re.IGNORECASE)
 _MAYBE_POLICY = re.compile(r"\.ya?ml$|\.gate\b", re.IGNORECASE)
-_POLICY_TEXT = re.compile(rb"^(\xef\xbb\xbf)?(checks|extends) *:", re.MULTILINE)
+# The top-level keys of a policy, in YAML's usual layout or inside braces, as in JSON.
+_POLICY_TEXT = re.compile(r"""^(checks|extends) *:|\A\s*\{.*\b(checks|extends)["']?\s*:""", re.M | re.S)
 _RENAME = "its name does not end in .gate.yaml or .gate.yml"
 
 
@@ -33,11 +34,11 @@ def find_gates(paths: Sequence[str], *, is_data_given: bool) -> tuple[list[Found
     strays: dict[Path, FoundGate] = {}
     for path in paths:
         own, others = _listed(path)
-        found |= {_place(file.path): file for file in own}
-        strays |= {_place(file.path): file for file in others}
-    named = set(map(_place, paths))
+        found |= {_identity(file.path): file for file in own}
+        strays |= {_identity(file.path): file for file in others}
+    named = set(map(_identity, paths))
     layers = {place: _layers(file.path) for place, file in found.items()}
-    parents = {_place(layer.path) for own in layers.values() for layer in own[:-1] if layer.path}
+    parents = {_identity(layer.path) for own in layers.values() for layer in own[:-1] if layer.path}
     gates, notes = [], []
     for place, file in found.items():
         if place in parents - named and not is_data_given and not has_data(file.path):
@@ -92,8 +93,8 @@ def _refused(path: str, name: str, why: str) -> FoundGate:
     return FoundGate(path, name, Problem(why, Location(path)))
 
 
-def _place(path: str) -> Path:
-    """Two links to one policy are two gates, since each finds its inputs beside itself."""
+def _identity(path: str) -> Path:
+    """What identifies a gate file. Two links to one policy differ, as each finds its inputs beside itself."""
     return Path(os.path.realpath(Path(path).parent), Path(path).name)
 
 
@@ -107,6 +108,8 @@ def _layers(path: str) -> list[Layer]:
 def _looks_like_policy(path: str) -> bool:
     with suppress(OSError):
         if Path(path).is_file():
-            with Path(path).open("rb") as file:
-                return _POLICY_TEXT.search(file.read(1 << 20)) is not None
+            with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+                text = file.read(1 << 20)
+            # A JSON report has checks too, and may well be named after its gate.
+            return _POLICY_TEXT.search(text) is not None and '"verdict":' not in text
     return False

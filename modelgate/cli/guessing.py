@@ -6,20 +6,24 @@ from functools import partial
 from typing import Any
 
 from modelgate.api.assessment import Assessment
-from modelgate.api.evaluation import examine
+from modelgate.api.evaluation import assess_metrics
 from modelgate.api.inputs import given_tables, opened_once
+from modelgate.api.overrides import task_of_metrics
 from modelgate.cli.evaluation_formats import guess_lines
 from modelgate.cli.output import print_errors
 from modelgate.errors import BadData, InvalidData, PolicyError
 from modelgate.init.guess import Guess
+from modelgate.init.preview import Preview
 from modelgate.policy.load import load_policy
+from modelgate.readers.options import ReadOptions
 from modelgate.table.given import Given
 from modelgate.tasks import registry
+from modelgate.tasks.classifier import are_flags
 
 _ROLES = ("label", "target", "score", "prediction")
 
 
-def examine_or_guess(
+def assess_or_guess(
     data: tuple[str, ...],
     policy: str | None,
     labels: str | None,
@@ -27,18 +31,25 @@ def examine_or_guess(
     metrics: tuple[str, ...],
     **options: Any,
 ) -> tuple[Assessment, Guess | None]:
-    """Columns that have the roles' own names are taken at their word. A guess is made only if that fails."""
+    """Columns that have the roles' own names are taken at their word.
+
+    A guess is made only if that fails, or if the `target` turns out to hold two classes and no amounts.
+    """
     roles = {role: options.pop(role) for role in (*_ROLES, "weight")}
     settings = {key: options.pop(key) for key in ("task", "positive", "threshold")}
     written = load_policy(policy, require_checks=False)
     tables = opened_once(given_tables(written, data or None, labels, drift_from=drift_from))
-    measure = partial(examine, tables=tables, roles=roles, confusion=True, **options)
+    measure = partial(assess_metrics, tables=tables, roles=roles, confusion=True, **options)
+    may_guess = data and policy is None and all(roles[role] is None for role in _ROLES)
     try:
-        return measure(written=written, metrics=metrics or None, settings=settings), None
+        found = measure(written=written, metrics=metrics or None, settings=settings)
     except (InvalidData, PolicyError):
-        is_told = policy is not None or any(roles[role] is not None for role in _ROLES)
-        if is_told or not data or not (guess := _guess(tables, metrics, settings, options["by"])):
+        if not (may_guess and (guess := _guess(tables, metrics, settings, options["by"]))):
             raise
+    else:
+        is_doubtful = may_guess and not (metrics or settings["task"]) and _target_is_binary(found, tables)
+        if not (is_doubtful and (guess := _guess(tables, metrics, settings, options["by"]))):
+            return found, None
     try:
         guessed = load_policy(guess.policy, require_checks=False)
         settings["task"] = guessed.task.name
@@ -48,13 +59,19 @@ def examine_or_guess(
         raise
 
 
+def _target_is_binary(found: Assessment, tables: Given) -> bool:
+    if not any("target" in call.reads for call in found.outcomes):
+        return False
+    source = tables.opener(tables.labels or tables.data, ["target"], ReadOptions())
+    return "target" in source.columns and are_flags(Preview(source, "target").classes("target"))
+
+
 def _guess(
     tables: Given, metrics: tuple[str, ...], settings: dict[str, Any], by: tuple[str, ...]
 ) -> Guess | None:
-
     options = {key: settings[key] for key in ("task", "positive") if settings[key] is not None}
-    # A metric of the default task may be one of any classifier, so it does not settle the task.
-    implied = registry.for_metrics(metric.partition("(")[0].strip() for metric in metrics)
+    # A binary metric may be meant for any classifier, so it does not settle the task.
+    implied = task_of_metrics(metrics)
     if implied not in (None, registry.DEFAULT):
         options.setdefault("task", str(implied))
     try:

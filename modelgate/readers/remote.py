@@ -12,23 +12,21 @@ from itertools import product
 
 import polars as pl
 
-# The one public way to list a bucket, `scan_external_reader`, would not use Polars' credential providers.
-from polars.io._expand_paths import _expand_paths
-
 from modelgate.errors import BadData
 from modelgate.readers.checksums import has_checksums
+from modelgate.readers.delta_iceberg import open_delta
 from modelgate.readers.download import download, first_bytes_of
 from modelgate.readers.formats import ARROW_SUFFIXES, PARQUET_SUFFIXES, FileFormats, format_suffix
 from modelgate.readers.frames import Scan
-from modelgate.readers.locate import WILDCARD, Found, in_order, is_marker
-from modelgate.readers.parquet import Parquet, open_delta
+from modelgate.readers.locate import WILDCARD, OpenedFile, in_order, is_marker
+from modelgate.readers.parquet import ParquetFile
 from modelgate.readers.part import READ_ERRORS, Part, reading, refusal
 from modelgate.readers.secrets import remember_secrets
+from modelgate.readers.snapshot import Snapshot
 from modelgate.readers.unpack import copy_lines
 from modelgate.readers.whole import (
     DELTA,
     DELTA_LOG,
-    Watch,
     folders_above,
     refuse_loose_parts,
     refuse_lost_shards,
@@ -39,11 +37,13 @@ _BUCKETS = ("s3", "s3a", "gs", "gcs", "az", "azure", "adl", "abfs", "abfss", "hf
 _SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def open_url(url: str, name: str, formats: FileFormats, seen: set[object], watch: Watch) -> Iterator[Found]:
+def open_url(
+    url: str, name: str, formats: FileFormats, seen: set[object], snapshot: Snapshot
+) -> Iterator[OpenedFile]:
     remember_secrets(url)
     scheme = url.partition(":")[0].lower()
     if scheme in ("http", "https"):
-        yield Found(name, _open_from_web(url, name, formats))
+        yield OpenedFile(name, _open_from_web(url, name, formats))
         return
     if scheme not in _BUCKETS:
         hint = "A database goes in the policy:  data: {uri: ${PREDICTIONS_DB}, query: SELECT ...}"
@@ -57,11 +57,11 @@ def open_url(url: str, name: str, formats: FileFormats, seen: set[object], watch
     if any(key.startswith(f"{root}/{DELTA_LOG}/") for key in objects) and root == url.rstrip("/"):
         if root not in seen:
             seen.add(root)
-            yield Found(name, open_delta(root, name)[0])
+            yield OpenedFile(name, open_delta(root, name)[0])
         return
     keys = _data_keys(root, objects)
     if objects != [url]:
-        watch.add_listing(name, keys, lambda: _data_keys(*_list(url)))
+        snapshot.add_listing(name, keys, lambda: _data_keys(*_list(url)))
         refuse_lost_shards(name, keys)
         with reading(name):
             _refuse_loose_objects(url, name, root, objects)
@@ -71,15 +71,28 @@ def open_url(url: str, name: str, formats: FileFormats, seen: set[object], watch
         if key not in seen:
             seen.add(key)
             label = name if key == url else key
-            yield Found(label, _open_object(key, label, formats))
+            yield OpenedFile(label, _open_object(key, label, formats))
 
 
 def _data_keys(root: str, objects: list[str]) -> list[str]:
     return [key for key in in_order(objects) if not any(map(is_marker, key[len(root) :].split("/")[1:]))]
 
 
-def _matches(pattern: str) -> list[str]:
-    return _expand_paths(pattern).collect().to_series().to_list()
+def matching_objects(pattern: str) -> list[str]:
+    """Lists a bucket with Polars' client, and so with its credentials, but downloads nothing.
+
+    Polars has no call for this. But it applies a filter on the path before it opens any file, so a filter
+    that rejects every path gets to see them all.
+    """
+    found: set[str] = set()
+
+    def reject(paths: pl.Series) -> pl.Series:
+        found.update(paths)
+        return paths.is_null()
+
+    never = pl.col("path").map_batches(reject, pl.Boolean, is_elementwise=True)
+    pl.scan_lines(pattern, include_file_paths="path").filter(never).select("path").collect()
+    return sorted(found)
 
 
 def _list(url: str) -> tuple[str, list[str]]:
@@ -87,10 +100,10 @@ def _list(url: str) -> tuple[str, list[str]]:
     if wildcard := WILDCARD.search(url):
         if "*" not in url and _exists(url):
             return url, [url]
-        return url[: url.rindex("/", 0, wildcard.start())], _matches(url)
+        return url[: url.rindex("/", 0, wildcard.start())], matching_objects(url)
     root, objects = url.rstrip("/"), []
     try:
-        objects = _matches(f"{root}/**/*")
+        objects = matching_objects(f"{root}/**/*")
     except READ_ERRORS:
         # A user may be allowed to read an object but not to list its bucket.
         if root != url or not format_suffix(url):
@@ -108,8 +121,9 @@ def _exists(url: str) -> bool:
 
 
 def _refuse_loose_objects(url: str, name: str, root: str, objects: list[str]) -> None:
+    """Refuses objects that were picked out of a table with a log, or out of an unfinished write."""
     is_glob = root != url.rstrip("/")
-    everything = _matches(f"{root}/**/*") if is_glob else objects
+    everything = matching_objects(f"{root}/**/*") if is_glob else objects
     contents: dict[str, list[str]] = defaultdict(list)
     for key in everything:
         for folder in folders_above(key):
@@ -127,7 +141,7 @@ def _refuse_loose_objects(url: str, name: str, root: str, objects: list[str]) ->
 def _in_bucket(
     contents: Mapping[str, list[str]], folders: Sequence[str], patterns: Sequence[str]
 ) -> Iterator[tuple[str, str]]:
-    """A `Listing`. The folders whose `contents` are known need no request."""
+    """The `Listing` of a bucket. A folder whose `contents` are known already needs no request."""
     for folder, pattern in product(folders, patterns):
         # A bucket has no folders, only objects whose names begin alike.
         found: object = None
@@ -136,7 +150,7 @@ def _in_bucket(
         else:
             # A user may not be allowed to list the folders above the table.
             with suppress(*READ_ERRORS):
-                found = _matches(f"{folder}/{re.sub('/$', '/**/*', pattern)}")
+                found = matching_objects(f"{folder}/{re.sub('/$', '/**/*', pattern)}")
         if found:
             yield folder, pattern
 
@@ -154,7 +168,7 @@ def _open_from_web(url: str, name: str, formats: FileFormats) -> Part | None:
 def _open_object(url: str, name: str, formats: FileFormats) -> Part | None:
     suffix = format_suffix(name)
     if suffix in PARQUET_SUFFIXES:
-        return Parquet(name, url)
+        return ParquetFile(name, url)
     if suffix in ARROW_SUFFIXES:
         return Scan(name, pl.scan_ipc(url, glob=False, hive_partitioning=False))
     hint = "From a bucket, Parquet, Arrow, Delta and UTF-8 text can be read. Download any other file first."

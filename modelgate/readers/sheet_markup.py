@@ -41,7 +41,7 @@ def has_markup(path: Path) -> bool:
 
 
 def read_markup(path: Path, title: str, header_row: int) -> Markup:
-    """What lies below the header."""
+    """The merged ranges and the uncalculated formulas that lie below the header."""
     block, has_formulas = b"", False
     # For each column, a cell of each kind of result.
     results: dict[bytes, dict[str, bytes]] = defaultdict(dict)
@@ -54,7 +54,7 @@ def read_markup(path: Path, title: str, header_row: int) -> Markup:
     merged = [
         (range(_position(left), _position(right) + 1), range(int(top), int(bottom) + 1))
         for left, top, right, bottom in _MERGED.findall(block)
-        if int(top) > header_row
+        if int(bottom) > header_row
     ]
     # openpyxl stores no result. XlsxWriter stores 0, and asks Excel to calculate on opening.
     zero_is_a_placeholder = bool(results) and _asks_for_calculation(path)

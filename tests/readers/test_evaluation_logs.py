@@ -151,7 +151,7 @@ def test_a_status_beside_the_records_counts_too(status):
 
 
 def streamed(text):
-    return list(json_syntax.Stream(io.StringIO(text), "log.json").items())
+    return list(json_syntax.JsonStream(io.StringIO(text), "log.json").items())
 
 
 # JSON's own marks, and characters that it escapes.
@@ -216,6 +216,12 @@ def test_init_turns_inspects_scores_into_numbers(cli, values, mean):
     policy, report = drafted(cli, as_archive(inspect_log(values, epochs=2)))
     assert policy["columns"] == {"cluster": "id", "id": ["id", "epoch"]}
     assert results(report) == [(mean, 80), (80, 80)]
+
+
+def test_init_demands_no_minimum_of_a_score_that_is_better_when_lower(cli):
+    values = [{"match": grade, "toxicity": 0.25} for grade in (1, 1, 1, 0)]
+    _, report = drafted(cli, as_json(inspect_log(values)))
+    assert results(report) == [(0.75, 40), (40, 40)]
 
 
 def test_init_gives_each_of_promptfoos_prompts_a_bar(cli):

@@ -19,6 +19,7 @@ import pytest
 
 from modelgate.errors import BadData
 from modelgate.readers.options import Query
+from modelgate.readers.remote import matching_objects
 from modelgate.readers.table import Field
 from tests.readers.tables import COLUMNS, CSV, ROWS, cells, error, rows, table
 
@@ -209,6 +210,15 @@ def test_objects_in_a_bucket(bucket):
     assert "matches no" in error(f"{url}/absent/*.parquet").problem
 
 
+def test_a_listing_opens_no_object(tmp_path):
+    damaged = [tmp_path / f"{number:04}.gz" for number in range(1100)]
+    for path in damaged:
+        path.write_bytes(gzip.compress(CSV.encode())[:20])
+    with pytest.raises((OSError, pl.exceptions.PolarsError)):
+        pl.scan_lines(damaged, include_file_paths="path").select("path").collect()
+    assert matching_objects(f"{tmp_path}/*") == [path.as_posix() for path in damaged]
+
+
 def test_a_folder_in_a_bucket(bucket):
     parts = {f"out/day={day}/part-0.parquet": parquet(FRAME.head(1)) for day in (2, 10)}
     url = bucket(parts | {"out/_SUCCESS": b"{}", "out/day=2/.part-0.parquet.crc": b"crc"})
@@ -241,10 +251,10 @@ def test_a_partition_in_a_bucket_that_is_still_being_written(bucket, given):
 
 def test_an_object_that_is_added_during_a_run(bucket):
     opened = table(bucket({"out/a.parquet": parquet(FRAME)}) + "/out")
-    opened.watch.check_at_end()
+    opened.snapshot.check_at_end()
     bucket({"out/b.parquet": parquet(FRAME)})
     with pytest.raises(BadData, match="changed"):
-        opened.watch.check_at_end()
+        opened.snapshot.check_at_end()
 
 
 def test_a_parquet_file_on_the_web_has_its_checksums_verified(bucket):

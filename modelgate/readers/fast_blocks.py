@@ -1,12 +1,11 @@
-"""The fast way through a block of delimited text, for blocks that are provably regular.
+"""Parses a block of delimited text with Polars, if each of its lines is a well-formed row.
 
-Polars pads short rows, and when columns are selected it passes long rows and stray quotes too.
-So the fields are counted here, on arrays that have one bit for each byte, the first byte lowest.
+Polars pads short rows and, when columns are selected, accepts long rows and stray quotes too. So the fields
+are counted here. For speed, that is done on bit masks that have one bit for each byte, the first byte lowest.
 """
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 
 import numpy as np
@@ -20,19 +19,19 @@ Bytes = npt.NDArray[np.uint8]
 Bits = npt.NDArray[np.uint64]
 
 
-class RegularBlocks:
+class FastParser:
     def __init__(self, separator: str, width: int, wanted: Wanted) -> None:
         self._separator, self._width = separator, width
         self._columns = sorted({*wanted, width - 1})
         text: dict[str, type[pl.DataType]] = dict.fromkeys(map(str, range(width)), pl.String)
         typed = {str(at): dtype for at, dtype in wanted.items() if dtype != pl.String}
-        # A schema and its null values, fastest first. The one that worked last is tried first.
+        # The schemas and null values to try, fastest first. Later blocks start from the one that last worked.
         self._attempts = [(text | typed, None), (text | typed, dict.fromkeys(typed, "NA"))] if typed else []
         self._attempts.append((text, None))
         self._attempt = 0
 
     def rows(self, lines: bytes) -> pl.DataFrame | None:
-        """The block's rows if each line is one row of the right width, and none is blank. Otherwise None."""
+        """The block's rows if each line is one row of the right width. Otherwise None."""
         data, mark = np.frombuffer(lines, np.uint8), ord(self._separator)
         if not self._separator.isascii() or (b"\r" in lines and _has_lone_cr(data)):
             return None
@@ -42,10 +41,8 @@ class RegularBlocks:
         if (frame := self._parse(lines)) is None or not frame.height:
             return None
         if quoted:
-            frame = pl.DataFrame([_without_empty(column) for column in frame])
-        elif not self._unquoted_lines_fit(data, frame):
-            return None
-        return None if _may_hold_blank_row(frame) and self._has_blank_row(lines) else frame
+            return pl.DataFrame([_without_empty(column) for column in frame])
+        return frame if self._unquoted_lines_fit(data, frame) else None
 
     def _unquoted_lines_fit(self, data: Bytes, frame: pl.DataFrame) -> bool:
         mark = ord(self._separator)
@@ -70,25 +67,9 @@ class RegularBlocks:
                 return frame
         return None
 
-    def _has_blank_row(self, lines: bytes) -> bool:
-        filler = re.escape(self._separator.encode()) + rb'" \t\r\xc2\xa0'
-        return bool(re.search(rb"\n[%s]*+\n" % filler, b"\n" + lines.removesuffix(b"\n") + b"\n"))
-
 
 def _without_empty(column: pl.Series) -> pl.Series:
     return column.replace("", None) if column.dtype == pl.String and (column == "").any() else column
-
-
-def _may_hold_blank_row(frame: pl.DataFrame) -> bool:
-    """Whether a row is blank in the columns that were parsed. Numbers are quicker to test, so go first."""
-    if any(column.dtype != pl.String and not column.has_nulls() for column in frame):
-        return False
-    for name in sorted(frame.columns, key=lambda name: frame[name].dtype == pl.String):
-        column = frame[name]
-        frame = frame.filter(
-            column.str.contains(r"^\s*$").fill_null(True) if column.dtype == pl.String else column.is_null()
-        )
-    return frame.height > 0
 
 
 def _has_lone_cr(data: Bytes) -> bool:
@@ -108,7 +89,8 @@ def _every_line_fits(data: Bytes, separator: int, width: int) -> bool:
         if stray.any() or (inside & ends).any():
             return False
         separators &= ~inside
-    # The separators before each line end: all up to the end of its word, less those later in that word.
+    # To count the separators before a line end, add up the 64-bit words as far as its own, and take away
+    # the separators that come later in that word.
     places = np.flatnonzero(is_end)
     word = places >> 6
     later_in_word = np.bitwise_count(separators[word] >> (places & 63).view(np.uint64))
