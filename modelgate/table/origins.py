@@ -142,8 +142,12 @@ class Origins:
         if (role := self._policy.task.roles.get(name)) and role.by_name:
             option = f"--{name} or " if name in _OPTIONS else ""
             how = f" Map the role to its column with {option}`columns: {{{name}: ...}}`."
+        if name == "label" and "target" in stored.source.columns:
+            how += " If the model predicts a number, set `task: regression`."
         if name == "prediction":
             how += ' A classifier\'s decisions can also come from the role "score".'
+        if isinstance(mapped := self._policy.columns.get(name), str) and mapped != name:
+            how = f' Here it needs the name of a column, not of a role: write "{mapped}".'
         if in_sql:
             how += f" If it is meant as text, SQL needs single quotes: '{name}'."
         return no_such_column(name, stored.source.columns, stored.source.name, how)

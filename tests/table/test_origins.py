@@ -304,3 +304,14 @@ def test_a_renamed_column_does_not_make_the_output_the_truth(column, verdict):
     data, labels = {"id": [1, 2], column: [9, 9], "fx": [2, 2]}, {"id": [1, 2], "sales": [1, 5], "fx": [2, 2]}
 
     assert modelgate.check(data, policy | {"checks": ["mae < 1"]}, labels=labels).verdict == verdict
+
+
+def test_a_table_of_targets_suggests_regression():
+    report = gate(table("target prediction", (1.5, 2), (3, 4)), "gini >= 0.2")
+    assert "task: regression" in complaint(report)
+
+
+def test_a_role_in_place_of_its_column_is_told_the_column():
+    check = {"check": "mae <= 9", "by": "decile(prediction)"}
+    report = gate(table("target price", (1.5, 2), (3, 4)), check, columns={"prediction": "price"})
+    assert 'write "price"' in complaint(report)
