@@ -76,7 +76,7 @@ def _checked(plan: TablePlan, carried: Sequence[str] = (), *, guarded: bool = Tr
     if plan.errors:
         raise BadData(*plan.errors)
     if plan.model.data.files:
-        # Python can import pandera while Polars reads. The checks ask for this module first, and so wait for it.
+        # Python can import pandera while Polars reads. Its checks import this first, and so wait for it.
         in_background(lambda: import_module("pandera.backends.polars.builtin_checks"))
     masks = Masks(plan)
     rows = masked_rows(plan, masks, numbered=bool(carried))

@@ -19,7 +19,7 @@ from modelgate.readers.table import Kind
 from modelgate.readers.times import as_seconds
 from modelgate.table.columns import Column, Stored
 from modelgate.table.inputs import Input, ValueType
-from modelgate.table.spelling import TRUTH_VALUES, as_id, as_name, binary_class
+from modelgate.table.spelling import TRUTH_VALUES, as_id, as_name, binary_class, is_plain
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _READ_AS: dict[ValueType, Kind] = {
@@ -113,7 +113,7 @@ def _as_text(column: pl.Series) -> pl.Series:
 
 def _as_value(column: pl.Series, read: Input) -> pl.Series:
     """Integers, or text with one spelling for each value. Empty text that a table stores is a value."""
-    if column.dtype.is_integer():
+    if column.dtype.is_integer() or is_plain(column):
         return column
     if read.type == "exact id" and _has_lost_digits(column):
         hint = "Such ids would match no others. Export them as integers or as text, from their source."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
+import numpy as np
 import polars as pl
 
 from modelgate.readers.times import as_times
@@ -12,9 +13,27 @@ from modelgate.readers.times import as_times
 TRUTH_VALUES = {"true": "1", "false": "0"}
 
 
+def is_plain(column: pl.Series) -> bool:
+    """Whether this is text that nothing here would respell: ASCII, trimmed, and with no time or float.
+
+    Most ids are, and one look at all their bytes is several times quicker than a look into each.
+    """
+    if column.dtype != pl.String:
+        return False
+    joined = b"\n%b\n" % column.str.join("\n").cast(pl.Binary).item()
+    codes = np.frombuffer(joined, np.uint8)
+    # Only an empty or an untrimmed cell, or a double space, puts two blanks side by side.
+    is_blank = codes <= ord(" ")
+    if codes.max() > ord("~") or (is_blank[1:] & is_blank[:-1]).any():
+        return False
+    has_controls = np.count_nonzero(codes < ord(" ")) > column.count() + 1
+    has_floats = b"." in joined and (b".0" in joined or b"+" in joined)
+    return not (has_controls or has_floats or b":" in joined)
+
+
 def as_id(column: pl.Series) -> pl.Series:
     """Text, or integers, which stand for their digits. 7.0 is 7, and a time has one spelling."""
-    if column.dtype.is_integer():
+    if column.dtype.is_integer() or is_plain(column):
         return column
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
@@ -24,9 +43,6 @@ def as_id(column: pl.Series) -> pl.Series:
     if column.dtype.is_temporal():
         return column.dt.to_string()
     text = column.cast(pl.String).str.strip_chars()
-    # Finding the least text is quicker than looking into each, and a blank, a number or a time sorts early.
-    if str(text.min()) >= ":":
-        return text
     if text.str.contains(".0", literal=True).any():
         text = text.str.replace(r"^(-?\d+)\.0+$", "${1}")
     if text.str.contains(":", literal=True).any():
@@ -37,6 +53,8 @@ def as_id(column: pl.Series) -> pl.Series:
 
 def as_name(column: pl.Series) -> pl.Series:
     """One spelling for a slice's value, whatever its spaces and its Unicode composition."""
+    if is_plain(column):
+        return column
     text = as_id(column).cast(pl.String)
     return text if column.dtype.is_numeric() else _composed(text)
 
@@ -46,8 +64,8 @@ def tidy(text: pl.Series) -> pl.Series:
 
 
 def _composed(text: pl.Series) -> pl.Series:
-    is_plain = not text.str.contains("[^ -~]").any()
-    return text if is_plain else text.str.normalize("NFC").str.replace_all(r"[^\S\r\n]", " ")
+    is_ascii = not text.str.contains("[^ -~]").any()
+    return text if is_ascii else text.str.normalize("NFC").str.replace_all(r"[^\S\r\n]", " ")
 
 
 def as_class(column: pl.Series) -> pl.Series:

@@ -3,10 +3,14 @@
 from datetime import datetime
 from math import log
 
+import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
 import modelgate
+from modelgate.table import spelling
 from tests.helpers import by_slice, complaint, each, gate, offences, table, write
 
 WORDS = ["NA", "NaN", "NULL", "#N/A"]
@@ -162,3 +166,37 @@ def test_a_word_that_is_a_true_class_is_a_predicted_one_too():
     (result,) = modelgate.check(table, policy | {"checks": ["accuracy >= 0.9"]}).to_dict()["checks"]
 
     assert (result["value"], result["missing"]) == (pytest.approx(2 / 3), 0)
+
+
+PIECES = [
+    "a",
+    "7",
+    ".",
+    "0",
+    "+",
+    "e",
+    " ",
+    "\t",
+    "\n",
+    "\r",
+    "\x0b",
+    "é",
+    "\u00a0",
+    "2026-04-02T12:00:00",
+    "-",
+]
+CELLS = st.none() | st.lists(st.sampled_from(PIECES), max_size=4).map("".join)
+
+
+@settings(derandomize=True, max_examples=400, deadline=None)
+@given(st.lists(CELLS, max_size=3))
+def test_text_that_is_taken_for_plain_needs_no_respelling(cells):
+    column = pl.Series(cells, dtype=pl.String)
+    # A cell that is not plain sends the whole column the long way.
+    respelled = spelling.as_name(pl.concat([column, pl.Series([" x"])]))[:-1]
+    assert spelling.as_name(column).to_list() == respelled.to_list()
+
+
+def test_ordinary_ids_are_plain():
+    assert spelling.is_plain(pl.Series(["order 17", None, "a.b@example.org"]))
+    assert not spelling.is_plain(pl.Series(["17", "1.2e+17"]))
