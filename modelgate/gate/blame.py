@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,12 +30,12 @@ _FLAGGED |= {"overlap": "in the reference", "unseen": "not in the reference"}
 class Blame(NamedTuple):
     why: str
     flag: Term
-    # The higher, the worse.
+    # Orders the flagged rows. Higher is worse.
     rank: Term
 
 
 def blames(rows: CheckRows, view: View, baseline: View | None, sign: Array, bar: Array) -> Plan[list[Blame]]:
-    """A slice's rows are those of the first of these that flags any there.
+    """Ways to pick rows, from the most telling. Each slice uses the first that flags any of its rows.
 
     For each slice, `sign` is 1 if the value is too high, and -1 if it is too low.
     """
@@ -48,7 +48,7 @@ def blames(rows: CheckRows, view: View, baseline: View | None, sign: Array, bar:
         growth = apply(_growth, loss, before)
         found.append(Blame("regressed", apply(np.greater, growth, 0), growth))
     if loss and "decision" in call.reads:
-        return [*found, Blame("wrong", loss, _sureness(rows, view) or loss)]
+        return [*found, Blame("wrong", loss, _score_error(rows, view) or loss)]
     if loss and call.metric.name in _OF_ONE_ROW:
         is_strict = rows.reading.check.rule.operator in ("<", ">")
         limit = bar * sign + TOLERANCE * abs(bar) * (-1 if is_strict else 1)
@@ -58,7 +58,7 @@ def blames(rows: CheckRows, view: View, baseline: View | None, sign: Array, bar:
         return [Blame("counted", apply(np.greater, loss, 0), loss)]
     # An exact row can pull R² down too, by lying close to the mean, so the errors themselves are used.
     by_errors = call.metric.name in ("r2", "explained_variance", "wape")
-    if not (call.metric.exact or by_errors) and (pull := (yield from _pull(view, call, sign))):
+    if not (call.metric.exact or by_errors) and (pull := (yield from _influence(view, call, sign))):
         why = _FLAGGED.get(call.metric.name, "worst") if (sign >= 0).all() else "worst"
         found.append(Blame(why, apply(np.greater_equal, pull, 0), pull))
     if loss and call.reads.keys() & {"label", "target"}:
@@ -66,7 +66,7 @@ def blames(rows: CheckRows, view: View, baseline: View | None, sign: Array, bar:
     return found
 
 
-def _pull(view: View, call: Call, sign: Array) -> Plan[Term | None]:
+def _influence(view: View, call: Call, sign: Array) -> Plan[Term | None]:
     """How hard each row pulls the metric away from its bar, if the metric is made of single rows."""
     influence = (yield from call.metric.measure(replace(view, paired=True), call)).influence
     if influence is None or influence.selection.table is not view.selection.table:
@@ -84,14 +84,14 @@ def _loss(view: View, call: Call, sign: Array) -> Term | None:
             views = [view] if is_binary(view) else [replace(view, focus=each) for each in view.classes]
             test = np.greater if name in _OF_POSITIVES else np.less if name in _OF_NEGATIVES else np.not_equal
             flags = (_mistaken(test, own) for own in views)
-            return reduce(lambda one, other: apply(np.logical_or, one, other), flags)
+            return reduce(partial(apply, np.logical_or), flags)
         return is_wrong(view)
     if reads >= {"label", "score"}:
         if is_binary(view):
             return apply(_miss, view["label"], view["score"])
         if view.multilabel:
             misses = (apply(_miss, own["label"], own["score"]) for own in view.classes.values())
-            return reduce(lambda one, other: apply(np.add, one, other), misses)
+            return reduce(partial(apply, np.add), misses)
         is_scored = all("score" in own for own in view.classes.values())
         return apply(np.subtract, 1, true_class_score(view)) if is_scored else None
     if reads >= {"target", "prediction"}:
@@ -108,7 +108,7 @@ def _mistaken(test: np.ufunc, view: View) -> Term:
     return apply(np.logical_and, view.inputs["graded"], apply(test, view["grade"], view["decision"]))
 
 
-def _sureness(rows: CheckRows, view: View) -> Term | None:
+def _score_error(rows: CheckRows, view: View) -> Term | None:
     """Of the wrong decisions, those whose score was furthest from the truth come first."""
     score = rows.reading.model.by_role.get("score")
     if not score or view.classes:

@@ -39,9 +39,8 @@ class RoughQuantiles(Reducer):
             return values, rows
         order = values.argsort()
         reached, each = rows[order].cumsum(), rows.sum() / QUANTILES
-        return values[order[reached.searchsorted((np.arange(QUANTILES) + 0.5) * each)]], np.full(
-            QUANTILES, each
-        )
+        middles = reached.searchsorted((np.arange(QUANTILES) + 0.5) * each)
+        return values[order[middles]], np.full(QUANTILES, each)
 
     def finish(self, state: tuple[Array, Array]) -> Array:
         return state[0]

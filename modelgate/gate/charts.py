@@ -59,16 +59,11 @@ def table_charts(table: Table) -> Charts:
 
     first, *others = sorted(labelled, key=rank)
     # Another check's columns can be drawn too if it reads the same rows, and numbers the classes alike.
-    drawn = [
-        first,
-        *(
-            r
-            for r in others
-            if r.unsliced == first.unsliced and list(r.model.classes) == list(first.model.classes)
-        ),
-    ]
+    classes = list(first.model.classes)
+    drawn = [first, *(r for r in others if r.unsliced == first.unsliced and list(r.model.classes) == classes)]
 
-    def pooled(views: list[View]) -> View:
+    def merged(views: list[View]) -> View:
+        """One view with the inputs of them all. Where two have the same role, the earlier wins."""
         inputs = {role: term for view in reversed(views) for role, term in view.inputs.items()}
         if cut := _score_and_threshold(inputs.get("decision")):
             inputs.setdefault("score", apply(np.asarray, cut[0], float))
@@ -82,7 +77,7 @@ def table_charts(table: Table) -> Charts:
 
     baselines = [rows.baseline for rows in drawn if rows.baseline]
     found = charts(
-        table.policy.task, pooled([rows.model for rows in drawn]), pooled(baselines) if baselines else None
+        table.policy.task, merged([rows.model for rows in drawn]), merged(baselines) if baselines else None
     )
     return replace(found, scope=scope_in_words(first.reading.check))
 
@@ -170,9 +165,9 @@ def _stepped(points: Points) -> Points:
 
 def _calibration(weight: Array, scores: Array, positive: Array, rows: int) -> Points:
     # Groups of equal weight would lump together the few high scores of a rare event.
-    doubt = np.nan_to_num(scores * (1 - scores / weight)).clip(0)
-    measure = np.sum([part / (part.sum() or 1) for part in (weight, scores, doubt)], axis=0)
-    return _means(measure, weight, scores, positive, rows)
+    variance = np.nan_to_num(scores * (1 - scores / weight)).clip(0)
+    size = np.sum([part / (part.sum() or 1) for part in (weight, scores, variance)], axis=0)
+    return _means(size, weight, scores, positive, rows)
 
 
 def _confusion(view: View) -> Plan[Confusion | None]:
@@ -300,10 +295,10 @@ def _spaced(values: Array, count: int) -> Array:
     return np.quantile(values, np.linspace(0, 1, count), method="nearest")
 
 
-def _means(measure: Array, weight: Array, x: Array, y: Array, rows: int) -> Points:
-    """Pool neighbouring bins into groups of about equal `measure`, and turn their sums into means."""
+def _means(size: Array, weight: Array, x: Array, y: Array, rows: int) -> Points:
+    """Pool neighbouring bins into groups of about equal `size`, and turn their sums into means."""
     groups = int(np.clip(np.sqrt(rows) / 3, 3, 12))
-    group = ((measure.cumsum() - measure / 2) / (measure.sum() or 1) * groups).astype(int).clip(0, groups - 1)
+    group = ((size.cumsum() - size / 2) / (size.sum() or 1) * groups).astype(int).clip(0, groups - 1)
     weight, x, y = (np.bincount(group, sums) for sums in (weight, x, y))
     return _points(x / weight, y / weight)
 

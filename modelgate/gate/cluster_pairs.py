@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -41,17 +40,20 @@ def with_partners(
             "match: cluster pairs a baseline that has rows of its own. Give --baseline, or its `where`."
         )
     source = other or model.source
-    own = model_of(_policy(model, other), source, labels)
+    own = model_of(_baseline_policy(model, other), source, labels)
     try:
         theirs = validate(plan_for(own, list(dict.fromkeys(checks.values())), now, source, labels))
-        pairs = together(_paired(table.checks[c], theirs.checks[twin], model) for c, twin in checks.items())
+        pairs = together(
+            _paired(table.checks[c], theirs.checks[mirrored], model) for c, mirrored in checks.items()
+        )
         paired = dict(zip(checks, Engine().run(pairs), strict=True))
     except BadData as bad:
         raise BadData(*(replace(e, source=e.source or source.name) for e in bad.errors)) from None
     return replace(table, checks={**table.checks, **paired})
 
 
-def _policy(model: Model, other: Source | None) -> Policy:
+def _baseline_policy(model: Model, other: Source | None) -> Policy:
+    """The policy under which the baseline is read as a model of its own."""
     policy, baseline = model.policy, baseline_model(model, other)
     where = policy.baseline.where if policy.baseline else None
     if not where and policy.where and baseline.holds_all(policy.where):
@@ -62,27 +64,36 @@ def _policy(model: Model, other: Source | None) -> Policy:
 
 
 def _paired(own: CheckRows, other: CheckRows, model: Model) -> Plan[CheckRows]:
-    if (ours := own.reading.model.decisions) != (
-        theirs := other.reading.model.decisions
-    ) and not model.policy.baseline:
+    ours, theirs = own.reading.model.decisions, other.reading.model.decisions
+    if ours != theirs and not model.policy.baseline:
         problem = f"its decisions would come from {theirs}, and the model's come from {ours}"
         raise BadData(DataError(problem, hint="Say how it decides, under `baseline:`."))
     if list(own.model.classes) != list(other.model.classes):
         raise BadData(DataError("does not have the same classes as the model's table"))
     clusters = _same_clusters(own, other, model)
-    # As a row that one model lacks is left out for both, so is a cluster. It may be a hard one.
+    # A cluster that one model has lost may be a hard one, so it is left out for both.
     lost, lost_by_other = yield from both(_lost_clusters(own), _lost_clusters(other))
     lost = np.union1d(lost, clusters[lost_by_other])
-    slices = None
+    selection, cluster, slices = other.model.selection, other.numbered["cluster"].term.key, None
     if own.slices is not None and other.slices is not None:
         slices = np.append(places(other.slices, own.slices), -1)
-    selection = other.model.selection
-    step = partial(
-        _renumbered, other.numbered["cluster"].term.key, clusters, selection.slice, slices, selection.keep
-    )
+    keep, slice_key = selection.keep, selection.slice
+
+    def renumbered(frame: pl.DataFrame) -> pl.DataFrame:
+        """Gives the baseline's rows the model's numbers. Rows of a slice that it lacks are not kept."""
+        numbers = np.zeros(frame.height, int)
+        if slice_key and slices is not None:
+            numbers = slices.take(frame[slice_key].to_numpy())
+        kept = pl.Series(_KEEP, numbers >= 0)
+        return frame.with_columns(
+            pl.Series(cluster, clusters.take(frame[cluster].to_numpy())),
+            pl.Series(_SLICE, numbers.clip(0)),
+            kept & frame[keep] if keep else kept,
+        )
+
     selection = replace(
         selection,
-        table=selection.table.map(step),
+        table=selection.table.map(renumbered),
         keep=_KEEP,
         slice=selection.slice and _SLICE,
         slice_count=own.model.selection.slice_count,
@@ -134,24 +145,3 @@ def _same_clusters(own: CheckRows, other: CheckRows, model: Model) -> Array:
             problem = f"{problem} ({alone.height:,})"
             raise BadData(DataError(problem, model.columns["cluster"], examples=examples, hint=hint))
     return places(theirs, ours).clip(0)
-
-
-def _renumbered(
-    cluster: str,
-    clusters: Array,
-    slice: str | None,
-    slices: Array | None,
-    keep: str | None,
-    frame: pl.DataFrame,
-) -> pl.DataFrame:
-    numbers = (
-        np.zeros(frame.height, int)
-        if slice is None or slices is None
-        else slices.take(frame[slice].to_numpy())
-    )
-    kept = pl.Series(_KEEP, numbers >= 0)
-    return frame.with_columns(
-        pl.Series(cluster, clusters.take(frame[cluster].to_numpy())),
-        pl.Series(_SLICE, numbers.clip(0)),
-        kept & frame[keep] if keep else kept,
-    )

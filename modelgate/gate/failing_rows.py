@@ -15,7 +15,8 @@ from modelgate.engine.rows import Batch
 from modelgate.engine.terms import Array, apply, lookup
 from modelgate.engine.view import Selection, View
 from modelgate.gate.blame import Blame, blames
-from modelgate.gate.measure import Measured, measure, undefined
+from modelgate.gate.measure import measure
+from modelgate.gate.measured import Measured, undefined
 from modelgate.gate.patterns import KEY
 from modelgate.gate.run import Run
 from modelgate.metrics.estimated import EstimatedCall
@@ -30,7 +31,7 @@ from modelgate.table.numbering import places
 from modelgate.table.plan import TablePlan
 from modelgate.table.table import CheckRows
 
-# The most rows that are listed for one slice; and for one check, whose failing slices share them equally.
+# The most rows that are listed for one slice, and for one check. Its failing slices share those equally.
 MOST_A_SLICE, MOST_A_CHECK = 10_000, 100_000
 _EMPTY = pl.DataFrame(schema={"check": pl.String, "slice": pl.String, "why": pl.String, ROW: pl.Int64})
 
@@ -125,7 +126,10 @@ def _failures(outcome: Outcome) -> Failures:
 
 
 def _by_column(run: Run, check: Check | None, failures: Failures) -> Iterator[tuple[Check, Failures]]:
-    """Nothing, if the check's value is not made of single rows in a slice, as drift and gaps are not."""
+    """The check for each column of a pattern, or the check itself, with its failures.
+
+    There is none if the value is not made of single rows in a slice, as with drift and gaps.
+    """
     if check is None or check.rollup or (check.rule.across and not check.rule.to):
         return
     call = check.rule.call

@@ -54,11 +54,7 @@ def _why_constant(table: Table, rows: CheckRows) -> Plan[str | None]:
     for (name, selection), is_constant in zip(cases, constant, strict=True):
         if is_constant:
             source = f" ({binding.decisions})" if name == "decision" else ""
-            where = (
-                ""
-                if selection == rows.unfiltered or len(selections) == 1
-                else f" that {binding.check.rule.text} reads"
-            )
+            where = "" if selection == rows.unfiltered else f" that {binding.check.rule.text} reads"
             return f"the {name}{source} is the same on every row{where}"
     return reason
 
@@ -78,7 +74,7 @@ def _is_constant(outputs: Sequence[Term], truths: Sequence[Term], selection: Sel
     outputs_vary, truths_vary = yield from both(_vary(outputs, selection), _vary(truths, selection))
     if outputs_vary or truths:
         return not outputs_vary and truths_vary
-    # With no truth to look at, a constant output is taken at its worst.
+    # With no truth to look at, any constant output of more than one row counts.
     (rows,) = yield [count_rows(selection)]
     return bool(rows[0] > 1)
 
@@ -89,7 +85,8 @@ def _vary(terms: Iterable[Term], selection: Selection) -> Plan[bool]:
 
 
 def same_as_baseline(table: Table) -> Plan[bool]:
-    """A policy that limits how much may change, as for an export, hopes for just that."""
+    """Whether the two models give the same outputs, which usually means that the wrong file was given."""
+    # A policy that limits how much may change, as for an export, hopes for identical outputs.
     if any(check.rule.call.metric.compares for check in table.checks):
         return False
     needs = [

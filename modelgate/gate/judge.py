@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelgate.engine.terms import Array
-from modelgate.gate.measure import Measured, bar_factor
+from modelgate.gate.measured import Measured, bar_factor
 from modelgate.gate.results import Results
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Estimate
@@ -16,7 +16,7 @@ from modelgate.policy.model import Check, Rule
 from modelgate.policy.rules import limits
 
 DEFAULT_CONFIDENCE = 0.95
-# Within this, relative to the bar, a value equals it.
+# A value that is this close to the bar, relative to its size, counts as equal to it.
 TOLERANCE = 1e-12
 CROSSES = "the interval crosses the bar"
 
@@ -30,6 +30,7 @@ class Bar(NamedTuple):
     low: Any
     high: Any
     strict: bool
+    # The TOLERANCE, in the metric's own units.
     slack: Any
 
     @classmethod
@@ -50,7 +51,7 @@ class Bar(NamedTuple):
         return margin > self.slack if self.strict else margin >= -self.slack
 
     def margin(self, low: Any, high: Any) -> Any:
-        """How far all the values from `low` to `high` are inside."""
+        """By how much the worst of the values from `low` to `high` meets the bar. A miss is negative."""
         above = np.inf if self.low is None else low - self.low
         below = np.inf if self.high is None else self.high - high
         return np.minimum(above, below)
@@ -98,11 +99,10 @@ def judge(check: Check, measured: Measured, compared: int = 1) -> Results:
         whose = "" if rule.reference == "previous" else f"for the {rule.reference}, "
         _mark_undefined(results, reference.estimate, whose)
     _mark_undefined(results, model.estimate)
-    results.mark(measured.sizes.rows == 0, "undefined", "there are no rows")
-    results.mark(
-        (measured.sizes.rows == 0) & (measured.sizes.missing > 0), "undefined", "all its rows are missing"
-    )
-    undefined = ~model.estimate.defined | (measured.sizes.rows == 0)
+    is_empty = measured.sizes.rows == 0
+    results.mark(is_empty, "undefined", "there are no rows")
+    results.mark(is_empty & (measured.sizes.missing > 0), "undefined", "all its rows are missing")
+    undefined = ~model.estimate.defined | is_empty
     results.erase(undefined, "low", "high", "threshold", *_COMPARISON)
     results.erase(~results.are("inconclusive"), "rows_needed")
     results.record(value=np.where(undefined, model.estimate.shown, model.value))
@@ -122,17 +122,16 @@ def _allows_nothing(rule: Rule, bar: Bar, estimate: Estimate) -> bool:
     return bool(at_lowest or (bar.low is not None and np.all(bar.low >= high)))
 
 
-def _spread_is_unknown(bounds: Interval, span: Span) -> Any:
+def _spread_is_unknown(interval: Interval, span: Span) -> Any:
     """One series, or rows that are all alike, give an interval of no width, as if it were certain."""
-    doubted = np.any([doubt.slices for doubt in bounds.estimate.doubts], axis=0)
-    return doubted & (span[1] - span[0] <= 1e-9 * abs(bounds.value))
+    doubted = np.any([doubt.slices for doubt in interval.estimate.doubts], axis=0)
+    return doubted & (span[1] - span[0] <= 1e-9 * abs(interval.value))
 
 
 def _deciding_span(measured: Measured, tail: float) -> Span:
     """The interval to hold against the bar. With a reference, it has the width of the difference's."""
-    decisive = measured.excess or measured.model
-    low, high = decisive.at(tail)
-    shift = measured.model.value - decisive.value
+    low, high = measured.decisive.at(tail)
+    shift = measured.model.value - measured.decisive.value
     return low + shift, high + shift
 
 
@@ -154,13 +153,14 @@ def _demand_proof(
     *,
     lenient: bool,
 ) -> None:
+    """A pass needs all of `span` to meet the bar, and a failure needs all of `failing_span` to miss it."""
     results.mark(True, "inconclusive", CROSSES)
     results.mark(bar.holds_none(*span), "inconclusive", "among this many slices, one may miss by chance")
     results.mark(bar.holds_all(*span), "pass")
     results.mark(bar.holds_none(*failing_span), "fail")
     unsettled = results.are("inconclusive")
     needed = np.where(unsettled, _rows_needed(bar, measured, tail, span, failing_span), np.nan)
-    for doubt in (measured.excess or measured.model).estimate.doubts:
+    for doubt in measured.decisive.estimate.doubts:
         # Where an inconclusive result would pass, a doubt must not rescue an interval that misses the bar.
         doubted = doubt.slices & ~(results.are("fail") & (doubt.may_fail or lenient))
         needed = np.where(doubted, np.fmax(needed, doubt.rows or np.nan), needed)
@@ -169,8 +169,11 @@ def _demand_proof(
 
 
 def _rows_needed(bar: Bar, measured: Measured, tail: float, span: Span, failing_span: Span) -> Any:
-    """Where the interval would clear the bar if the value stayed. Noise shrinks as 1/√n, the rest as 1/n."""
-    value, variance = measured.model.value, (measured.excess or measured.model).variance
+    """How many rows it would take for the interval to clear the bar, if the value stayed as it is.
+
+    The part of the interval that is noise shrinks as 1/√n, and the rest as 1/n.
+    """
+    value, variance = measured.model.value, measured.decisive.variance
     margin = bar.margin(value, value)
     reach = np.where(margin > 0, margin - bar.margin(*span), bar.margin(*failing_span[::-1]) - margin)
     noise = reach if variance is None else np.fmin(reach, normal_quantile(tail) * np.sqrt(variance))

@@ -39,7 +39,7 @@ def find_losses(rows: CheckRows, budget: float, classes: Sequence[str] = ()) -> 
     missing, wanted = yield [count_rows(selection) for selection in rows.missing]
     reasons = [Reason(exceeds(missing, wanted, budget), f"more of its rows {allowed}")]
     if rows.groups:
-        # The metric is a mean over these, and a short one has few rows to lose.
+        # The metric is a mean over queries or series, and many short ones can be lost with few rows.
         term, count = rows.groups
         tallies = yield [
             Counts(selection, (term,), (count,)) for selection in (rows.missing[1], view.selection)
@@ -55,7 +55,9 @@ def find_losses(rows: CheckRows, budget: float, classes: Sequence[str] = ()) -> 
         if role not in (next(iter(view.classes.values())) if view.multilabel else view.inputs):
             continue
         (slices, numbers), lost, used = yield from _by_class(view, role, selection)
-        share, cells = budget if classes else max(budget, 0.5), len(missing) * (len(view.classes) or 2)
+        share = budget if classes else max(budget, 0.5)
+        # Only the cells that lost rows are tested, but any of the others might have.
+        cells = len(missing) * (len(view.classes) or 2)
         too_many = exceeds(lost, lost + used, share, TAIL * len(lost) / cells)
         for name in classes:
             chosen = too_many & (numbers == list(view.classes).index(name))

@@ -13,7 +13,7 @@ import polars as pl
 from modelgate.engine.terms import Array
 from modelgate.errors import BadData, DataError, did_you_mean
 from modelgate.gate.judge import judge
-from modelgate.gate.measure import Measured, Sizes
+from modelgate.gate.measured import Measured, Sizes
 from modelgate.gate.naming import measure_name, outcome_of
 from modelgate.gate.results import Results, unmeasured
 from modelgate.gate.watch import AlarmBudget, judge_watch

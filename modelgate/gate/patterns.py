@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from modelgate.errors import listed
-from modelgate.gate.measure import Measured, undefined
+from modelgate.gate.measured import Measured, undefined
 from modelgate.gate.naming import measure_name, outcome_of
 from modelgate.gate.outcomes import Previous, Setting, conclude
 from modelgate.inference.interval import Interval

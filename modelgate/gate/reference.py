@@ -13,7 +13,8 @@ from modelgate.contract.validate import validate
 from modelgate.engine.reducer import Engine, together
 from modelgate.engine.view import View
 from modelgate.errors import BadData, DataError
-from modelgate.gate.measure import Measured, measure
+from modelgate.gate.measure import measure
+from modelgate.gate.measured import Measured
 from modelgate.inference.interval import Interval
 from modelgate.metrics import registry
 from modelgate.metrics.definition import Call
@@ -33,24 +34,29 @@ class ReferenceModel:
     """The reference as a table of its own, for the checks that take a bar, calibration or scale from it."""
 
     def __init__(self, table: Table, source: Source, now: datetime) -> None:
-        model = _model(table.policy, [check for check in table.checks if needs_model(check)], source)
+        model = _reference_model(
+            table.policy, [check for check in table.checks if needs_model(check)], source
+        )
         self._weight = table.policy.columns.get("weight")
-        # What each check is on the reference.
-        self._twins = {c: _twin(c, model) for c in table.checks if c.rule.reference == "reference"}
+        # Each of these maps a check of the data to the one that is run on the reference for it.
+        self._bars = {c: _bar_check(c, model) for c in table.checks if c.rule.reference == "reference"}
         self._calibrations = {
-            c: _calibration(c) for c in table.checks if isinstance(c.rule.call, EstimatedCall)
+            c: _calibration_check(c) for c in table.checks if isinstance(c.rule.call, EstimatedCall)
         }
-        self._scalings = {c: _scaling(c) for c in table.checks if _takes_scales(c)}
+        self._scalings = {c: _scale_check(c) for c in table.checks if _takes_scales(c)}
         checks = list(
-            dict.fromkeys([*self._twins.values(), *self._calibrations.values(), *self._scalings.values()])
+            dict.fromkeys([*self._bars.values(), *self._calibrations.values(), *self._scalings.values()])
         )
         try:
             self._name, self._table = source.name, validate(plan_for(model, checks, now, source))
-            _require_same_decisions(table, self._table, self._twins)
+            _require_same_decisions(table, self._table, self._bars)
         except BadData as bad:
             raise BadData(*(replace(e, source=e.source or source.name) for e in bad.errors)) from None
-        plans = (measure(self._table.checks[twin], table.policy.max_missing) for twin in self._twins.values())
-        self._measured = dict(zip(self._twins.values(), Engine().run(together(plans)), strict=True))
+        plans = (
+            measure(self._table.checks[on_reference], table.policy.max_missing)
+            for on_reference in self._bars.values()
+        )
+        self._measured = dict(zip(self._bars.values(), Engine().run(together(plans)), strict=True))
         scales = (
             series_scales(self._table.checks[c].model, c.rule.call["season"]) for c in self._scalings.values()
         )
@@ -58,10 +64,8 @@ class ReferenceModel:
 
     def calibrating(self, table: Table) -> Table:
         """The data's table, with what scores meant in the reference, and each series' scale there."""
-        checks, views = (
-            dict(table.checks),
-            {c.where: self._table.checks[c].model for c in self._calibrations.values()},
-        )
+        checks = dict(table.checks)
+        views = {c.where: self._table.checks[c].model for c in self._calibrations.values()}
         calibrations = dict(zip(views, Engine().run(together(map(calibrate, views.values()))), strict=True))
         for check in self._calibrations:
             view = replace(checks[check].model, calibration=calibrations[check.where])
@@ -72,9 +76,9 @@ class ReferenceModel:
 
     def beside(self, check: Check, measured: Measured) -> Measured:
         """The data's results, each with the reference's value in the same slice."""
-        if check not in self._twins:
+        if check not in self._bars:
             return measured
-        earlier = self._measured[self._twins[check]]
+        earlier = self._measured[self._bars[check]]
         # A count against the reference is there to find a lost feed, so it expects all of its slices.
         expected = _large_slices(check, earlier, measured) if check.rule.call.metric.exact else None
         return replace(measured, reference=_in_slices(earlier, measured), expected=expected)
@@ -83,15 +87,15 @@ class ReferenceModel:
         for scales in self._scales.values():
             if count := scales["has_gaps"].sum():
                 yield f"in {self._name}, {GAPS}: {count:,}"
-        for check, twin in self._twins.items():
+        for check, on_reference in self._bars.items():
             own, keys = measured[check], ", ".join(map(str, check.by))
-            if dropped := [str(key) for key in check.by if key not in twin.by]:
+            if dropped := [str(key) for key in check.by if key not in on_reference.by]:
                 yield f"{self._name} is not sliced by {', '.join(dropped)}, so those slices share a reference"
-            known = _large_slices(check, self._measured[twin], own)
+            known = _large_slices(check, self._measured[on_reference], own)
             gone = 0 if known is None or own.slices is None else int((places(known, own.slices) < 0).sum())
             if gone and own.expected is None:
                 yield f"slices by {keys} that only {self._name} has are not checked: {gone:,}"
-            if self._weight and not self._table.checks[twin].reading.weight:
+            if self._weight and not self._table.checks[on_reference].reading.weight:
                 yield f'{self._name} has no column "{self._weight}", so its rows count equally'
 
 
@@ -107,7 +111,7 @@ def _takes_scales(check: Check) -> bool:
     return bool(check.rule.call["scale"] == "reference")
 
 
-def _scaling(check: Check) -> Check:
+def _scale_check(check: Check) -> Check:
     """A check that reads whole series, and no predictions."""
     call = check.rule.call
     metric = replace(call.metric, reads=[role for role in call.reads if role != "prediction"])
@@ -131,7 +135,7 @@ def _scaled(rows: CheckRows, scales: pl.DataFrame, reference: View) -> CheckRows
     )
 
 
-def _model(policy: Policy, checks: Sequence[Check], source: Source) -> Model:
+def _reference_model(policy: Policy, checks: Sequence[Check], source: Source) -> Model:
     """The reference stands alone and is from another time, so neither `where` nor `label_delay` applies."""
     bare = model_of(policy, source)
     read = {name for check in checks for name in check.rule.call.reads}
@@ -150,7 +154,8 @@ def _model(policy: Policy, checks: Sequence[Check], source: Source) -> Model:
     return model_of(own, source)
 
 
-def _twin(check: Check, model: Model) -> Check:
+def _bar_check(check: Check, model: Model) -> Check:
+    """A check that measures the same as this one, in those of its slices that the reference has."""
     by = tuple(key for key in check.by if (key.is_decile or not key.period) and model.holds(key.column))
     call = check.rule.call
     if _takes_scales(check):
@@ -170,15 +175,18 @@ def _twin(check: Check, model: Model) -> Check:
     )
 
 
-def _calibration(check: Check) -> Check:
+def _calibration_check(check: Check) -> Check:
     """A check that reads the labels and the scores."""
     (auc,) = registry.find("auc")
     return Check(Rule("auc", Call(auc), ">=", 0), check.location, where=check.where)
 
 
-def _require_same_decisions(data: Table, earlier: Table, twins: Mapping[Check, Check]) -> None:
-    for check, twin in twins.items():
-        own, other = data.checks[check].reading.model.decisions, earlier.checks[twin].reading.model.decisions
+def _require_same_decisions(data: Table, earlier: Table, bars: Mapping[Check, Check]) -> None:
+    for check, on_reference in bars.items():
+        own, other = (
+            data.checks[check].reading.model.decisions,
+            earlier.checks[on_reference].reading.model.decisions,
+        )
         if own != other:
             problem = f"its decisions would come from {other}, and the data's come from {own}"
             raise BadData(DataError(problem, hint="Map `prediction`, or set `threshold`, for both tables."))

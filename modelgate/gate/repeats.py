@@ -1,4 +1,4 @@
-"""Out-of-fold predictions and several trainings: rows that say less than as many fresh ones would."""
+"""Wider intervals for the roles `fold` and `seed`, whose rows say less than as many fresh ones would."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ FOLD_FACTOR = 2
 _CELL = "\x1fseed and slice"
 
 
-def by_id(rows: CheckRows, view: View) -> View:
+def clustered_by_id(rows: CheckRows, view: View) -> View:
     """The copies of one row under several seeds are a cluster."""
     if rows.reading.fold or view.selection.cluster or not {"id", "seed"} <= rows.numbered.keys():
         return view
@@ -35,7 +35,7 @@ def by_id(rows: CheckRows, view: View) -> View:
 
 
 def variance_factor(rows: CheckRows, view: View) -> Plan[float]:
-    """Repeats of a row that are no cluster count as that one row."""
+    """What to multiply the variance by. Unless clusters do so, it makes the copies of a row count as one."""
     factor, numbered = FOLD_FACTOR if rows.reading.fold else 1, rows.numbered
     if view.selection.cluster:
         return factor
@@ -61,7 +61,7 @@ def _with_cells(seed: str, slice: str | None, slices: int, frame: pl.DataFrame) 
 
 
 def widened(interval: Interval, factor: float) -> Interval:
-    """As if it rested on so many times fewer rows."""
+    """The interval as it would be on `factor` times fewer rows."""
     if factor == 1 or interval.ends is None:
         return interval
 

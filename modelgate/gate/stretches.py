@@ -31,6 +31,7 @@ _SLICE = "\x1fslice and stretch"
 
 def allow_for_runs(interval: Interval, view: View, call: Call, time: Term) -> Plan[Interval]:
     """The wider of this interval and one that takes the stretches for clusters."""
+    # The interval whose growth is measured.
     guide = interval
     if interval.estimate.influence is None:
         if "score" not in call.reads:
@@ -95,7 +96,7 @@ def _with_cells(
 
 
 def _stretch(selection: Selection, time: Term) -> Plan[Term]:
-    """Numbers equal shares of each slice's rows. Rows of one time stay together; those of none come first."""
+    """Each row's stretch. A slice's stretches are about equal in rows, and rows with no time are first."""
     at = yield from quantiles(replace(selection, weight=None, cluster=None, cluster_count=0), time)
     return apply(_edges_passed, time, *map(lookup, at(list(np.arange(1, STRETCHES) / STRETCHES))))
 
@@ -105,7 +106,7 @@ def _edges_passed(time: Array, *edges: Any) -> Array:
 
 
 def _with_group_times(view: View, group: Term, time: Term, each: Selection) -> Plan[Selection]:
-    """`each` has a row for each query or cluster. That gets the time of the group's newest row."""
+    """Adds to `each`, which has a row for each query or cluster, the time of that group's newest row."""
     groups = yield from ask(Grouped(view.selection, group, (("time", time),)))
     times = pl.concat(groups.map(_newest))
     table = each.table.map(lambda frame: frame.join(times, "group", "left", maintain_order="left"))

@@ -11,8 +11,10 @@ import polars as pl
 
 from modelgate.engine.terms import Array
 from modelgate.gate.judge import Bar, judge
-from modelgate.gate.measure import Measured
-from modelgate.gate.periods import Periods, Pools, newest
+from modelgate.gate.measured import Measured
+from modelgate.gate.period_cells import newest
+from modelgate.gate.periods import Periods
+from modelgate.gate.pools import Pools
 from modelgate.gate.results import Results
 from modelgate.inference import detector
 from modelgate.inference.detector import Alarms
@@ -43,11 +45,12 @@ def judge_watch(check: Check, measured: Measured, budget: AlarmBudget) -> Result
     results = judge(check, measured)
     if not measured.periods:
         return results
+    # `fixed` is a reference that is the same in every period, as a baseline is not.
     rule, value, fixed = check.rule, measured.model.value, None
     # Half of the chance is kept for a reference table that was lucky.
     chance = budget.chance / (2 if reads_reference(rule) else 1)
     if rule.reference == "reference":
-        fixed = _cautious(rule, measured.reference, chance)
+        fixed = _least_demanding(rule, measured.reference, chance)
     bar = Bar.of(rule, fixed or measured.reference)
     results.record(bar=bar.level, margin=bar.margin(value, value))
     if fixed:
@@ -56,7 +59,7 @@ def judge_watch(check: Check, measured: Measured, budget: AlarmBudget) -> Result
 
     of_classes = zip(measured.periods, np.split(np.arange(len(value)), len(measured.periods)), strict=True)
     parts = [
-        _follow(check, periods, fixed and fixed.take(np.tile(own, periods.calendar.count)), chance)
+        _onsets(check, periods, fixed and fixed.take(np.tile(own, periods.calendar.count)), chance)
         for periods, own in of_classes
     ]
     onset, is_unsure = np.concatenate(parts, axis=1)
@@ -98,15 +101,15 @@ def _points(rule: Rule, measured: Measured, fixed: Interval | None, result: int)
     ]
 
 
-def _cautious(rule: Rule, reference: Interval | None, tail: float) -> Interval:
-    """The reference at its own bound. A lucky reference would otherwise raise an alarm in the end."""
+def _least_demanding(rule: Rule, reference: Interval | None, tail: float) -> Interval:
+    """The lenient end of the reference's interval. A lucky reference would raise an alarm in the end."""
     assert reference
     low, high = reference.at(tail)
     return Interval(replace(reference.estimate, value=low if rule.operator in (">", ">=") else high))
 
 
-def _follow(check: Check, periods: Periods, fixed: Interval | None, chance: float) -> Array:
-    """By slice: the onset of a standing alarm, or 0; and whether the newest value is no evidence."""
+def _onsets(check: Check, periods: Periods, fixed: Interval | None, chance: float) -> Array:
+    """By slice: the period in which a standing alarm began, or 0; and if the newest value proves nothing."""
     pools, large_pools = periods.pools, periods.large_pools
     counted, share = _is_evidence(pools), 1 if pools.is_rate else 1 / 2
     raised, onset = _alarms(check, pools, counted, fixed, chance * share)
@@ -118,7 +121,7 @@ def _follow(check: Check, periods: Periods, fixed: Interval | None, chance: floa
 
 
 def _alarms(check: Check, pools: Pools, counted: Array, fixed: Interval | None, chance: float) -> Alarms:
-    """On either side of the bar. The onset is 0 unless an alarm still stands."""
+    """The alarms on both sides of the bar. The onset is 0 unless an alarm still stands."""
     assert check.watch
     cells, shape = pools.cells, counted.shape
     bar = Bar.of(check.rule, fixed or cells.reference)
@@ -133,7 +136,7 @@ def _alarms(check: Check, pools: Pools, counted: Array, fixed: Interval | None, 
         if pools.is_rate:
             evidence = detector.rate_evidence((shortfall + room) * pools.units, pools.units, room)
         else:
-            evidence = detector.normal_evidence(_deviates(pools, shortfall, sign, chance))
+            evidence = detector.normal_evidence(_z_scores(pools, shortfall, sign, chance))
         if not cells.reference:
             # If the bar allows nothing, each period speaks for itself.
             evidence[room <= 0] = np.where(shortfall > 0, np.inf, -np.inf)[room <= 0, None]
@@ -156,14 +159,14 @@ def _is_doubted(pools: Pools) -> Array:
 
 
 def _knows_usual_variance(pools: Pools) -> Array:
-    """It is learnt from earlier cells whose rows were not all alike."""
+    """The cells with enough earlier ones, whose rows were not all alike, to learn a usual variance from."""
     decisive = pools.cells.decisive
     has_variance = decisive.variance is not None and decisive.estimate.influence is not None
     taught = (pools.counted & ~_is_doubted(pools)).cumsum(axis=0)
     return np.asarray(has_variance & (taught > 0) & (pools.counted.cumsum(axis=0) > detector.WARM_UP))
 
 
-def _deviates(pools: Pools, shortfall: Array, sign: int, chance: float) -> Array:
+def _z_scores(pools: Pools, shortfall: Array, sign: int, chance: float) -> Array:
     """Each cell's shortfall in standard errors."""
     decisive, shape, side = pools.cells.decisive, shortfall.shape, int(sign > 0)
 

@@ -13,7 +13,8 @@ from modelgate.engine.local import LocalBatches
 from modelgate.engine.reducer import Batches, Engine
 from modelgate.engine.rows import Batch
 from modelgate.engine.terms import Array
-from modelgate.gate.measure import Measured, measure
+from modelgate.gate.measure import measure
+from modelgate.gate.measured import Measured
 from modelgate.metrics.means import whole_group
 from modelgate.table.inputs import LABEL_ROW, ROW
 from modelgate.table.plan import TablePlan

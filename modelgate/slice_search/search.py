@@ -12,7 +12,7 @@ from modelgate.engine.terms import Array
 from modelgate.engine.threads import in_parallel
 from modelgate.errors import BadData, DataError, PolicyError
 from modelgate.gate.judge import DEFAULT_CONFIDENCE
-from modelgate.gate.measure import Measured
+from modelgate.gate.measured import Measured
 from modelgate.inference.interval import FEWEST_UNITS, Interval
 from modelgate.inference.paired import unpaired_difference
 from modelgate.report.numbers import notation_for

@@ -10,7 +10,7 @@ import polars as pl
 
 from modelgate.engine.terms import Array
 from modelgate.errors import BadData, DataError
-from modelgate.gate.measure import Measured
+from modelgate.gate.measured import Measured
 from modelgate.inference.interval import FEWEST_UNITS
 from modelgate.inference.paired import unpaired_difference
 from modelgate.slice_search.evaluated import EvaluatedRows
