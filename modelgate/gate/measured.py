@@ -61,7 +61,7 @@ class Measured:
     p_value: Array | None = None
     # For a watch: its values in every period, for one class after another.
     periods: tuple[Periods, ...] = ()
-    # Slices that must be present, beside those that the check lists.
+    # The slices of the reference table that must be present, and are judged however small they are.
     expected: pl.DataFrame | None = None
 
     @property

@@ -33,7 +33,7 @@ Listing = tuple[pl.DataFrame, pl.DataFrame]
 
 
 class Setting(NamedTuple):
-    """What a check is judged in, beside its own measurements."""
+    """What judging a check needs, beside its own measurements."""
 
     today: date
     previous: Previous | None = None
@@ -50,17 +50,32 @@ class _Conclusion:
     def __init__(self, check: Check, measured: Measured, setting: Setting) -> None:
         self.check, self.measured, self.setting = check, measured, setting
         self.slices = measured.slices
+        # The slices that the policy expects; and those that the reference does, which are never too small.
+        is_listed, is_in_reference = (self._among(each) for each in (self._expected(), measured.expected))
         # A slice that lost its rows is not a small slice. Any of them might have been of the rarer class.
         sizes = measured.sizes
-        few_of_class, few = (
-            sizes.class_rows + sizes.missing < check.min_class_rows,
-            sizes.wanted < check.min_rows,
-        )
+        few_of_class = (sizes.class_rows + sizes.missing < check.min_class_rows) & ~is_in_reference
+        few = (sizes.wanted < check.min_rows) & ~is_in_reference
         self.small = {
             f"fewer than {check.min_class_rows:,} rows of the rarer class": few_of_class,
             f"fewer than {check.min_rows:,} rows": few,
         }
         self.judged = ~(few_of_class | few)
+        # A feed that has nearly stopped must not pass where one that has stopped would fail.
+        self.lacking = is_listed & ~self.judged
+
+    def _expected(self) -> pl.DataFrame | None:
+        if self.slices is None or not self.check.expect:
+            return None
+        return slice_frame(self.check.expect, self.slices.columns)
+
+    def _among(self, names: pl.DataFrame | None) -> Array:
+        """Which of the results are for one of these slices."""
+        found = np.full(len(self.measured.sizes.rows), False)
+        if names is not None and self.slices is not None:
+            at = places(names, self.slices)
+            found[at[at >= 0]] = True
+        return found
 
     def outcome(self) -> Outcome:
         check, slices = self.check, self.slices
@@ -74,7 +89,7 @@ class _Conclusion:
             return self._assemble(None if absent else unmeasured(0, "there are no rows"), absent)
         if check.rule.across and check.rule.to is None:
             skipped = Results(self.measured.sizes)
-            return self._assemble(self._across(absent), [self._listed(skipped, ~self.judged), *absent])
+            return self._assemble(self._across(absent), [self._listing(skipped, ~self.judged), *absent])
 
         measured, shown = self.measured, np.full(slices.height, True)
         if check.rule.to is not None:
@@ -86,7 +101,7 @@ class _Conclusion:
                 measured.sizes.total(np.full(len(shown), True)),
                 "every slice is too small" if shown.all() else NO_PAIR,
             )
-        return self._assemble(whole, [self._listed(self._judge(measured), shown), *absent])
+        return self._assemble(whole, [self._listing(self._judge(measured), shown), *absent])
 
     def _judge(self, measured: Measured) -> Results:
         check, setting = self.check, self.setting
@@ -100,18 +115,18 @@ class _Conclusion:
         slices = 1 if measured.slices is None else max(int(self.judged.sum()), 1)
         return judge(check, measured, slices * setting.columns)
 
-    def _listed(self, results: Results, shown: Array) -> Listing:
+    def _listing(self, results: Results, shown: Array) -> Listing:
         assert self.slices is not None
         for reason, small in self.small.items():
             results.mark(small, "skipped", reason)
+            results.mark(small & self.lacking, "undefined", f"this expected slice has {reason}")
         self._waive(results, self.slices)
         if shown.all():
             return results.table(), self.slices
         return results.table().filter(shown), self.slices.filter(shown)
 
     def _absent(self, slices: pl.DataFrame) -> list[Listing]:
-        listed = [slice_frame(self.check.expect, slices.columns)] if self.check.expect else []
-        listed += [] if self.measured.expected is None else [self.measured.expected]
+        listed = [each for each in (self._expected(), self.measured.expected) if each is not None]
         if not listed:
             return []
         expected = sorted_names(listed)
@@ -124,20 +139,23 @@ class _Conclusion:
         return [(results.table(), absent)]
 
     def _across(self, absent: Sequence[Listing]) -> Results:
+        """The one result of a gap or a ratio over all slices."""
         assert self.slices is not None
         chosen = self.judged
         measured, sizes = self.measured, self.measured.sizes.total(chosen)
         if absent:
             return unmeasured(sizes, "an expected slice has no rows")
+        if self.lacking.any():
+            return unmeasured(sizes, "an expected slice is too small")
         if chosen.sum() < 2:
             return unmeasured(sizes, NO_PAIR)
-        for whose, bounds in (
+        for whose, interval in (
             ("", measured.model),
             (f" for the {self.check.rule.reference}", measured.reference),
         ):
-            if bounds and (undefined := np.flatnonzero(chosen & ~bounds.estimate.defined)).size:
+            if interval and (undefined := np.flatnonzero(chosen & ~interval.estimate.defined)).size:
                 first = int(undefined[0])
-                why = next((f": {text}" for slices, text in bounds.estimate.undefined if slices[first]), "")
+                why = next((f": {text}" for slices, text in interval.estimate.undefined if slices[first]), "")
                 return unmeasured(
                     sizes, f"undefined{whose} in the slice {_describe(self.slices.row(first))}{why}"
                 )
@@ -146,6 +164,7 @@ class _Conclusion:
         return self._judge(Measured(None, sizes, combine(measured.model, chosen), reference))
 
     def _against(self, to: Slice, slices: pl.DataFrame) -> tuple[Measured, Array]:
+        """Each slice's ratio to the slice `to`, and the place of that one."""
         found = places(slice_frame([to], slices.columns), slices)
         if found[0] < 0:
             names = [_describe(row) for row in slices.head(1000).iter_rows()]
@@ -178,6 +197,7 @@ class _Conclusion:
             failing = failing & ~covered
 
     def _assemble(self, whole: Results | None, parts: Sequence[Listing]) -> Outcome:
+        """`whole` is a result that is about the whole check, if there is one."""
         if whole:
             self._waive(whole, None)
         tables = [whole.table()] if whole else []

@@ -140,6 +140,23 @@ def test_an_expected_slice_that_is_absent_is_undefined():
     }
 
 
+@pytest.mark.parametrize("size", [{"min_rows": 5}, {"min_class_rows": 1}])
+def test_an_expected_slice_that_is_too_small_is_undefined_unless_waived(size):
+    assert sliced(REGIONS, "recall >= 0.5", expect=["big"], **size)["verdict"] == "pass"
+    report = sliced(REGIONS, "recall >= 0.5", expect=["tiny"], **size)
+    assert by_slice(report, "status") == {"big": "pass", "mid": "pass", "tiny": "undefined"}
+    waiver = WAIVER | {"slice": "tiny"}
+    assert sliced(REGIONS, "recall >= 0.5", JUNE, expect=["tiny"], waiver=waiver, **size)["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(("rows", "status"), [(9, "pass"), (2, "fail")])
+def test_a_count_against_the_reference_is_judged_in_a_slice_that_has_become_small(rows, status):
+    given = {"drift_from": {"g": ["a"] * 10 + ["b"] * 10}}
+    data = {"g": ["a"] * 10 + ["b"] * rows + ["c"]}
+    report = sliced(data, "count >= reference - 20%", given, min_rows=10)
+    assert by_slice(report, "status") == {"a": "pass", "b": status, "c": "skipped"}
+
+
 @pytest.mark.parametrize(("values", "expect"), [([1.0, 2.0], [1, 2]), ([True, False], [True, False])])
 def test_expected_slices_match_stored_values(values, expect):
     assert sliced({"g": values}, "rows >= 1", expect=expect)["verdict"] == "pass"
@@ -155,8 +172,14 @@ def test_gap_and_ratio():
 @pytest.mark.parametrize("rule", ["gap(recall) <= 1", "ratio(recall) >= 0", "ratio(recall, to=big) >= 0"])
 @pytest.mark.parametrize(
     ("data", "keys"),
-    [(REGIONS, {}), (REGIONS.head(20), {}), (TWO, {"min_rows": 11}), (TWO, {"expect": ["lost"]})],
-    ids=["an undefined slice", "one slice", "one large slice", "an absent slice"],
+    [
+        (REGIONS, {}),
+        (REGIONS.head(20), {}),
+        (TWO, {"min_rows": 11}),
+        (TWO, {"expect": ["lost"]}),
+        (REGIONS, {"expect": ["tiny"], "min_rows": 5}),
+    ],
+    ids=["an undefined slice", "one slice", "one large slice", "an absent slice", "a small expected slice"],
 )
 def test_comparing_slices_needs_two_and_all_of_them_defined(data, keys, rule):
     report = sliced(data, rule, **keys)
