@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from modelgate.engine.reducer import Batches, Need, Plan, ask, both, together
+from modelgate.engine.reducer import Batches, Plan, ask, both
 from modelgate.engine.sums import Extremes, count_rows
-from modelgate.engine.terms import Column
+from modelgate.engine.terms import Array, Column, apply
 from modelgate.engine.view import Selection, View
 from modelgate.gate import stalls
 from modelgate.gate.measure import sizes_of
@@ -21,9 +22,10 @@ from modelgate.inference.estimate import Reason
 from modelgate.policy.model import Policy
 from modelgate.table.table import CheckRows
 
-_STOPPED = "its rows have stopped: the newest is older than the longest earlier gap plus one {}"
+_STOPPED = "its rows have stopped: the newest is older than the longest usual gap plus one {}"
 _DRIED_UP = "its rows go on, but no longer hold what the metric counts, such as positives, grades or samples"
 _LOST = "more of the last {}'s rows are missing than max_missing allows"
+_UNDATED = "the last {} has far fewer rows than usual, and missing rows that have no time may be the rest"
 
 
 class Periods(NamedTuple):
@@ -53,19 +55,25 @@ class ByPeriod:
             return replace(selection, table=self._tables[cells], slice=CELL, slice_count=math.prod(shape))
 
         in_cells = replace(view, selection=by_cell(view.selection))
-        needs: list[Need] = [
-            Extremes(in_cells.selection, Column(TIME)),
-            *(count_rows(by_cell(each)) for each in rows.missing or ()),
-        ]
-        ((pools, large_pools, (counts, *units)), sizes), ((times, *missing), is_stuck) = yield from both(
-            both(Pooling(rows, in_cells, baseline, shape).measure(), sizes_of(check, view)),
-            both(together(map(ask, needs)), stalls.is_stuck(in_cells, check.rule.call, shape)),
+        beside = both(
+            both(
+                ask(Extremes(in_cells.selection, Column(TIME))),
+                stalls.is_stuck(in_cells, check.rule.call, shape),
+            ),
+            self._missing_rows(in_cells.selection, [by_cell(each) for each in rows.missing or ()]),
         )
-        whole, reasons = is_whole(shape), []
+        (
+            ((pools, large_pools, (counts, *units)), sizes),
+            ((times, is_stuck), (undated, *missing)),
+        ) = yield from both(
+            both(Pooling(rows, in_cells, baseline, shape).measure(), sizes_of(check, view)), beside
+        )
+        whole, budget, reasons = is_whole(shape), self._policy.max_missing, []
         if missing:
             lost, wanted = (own.reshape(shape) * whole for own in missing)
-            too_many = stalls.lost_too_many(lost, wanted, self._policy.max_missing)
-            reasons.append(Reason(too_many, _LOST.format(check.watch)))
+            reasons.append(Reason(stalls.lost_too_many(lost, wanted, budget), _LOST.format(check.watch)))
+        is_short = stalls.lost_undated(calendar, (counts * whole).sum(axis=1), undated[0], budget)
+        reasons.append(Reason(is_short.repeat(cells.slices), _UNDATED.format(check.watch)))
         pooled = pools.cells.sizes.rows.reshape(shape) * whole
         dried_up = [stalls.dried_up(own * whole, counts * whole) for own in units]
         dried_up.append(stalls.dried_up(np.where(pools.counted, pools.units, 0), pooled))
@@ -81,3 +89,11 @@ class ByPeriod:
         latest = latest.undefined_by(*reasons).with_estimate(shown=math.nan)
         periods = Periods(calendar, pools, large_pools, is_stuck and not self._policy.allow_constant)
         return replace(latest, sizes=sizes, periods=(periods,))
+
+    def _missing_rows(self, used: Selection, missing: Sequence[Selection]) -> Plan[Sequence[Array]]:
+        """How many of the table's rows have no time; and then the rows of each of `missing`, by cell."""
+        if not self._policy.max_missing:
+            return [np.zeros(1)]
+        # A row that the predictions lack is often in no slice either, so the whole table is counted.
+        undated = count_rows(Selection(used.table), apply(np.isnan, Column(TIME)))
+        return (yield [undated, *map(count_rows, missing)])

@@ -12,12 +12,19 @@ from modelgate.engine.terms import Array
 from modelgate.engine.view import View
 from modelgate.gate.losses import exceeds
 from modelgate.gate.period_cells import SECONDS, Calendar, is_whole, newest
+from modelgate.inference.distributions import normal_quantile
 from modelgate.metrics.confusion_matrix import binary_cells
 from modelgate.metrics.definition import Call
 from modelgate.metrics.proxy import with_known_label
 
 # Each test here is made anew in every period, so what it finds must be this unlikely to count.
 BY_CHANCE = 1e-6
+# A gap that has happened only once may have been an outage, so it excuses a silence of at most this long.
+LONGEST_SINGLE_GAP = SECONDS["week"]
+# Until a feed has had this share of an average period's rows, they are strays, and it has not begun.
+STRAY_SHARE = 0.1
+# Traffic follows the week, so a period's rows are compared with those of whole weeks before it.
+_PERIODS_A_CYCLE = {"hour": 7 * 24, "day": 7, "week": 1, "month": 1}
 
 
 def lost_too_many(lost: Array, wanted: Array, max_missing: float) -> Array:
@@ -26,20 +33,44 @@ def lost_too_many(lost: Array, wanted: Array, max_missing: float) -> Array:
     return exceeds(lost[last], wanted[last], max_missing, BY_CHANCE)
 
 
-def rows_stopped(calendar: Calendar, rows: Array, oldest: Array, youngest: Array) -> Array:
-    """Rows have stopped if the newest is older than the longest earlier gap and one more period."""
-    length = SECONDS[calendar.period]
+def lost_undated(calendar: Calendar, rows: Array, undated: float, max_missing: float) -> Array:
+    """Whether the newest period seems to have lost too many rows, of the `undated` ones that have no time.
 
-    def has_stopped(oldest: Array, youngest: Array) -> Array:
-        before = np.maximum.accumulate(youngest, axis=0)
-        gaps = oldest[1:] - before[:-1]
-        longest = np.where(np.isfinite(gaps), gaps, 0).max(axis=0)
-        return np.asarray(np.isfinite(before[-1]) & (calendar.due - before[-1] > longest + length))
+    `rows` is by period, over all slices. The newest is taken to have lost what it lacks of its usual rows.
+    """
+    last = int(newest(rows[:, None] > 0)[0])
+    alike = rows[last :: -_PERIODS_A_CYCLE[calendar.period]][1:]
+    if not undated or not (alike := alike[alike > 0]).size:
+        return np.array([False])
+    usual = np.median(alike)
+    # This is a standard deviation that earlier bad periods do not inflate, and is at least Poisson's.
+    spread = max(1.4826 * np.median(abs(alike - usual)), math.sqrt(usual))
+    lost = np.clip([usual - normal_quantile(BY_CHANCE) * spread - rows[last]], 0, undated)
+    return exceeds(lost, lost + rows[last], max_missing, BY_CHANCE)
 
+
+def rows_stopped(calendar: Calendar, rows: Array, earliest: Array, latest: Array) -> Array:
+    """By slice, from each cell's rows and the times of its first and last one."""
+    total = rows.sum(axis=1, keepdims=True)
+    whole = _is_overdue(
+        calendar, total, earliest.min(axis=1, keepdims=True), latest.max(axis=1, keepdims=True)
+    )
     # A small slice has long gaps by chance, so it must also have missed rows while the others got theirs.
-    others_went_on = dried_up(rows, rows.sum(axis=1, keepdims=True) * (rows.cumsum(axis=0) > 0))
-    whole = has_stopped(oldest.min(axis=1, keepdims=True), youngest.max(axis=1, keepdims=True))
-    return np.asarray(whole | (has_stopped(oldest, youngest) & others_went_on))
+    others_went_on = _ended_beyond_chance(rows, total * (rows.cumsum(axis=0) > 0))
+    return np.asarray(whole | (_is_overdue(calendar, rows, earliest, latest) & others_went_on))
+
+
+def _is_overdue(calendar: Calendar, rows: Array, earliest: Array, latest: Array) -> Array:
+    """Whether the newest row is older than the feed's longest usual gap and one more period."""
+    so_far = np.maximum.accumulate(latest, axis=0)
+    average = rows.sum(axis=0) / (rows > 0).sum(axis=0)
+    has_begun = rows.cumsum(axis=0) >= STRAY_SHARE * average
+    gaps = np.zeros(rows.shape)
+    gaps[1:] = earliest[1:] - so_far[:-1]
+    gaps[1:][~(has_begun[:-1] & np.isfinite(gaps[1:]))] = 0
+    second, longest = np.partition(gaps, -2, axis=0)[-2:]
+    allowed = np.maximum(second, np.minimum(longest, LONGEST_SINGLE_GAP)) + SECONDS[calendar.period]
+    return np.asarray(np.isfinite(so_far[-1]) & (calendar.due - so_far[-1] > allowed))
 
 
 def is_stuck(view: View, call: Call, shape: tuple[int, int]) -> Plan[bool]:
@@ -54,13 +85,19 @@ def is_stuck(view: View, call: Call, shape: tuple[int, int]) -> Plan[bool]:
 def dried_up(units: Array, rows: Array) -> Array:
     """Whether the newest rows hold none of the units, for longer than ever before and beyond chance."""
     has_units, last = units > 0, newest(units > 0)
+    # For each cell: how many periods in a row have had rows, but none of the units.
     spells = ((rows > 0) & ~has_units).cumsum(axis=0)
     spells -= np.maximum.accumulate(spells * has_units, axis=0)
     is_earlier = (np.arange(len(rows))[:, None] <= last) & (has_units.cumsum(axis=0) > 0)
-    until, count = rows.cumsum(axis=0)[last, np.arange(len(last))], units.sum(axis=0)
+    return np.asarray(_ended_beyond_chance(units, rows) & (spells[-1] > (spells * is_earlier).max(axis=0)))
+
+
+def _ended_beyond_chance(units: Array, rows: Array) -> Array:
+    """A likelihood-ratio test: a steady rate of units among the rows, against one that fell to 0."""
+    last, count = newest(units > 0), units.sum(axis=0)
+    until_last = rows.cumsum(axis=0)[last, np.arange(len(last))]
 
     def log_likelihood(trials: Array) -> Any:
         return sum(np.where(part > 0, part * np.log(part / trials), 0) for part in (count, trials - count))
 
-    is_unlikely = log_likelihood(rows.sum(axis=0)) - log_likelihood(until) < math.log(BY_CHANCE)
-    return np.asarray(is_unlikely & (spells[-1] > (spells * is_earlier).max(axis=0)))
+    return np.asarray(log_likelihood(rows.sum(axis=0)) - log_likelihood(until_last) < math.log(BY_CHANCE))

@@ -248,6 +248,21 @@ def test_a_feed_has_stopped_after_its_longest_gap_and_a_day():
     assert (said(watch(data, 8.9)), said(watch(data, 9.1))) == ("pass", "undefined")
 
 
+@pytest.mark.parametrize("by", [{}, {"by": "region"}])
+def test_a_stray_old_row_does_not_excuse_a_stall(by):
+    stalled = pl.concat([feed([0], 1, START - 200 * DAY, region="a"), feed([5] * 10, region="a")])
+    data = pl.concat([stalled, feed([5] * 13, region="b")]) if by else stalled
+    assert each(watch(data.filter(pl.col("t") < START + 11 * DAY), 10.9, **by), "status")[0] == "pass"
+    assert each(watch(data, 13, **by), "status")[0] == "undefined"
+
+
+@pytest.mark.parametrize(("gaps", "last_day_allowed"), [(1, 8), (2, 31)])
+def test_a_long_gap_excuses_more_than_a_week_only_if_it_has_happened_twice(gaps, last_day_allowed):
+    days = [5, *[*[None] * 30, 5] * gaps]
+    statuses = [said(watch(feed(days), len(days) + last_day_allowed + more)) for more in (-0.1, 0.1)]
+    assert statuses == ["pass", "undefined"]
+
+
 @pytest.mark.parametrize("others", [100, 2])
 def test_a_slice_that_stops_is_undefined_however_few_rows_the_others_have(others):
     data = pl.concat([feed([5] * 20, region="a"), feed([0] * 23, others, region="b")])
@@ -296,6 +311,29 @@ def test_a_day_that_lost_its_labels_is_not_hidden_by_the_years_budget():
         "undefined",
         "pass",
     )
+
+
+@pytest.mark.parametrize("by", [{}, {"by": "region"}])
+def test_predictions_that_never_came_are_not_hidden_by_the_years_budget(by):
+    # The 59th day is a Saturday, and weekends have a third of the rows.
+    is_weekend, is_last = pl.col("t").dt.weekday() > 5, pl.col("t") >= START + 58 * DAY
+    data = (
+        feed([15] * 59, 1500, region="a")
+        .filter(~is_weekend | (pl.col("place") % 3 == 0))
+        .with_row_index("id")
+    )
+    few, half = pl.col("id") % 100 == 0, is_last & (pl.col("id") % 4 < 2)
+
+    def status(predictions, labels=data):
+        given, settings = {"labels": labels["id", "label"]}, {"max_missing": "5%"}
+        return said(
+            watch(predictions.drop("label"), 59, given=given, settings=settings, columns={"id": "id"}, **by)
+        )
+
+    assert status(data.filter(~half)) == "undefined"
+    assert status(data.filter(~few)) == "pass"
+    # A quiet day has lost nothing.
+    assert status(data.filter(~half), data.filter(~half)) == "pass"
 
 
 @pytest.mark.parametrize(("quiet", "scale", "days"), [(2, 10, 2), (20, 1.4, 15)])
