@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import textwrap
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from typing import Any, Literal
 from modelgate.errors import PolicyError, Problem
 from modelgate.report import wording
 from modelgate.report.files import Format, format_of, require_format, write_atomically
-from modelgate.report.json import SCHEMA_VERSION
+from modelgate.report.json import SCHEMA_VERSION, as_array, as_document, as_object
 from modelgate.report.model import Report, Verdict
 from modelgate.report.numbers import counted
 from modelgate.version import __version__
@@ -25,7 +24,7 @@ GateVerdict = Verdict | Literal["error"]
 _BAD_POLICY, _BUG = 2, 70
 # The first of these that any gate gives is the exit code of the run.
 _WORST_FIRST = (_BAD_POLICY, _BUG, 3, 1, 4, 0)
-_PAST: dict[GateVerdict, str] = {
+_IN_WORDS: dict[GateVerdict, str] = {
     "error": "could not run",
     "invalid": "had invalid data",
     "fail": "failed",
@@ -72,7 +71,7 @@ class GateResult:
 
     @property
     def headline(self) -> str:
-        return _PAST["error"] if self.report is None else wording.headline(self.report)
+        return _IN_WORDS["error"] if self.report is None else wording.headline(self.report)
 
     @property
     def error_lines(self) -> list[str]:
@@ -110,8 +109,8 @@ class FleetReport:
         """Such as "1 of 12 gates could not run, 2 failed"."""
         counts = Counter(gate.verdict for gate in self.worst_first)
         worst, *others = counts
-        lead = f"{counts[worst]:,} of {counted(len(self.gates), 'gate')} {_PAST[worst]}"
-        return ", ".join([lead, *(f"{counts[each]:,} {_PAST[each]}" for each in others)])
+        lead = f"{counts[worst]:,} of {counted(len(self.gates), 'gate')} {_IN_WORDS[worst]}"
+        return ", ".join([lead, *(f"{counts[each]:,} {_IN_WORDS[each]}" for each in others)])
 
     def raise_for_verdict(self) -> None:
         """Raise PolicyError if a gate could not run, and otherwise what the worst gate's report raises."""
@@ -125,13 +124,14 @@ class FleetReport:
         return dict(json.loads(self.render("json")))
 
     def render(self, format: Format) -> str:
-        from modelgate.report import fleet_html, junit, markdown, prometheus
+        from modelgate.report import junit, markdown, prometheus
+        from modelgate.report.html import fleet as html
 
         require_format(format)
         renderers: dict[Format, Callable[[FleetReport], str]] = {
             "text": lambda fleet: fleet.text(lambda report: report.render("text")),
             "json": _json,
-            "html": fleet_html.render_fleet,
+            "html": html.render_fleet,
             "markdown": markdown.render_fleet,
             "junit": junit.render_fleet,
             "prometheus": prometheus.render_fleet,
@@ -170,7 +170,7 @@ class FleetReport:
         return f"<FleetReport {self.verdict}: {self.headline}>"
 
     def _repr_html_(self) -> str:
-        from modelgate.report.fleet_html import fleet_fragment
+        from modelgate.report.html.fleet import fleet_fragment
 
         return fleet_fragment(self)
 
@@ -184,9 +184,8 @@ def _json(fleet: FleetReport) -> str:
             for message, place in gate.errors
         ]
         own = {key: getattr(gate, key) for key in ("name", "policy", "verdict", "exit_code")}
-        return _object(
-            own | {"errors": errors}, "report", "null" if gate.report is None else gate.report.render("json")
-        )
+        report = "null" if gate.report is None else gate.report.render("json").rstrip().replace("\n", "\n  ")
+        return as_object(own | {"errors": errors}, {"report": report}).replace("\n", "\n    ")
 
     head = {
         "schema_version": SCHEMA_VERSION,
@@ -196,14 +195,4 @@ def _json(fleet: FleetReport) -> str:
         "version": __version__,
         "notes": fleet.notes,
     }
-    gates = textwrap.indent(",\n".join(map(entry, fleet.gates)), "  ")
-    # As in one gate's JSON, the escape keeps GitHub Actions from finding a command.
-    return _object(head, "gates", f"[\n{gates}\n]").replace("##[", r"##\u005b") + "\n"
-
-
-def _object(members: dict[str, Any], last_key: str, last_json: str) -> str:
-    lines = [
-        *(f'"{key}": {json.dumps(value)}' for key, value in members.items()),
-        f'"{last_key}": {last_json}',
-    ]
-    return "{\n" + textwrap.indent(",\n".join(lines).rstrip(), "  ") + "\n}"
+    return as_document(as_object(head, {"gates": as_array(list(map(entry, fleet.gates)))}))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
@@ -43,14 +44,23 @@ def render_json(report: Report) -> str:
         "data_errors": [json.dumps(asdict(error)) for error in report.data_errors],
         "notes": [json.dumps(note) for note in report.notes],
     }
-    members = [f'  "{key}": {json.dumps(value)}' for key, value in head.items()]
-    members += [f'  "{key}": {_array(items)}' for key, items in lists.items()]
-    # The escape reads back as the same text, and GitHub Actions does not take it for a command.
-    return "{\n" + ",\n".join(members).replace("##[", r"##\u005b") + "\n}\n"
+    return as_document(as_object(head, {key: as_array(items) for key, items in lists.items()}))
 
 
-def _array(items: list[str]) -> str:
+def as_object(values: Mapping[str, object], spelled: Mapping[str, str]) -> str:
+    """An object with a line for each key. The values of `spelled` are JSON already."""
+    members = {key: json.dumps(value) for key, value in values.items()} | dict(spelled)
+    return "{\n" + ",\n".join(f'  "{key}": {text}' for key, text in members.items()) + "\n}"
+
+
+def as_array(items: list[str]) -> str:
+    """For a key of such an object: an array with a line for each item, which is JSON already."""
     return "[\n    " + ",\n    ".join(items) + "\n  ]" if items else "[]"
+
+
+def as_document(text: str) -> str:
+    # The escape reads back as the same text, and GitHub Actions does not take it for a command.
+    return text.replace("##[", r"##\u005b") + "\n"
 
 
 def _entries(outcome: Outcome) -> list[str]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from modelgate.errors import DataError, GateFailed, InvalidData
-from modelgate.report.files import Format, format_of, require_format
+from modelgate.report.files import Format, format_of, require_format, write_atomically
 from modelgate.report.outcome import Outcome
 from modelgate.report.text import needs_ascii, render_text
 from modelgate.report.wording import headline
@@ -101,7 +101,6 @@ class Report:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write atomically, in the format that the extension names: .json .html .md .xml or .prom."""
-        from modelgate.report.files import write_atomically
         from modelgate.report.prometheus import render_prometheus
 
         kind, name = format_of(path), Path(path).name

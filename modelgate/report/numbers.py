@@ -44,11 +44,11 @@ class Notation(NamedTuple):
         known = [bar for bar in bars if bar is not None]
         pairs = [(number, bar) for number in numbers if number is not None for bar in known]
         notation = self
-        while notation.digits < _MOST_DIGITS and not all(notation._keeps(*pair) for pair in pairs):
+        while notation.digits < _MOST_DIGITS and not all(notation._keeps_side(*pair) for pair in pairs):
             notation = notation._replace(decimals=notation.decimals + 1, digits=notation.digits + 1)
         return notation
 
-    def _keeps(self, number: float, bar: float) -> bool:
+    def _keeps_side(self, number: float, bar: float) -> bool:
         printed = self._read_back(number)
         return _side(number, bar) == _side(printed, bar) == _side(printed, self._read_back(bar))
 

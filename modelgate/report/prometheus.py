@@ -63,7 +63,7 @@ def render_fleet(fleet: FleetReport, path: Path | None = None) -> str:
 
 
 def render_no_verdict(file: str, earlier: str) -> str:
-    """A run that has not passed, under the labels of the file's `earlier` text, so that an alert goes on."""
+    """A run with no verdict. It keeps the labels of the file's `earlier` text, so that alerts match it."""
     gates = [_in_file(labels, file) for labels in _gates_in(earlier) or [_labels(gate="default")]]
     return _text(sample for gate in gates for sample in _verdict_samples(gate, _NO_VERDICT, time.time()))
 

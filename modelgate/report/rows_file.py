@@ -10,7 +10,7 @@ import polars as pl
 
 from modelgate.report.wording import unique_names
 
-# By these columns, which only a fleet's `gate` may precede, a file is known to be ours.
+# A file that starts with these columns, or with a fleet's `gate` and then these, is taken to be ours.
 _FIRST_COLUMNS = ["check", "slice", "why", "row"]
 # A spreadsheet takes text that starts like this for a formula, unless it is a number.
 _FORMULA = r"^(\s*[-+=@－＋＝＠]|[\t\r\n])"
@@ -24,8 +24,10 @@ def _is_csv(path: Path) -> bool:
 def render_rows(rows: pl.DataFrame, path: Path) -> bytes:
     file = io.BytesIO()
     if _is_csv(path):
-        names = unique_names(_inert(pl.Series(rows.columns)))
-        pl.DataFrame(dict(zip(names, (_inert(_as_text(c)) for c in rows), strict=True))).write_csv(file)
+        names = unique_names(_without_formulas(pl.Series(rows.columns)))
+        pl.DataFrame(dict(zip(names, (_without_formulas(_as_text(c)) for c in rows), strict=True))).write_csv(
+            file
+        )
     else:
         rows.write_parquet(file)
     return file.getvalue()
@@ -53,11 +55,8 @@ def of_gates(by_gate: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     for gate, rows in by_gate.items():
         columns = [_as_text(column) if len(types[column.name]) > 1 else column for column in rows]
         names = unique_names(["gate", *rows.columns])
-        frames.append(
-            pl.DataFrame(
-                dict(zip(names, [pl.Series([gate] * rows.height, dtype=pl.String), *columns], strict=True))
-            )
-        )
+        columns.insert(0, pl.Series([gate] * rows.height, dtype=pl.String))
+        frames.append(pl.DataFrame(dict(zip(names, columns, strict=True))))
     return pl.concat(frames, how="diagonal")
 
 
@@ -67,7 +66,7 @@ def _as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
-def _inert(text: pl.Series) -> pl.Series:
+def _without_formulas(text: pl.Series) -> pl.Series:
     """An apostrophe in front keeps a cell from being run."""
     is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
     return ("'" + text).zip_with(is_formula.fill_null(False), text)

@@ -46,19 +46,24 @@ def render_text(report: Report, *, color: bool = False, ascii_only: bool = False
         errors += [f"{pen.mark('fail')} {problem}", *(f"    {line}" for line in details)]
     notes = [pen.spell(f"note: {wording.printable(note)}") for note in report.notes]
     blocks = [errors, pen.checks(wording.worst_first(report)), notes]
-    indented = ["\n".join(f"  {line}" for line in block) for block in blocks if block]
-    return "\n\n".join([f"{verdict}  {wording.headline(report)}    {context}", *indented])
+    return with_blocks(f"{verdict}  {wording.headline(report)}    {context}", blocks)
 
 
-def outcome_lines(outcome: Outcome, *, color: bool = False, ascii_only: bool = False) -> list[str]:
+def outcome_lines(outcome: Outcome) -> list[str]:
     """One check's part of the text."""
-    return Pen(color, ascii_only).checks([outcome])
+    return Pen(color=False, ascii_only=False).checks([outcome])
 
 
-class Pen:
-    def __init__(self, color: bool, ascii_only: bool) -> None:
-        self.color = color
-        self.ascii_only = ascii_only
+def with_blocks(heading: str, blocks: Sequence[Sequence[str]]) -> str:
+    """The heading, and under it each block of lines that is not empty."""
+    return "\n\n".join([heading, *("\n".join(f"  {line}" for line in block) for block in blocks if block)])
+
+
+class Pen(NamedTuple):
+    """Writes text as one terminal can show it."""
+
+    color: bool
+    ascii_only: bool
 
     def spell(self, text: str) -> str:
         if not self.ascii_only:

@@ -7,6 +7,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from modelgate.report.numbers import counted
+from modelgate.report.outcome import STATUSES
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
@@ -26,7 +27,7 @@ MARKS = {
     "skipped": "-",
 }
 # The word for each status in a count such as "2 failed", from the worst to the best.
-_PAST: dict[Status, str] = {
+_IN_WORDS: dict[Status, str] = {
     "fail": "failed",
     "undefined": "undefined",
     "inconclusive": "inconclusive",
@@ -71,8 +72,7 @@ def standing(outcome: Outcome, status: Status | None = None) -> str:
 
 def worst_first(report: Report) -> list[Outcome]:
     """Blocking checks, then warnings, then the rest; ties stay in the policy's order."""
-    order = list(_PAST)
-    return sorted(report.outcomes, key=lambda o: (not o.blocks, o.holds, order.index(o.status)))
+    return sorted(report.outcomes, key=lambda o: (not o.blocks, o.holds, STATUSES.index(o.status)))
 
 
 def headline(report: Report) -> str:
@@ -99,8 +99,10 @@ def slice_counts(outcome: Outcome) -> str:
 
 
 def _tally(counts: Counter[Status], lead: Status, total: str) -> str:
-    others = [f"{counts[s]:,} {word}" for s, word in _PAST.items() if counts[s] and s not in (lead, "pass")]
-    return ", ".join([f"{counts[lead]:,} of {total} {_PAST[lead]}", *others])
+    others = [
+        f"{counts[s]:,} {word}" for s, word in _IN_WORDS.items() if counts[s] and s not in (lead, "pass")
+    ]
+    return ", ".join([f"{counts[lead]:,} of {total} {_IN_WORDS[lead]}", *others])
 
 
 def subject(report: Report) -> str:

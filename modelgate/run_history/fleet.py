@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from modelgate.errors import PolicyError, did_you_mean, listed
 from modelgate.report.numbers import counted
 from modelgate.run_history.folder import Damaged, ReportName, read_file, read_runs, stamp
-from modelgate.run_history.stored import Details, Run, details_of, run_of
+from modelgate.run_history.summaries import Details, Run, details_of, run_of
 
 # A gate's states from the worst to the best, each with the standing that gives it a mark and a colour.
 STATES = {
@@ -72,7 +72,7 @@ class Gate:
 
     @cached_property
     def is_overdue(self) -> bool:
-        """Whether it has been silent for half as long again as its longest usual gap between runs."""
+        """Whether it has been silent for 1.5 times its longest usual gap between runs."""
         times = [run.time for run in self.runs]
         recent = times[-max(4, sum(time >= times[-1] - _RECENT for time in times)) :]
         gaps = sorted(later - earlier for earlier, later in pairwise(recent))
@@ -250,6 +250,7 @@ def _change(old: Details, new: Details) -> str:
 
 
 def _note_restarts(gates: Sequence[Gate]) -> None:
+    """Adds a change to each gate that seems to have taken over from an earlier one."""
     last_first = sorted(gates, key=lambda gate: gate.age)
     for gate in gates:
         start = gate.runs[0].time

@@ -4,32 +4,25 @@ from __future__ import annotations
 
 import hashlib
 import json
-import math
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from modelgate.errors import PolicyError
-from modelgate.gate.judge import DEFAULT_CONFIDENCE
 from modelgate.gate.naming import measure_name
 from modelgate.policy.model import Policy
 from modelgate.report.files import write_atomically
 from modelgate.report.json import SCHEMA_VERSION
 from modelgate.report.model import Report
-
-# A result that was measured, but had nothing to be compared with, has a reason that starts with this.
-NO_EARLIER_VALUE = "no earlier value"
+from modelgate.run_history.identity import fingerprint
+from modelgate.run_history.values import StoredReport, stored_report, time_of
 
 _MISNAMED = "does not hold the run that its name says"
 _NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)-(\d+)-([a-z]+)-([0-9a-f]{12})-[0-9a-f]+\.json")
-_PREVIOUS = re.compile(r"[<>]=? previous( [+-] \S+)?$")
-
 T = TypeVar("T")
-SliceName = frozenset[tuple[str, str | None]]
 
 
 class ReportName(NamedTuple):
@@ -47,26 +40,6 @@ class ReportName(NamedTuple):
         """None for a file that has been renamed, or is not a run."""
         found = _NAME.fullmatch(name)
         return found and cls(found[1], int(found[2]), found[3], found[4], name)
-
-
-class StoredValue(NamedTuple):
-    value: float
-    low: float
-    high: float
-    confidence: float
-
-
-@dataclass(frozen=True)
-class StoredReport:
-    time: datetime
-    verdict: str
-    fingerprint: str
-    # By measure, then by slice.
-    values: dict[str, dict[SliceName, StoredValue]]
-    # By measure, the slices that were waived or failing. Their values must not become a bar.
-    failing: dict[str, set[SliceName]]
-    # By measure, the slices that only `inconclusive: pass` let through.
-    inconclusive: dict[str, set[SliceName]]
 
 
 class Damaged(Exception):
@@ -147,10 +120,6 @@ def stamp(time: datetime) -> str:
     return re.sub("[-:]", "", time.astimezone(UTC).replace(tzinfo=None).isoformat("T", "microseconds")) + "Z"
 
 
-def fingerprint(gate: str) -> str:
-    return gate.rpartition("@")[2]
-
-
 def read_file(path: str | Path, parse: Callable[[dict[str, Any]], T]) -> T:
     """What `parse` makes of a JSON report. Whatever goes wrong in it means that the file is damaged."""
     try:
@@ -176,9 +145,8 @@ def read_runs(
             raise Damaged(f"{file.path} is a report of a run that had no history")
         if named and (named.verdict, named.fingerprint) != (report["verdict"], gate):
             raise Damaged(f"{file.path} {_MISNAMED}")
-        return named or ReportName(stamp(time_of(report)), 0, report["verdict"], gate, file.name), parse(
-            report
-        )
+        named = named or ReportName(stamp(time_of(report)), 0, report["verdict"], gate, file.name)
+        return named, parse(report)
 
     try:
         files = [file for file in os.scandir(folder) if not file.name.startswith(".")]
@@ -195,59 +163,4 @@ def read_runs(
 
 
 def read_report(path: Path) -> StoredReport:
-    return read_file(path, _stored_report)
-
-
-def _stored_report(report: dict[str, Any]) -> StoredReport:
-    values: dict[str, dict[SliceName, StoredValue]] = {}
-    for entry in report["checks"]:
-        if was_measured(entry):
-            values.setdefault(entry["measure"], {})[frozenset(entry["slice"].items())] = _value(entry)
-    gate, unproven = fingerprint(report["gate"] or ""), _unproven(report["checks"])
-    return StoredReport(time_of(report), report["verdict"], gate, values, *unproven)
-
-
-def time_of(report: dict[str, Any]) -> datetime:
-    return datetime.fromisoformat(report["time"]).astimezone(UTC)
-
-
-def _unproven(entries: list[dict[str, Any]]) -> tuple[dict[str, set[SliceName]], dict[str, set[SliceName]]]:
-    """The failing slices, and the inconclusive ones.
-
-    A measure's `previous` rules speak for it, to hold it steady while it misses another bar.
-    """
-    relative = {rule for rule in {entry["rule"] for entry in entries} if _PREVIOUS.search(rule)}
-    compared = {entry["measure"] for entry in entries if entry["rule"] in relative}
-    failing: dict[str, set[SliceName]] = {}
-    inconclusive: dict[str, set[SliceName]] = {}
-    for entry in entries:
-        if entry["status"] in ("pass", "skipped"):
-            continue
-        # With no earlier value there was nothing to fail against, and the history starts here.
-        if entry["rule"] in relative and entry["reference"] is None and was_measured(entry):
-            continue
-        if entry["rule"] in relative or entry["measure"] not in compared:
-            # A blocking result that is inconclusive in a passing run had `inconclusive: pass`.
-            is_allowed = entry["status"] == "inconclusive" and entry["severity"] == "error"
-            slices = (inconclusive if is_allowed else failing).setdefault(entry["measure"], set())
-            slices.add(frozenset(entry["slice"].items()))
-    return failing, inconclusive
-
-
-def was_measured(entry: dict[str, Any]) -> bool:
-    if entry["value"] is None:
-        return False
-    if entry["status"] in ("undefined", "skipped"):
-        return str(entry["reason"]).startswith(NO_EARLIER_VALUE)
-    # A waived result may have been undefined. Precision and recall then show 0 with no interval.
-    return entry["status"] != "waived" or entry["value"] != 0 or entry["interval"] is not None
-
-
-def _value(entry: dict[str, Any]) -> StoredValue:
-    value, confidence = entry["value"], entry["confidence"] or DEFAULT_CONFIDENCE
-    low, high = entry["interval"] or (value, value)
-    if not (math.isfinite(value) and 0 < confidence < 1):
-        raise ValueError(entry)
-    return StoredValue(
-        value, -math.inf if low is None else float(low), math.inf if high is None else float(high), confidence
-    )
+    return read_file(path, stored_report)

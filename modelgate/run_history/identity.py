@@ -7,6 +7,11 @@ from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
 
+def fingerprint(gate: str) -> str:
+    """The hash at the end of a gate's name."""
+    return gate.rpartition("@")[2]
+
+
 class Identity(NamedTuple):
     """What a report shows of the facts that `gate_name` hashes."""
 

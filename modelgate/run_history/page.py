@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from datetime import datetime
 from importlib.resources import files
 from operator import itemgetter
 
 from modelgate.report.charts import Point
-from modelgate.report.html import page, section
+from modelgate.report.html import header, note, page, section, style_sheet
 from modelgate.report.html.axis import around, dates
-from modelgate.report.html.checks import mark
+from modelgate.report.html.checks import mark, trend_plot
 from modelgate.report.html.markup import Html, join, tag
-from modelgate.report.html.plot import Plot
 from modelgate.report.numbers import counted, notation_for
 from modelgate.report.truncation import Truncated, truncate
-from modelgate.report.wording import MARKS, printable
+from modelgate.report.wording import printable
 from modelgate.run_history.fleet import STATES, Change, Fleet, Gate, spell_age
-from modelgate.run_history.stored import CheckState, Waiver
+from modelgate.run_history.summaries import CheckState, Waiver
 
 # Bytes for each part, which the gates share. With their headings, 100 gates stay under 2 MB.
 _SIZES = {"trend": 1_100_000, "check": 350_000, "change": 120_000, "waiver": 150_000, "note": 30_000}
@@ -28,7 +28,7 @@ _MOST_OPEN = 3
 
 
 def fleet_page(fleet: Fleet) -> str:
-    styles = (files("modelgate.report.html") / "style.css", files("modelgate.run_history") / "page.css")
+    own_style = Html(files("modelgate.run_history").joinpath("page.css").read_text(encoding="utf-8"))
     waivers = [
         (waiver, gate) for gate in fleet.gates if gate.state != "replaced" for waiver in gate.last.waivers
     ]
@@ -36,7 +36,7 @@ def fleet_page(fleet: Fleet) -> str:
     gates = (_gate(gate, fleet, place) for place, gate in enumerate(fleet.gates))
     body = tag(
         "div.modelgate",
-        tag("style", *(Html(style.read_text(encoding="utf-8")) for style in styles)),
+        tag("style", style_sheet(), own_style),
         _header(fleet),
         section(
             "Gates",
@@ -49,7 +49,7 @@ def fleet_page(fleet: Fleet) -> str:
             "div.list",
             truncate(waivers, lambda pair: _waiver(*pair, fleet.now), _SIZES["waiver"], "waiver"),
         ),
-        section("Notes", "div.notes", truncate(fleet.notes, _note, _SIZES["note"], "note")),
+        section("Notes", "div.notes", truncate(fleet.notes, note, _SIZES["note"], "note")),
     )
     return page(fleet.headline, body)
 
@@ -57,15 +57,7 @@ def fleet_page(fleet: Fleet) -> str:
 def _header(fleet: Fleet) -> Html:
     state = fleet.gates[0].state if fleet.gates else "empty"
     facts = [printable(fleet.folder, 200), counted(sum(len(gate.runs) for gate in fleet.gates), "run")]
-    return tag(
-        f"header.{fleet.standing}",
-        tag("strong", f"{MARKS[fleet.standing]} {state.upper()}"),
-        tag(
-            "div",
-            tag("h1", fleet.headline),
-            tag("p", " · ".join([*facts, f"as of {fleet.now:%Y-%m-%d %H:%M} UTC"])),
-        ),
-    )
+    return header(fleet.standing, fleet.headline, [*facts, f"as of {fleet.now:%Y-%m-%d %H:%M} UTC"], state)
 
 
 def _gate(gate: Gate, fleet: Fleet, place: int) -> Html:
@@ -135,10 +127,6 @@ def _change(change: Change) -> Html:
     return tag("p", tag("b", f"{change.time:%Y-%m-%d} "), printable(change.text, 400))
 
 
-def _note(note: str) -> Html:
-    return tag("p", printable(note))
-
-
 def _waiver(waiver: Waiver, gate: Gate, now: datetime) -> Html:
     standing = "waived" if waiver.until >= now.date() else "fail"
     title = [tag("b", printable(gate.title, 100)), tag("span", printable(waiver.check, 300))]
@@ -156,9 +144,7 @@ def _trend(check: CheckState, gate: Gate, now: datetime) -> Html:
     x = dates(points[0][0], now.timestamp())
     line = _thinned(points)
     y = around([value for _, value in line] + check.bars)
-    plot = Plot(x, y, height=96)
-    for bar in check.bars:
-        plot.line("guide", [(x.low, bar), (x.high, bar)], "bar")
+    plot = trend_plot(x, y, check.bars)
     for change in gate.changes[-10:]:
         if (time := change.time.timestamp()) > points[0][0]:
             plot.line("baseline", [(time, y.low), (time, y.high)], "policy changed")
@@ -171,7 +157,7 @@ def _trend(check: CheckState, gate: Gate, now: datetime) -> Html:
 
 def _thinned(points: Sequence[Point]) -> list[Point]:
     """Fewer points that keep both ends, and every dip and peak."""
-    step = -(-len(points) // _STRETCHES)
+    step = math.ceil(len(points) / _STRETCHES)
     stretches = (points[start : start + step] for start in range(0, len(points), step))
     extremes = (pick(own, key=itemgetter(1)) for own in stretches for pick in (min, max))
     return sorted({points[0], *extremes, points[-1]})

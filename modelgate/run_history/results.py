@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from modelgate.run_history.folder import read_runs
-from modelgate.run_history.stored import Entry, bars_of, run_of, text_or_none
+from modelgate.run_history.summaries import Entry, bars_of, run_of, text_or_none
 
 _RUN: dict[str, Any] = {
     **dict.fromkeys(("gate", "gate_id"), pl.String),

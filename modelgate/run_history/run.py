@@ -3,46 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-import numpy as np
 import polars as pl
 
-from modelgate.engine.terms import Array
 from modelgate.errors import DataError, PolicyError
 from modelgate.gate.run import Run, blank_report, run
-from modelgate.inference.distributions import normal_quantile
-from modelgate.inference.estimate import Estimate, Reason
-from modelgate.inference.interval import Interval
 from modelgate.policy.model import Policy
 from modelgate.report.model import Report
 from modelgate.report.outcome import Outcome
-from modelgate.run_history.folder import (
-    NO_EARLIER_VALUE,
-    Damaged,
-    History,
-    SliceName,
-    StoredValue,
-    gate_name,
-    read_file,
-)
+from modelgate.run_history.folder import Damaged, History, gate_name, read_file
 from modelgate.run_history.identity import Identity
-from modelgate.run_history.stored import worst_value
+from modelgate.run_history.previous import previous_values
+from modelgate.run_history.summaries import worst_value
 from modelgate.table.given import Given
-from modelgate.table.spelling import as_name
 
 # Trends go back only this far, so that a long history of large reports does not slow a run.
 TREND_RUNS = 90
 TREND_BYTES = 4 << 20
-
-T = TypeVar("T")
-_ABSENT = StoredValue(np.nan, np.nan, np.nan, 0.5)
 
 
 def run_with_history(
@@ -65,8 +48,8 @@ def run_with_history(
         report = replace(blank_report(policy, given, now), gate=gate)
         return _unusable(finish(Run(report)), path, "read", error)
 
-    done = run(policy, given, now, first_run=first_run, previous=partial(_previous, runs, first_run))
-    outcomes = tuple(map(_excused, done.report.outcomes)) if first_run else done.report.outcomes
+    done = run(policy, given, now, first_run=first_run, previous=partial(previous_values, runs, first_run))
+    outcomes = tuple(map(_skipped_on_first_run, done.report.outcomes)) if first_run else done.report.outcomes
     report = _with_trends(replace(done.report, gate=gate, outcomes=outcomes), runs)
     report = replace(report, notes=(*report.notes, *_restart_notes(report, runs)))
     report = finish(replace(done, report=report))
@@ -83,78 +66,13 @@ def _unusable(report: Report, folder: Path, verb: str, error: OSError) -> Report
     return replace(report, data_errors=(*report.data_errors, problem))
 
 
-def _excused(outcome: Outcome) -> Outcome:
-    """On a first run, a `previous` rule is undefined for want of an earlier value, and counts as skipped."""
+def _skipped_on_first_run(outcome: Outcome) -> Outcome:
+    """A `previous` rule is undefined on a first run, since no earlier value is read."""
     if outcome.reference != "previous":
         return outcome
     return replace(
         outcome, table=outcome.table.with_columns(pl.col("status").replace("undefined", "skipped"))
     )
-
-
-def _previous(runs: History, first_run: bool, measure: str, slices: pl.DataFrame | None) -> Interval:
-    names = [frozenset(name.items()) for name in ([{}] if slices is None else slices.iter_rows(named=True))]
-    values, why_not = (
-        ({}, "a first run was asked for, so none is read")
-        if first_run
-        else _last_passing(runs, measure, set(names))
-    )
-    found = [values.get(name, _ABSENT) for name in names]
-    value, low, high, confidence = np.array(found, dtype=float).T
-    levels, level = np.unique(confidence, return_inverse=True)
-    stored_width = np.array([normal_quantile((1 - each) / 2) for each in levels])[level]
-
-    # The stored interval may be at another level than the one that is asked for now.
-    def ends(tail: float) -> tuple[Array, Array]:
-        stretch = normal_quantile(tail) / stored_width
-        return value + stretch * (low - value), value + stretch * (high - value)
-
-    return Interval(Estimate(value, (Reason(np.isnan(value), f"{NO_EARLIER_VALUE}: {why_not}"),)), ends)
-
-
-def _respelled(values: dict[SliceName, T], wanted: set[SliceName]) -> dict[SliceName, T]:
-    """A stored slice may be spelled another way, as 2.0 is for 2. One that is spelled as today's wins."""
-    if not values or wanted <= values.keys():
-        return values
-    stored = list({value for name in values for _, value in name})
-    today = dict(zip(stored, as_name(pl.Series(stored, dtype=pl.String)), strict=True))
-    return {
-        frozenset((key, today[own]) for key, own in name): value for name, value in values.items()
-    } | values
-
-
-def _last_passing(
-    runs: History, measure: str, wanted: set[SliceName]
-) -> tuple[dict[SliceName, StoredValue], str]:
-    """Each slice's value in the last passing run where it held; and why some have none.
-
-    A slice that has only been inconclusive keeps its oldest such value, which no later run can lower.
-    """
-    if runs.unidentified:
-        return {}, str(runs.unidentified[0])
-    passing = [each for each in runs.newest_first if each.verdict == "pass"]
-    if not passing:
-        return {}, f"{runs.path} has no passing run of this gate; to start one, give --first-run"
-    values: dict[SliceName, StoredValue] = {}
-    oldest: dict[SliceName, StoredValue] = {}
-    why_not = "the last passing run did not measure this"
-    for file in passing:
-        try:
-            stored = runs.read(file)
-        except Damaged as damaged:
-            return values, str(damaged)
-        inconclusive = stored.inconclusive.get(measure, ())
-        found = {**stored.values.get(measure, {}), **dict.fromkeys(stored.failing.get(measure, ()))}
-        own = _respelled({name: (value, name in inconclusive) for name, value in found.items()}, wanted)
-        for name in wanted & own.keys():
-            value, is_inconclusive = own[name]
-            if value:
-                (oldest if is_inconclusive else values)[name] = value
-        wanted = {name for name in wanted if name in own and name not in values}
-        if not wanted:
-            break
-        why_not = "the last passing run did not measure this, or it has only been waived or failing"
-    return oldest | values, f"{why_not}; to start from here, give --first-run"
 
 
 def _with_trends(report: Report, runs: History) -> Report:
@@ -174,16 +92,13 @@ def _with_trends(report: Report, runs: History) -> Report:
             continue
         for measure in outcomes.keys() & stored.values.keys():
             values = [each.value for each in stored.values[measure].values()]
-            trends.setdefault(measure, []).insert(0, (stored.time, _worst(outcomes[measure], values)))
+            outcome = outcomes[measure]
+            bars = [outcome.table["bar"][0] or 0.0, outcome.upper_bar or 0.0]
+            worst = worst_value(values, outcome.operator or "", bars)
+            trends.setdefault(measure, []).insert(0, (stored.time, worst))
     notes = [str(error) for error in damaged[:3]]
     notes += [f"{len(damaged) - 3:,} more files in {runs.path} cannot be read"] if len(damaged) > 3 else []
     return replace(report, trends=trends, notes=(*report.notes, *notes))
-
-
-def _worst(outcome: Outcome, values: Sequence[float]) -> float:
-    return worst_value(
-        values, outcome.operator or "", [outcome.table["bar"][0] or 0.0, outcome.upper_bar or 0.0]
-    )
 
 
 def _restart_notes(report: Report, runs: History) -> Iterator[str]:

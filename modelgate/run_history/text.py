@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TextIO
 
-from modelgate.report.text import DIM, Pen, needs_ascii, shown_width, shows_color
+from modelgate.report.text import DIM, Pen, needs_ascii, shown_width, shows_color, with_blocks
 from modelgate.report.wording import MARKS, printable
 from modelgate.run_history.fleet import STATES, Fleet, Gate, run_summary, spell_age
 
@@ -25,8 +25,7 @@ def fleet_text(fleet: Fleet, stream: TextIO, *, every_run: bool = False) -> str:
                 _remarks(gate, fleet, pen),
             ]
     blocks.append([pen.spell(f"note: {printable(note)}") for note in fleet.notes])
-    indented = ["\n".join(f"  {line}" for line in block) for block in blocks if block]
-    return "\n\n".join([f"{fleet.headline}    {context}", *indented])
+    return with_blocks(f"{fleet.headline}    {context}", blocks)
 
 
 def _gates(gates: Sequence[Gate], pen: Pen) -> list[str]:

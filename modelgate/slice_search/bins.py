@@ -39,7 +39,7 @@ class Binned:
 
 
 def bin_column(column: pl.Series, least: int, nullable: bool) -> Binned:
-    """Slices have `least` rows, and leave as many out. If `nullable`, their SQL allows for missing values."""
+    """Each slice has at least `least` rows, and so does the rest. If `nullable`, its SQL allows for nulls."""
     name = _identifier(column.name)
     if column.dtype.is_numeric():
         values = column.cast(pl.Float64) if column.dtype in (pl.Decimal, pl.Int128) else column
@@ -56,9 +56,8 @@ def bin_column(column: pl.Series, least: int, nullable: bool) -> Binned:
         spans, bins = [*spans, (bins, bins + 1, f"{name} is null")], bins + 1
     members = np.array([[first <= b < last for b in range(bins)] for first, last, _ in spans], dtype=float)
     rows = members.reshape(-1, bins) @ np.bincount(codes, minlength=bins)
-    is_narrow = (rows <= _WIDEST_RANGE * len(codes)) | np.array(
-        [last - first == 1 for first, last, _ in spans], bool
-    )
+    is_one_bin = np.array([last - first == 1 for first, last, _ in spans], bool)
+    is_narrow = is_one_bin | (rows <= _WIDEST_RANGE * len(codes))
     kept = np.flatnonzero((rows >= least) & (rows <= len(codes) - least) & is_narrow)
     return Binned(column.name, codes, [spans[i][2] for i in kept], members[kept])
 

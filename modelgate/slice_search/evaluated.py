@@ -38,7 +38,7 @@ class EvaluatedRows:
         table = validate(plan, carried=ROW_NUMBERS)
         (self._rows,) = table.checks.values()
         view, self.call = self._rows.model, self._rows.reading.model.call
-        # The signs of a change for the worse. With no better direction, any change is one.
+        # 1 if a rise is a change for the worse, and -1 if a fall is. With no better direction, both are.
         self.worse = {"lower": (1,), "higher": (-1,), None: (1, -1)}[self.call.metric.direction]
         frame = collect(table.batches)
         frame = frame.filter(view.selection.keep) if view.selection.keep else frame
@@ -56,13 +56,16 @@ class EvaluatedRows:
         self.groups = rows.array(group) if group else numbers.get("query", numbers.get("series"))
 
     def first_half(self) -> Array:
+        """A mask of the random half that is searched. The other half is held out."""
         units = np.arange(self._frame.height) if self._units is None else self._units
         return np.asarray(np.random.default_rng(_SEED).random(units.max(initial=0) + 1)[units] < 0.5)
 
     def units(self, rows: Array) -> int:
+        """How many independent rows, clusters, queries or series this mask has."""
         return int(np.count_nonzero(rows if self._units is None else np.bincount(self._units[rows])))
 
     def measure(self, rows: Array | None = None) -> Measured:
+        """The metric on the rows of this mask, or on all."""
         return self._measure(rows, paired=False)
 
     def _measure(self, rows: Array | None, *, paired: bool) -> Measured:

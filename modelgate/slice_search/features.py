@@ -31,13 +31,15 @@ _OUTCOME_NAME = re.compile(
 
 
 class Features:
+    """`frame` has the columns to search, on the evaluated rows. `left_out` says why others are not."""
+
     def __init__(self, plan: TablePlan, chosen: Sequence[str], table: EvaluatedRows) -> None:
         self._plan, data, labels = plan, plan.model.data, plan.model.labels
         self.left_out: dict[str, str] = {}
         columns = list(
             dict.fromkeys([*data.columns, *(labels.columns if labels else ()), *plan.policy.derive])
         )
-        barred, suspect = _barred(plan.policy, columns)
+        barred, suspect = _role_columns(plan.policy, columns)
         for name in chosen:
             if name not in columns:
                 raise BadData(no_such_column(name, columns, data.name))
@@ -65,7 +67,7 @@ class Features:
             )
             frame = whole[joined["index"]]
         for column in frame:
-            if why := _unfit(column, table.groups, chosen=bool(chosen)):
+            if why := _why_unsearchable(column, table.groups, chosen=bool(chosen)):
                 self.left_out[column.name] = why
         self.frame = frame.drop(self.left_out.keys() & frame.columns)
         if not self.frame.width:
@@ -102,7 +104,7 @@ class Features:
         return [found[read.raw].fill_null(False).to_numpy() for read in reads]
 
 
-def _barred(policy: Policy, columns: Sequence[str]) -> tuple[set[str], set[str]]:
+def _role_columns(policy: Policy, columns: Sequence[str]) -> tuple[set[str], set[str]]:
     """Columns with a role and those derived from them; and those that a role is derived from."""
     roles = policy.columns.names() + (policy.baseline.columns.names() if policy.baseline else [])
     # A column named for another task's truth or output is very likely one too.
@@ -113,8 +115,8 @@ def _barred(policy: Policy, columns: Sequence[str]) -> tuple[set[str], set[str]]
     # These say which forecast a row is, and are worth slicing by even when they make up its id.
     barred -= set(policy.columns.names("time", "series"))
     sources = with_sources(barred, policy.derive)
-    for tainted in (barred, sources):
-        _add_derived(tainted, policy)
+    for names in (barred, sources):
+        _add_derived(names, policy)
     return barred, sources
 
 
@@ -124,17 +126,17 @@ def _circular(plan: TablePlan, table: EvaluatedRows) -> dict[str, str]:
     measured = set() if policy.task.truths_read(table.call) else set(check.measured_columns())
     _add_derived(measured, policy)
     times = policy.columns.names("time") if table.since else []
-    return dict.fromkeys(sorted(measured), "the metric reads it") | dict.fromkeys(
-        times, "--since splits by it"
-    )
+    reasons = dict.fromkeys(sorted(measured), "the metric reads it")
+    return reasons | dict.fromkeys(times, "--since splits by it")
 
 
 def _add_derived(names: set[str], policy: Policy) -> None:
     for name, sql in policy.derive.items():
-        names.update([name] if names.intersection(columns_read(sql)) else ())
+        if names.intersection(columns_read(sql)):
+            names.add(name)
 
 
-def _unfit(column: pl.Series, groups: Array | None, *, chosen: bool) -> str | None:
+def _why_unsearchable(column: pl.Series, groups: Array | None, *, chosen: bool) -> str | None:
     kinds = (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Date, pl.Datetime)
     if not (column.dtype.is_numeric() or column.dtype in kinds):
         return f"it holds {column.dtype.base_type()} values"

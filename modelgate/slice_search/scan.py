@@ -1,4 +1,4 @@
-"""Scores every slice of one column or two from sums over their bins. It proposes, and proves nothing."""
+"""Scores every slice of one column or two from sums over their bins. This only proposes candidates."""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from modelgate.table.binding import Binding
     from modelgate.table.inputs import ValueType
 
-# Reads some more roles on a check's rows. It gives None if the table does not have them in order.
+# Reads some more roles on a check's rows. It gives None if they are absent, or break the contract.
 ReadAgain = Callable[[Sequence[str]], "View | None"]
 Shape = Literal["one", "list", "classes", "quantiles"]
 
@@ -64,7 +64,7 @@ class Task:
     # The metrics that `init` writes rules for. If there are none, it chooses among `metrics`.
     starting_metrics: ClassVar[Sequence[str]] = ()
 
-    # What metrics can read beside the roles, and `read` makes from the truths or from the outputs.
+    # Inputs that are no roles, such as a decision. `read` makes them from the truths or from the outputs.
     from_truths: ClassVar[Sequence[str]] = ()
     from_outputs: ClassVar[Sequence[str]] = ()
     # Which of the keys `positive`, `threshold` and `min_class_rows` a policy may use.
@@ -110,7 +110,7 @@ class Task:
         binding.read_all(list(filter(model.has, numbers)) or numbers[:1])
 
     def guard(self, binding: Binding, rows: Selection, read_again: ReadAgain) -> Plan[DataError | None]:
-        """Look for a slip that leaves every single value valid. The first needs share the first pass."""
+        """Look for a slip that leaves every value valid. Its first request shares the contract's pass."""
         yield []
         return None
 
@@ -128,7 +128,7 @@ class Task:
         return "always predicts the same"
 
     def recognise(self, guess: Guess) -> str | None:
-        """Why `init` should take the table for this task's. If this is never said, `init` needs --task."""
+        """Why `init` should take the table for this task's. If it is always None, `init` needs --task."""
         return None
 
     def guess_columns(self, guess: Guess) -> None:

@@ -160,7 +160,7 @@ def _read_graded(binding: Binding) -> None:
 
 def _score(binding: Binding, domain: Domain) -> Term:
     if "top_score" in binding.model.columns:
-        return apply(_of_positive, binding.role("top_score"), binding.role("prediction"))
+        return apply(_positive_score, binding.role("top_score"), binding.role("prediction"))
     return binding.role("score", domain)
 
 
@@ -192,7 +192,7 @@ def _read_other_class(binding: Binding, name: str, domain: Domain) -> None:
         binding.terms["label"] = binding.role("label")
 
 
-def _of_positive(top_score: Array, prediction: Array) -> Array:
+def _positive_score(top_score: Array, prediction: Array) -> Array:
     return np.where(prediction, top_score, 1 - top_score)
 
 

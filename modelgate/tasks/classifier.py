@@ -91,9 +91,11 @@ def decides_by_prediction(binding: Binding, *, has_scores: bool, own_way: str) -
 
     A baseline decides as the model does, unless `baseline:` maps its prediction or has the key `own_way`.
     """
-    model, told = binding.model, binding.model.policy.baseline
-    is_told = told and (told.threshold is not None or told.columns.keys() & {"prediction", own_way})
-    if binding.compared_with is None or is_told:
+    model, baseline = binding.model, binding.model.policy.baseline
+    has_own_way = baseline and (
+        baseline.threshold is not None or baseline.columns.keys() & {"prediction", own_way}
+    )
+    if binding.compared_with is None or has_own_way:
         return stated_threshold(binding) is None and (model.has("prediction") or not has_scores)
     by_prediction = binding.compared_with.by_prediction
     if model.has("prediction") if by_prediction else has_scores:

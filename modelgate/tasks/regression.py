@@ -62,7 +62,7 @@ class Regression(Task):
     def read(self, binding: Binding, name: str, domain: Domain) -> None:
         if name in ("lower", "upper"):
             ends = {end: binding.model.required_name(end) for end in ("lower", "upper")}
-            binding.terms[name] = _rising(binding, "lower", list(ends.values()))[ends[name]]
+            binding.terms[name] = _non_crossing(binding, "lower", list(ends.values()))[ends[name]]
         elif name == "quantile":
             binding.terms[name] = _quantile(binding, domain)
         elif name == "series":
@@ -129,14 +129,16 @@ def _quantile(binding: Binding, domain: Domain) -> Column:
     model, level = binding.model, binding.call["q"]
     columns = model.columns.get("quantiles", {})
     if level in columns:
-        return _rising(binding, "quantiles", [columns[each] for each in sorted(columns)])[columns[level]]
+        return _non_crossing(binding, "quantiles", [columns[each] for each in sorted(columns)])[
+            columns[level]
+        ]
     # A baseline's point forecast, taken for an outer quantile, would lose to any real one.
     if columns or ("quantiles" in model.policy.columns and level != 0.5):
         raise model.unmapped("quantiles")
     return binding.role("prediction", domain)
 
 
-def _rising(binding: Binding, role: str, names: Sequence[str]) -> dict[str, Column]:
+def _non_crossing(binding: Binding, role: str, names: Sequence[str]) -> dict[str, Column]:
     """Columns that must not fall from one to the next."""
     columns = {name: binding.column(role, name) for name in names}
     for low, high in pairwise(columns):

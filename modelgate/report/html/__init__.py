@@ -59,11 +59,11 @@ def fragment(report: Report) -> str:
     # The charts of drift and of watches share the room of the checks.
     room = _SIZES["check"] - len((moved.shown + watched.shown).encode())
     results = truncate_checks(outcomes, checks.check, room, _MOST_SLICES)
-    notes = truncate(report.notes, lambda note: tag("p", wording.printable(note)), _SIZES["note"], "note")
+    notes = truncate(report.notes, note, _SIZES["note"], "note")
     return tag(
         "div.modelgate",
-        tag("style", Html(files(__name__).joinpath("style.css").read_text(encoding="utf-8"))),
-        _header(report),
+        tag("style", style_sheet()),
+        header(report.verdict, wording.headline(report), [wording.subject(report), *wording.facts(report)]),
         section("Problems with the data", "div.list", problems),
         section("Checks", "div.list", results, checks.legend(outcomes)),
         section("Notes", "div.notes", notes),
@@ -74,6 +74,28 @@ def fragment(report: Report) -> str:
         section("The policy", "div.list.policy", policy_list(report, _SIZES["policy"])),
         section("This run", "dl", truncate(_run_facts(report), _fact, _SIZES["fact"], "fact")),
     )
+
+
+def style_sheet() -> Html:
+    return Html(files(__name__).joinpath("style.css").read_text(encoding="utf-8"))
+
+
+def standing_of(verdict: str) -> str:
+    """What gives a verdict its mark and its colour."""
+    return "fail" if verdict in ("error", "invalid") else verdict
+
+
+def badge(verdict: str, label: str | None = None) -> Html:
+    return tag("strong", f"{wording.MARKS[standing_of(verdict)]} {(label or verdict).upper()}")
+
+
+def header(verdict: str, headline: str, facts: list[str], label: str | None = None) -> Html:
+    about = tag("div", tag("h1", headline), tag("p", " · ".join(facts)))
+    return tag(f"header.{standing_of(verdict)}", badge(verdict, label), about)
+
+
+def note(text: str) -> Html:
+    return tag("p", wording.printable(text))
 
 
 def section(title: str, container: str, body: Truncated, aside: str = "") -> str:
@@ -95,19 +117,6 @@ def _charts(charts: Charts) -> Truncated:
     if charts.problem:
         return Truncated(drawn.shown, f"There are no charts: {wording.printable(charts.problem, 300)}")
     return drawn
-
-
-def _header(report: Report) -> Html:
-    standing = "fail" if report.verdict == "invalid" else report.verdict
-    return tag(
-        f"header.{standing}",
-        tag("strong", f"{wording.MARKS[standing]} {report.verdict.upper()}"),
-        tag(
-            "div",
-            tag("h1", wording.headline(report)),
-            tag("p", " · ".join([wording.subject(report), *wording.facts(report)])),
-        ),
-    )
 
 
 def _error(error: DataError) -> Html:

@@ -71,6 +71,12 @@ def mark(standing: str) -> Html:
     return tag("i", wording.MARKS[standing], role="img", aria_label=standing)
 
 
+def result_titles(outcome: Outcome, result: Result) -> tuple[str, str]:
+    """The title and the caption of a chart of one result."""
+    sign, check = wording.MARKS[wording.standing(outcome, result.status)], wording.title(outcome)
+    return (f"{sign} {wording.slice_text(result.slice)}", check) if result.slice else (f"{sign} {check}", "")
+
+
 def _has_gauge(result: Result) -> bool:
     """A skipped slice is small, and its wide interval would stretch the axis."""
     return _measured(result) and result.status != "skipped"
@@ -101,6 +107,13 @@ def _percent(share: float) -> str:
     return f"{short(share * 100)}%"
 
 
+def trend_plot(x: Axis, y: Axis, bars: Sequence[float]) -> Plot:
+    plot = Plot(x, y, height=96)
+    for bar in bars:
+        plot.line("guide", [(x.low, bar), (x.high, bar)], "bar")
+    return plot
+
+
 def trend(outcome: Outcome, earlier: Sequence[tuple[datetime, float]], now: datetime) -> Html:
     (worst,) = outcome.worst(1)
     past = [(time.timestamp(), value) for time, value in sorted(earlier)[-_MOST_RUNS:]]
@@ -108,11 +121,8 @@ def trend(outcome: Outcome, earlier: Sequence[tuple[datetime, float]], now: date
     points = sorted(past + present)
     # A bar that follows a reference differed from run to run, so it is not drawn.
     bars = [] if outcome.reference else [bar for bar in (worst.bar, outcome.upper_bar) if bar is not None]
-    x = dates(points[0][0], points[-1][0])
     y = around([value for _, value in points] + bars, seconds=outcome.unit == "seconds")
-    plot = Plot(x, y, height=96)
-    for bar in bars:
-        plot.line("guide", [(x.low, bar), (x.high, bar)], "bar")
+    plot = trend_plot(dates(points[0][0], points[-1][0]), y, bars)
     plot.line("model", points)
     plot.dots("point", past if len(past) <= 12 else [], radius=2)
     plot.dots(f"value.{wording.standing(outcome)}", present, "this run")

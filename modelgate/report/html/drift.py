@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from modelgate.report import wording
 from modelgate.report.findings import percent, share_name
+from modelgate.report.html.checks import result_titles
 from modelgate.report.html.markup import Html, short, tag
 from modelgate.report.html.plot import figure, legend_entry
 from modelgate.report.outcome import STATUSES, Outcome, Result
@@ -42,9 +42,4 @@ def _overlay(outcome: Outcome, result: Result) -> Html:
         before, now = share["before"], share["now"]
         bars = tag("svg", *_bars(before / most, now / most), aria_hidden="true")
         cells += [tag("span", share_name(share)), bars, tag("small", f"{percent(before)} → {percent(now)}")]
-    title = f"{wording.MARKS[wording.standing(outcome, result.status)]} "
-    if result.slice:
-        return figure(
-            title + wording.slice_text(result.slice), wording.title(outcome), tag("div.shares", *cells)
-        )
-    return figure(title + wording.title(outcome), "", tag("div.shares", *cells))
+    return figure(*result_titles(outcome, result), tag("div.shares", *cells))

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import re
-from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from modelgate.report import wording
-from modelgate.report.html import page
+from modelgate.report.html import badge, header, note, page, standing_of, style_sheet
 from modelgate.report.html.markup import Html, tag
 
 if TYPE_CHECKING:
@@ -32,17 +30,15 @@ def render_fleet(fleet: FleetReport) -> str:
 
 
 def fleet_fragment(fleet: FleetReport) -> str:
-    style = files("modelgate.report.html").joinpath("style.css").read_text(encoding="utf-8")
-    about = tag("div", tag("h1", fleet.headline), tag("p", f"{fleet.time:%Y-%m-%d %H:%M:%S} UTC"))
-    notes = [tag("p", wording.printable(note)) for note in fleet.notes]
+    notes = list(map(note, fleet.notes))
     # Several open reports would bury the list of gates.
-    opens = sum(gate.report is not None and not gate.passed for gate in fleet.gates) == 1
+    one_failed = sum(gate.report is not None and not gate.passed for gate in fleet.gates) == 1
     return tag(
         "div.modelgate.fleet",
-        tag("style", Html(style + _STYLE)),
-        tag(f"header.{_standing(fleet.verdict)}", _verdict(fleet.verdict), about),
+        tag("style", style_sheet(), Html(_STYLE)),
+        header(fleet.verdict, fleet.headline, [f"{fleet.time:%Y-%m-%d %H:%M:%S} UTC"]),
         *(
-            _gate(gate, is_open=not gate.passed and (opens or gate.report is None))
+            _gate(gate, is_open=not gate.passed and (one_failed or gate.report is None))
             for gate in fleet.worst_first
         ),
         tag("div.notes", *notes) if notes else "",
@@ -55,14 +51,6 @@ def _gate(gate: GateResult, *, is_open: bool) -> Html:
     else:
         # The page has the style sheet once, for all gates.
         body = Html(re.sub(r"(?s)<style>.*?</style>", "", gate.report._repr_html_(), count=1))
-    line = _verdict(gate.verdict), " ", tag("b", gate.name), " ", tag("small", gate.headline)
-    summary = tag(f"summary.{_standing(gate.verdict)}", *line)
+    line = badge(gate.verdict), " ", tag("b", gate.name), " ", tag("small", gate.headline)
+    summary = tag(f"summary.{standing_of(gate.verdict)}", *line)
     return tag("details", summary, body, open="") if is_open else tag("details", summary, body)
-
-
-def _standing(verdict: str) -> str:
-    return "fail" if verdict in ("error", "invalid") else verdict
-
-
-def _verdict(verdict: str) -> Html:
-    return tag("strong", f"{wording.MARKS[_standing(verdict)]} {verdict.upper()}")

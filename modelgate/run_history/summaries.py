@@ -16,8 +16,8 @@ from modelgate.report.model import EXIT_CODES
 from modelgate.report.numbers import counted
 from modelgate.report.outcome import STATUSES
 from modelgate.report.wording import slice_text
-from modelgate.run_history.folder import time_of, was_measured
 from modelgate.run_history.identity import Identity
+from modelgate.run_history.values import time_of, was_measured
 
 Entry = dict[str, Any]
 
