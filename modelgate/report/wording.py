@@ -7,7 +7,6 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from modelgate.report.numbers import counted
-from modelgate.report.outcome import STATUSES
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
@@ -72,7 +71,8 @@ def standing(outcome: Outcome, status: Status | None = None) -> str:
 
 def worst_first(report: Report) -> list[Outcome]:
     """Blocking checks, then warnings, then the rest; ties stay in the policy's order."""
-    return sorted(report.outcomes, key=lambda o: (not o.blocks, o.holds, STATUSES.index(o.status)))
+    order = list(_IN_WORDS)
+    return sorted(report.outcomes, key=lambda o: (not o.blocks, o.holds, order.index(o.status)))
 
 
 def headline(report: Report) -> str:
