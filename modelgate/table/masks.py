@@ -30,7 +30,7 @@ class CheckMasks(NamedTuple):
     wanted: Mask
     # The missing rows whose class is known: by the role "label", and by "decision".
     missing_by_class: Mapping[str, Mask]
-    # The rows that it would use without its own `where` and `last`; and those it would select without `last`.
+    # The rows that it would use without its own `where` and `last`; and those it would place without `last`.
     unfiltered: Mask
     at_any_time: Mask
     # For a metric that `compares`: the rows that only one model has, which it uses too, as "unpaired"; and
@@ -250,8 +250,9 @@ class Masks:
             everywhere = scope._replace(where=None, last=None)
             present = [read.col.is_not_null() for read in reading.model.required]
             unfiltered = self._define(("unfiltered", recipe), [*self._selects(everywhere), *present])
-        at_any_time = self.selected(scope._replace(last=None)) if reading.slicing else None
-        key = (scope, reading.check.by) if has_slice else scope
+        ever = scope._replace(last=None)
+        key, ever_key = ((own, reading.check.by) if has_slice else own for own in (scope, ever))
+        at_any_time = self._define(ever_key, [*self._selects(ever), *has_slice]) if reading.slicing else None
         return CheckMasks(
             self.selected(scope),
             self._define(key, placed),

@@ -29,6 +29,8 @@ class Scope(NamedTuple):
 class Slicing(NamedTuple):
     keys: tuple[SliceKey, ...]
     scope: Scope
+    # Whether a slice that has only rows from before the check's `last` is a slice all the same.
+    keeps_stalled: bool = False
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -79,7 +81,11 @@ class Reading:
     def slicing(self) -> Slicing | None:
         """Without deciles, which are cut later."""
         keys = tuple(key for key in self.check.by if not key.is_decile)
-        return Slicing(keys, self.scope) if keys else None
+        rule = self.check.rule
+        # A floor on the rows is there to find a lost feed, so it must not pass one that has no rows at all.
+        is_floor = rule.call.metric.name in ("count", "rows") and rule.operator[0] != "<" and not rule.across
+        keeps_stalled = is_floor and bool(self.check.last) and not any(key.period for key in self.check.by)
+        return Slicing(keys, self.scope, keeps_stalled) if keys else None
 
     @property
     def bindings(self) -> list[Binding]:

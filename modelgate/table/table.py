@@ -157,7 +157,9 @@ class _Builder:
         if not (slicing := reading.slicing) or slicing.key in self.slices:
             return
         masks = self.masks.of[reading.check]
-        values = self.found.values(slicing.inputs, masks.placed)
+        values = self.found.values(
+            slicing.inputs, masks.at_any_time if slicing.keeps_stalled else masks.placed
+        )
         spelled = slice_names(slicing, values)
         names = self.slices[slicing.key] = sorted_names([spelled])
         dtype = np.int16 if names.height <= FEW_SLICES else np.int32

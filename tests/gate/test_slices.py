@@ -162,6 +162,24 @@ def test_expected_slices_match_stored_values(values, expect):
     assert sliced({"g": values}, "rows >= 1", expect=expect)["verdict"] == "pass"
 
 
+@pytest.mark.parametrize(
+    ("rule", "statuses"),
+    [("count >= 1", {"a": "pass", "b": "undefined"}), ("count <= 9", {"a": "pass"})],
+)
+def test_a_floor_on_the_rows_fails_a_slice_that_has_only_older_ones(rule, statuses):
+    data = {"g": ["a", "a", "b"], "t": ["2026-06-01", "2026-06-30", "2026-06-01"]}
+    report = gate(data, {"check": rule, "by": "g", "last": "2d"}, given=JUNE, columns={"time": "t"})
+    assert by_slice(report, "status") == statuses
+
+
+def test_a_label_whose_prediction_never_came_makes_no_slice_for_a_floor():
+    data = {"id": [1, 2], "g": ["a", "a"], "t": ["2026-06-30"] * 2, "prediction": [0, 1]}
+    given = JUNE | {"labels": {"id": [1, 2, 3], "label": [0, 1, 1]}}
+    check = {"check": "rows >= 1", "by": "g", "last": "2d"}
+    report = gate(data, check, given=given, columns={"time": "t", "id": "id"}, max_missing="50%")
+    assert by_slice(report, "status") == {"a": "pass"}
+
+
 def test_gap_and_ratio():
     report = sliced(TWO, ["gap(recall) <= 0.4", "ratio(recall) >= 0.8", "ratio(fpr, to=big) <= 1.25"])
     assert each(report, "value") == approx([0.4, 5 / 9, 5])

@@ -250,7 +250,7 @@ def test_a_window_of_labelled_rows_ends_where_the_labels_are_due():
 
 def test_a_slice_that_the_window_leaves_empty_is_named():
     data = table("t g", *(("2026-01-01", g) for g in ("stalled", "live", "other")), ("2026-06-14", "live"))
-    check = {"check": "rows >= 1", "last": "10d", "where": "g <> 'other'"}
+    check = {"check": "rows <= 9", "last": "10d", "where": "g <> 'other'"}
     (note,) = timed(data, {**check, "by": "g"})["notes"]
     assert ("in the last 10d" in note, note.split(": ")[-1]) == (True, "stalled")
     assert timed(data, {**check, "by": "month(t)"})["notes"] == []
