@@ -1,4 +1,4 @@
-"""Every seed must have predicted the same rows, and every repeat of a cross-validation too."""
+"""Every seed, and every repeat of a cross-validation, must have the same rows with the same truth."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from modelgate.engine.counts import Counts
 from modelgate.engine.reducer import Engine, Plan, together
+from modelgate.engine.sums import Extremes
 from modelgate.engine.view import Selection
 from modelgate.errors import BadData, DataError, Example
 from modelgate.table.table import CheckRows, Table
@@ -20,6 +21,26 @@ def require_whole_seeds(table: Table) -> None:
     folded = (rows for rows in table.checks.values() if "id" in rows.numbered and not seeded)
     if rows := next(folded, None):
         Engine().run(_require_even(table, rows))
+    repeated = (rows for rows in table.checks.values() if "id" in rows.numbered)
+    Engine().run(together(_require_one_truth(table, rows) for rows in repeated))
+
+
+def _require_one_truth(table: Table, rows: CheckRows) -> Plan[None]:
+    """Copies of an id that differ in their truth are different rows, as when each seed numbers its own."""
+    ids, view = rows.numbered["id"], rows.model
+    # With a proxy, the true label is read as "grade".
+    roles = [*table.policy.task.truths_read(rows.reading.model.call), "grade"]
+    inputs = view.classes.values() if view.multilabel else [view.inputs]
+    truths = [own[role] for own in inputs for role in roles if role in own]
+    by_id = replace(rows.unfiltered, slice=ids.term.key, slice_count=max(ids.count, 1))
+    extremes = yield [Extremes(by_id, truth) for truth in truths]
+    if (differing := np.flatnonzero(np.any([low < high for low, high in extremes], axis=0))).size:
+        examples = tuple(Example(None, ", ".join(map(str, row))) for row in ids.names[differing[:3]].rows())
+        problem = f"has ids whose truth differs between seeds or folds ({differing.size:,})"
+        hint = (
+            "An id must name the same row each time. Take the ids from the source table, before any shuffle."
+        )
+        raise BadData(DataError(problem, ", ".join(table.policy.columns.names("id")), None, examples, hint))
 
 
 def _require_even(table: Table, rows: CheckRows) -> Plan[None]:

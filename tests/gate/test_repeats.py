@@ -85,6 +85,24 @@ def test_seeds_with_as_many_but_other_rows_are_invalid():
     assert "lack some" in complaint(report)
 
 
+@pytest.mark.parametrize(
+    ("truth", "rule", "settings"),
+    [
+        ({"label": [0, 1, 1]}, "accuracy >= 0.5", {}),
+        ({"label": ["a", "b", "c"]}, "accuracy >= 0.5", {"task": "multiclass"}),
+        ({"target": [1.5, 2.5, 3.5]}, "mae <= 9", {}),
+        ({"target": ["a", "b", "c"]}, "exact_match >= 0.5", {}),
+    ],
+)
+@pytest.mark.parametrize("role", ["seed", "fold"])
+def test_an_id_whose_truth_differs_between_its_copies_is_invalid(truth, rule, settings, role):
+    first = pl.DataFrame(truth).with_columns(prediction=pl.first(), id=pl.Series([7, 8, 9]))
+    shuffled, columns = first.with_columns(id=pl.Series([8, 7, 9])), {"id": "id", role: "s"}
+    assert gate(seeded(first, first), rule, columns=columns, **settings)["verdict"] == "pass"
+    (error,) = gate(seeded(first, shuffled), rule, columns=columns, **settings)["data_errors"]
+    assert [example["value"] for example in error["examples"]] == ["7", "8"]
+
+
 def test_seeds_join_one_table_of_labels_and_a_baseline_with_or_without_seeds():
     data, wrong = seeded(ROWS, ROWS), ROWS.with_columns(prediction=1 - pl.col("label"))
     with_labels = gate(
