@@ -12,7 +12,7 @@ from modelgate.choice.ranking import corrected
 from modelgate.choice.sweep import Sweep
 from modelgate.engine.terms import Array
 from modelgate.gate.judge import Bar
-from modelgate.gate.measure import Measured
+from modelgate.gate.measured import Measured
 from modelgate.gate.outcomes import Setting, conclude, slice_frame
 from modelgate.inference.estimate import Estimate
 from modelgate.inference.interval import Interval

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from importlib.resources import files
 
 from modelgate.choice.comparison import Candidate, Comparison, Line
 from modelgate.report import markdown, wording
-from modelgate.report.html import page
+from modelgate.report.html import page, style_sheet
 from modelgate.report.html.axis import Axis, around
 from modelgate.report.html.markup import Html, tag
 from modelgate.report.text import Pen, shown_width
@@ -71,7 +70,6 @@ def as_html(found: Comparison) -> str:
 
 def fragment(found: Comparison) -> Html:
     """To embed in another page, such as a notebook."""
-    style = files("modelgate.report.html").joinpath("style.css").read_text(encoding="utf-8")
     badge = tag("strong", f"{wording.MARKS[found.verdict]} {found.verdict.upper()}") if found.verdict else ""
     title = tag("div", tag("h1", found.headline()), tag("p", " · ".join(_context(found))))
     axis = around(end for each in found.candidates for end in (each.value, *(each.interval or ())))
@@ -84,7 +82,7 @@ def fragment(found: Comparison) -> Html:
     notes = [found.explanation(), *map(wording.printable, found.facts.notes)]
     return tag(
         "div.modelgate",
-        tag("style", Html(style)),
+        tag("style", style_sheet()),
         tag(f"header.{found.verdict or 'skipped'}", badge, title),
         tag("div.heading", tag("h2", f"Candidates by {found.call}")),
         tag("div.list", tag("article", *rows, scale)),

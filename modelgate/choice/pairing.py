@@ -14,7 +14,8 @@ from modelgate.engine.reducer import Batches, Engine, Plan, ask
 from modelgate.engine.sums import Sum
 from modelgate.engine.view import Selection, View
 from modelgate.errors import BadData, DataError
-from modelgate.gate.measure import Measured, measure
+from modelgate.gate.measure import measure
+from modelgate.gate.measured import Measured
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics.definition import Call
 from modelgate.metrics.means import Measure

@@ -22,7 +22,8 @@ from modelgate.engine.terms import Apply, Array, Column, Term, apply, lookup
 from modelgate.engine.threads import in_parallel
 from modelgate.engine.view import Selection, View
 from modelgate.errors import BadData, DataError, PolicyError
-from modelgate.gate.measure import Measured, Sizes, measure
+from modelgate.gate.measure import measure
+from modelgate.gate.measured import Measured, Sizes
 from modelgate.inference.interval import Interval
 from modelgate.table.binding import Binding
 from modelgate.table.table import CheckRows

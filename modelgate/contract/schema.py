@@ -99,12 +99,12 @@ class Ranges(Reducer):
         """The places of the clauses that pandera refuses. Only their rows need a closer look."""
         deciding = {}
         for at, ((_, allowed), (low, high, zero)) in enumerate(zip(self.columns, state, strict=True)):
+            # A column with no values has no ends.
             if low > -high:
                 continue
-            if isinstance(allowed, Domain):
-                deciding[at] = pl.Series([low, -high, low if zero else 0.0]), allowed
-            else:
-                deciding[at] = pl.Series(np.arange(low, 1 - high, dtype=int)), allowed
+            is_range = isinstance(allowed, Domain)
+            values = [low, -high, low if zero else 0.0] if is_range else np.arange(low, 1 - high, dtype=int)
+            deciding[at] = pl.Series(values), allowed
         return {at for at, _ in _failures(deciding, _by_checks)}
 
 

@@ -30,8 +30,6 @@ from modelgate.table.binding import Binding
 from modelgate.table.spelling import as_class, binary_class
 from modelgate.table.table import CheckRows
 
-__all__ = ["Measured", "Sizes", "measure", "measure_at_once", "notes_on", "sizes_of"]
-
 # Measures one class, or the whole problem, from the model's view and the baseline's.
 Measuring = Callable[[CheckRows, View, View | None], Plan[Measured]]
 

@@ -12,7 +12,8 @@ import numpy as np
 from modelgate.engine.reducer import Engine, Plan, both, together
 from modelgate.engine.view import View
 from modelgate.gate.judge import Bar
-from modelgate.gate.measure import Measured, measure, sizes_of
+from modelgate.gate.measure import measure, sizes_of
+from modelgate.gate.measured import Measured
 from modelgate.gate.outcomes import Setting, conclude
 from modelgate.inference.interval import Interval
 from modelgate.metrics.definition import FINITE

@@ -50,8 +50,8 @@ class _Conclusion:
     def __init__(self, check: Check, measured: Measured, setting: Setting) -> None:
         self.check, self.measured, self.setting = check, measured, setting
         self.slices = measured.slices
-        # The slices that the policy expects; and those that the reference does, which are never too small.
-        is_listed, is_in_reference = (self._among(each) for each in (self._expected(), measured.expected))
+        # A slice of the reference is never too small: that it has shrunk is what a count should find.
+        is_in_reference = self._among(measured.expected)
         # A slice that lost its rows is not a small slice. Any of them might have been of the rarer class.
         sizes = measured.sizes
         few_of_class = (sizes.class_rows + sizes.missing < check.min_class_rows) & ~is_in_reference
@@ -61,13 +61,6 @@ class _Conclusion:
             f"fewer than {check.min_rows:,} rows": few,
         }
         self.judged = ~(few_of_class | few)
-        # A feed that has nearly stopped must not pass where one that has stopped would fail.
-        self.lacking = is_listed & ~self.judged
-
-    def _expected(self) -> pl.DataFrame | None:
-        if self.slices is None or not self.check.expect:
-            return None
-        return slice_frame(self.check.expect, self.slices.columns)
 
     def _among(self, names: pl.DataFrame | None) -> Array:
         """Which of the results are for one of these slices."""
@@ -119,14 +112,14 @@ class _Conclusion:
         assert self.slices is not None
         for reason, small in self.small.items():
             results.mark(small, "skipped", reason)
-            results.mark(small & self.lacking, "undefined", f"this expected slice has {reason}")
         self._waive(results, self.slices)
         if shown.all():
             return results.table(), self.slices
         return results.table().filter(shown), self.slices.filter(shown)
 
     def _absent(self, slices: pl.DataFrame) -> list[Listing]:
-        listed = [each for each in (self._expected(), self.measured.expected) if each is not None]
+        listed = [slice_frame(self.check.expect, slices.columns)] if self.check.expect else []
+        listed += [] if self.measured.expected is None else [self.measured.expected]
         if not listed:
             return []
         expected = sorted_names(listed)
@@ -145,8 +138,6 @@ class _Conclusion:
         measured, sizes = self.measured, self.measured.sizes.total(chosen)
         if absent:
             return unmeasured(sizes, "an expected slice has no rows")
-        if self.lacking.any():
-            return unmeasured(sizes, "an expected slice is too small")
         if chosen.sum() < 2:
             return unmeasured(sizes, NO_PAIR)
         for whose, interval in (

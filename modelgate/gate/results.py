@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from modelgate.engine.terms import Array
-from modelgate.gate.measure import Sizes
+from modelgate.gate.measured import Sizes
 from modelgate.inference.estimate import Explain
 from modelgate.report.outcome import PERIODS, SHARES, STATUSES, Result, Status
 

@@ -17,7 +17,8 @@ from modelgate.errors import BadData, PolicyError, Problem
 from modelgate.gate import guards, naive_model
 from modelgate.gate.changes import baseline_notes
 from modelgate.gate.cluster_pairs import with_partners
-from modelgate.gate.measure import Measured, measure, notes_on
+from modelgate.gate.measure import measure, notes_on
+from modelgate.gate.measured import Measured
 from modelgate.gate.naming import outcome_of
 from modelgate.gate.outcomes import Previous, Setting, conclude
 from modelgate.gate.patterns import Expansion, expand, measurable

@@ -115,6 +115,8 @@ class Metric:
     reads_in_words: str | None = None
     # Returns what is wrong with a combination of arguments, if anything.
     refuse: Callable[[Call], str | None] | None = None
+    # The best value, if a model can miss it on either side.
+    ideal: float | None = None
 
     def __post_init__(self) -> None:
         if fault := next(self._faults(), None):

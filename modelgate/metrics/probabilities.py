@@ -197,6 +197,7 @@ METRICS = [
         "Σ score / Σ label",
         calibration_ratio,
         direction=None,
+        ideal=1,
         limits=LOSS,
         fraction="sometimes",
         averages=(),

@@ -18,7 +18,11 @@ def warnings(policy: Policy, today: date | None = None) -> list[Problem]:
     floors = {_measured(check) for check in policy.checks if _is_floor(check)}
     first_seen: dict[object, Location] = {}
     for check in policy.checks:
-        messages = [*_rule_warnings(check.rule), *_waiver_warnings(check, today)]
+        messages = [
+            *_rule_warnings(check.rule),
+            *_open_side(policy, check.rule),
+            *_waiver_warnings(check, today),
+        ]
         if check.rule.reference == "previous" and _measured(check) not in floors:
             messages.append(
                 "Small losses add up: 3% a night is 26% in ten nights. "
@@ -61,6 +65,19 @@ def _rule_warnings(rule: Rule) -> Iterator[str]:
     elif _points_wrong_way(rule):
         better, sign = ("Lower", "<=") if rule.operator[0] == ">" else ("Higher", ">=")
         yield f"{better} is better for {subject(rule)}, so this passes bad models. Did you mean {sign}?"
+
+
+def _open_side(policy: Policy, rule: Rule) -> Iterator[str]:
+    """`bias <= baseline` reads as "no worse than the baseline", but passes any bias that is low enough."""
+    if (ideal := rule.call.metric.ideal) is None or not rule.reference or rule.across:
+        return
+    same = (check.rule for check in policy.checks if check.rule.call == rule.call and not check.rule.across)
+    if all(other.operator[0] == rule.operator[0] for other in same):
+        side, sign = ("low", ">=") if rule.operator[0] == "<" else ("high", "<=")
+        yield (
+            f"{rule.call} is best at {ideal:g}, so this alone passes a model that predicts far too {side}. "
+            f"Add a rule for that side, with {sign} or between."
+        )
 
 
 def _cannot_fail(rule: Rule) -> bool:

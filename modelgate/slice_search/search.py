@@ -15,6 +15,7 @@ from modelgate.gate.judge import DEFAULT_CONFIDENCE
 from modelgate.gate.measured import Measured
 from modelgate.inference.interval import FEWEST_UNITS, Interval
 from modelgate.inference.paired import unpaired_difference
+from modelgate.policy.rules import spell_bar
 from modelgate.report.numbers import notation_for
 from modelgate.slice_search.bins import bin_column
 from modelgate.slice_search.evaluated import EvaluatedRows
@@ -136,5 +137,9 @@ def _level(table: EvaluatedRows, measured: Measured) -> Level:
 def _rule(table: EvaluatedRows, overall: Measured, level: Level, worse: int) -> str:
     """Holds a slice to its own earlier level, to the baseline's, or else to that of the whole table."""
     value = overall.model.value.item() if level.earlier is None else level.earlier
-    bar = notation_for(value)(value).replace(",", "") if level.baseline is None else "baseline"
+    bar = notation_for(value)(value).replace(",", "")
+    if level.baseline is not None:
+        bar = "baseline"
+    elif (as_rule := spell_bar(table.call.metric, float(bar))).endswith("%"):
+        bar = as_rule
     return f"{table.call} {'<=' if worse > 0 else '>='} {bar}"

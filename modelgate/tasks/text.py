@@ -47,11 +47,6 @@ class Text(Task):
         yield from super().faults(policy, check)
         if check.rollup:
             yield "rollup adds up numbers, and texts cannot be added up."
-        # These rates are often published in per cent, and a bar in that unit would pass any model.
-        rule, bar = check.rule, check.rule.upper_bar or check.rule.bar
-        is_fraction = rule.call.metric.fraction == "always" and rule.across != "ratio"
-        if is_fraction and bar > 2 and "%" not in rule.text:
-            yield f"{rule.call} is a fraction, so {bar:g} means {bar:,.0%}. Did you mean {bar:g}%?"
 
     def read(self, binding: Binding, name: str, domain: Domain) -> None:
         if name not in ("target", "prediction"):

@@ -67,7 +67,7 @@ def test_one_bad_value_is_found_in_any_batch_and_between_good_ones(monkeypatch, 
     shrink_batches(monkeypatch, rows=4)
     target = pl.Series([-2.0, 3.0] * 20, dtype=dtype).scatter(row - 1, bad)
     data = pl.DataFrame({"target": target, "prediction": range(40)})
-    assert offences(gate(data, "mape <= 99")) == {"target": [row]}
+    assert offences(gate(data, "mape <= 99%")) == {"target": [row]}
 
 
 def test_one_word_is_found_among_numbers_that_span_it(tmp_path):

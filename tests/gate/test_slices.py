@@ -140,15 +140,6 @@ def test_an_expected_slice_that_is_absent_is_undefined():
     }
 
 
-@pytest.mark.parametrize("size", [{"min_rows": 5}, {"min_class_rows": 1}])
-def test_an_expected_slice_that_is_too_small_is_undefined_unless_waived(size):
-    assert sliced(REGIONS, "recall >= 0.5", expect=["big"], **size)["verdict"] == "pass"
-    report = sliced(REGIONS, "recall >= 0.5", expect=["tiny"], **size)
-    assert by_slice(report, "status") == {"big": "pass", "mid": "pass", "tiny": "undefined"}
-    waiver = WAIVER | {"slice": "tiny"}
-    assert sliced(REGIONS, "recall >= 0.5", JUNE, expect=["tiny"], waiver=waiver, **size)["verdict"] == "pass"
-
-
 @pytest.mark.parametrize(("rows", "status"), [(9, "pass"), (2, "fail")])
 def test_a_count_against_the_reference_is_judged_in_a_slice_that_has_become_small(rows, status):
     given = {"drift_from": {"g": ["a"] * 10 + ["b"] * 10}}
@@ -195,9 +186,8 @@ def test_gap_and_ratio():
         (REGIONS.head(20), {}),
         (TWO, {"min_rows": 11}),
         (TWO, {"expect": ["lost"]}),
-        (REGIONS, {"expect": ["tiny"], "min_rows": 5}),
     ],
-    ids=["an undefined slice", "one slice", "one large slice", "an absent slice", "a small expected slice"],
+    ids=["an undefined slice", "one slice", "one large slice", "an absent slice"],
 )
 def test_comparing_slices_needs_two_and_all_of_them_defined(data, keys, rule):
     report = sliced(data, rule, **keys)

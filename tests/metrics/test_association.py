@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from modelgate.policy.lint import warnings
 from modelgate.policy.load import load_policy
 from tests.helpers import by_slice, each, gate, table
 from tests.metrics.tables import shrink_batches
@@ -46,3 +47,14 @@ def test_a_constant_slice_spoils_no_other():
 )
 def test_a_shared_name_does_not_choose_the_task(policy, task):
     assert load_policy(policy).task.name == task
+
+
+@pytest.mark.parametrize("metric", ["calibration_ratio", "bias"])
+def test_lint_warns_of_a_comparison_that_leaves_one_side_open(metric):
+    def lint(*checks):
+        policy = load_policy({"task": "regression", "baseline": {"prediction": "old"}, "checks": checks})
+        return [problem.message for problem in warnings(policy)]
+
+    (message,) = lint(f"{metric} <= baseline")
+    assert "passes a model that predicts far too low" in message
+    assert lint(f"{metric} <= baseline", f"{metric} >= 0.5") == []
