@@ -22,7 +22,7 @@ from modelgate.table.columns import DATA
 from modelgate.table.given import Given
 from modelgate.table.inputs import Input
 from modelgate.table.origins import Origins
-from modelgate.table.patterns import type_of
+from modelgate.table.patterns import names_matching, type_of
 from modelgate.table.planner import make_plan, open_model
 from modelgate.table.roles import Model
 
@@ -73,8 +73,7 @@ def _matching(model: Model, pattern: str) -> list[str]:
         return [pattern]
     task = model.policy.task
     taken = ["id", *model.names(role for role in task.roles if role not in task.outputs)]
-    form = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE | re.DOTALL)
-    if names := [name for name in model.available if name not in taken and form.fullmatch(name)]:
+    if names := [name for name in names_matching(pattern, model.available) if name not in taken]:
         return names
     raise BadData(no_such_column(pattern, model.available, model.source.name))
 

@@ -20,6 +20,10 @@ Ends = tuple[float | None, float | None]
 FORMATS = ("text", "json", "markdown", "html")
 
 
+def ends_of(low: float | None, high: float | None) -> Ends | None:
+    return None if low is None and high is None else (low, high)
+
+
 @dataclass(frozen=True)
 class Candidate:
     name: str
@@ -92,16 +96,8 @@ class Comparison:
         return self.exit_code == 0
 
     def to_dict(self) -> dict[str, Any]:
-        keys: tuple[str, ...] = (
-            "name",
-            "value",
-            "interval",
-            "tied",
-            "difference",
-            "difference_interval",
-            "reason",
-        )
-        keys += ("verdict", "unmet") if self.verdict else ()
+        keys = ["name", "value", "interval", "tied", "difference", "difference_interval", "reason"]
+        keys += ["verdict", "unmet"] if self.verdict else []
         found = {
             "schema_version": 1,
             "verdict": self.verdict,

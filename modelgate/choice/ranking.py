@@ -8,11 +8,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from modelgate.choice.candidates import Entry
-from modelgate.choice.comparison import Candidate, Comparison
+from modelgate.choice.comparison import Candidate, Comparison, ends_of
 from modelgate.choice.pairing import InColumns, InOwnRows, against_baseline
 from modelgate.errors import InvalidData
 from modelgate.gate.judge import DEFAULT_CONFIDENCE, judge
 from modelgate.gate.measure import notes_on
+from modelgate.gate.measured import Measured
 from modelgate.gate.run import run
 from modelgate.policy.model import Check
 from modelgate.report.model import Report
@@ -33,7 +34,7 @@ def rank(entries: Sequence[Entry], check: Check, facts: Report, *, in_columns: b
     results, notes = [], []
     for at in range(count):
         table, measured = field.alone(at)
-        results.append(Result({}, **judge(own_check, measured).table().row(0, named=True)))
+        results.append(_result(own_check, measured))
         notes += [*table.notes, *notes_on(check, measured)]
     sign = -1 if call.metric.direction == "higher" else 1
     values = [None if result.status == "undefined" else result.value for result in results]
@@ -43,19 +44,19 @@ def rank(entries: Sequence[Entry], check: Check, facts: Report, *, in_columns: b
         name, own, value = entries[at].name, results[at], values[at]
         if value is None:
             return Candidate(name, None, None, tied=False, reason=own.reason)
-        found = Candidate(name, value, _interval(own.low, own.high), tied=True)
+        found = Candidate(name, value, ends_of(own.low, own.high), tied=True)
         if paired is None:
             return found
         return replace(
             found,
             tied=paired.status != "fail",
             difference=value - (values[best] or 0),
-            difference_interval=_interval(paired.difference_low, paired.difference_high),
+            difference_interval=ends_of(paired.difference_low, paired.difference_high),
             reason=paired.reason if paired.status == "undefined" else None,
         )
 
     against = field.against(best)
-    paired = (Result({}, **judge(pair_check, against(at)).table().row(0, named=True)) for at in others)
+    paired = (_result(pair_check, against(at)) for at in others)
     candidates = (candidate(best), *map(candidate, others, paired))
     if values[best] is not None and not any(each.interval for each in candidates):
         notes.append(f"{call} has no interval, so only equal values are tied")
@@ -66,8 +67,8 @@ def rank(entries: Sequence[Entry], check: Check, facts: Report, *, in_columns: b
     return Comparison(call, check.confidence or DEFAULT_CONFIDENCE, candidates, facts)
 
 
-def _interval(low: float | None, high: float | None) -> tuple[float | None, float | None] | None:
-    return None if low is None and high is None else (low, high)
+def _result(check: Check, measured: Measured) -> Result:
+    return Result({}, **judge(check, measured).table().row(0, named=True))
 
 
 def with_verdicts(found: Comparison, entries: Sequence[Entry], now: datetime, first_run: bool) -> Comparison:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from modelgate.choice.comparison import ends_of
 from modelgate.choice.constraint import Constraint
 from modelgate.choice.sweep import at_threshold, sweep_of
 from modelgate.choice.threshold import Threshold
@@ -55,7 +56,7 @@ def choose(table: Table, goal: Check, facts: Report) -> Threshold:
         replace(facts, notes=notes, outcomes=tuple(outcomes)),
         threshold,
         result.value,
-        None if result.low is None and result.high is None else (result.low, result.high),
+        ends_of(result.low, result.high),
         search.optimism(),
     )
 
@@ -173,14 +174,12 @@ class _Search:
     def why_none(self) -> Iterator[str]:
         if self._best([], None) is None:
             yield f"{self._call} is undefined at every threshold"
-        elif self._best(self._constraints, None) is None:
+        elif (threshold := self._best(self._constraints, None)) is None:
             unmet = [each.check.rule.text for each in self._constraints if self._best([each], None) is None]
             yield from (f"no threshold meets {rule}" for rule in unmet)
             if not unmet:
                 yield "each rule can be met, but not all at one threshold"
         else:
-            threshold = self._best(self._constraints, None)
-            assert threshold is not None
             for outcome in self._judge(threshold):
                 if not outcome.holds:
                     (result,) = outcome.worst(1)

@@ -11,12 +11,11 @@ import polars as pl
 from modelgate.contract.schema import failed_rows
 from modelgate.contract.schema_columns import Coverage, Covered, read_columns
 from modelgate.engine.local import LocalBatches
-from modelgate.engine.rows import Batch
 from modelgate.errors import DataError, PolicyError
 from modelgate.policy.schema import SchemaCheck, base_type
 from modelgate.readers.secrets import without_secrets
 from modelgate.table.inputs import ROW, Input
-from modelgate.table.offenders import Offence
+from modelgate.table.offenders import with_examples
 from modelgate.table.plan import TablePlan
 
 
@@ -62,8 +61,7 @@ def custom_breaches(plan: TablePlan, coverage: Coverage) -> Iterator[tuple[DataE
             if len(failed) == frame.height:
                 row = column.rows[-1] if column else ROW
                 shown = frame[column.cells.raw] if column else table.to_struct()
-                cells = pl.DataFrame({"cell": shown, row: frame[row]})
-                error = Offence(pl.lit(True), error, pl.col("cell"), row).found(Batch(cells), failed)
+                error = with_examples(error, failed, shown, frame[row])
             yield error, check.raise_warning
 
 

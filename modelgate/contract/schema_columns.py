@@ -18,11 +18,11 @@ from modelgate.readers.part import TEXT_TYPES, frame_of
 from modelgate.readers.source import no_such_column
 from modelgate.readers.times import TIME, as_seconds, as_times
 from modelgate.table.columns import LABELS, Stored, tables_of
-from modelgate.table.convert import as_flag
+from modelgate.table.convert import as_flag, only_where
 from modelgate.table.inputs import LABEL_ROW, ROW, Input, ValueType
 from modelgate.table.plan import TablePlan
 from modelgate.table.read import read_side
-from modelgate.table.spelling import as_id
+from modelgate.table.spelling import as_id, nan_as_null
 
 # How the reader is to take cells that have no type of their own. The others are read as text.
 _READ_AS: dict[Family | None, ValueType] = {
@@ -112,7 +112,7 @@ class Covered:
             cells = (seconds * 1e6).round().cast(pl.Int64, strict=False).cast(TIME)
         if family == "text" and self.is_padded:
             text = cells.cast(pl.String).str.strip_chars()
-            return _only(text, text.str.len_bytes() > 0)
+            return only_where(text, text.str.len_bytes() > 0)
         return _converted(cells, family)
 
     def exact_integers(self, frame: pl.DataFrame) -> pl.Series:
@@ -122,7 +122,7 @@ class Covered:
             return numbers.clear(len(numbers))
         digits = as_id(written).cast(pl.String).str.replace_all("[^0-9-]", "").cast(pl.Int128, strict=False)
         # The value stays the same if the marks that were dropped only separated thousands.
-        return _only(digits, (digits.cast(pl.Float64) == numbers).fill_null(False))
+        return only_where(digits, digits.cast(pl.Float64) == numbers)
 
     def identities(self, frame: pl.DataFrame) -> pl.Series:
         """The values, as uniqueness compares them. Long ids may be one float, so their digits decide."""
@@ -136,7 +136,7 @@ class Covered:
     def is_missing(self, frame: pl.DataFrame, family: Family | None) -> pl.Series:
         may_be_blank = family is None or (family == "text" and self.is_padded)
         cells = frame[self.key(family) if may_be_blank else self.input_for(family).raw]
-        return (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_null()
+        return nan_as_null(cells).is_null()
 
     def held(self, frame: pl.DataFrame) -> pl.DataFrame:
         """After a join, the rows that its own table has. `max_missing` judges the others."""
@@ -155,14 +155,13 @@ def _converted(cells: pl.Series, family: Family) -> pl.Series:
         cells = cells.cast(pl.String).str.strip_chars() if cells.dtype in TEXT_TYPES else cells
         if cells.dtype.is_integer() or cells.dtype.is_temporal():
             return cells if cells.dtype.is_integer() else cells.cast(pl.Float64).clear(len(cells))
-        numbers = cells if cells.dtype == pl.Float32 else cells.cast(pl.Float64, strict=False)
-        return numbers.fill_nan(None) if numbers.is_nan().any() else numbers
+        return nan_as_null(cells if cells.dtype == pl.Float32 else cells.cast(pl.Float64, strict=False))
     if family == "boolean":
         flags = as_flag(cells)
-        return _only(flags == 1, flags < 2)
+        return only_where(flags == 1, flags < 2)
     if family == "text":
         text = cells.dt.to_string() if cells.dtype.is_temporal() else cells
-        return (text.fill_nan(None) if text.dtype.is_float() else text).cast(pl.String)
+        return nan_as_null(text).cast(pl.String)
     if cells.dtype == pl.Date:
         return cells.cast(pl.Datetime("us"))
     times = cells if cells.dtype == pl.Datetime else as_times(_converted(cells, "text"), None)
@@ -170,7 +169,7 @@ def _converted(cells: pl.Series, family: Family) -> pl.Series:
     if family == "time":
         return times.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     times = times.dt.replace_time_zone(None)
-    return _only(times, times == times.dt.truncate("1d"))
+    return only_where(times, times == times.dt.truncate("1d"))
 
 
 def _integers(cells: pl.Series, written: pl.Series, dtype: Any) -> pl.Series:
@@ -181,16 +180,14 @@ def _integers(cells: pl.Series, written: pl.Series, dtype: Any) -> pl.Series:
     if exact is not None and exact.null_count() == cells.null_count():
         return exact
     numbers = _converted(cells, "number")
-    whole = _only(numbers, (numbers == numbers.floor()) & (numbers.abs() < 2**53)).cast(dtype, strict=False)
+    whole = only_where(numbers, (numbers == numbers.floor()) & (numbers.abs() < 2**53)).cast(
+        dtype, strict=False
+    )
     if exact is None:
         return whole
     whole = exact.fill_null(whole)
     is_complete = whole.null_count() == cells.null_count()
     return whole if is_complete else whole.fill_null(as_id(written).cast(dtype, strict=False))
-
-
-def _only(values: pl.Series, rows: pl.Series) -> pl.Series:
-    return values if rows.all() else pl.select(pl.when(rows).then(values)).to_series()
 
 
 def _stored_family(dtype: pl.DataType) -> Family | None:

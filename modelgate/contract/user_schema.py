@@ -22,7 +22,7 @@ from modelgate.engine.rows import Batch
 from modelgate.engine.threads import in_background
 from modelgate.errors import BadData, DataError, listed
 from modelgate.policy.schema import Family, SchemaCheck, typed
-from modelgate.table.offenders import EXAMPLES, Offence, Offenders, examples_of, spelled
+from modelgate.table.offenders import EXAMPLES, Offenders, examples_of, spelled, with_examples
 from modelgate.table.plan import TablePlan
 
 _MUST = {
@@ -140,12 +140,9 @@ class _Cells(Offenders):
         errors = {}
         for at, column in enumerate(self.columns):
             frame, row = column.held(batch.frame), column.rows[-1]
-            cells = Batch(pl.DataFrame({"cell": frame[column.cells.raw], row: frame[row]}))
             for place, (rows, (error, warns)) in enumerate(_rules(column, frame)):
                 if rows is not None:
-                    errors[at, place, warns] = Offence(pl.lit(True), error, pl.col("cell"), row).found(
-                        cells, rows
-                    )
+                    errors[at, place, warns] = with_examples(error, rows, frame[column.cells.raw], frame[row])
         return errors
 
 

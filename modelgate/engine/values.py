@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from modelgate.engine.kernels.sorting import without_repeats
 from modelgate.engine.memory import require_frame
 from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch, Rows
@@ -80,8 +81,7 @@ class _DistinctPairs(Reducer):
         if pairs.width > 1:
             return distinct(pairs)
         # With millions of values, sorting is several times quicker than a hash table.
-        values = np.sort(pairs["value"].to_numpy())
-        return pl.DataFrame({"value": np.append(values[:1], values[1:][values[1:] != values[:-1]])})
+        return pl.DataFrame({"value": without_repeats(np.sort(pairs["value"].to_numpy()))})
 
 
 class DistinctCount(_DistinctPairs):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from modelgate.engine.terms import Array, Term
@@ -32,6 +32,10 @@ class Selection:
     cluster_count: int = 0
     # A hint that no interval will be asked for. It changes no value.
     values_only: bool = field(default=False, compare=False)
+
+    @property
+    def unclustered(self) -> Selection:
+        return replace(self, cluster=None, cluster_count=0)
 
 
 @dataclass(frozen=True)

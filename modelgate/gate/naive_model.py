@@ -79,7 +79,7 @@ def _values_alone(rows: CheckRows, view: View, baseline: View | None = None) -> 
     check = rows.reading.check
     selection = replace(view.selection, values_only=True)
     if "cluster" not in check.rule.call.reads:
-        selection = replace(selection, cluster=None, cluster_count=0)
+        selection = selection.unclustered
     view = replace(view, selection=selection)
     estimate, sizes = yield from both(
         check.rule.call.metric.measure(view, check.rule.call), sizes_of(check, view)

@@ -222,7 +222,7 @@ def _unused(policy: Policy, given: Given) -> Iterator[str]:
     rules = [check.rule for check in policy.checks]
     if given.baseline is not None and not any(map(reads_baseline, rules)):
         yield "no rule compares with the baseline, so it was not read"
-    if given.drift_from is not None and not any(reads_reference(check.rule) for check in policy.checks):
+    if given.drift_from is not None and not any(map(reads_reference, rules)):
         yield "no rule measures drift, so the table to drift from was not read"
 
 

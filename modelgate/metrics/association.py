@@ -15,7 +15,7 @@ from modelgate.engine.view import Selection, View
 from modelgate.inference.estimate import Estimate, Influence, Reason
 from modelgate.inference.units import heavy_share
 from modelgate.metrics.definition import Call, Metric
-from modelgate.metrics.means import Measure
+from modelgate.metrics.means import Measure, mean_value
 from modelgate.metrics.regression import heavy_tailed, regression, typical_part
 
 ROLES = ("target", "prediction")
@@ -67,8 +67,7 @@ def _influence(selection: Selection, gradient: Term, value: Array, share: Array)
 
 
 def _centred(selection: Selection, term: Term) -> Plan[Term]:
-    total, weight = yield [Sum(selection, term), Sum(selection)]
-    return apply(np.subtract, term, lookup(total / weight))
+    return apply(np.subtract, term, lookup((yield from mean_value(selection, term))))
 
 
 def pearson(view: View, call: Call) -> Plan[Estimate]:

@@ -54,8 +54,6 @@ def metric(
 
 
 def _define(function: Callable[..., pl.Expr], name: str, direction: Any, limits: Any) -> Metric:
-    if direction not in ("higher", "lower", None):
-        raise PolicyError(f'metric "{name}": its direction is "higher", "lower" or None')
     if np.shape(limits) != (2,) or not limits[0] < limits[1]:
         raise PolicyError(f'metric "{name}": its limits are (low, high)')
     own = _PerRow.of(function, name)

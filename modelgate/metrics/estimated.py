@@ -165,11 +165,9 @@ def _measure(view: View, call: Call) -> Plan[Estimate]:
             everywhere * np.nan, (Reason(everywhere, "the reference needs rows of both classes"),)
         )
     doubled = replace(
-        selection,
+        selection.unclustered,
         table=calibration.doubled(selection.table, view["score"]),
         weight=apply(np.multiply, Column(_CHANCE), selection.weight or 1.0),
-        cluster=None,
-        cluster_count=0,
     )
     own = replace(view, selection=doubled, inputs={**view.inputs, "label": Column(_LABEL)}, paired=True)
     estimate = yield from call.labelled.metric.measure(own, call.labelled)

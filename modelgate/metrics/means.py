@@ -74,6 +74,12 @@ def mean(selection: Selection, term: Term, limits: tuple[float, float] = LOSS) -
     )
 
 
+def mean_value(selection: Selection, term: Term) -> Plan[Array]:
+    """The weighted mean alone, with nothing to build an interval from."""
+    sums: Sequence[Array] = yield [Sum(selection, term), Sum(selection)]
+    return sums[0] / sums[1]
+
+
 def proportion(selection: Selection, flag: Term) -> Plan[Estimate]:
     """The weighted share of rows where `flag` is true."""
     tally, share = yield from both(ask(Counts(selection, (flag,), (2,))), heavy_share(selection))

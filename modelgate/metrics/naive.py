@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +10,12 @@ import numpy as np
 
 from modelgate.engine.counts import Counts, Tally
 from modelgate.engine.reducer import Plan, together
-from modelgate.engine.sums import Extremes, Sum
-from modelgate.engine.terms import Array, Term, apply, lookup
-from modelgate.engine.view import Selection, View
+from modelgate.engine.sums import Extremes
+from modelgate.engine.terms import Array, apply, lookup
+from modelgate.engine.view import View
 from modelgate.metrics.classes import is_binary
 from modelgate.metrics.definition import Call
+from modelgate.metrics.means import mean_value
 from modelgate.metrics.quantiles import quantiles
 from modelgate.metrics.slice_classes import classes_in
 
@@ -116,21 +117,16 @@ def _label_sets(view: View, call: Call, rates: Array) -> Plan[list[Array]]:
     return [rates > 0.5, commonest]
 
 
-def _mean(selection: Selection, term: Term) -> Plan[Array]:
-    sums: Sequence[Array] = yield [Sum(selection, term), Sum(selection)]
-    return sums[0] / sums[1]
-
-
 def _predicting(values: Array) -> list[Constants]:
     return [{"prediction": values, "quantile": values}]
 
 
 def target_mean(view: View, call: Call) -> Plan[list[Constants]]:
-    return _predicting((yield from _mean(view.selection, view["target"])))
+    return _predicting((yield from mean_value(view.selection, view["target"])))
 
 
 def target_log_mean(view: View, call: Call) -> Plan[list[Constants]]:
-    return _predicting(np.expm1((yield from _mean(view.selection, apply(np.log1p, view["target"])))))
+    return _predicting(np.expm1((yield from mean_value(view.selection, apply(np.log1p, view["target"])))))
 
 
 def target_midrange(view: View, call: Call) -> Plan[list[Constants]]:

@@ -110,8 +110,7 @@ def _one_against_one(view: View, call: Call) -> Plan[Estimate]:
     assert estimate.influence is not None
     raw = estimate.influence.gradient()
     # Each class keeps its total weight, so one more row takes weight from the others of its class.
-    unclustered = replace(balanced, cluster=None, cluster_count=0)
-    (powers,) = yield [Moments(unclustered, raw, label, classes, highest=1)]
+    (powers,) = yield [Moments(balanced.unclustered, raw, label, classes, highest=1)]
     gradient = apply(np.multiply, apply(np.subtract, raw, lookup(powers.total, label)), balance)
     return replace(
         estimate, influence=replace(estimate.influence, selection=selection, gradient=lambda: gradient)

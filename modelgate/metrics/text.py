@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +32,7 @@ def _count(view: View, place: int) -> Term:
 
 def error_rate(view: View, call: Call) -> Plan[Estimate]:
     edits = ratio(view.selection, _count(view, 0), _count(view, 1), why=_NO_TEXT)
-    estimate, share = yield from both(edits, heavy_share(replace(view.selection, cluster=None)))
+    estimate, share = yield from both(edits, heavy_share(view.selection.unclustered))
     # A model can get a text all wrong, or run on past its end, and the sample may hold no such row.
     return estimate.stepping_up(share)
 

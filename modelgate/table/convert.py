@@ -19,7 +19,7 @@ from modelgate.readers.table import Kind
 from modelgate.readers.times import as_seconds
 from modelgate.table.columns import Column, Stored
 from modelgate.table.inputs import Input, ValueType
-from modelgate.table.spelling import TRUTH_VALUES, as_id, as_name, binary_class, is_plain
+from modelgate.table.spelling import TRUTH_VALUES, as_id, as_name, binary_class, is_plain, nan_as_null
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _READ_AS: dict[ValueType, Kind] = {
@@ -68,7 +68,7 @@ class Converter(NamedTuple):
 
     def convert(self, column: pl.Series, read: Input) -> pl.Series:
         if read.type == "absence":
-            return (column.fill_nan(None) if column.dtype.is_float() else column).is_null().cast(pl.UInt8)
+            return nan_as_null(column).is_null().cast(pl.UInt8)
         _require_plain(column, read)
         if read.type in ("value", "exact id"):
             return _as_value(column, read)
@@ -102,13 +102,13 @@ class Converter(NamedTuple):
             case "class" | "binary" | "cluster" if column.dtype in _TEXT:
                 return _without(column, _blanks(column))
             case _:
-                return column.fill_nan(None) if column.dtype.is_float() else column
+                return nan_as_null(column)
 
 
 def _as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_temporal():
         return column.dt.to_string()
-    return (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
+    return nan_as_null(column).cast(pl.String)
 
 
 def _as_value(column: pl.Series, read: Input) -> pl.Series:
@@ -133,7 +133,7 @@ def _spelled(column: pl.Series) -> pl.Series:
 
 def _has_lost_digits(ids: pl.Series) -> bool:
     if ids.dtype.is_float():
-        return (ids.fill_nan(None).abs() >= 2 ** (24 if ids.dtype == pl.Float32 else 53)).any()
+        return (nan_as_null(ids).abs() >= 2 ** (24 if ids.dtype == pl.Float32 else 53)).any()
     return ids.dtype in _TEXT and ids.cast(pl.String).str.contains(_ROUNDED).any()
 
 
@@ -176,15 +176,20 @@ def _blanks(column: pl.Series) -> pl.Series:
 
 
 def _without(column: pl.Series, gaps: pl.Series) -> pl.Series:
-    if gaps.is_empty():
-        return column
-    return pl.select(pl.when(~column.cast(pl.String).is_in(gaps.implode())).then(column)).to_series()
+    return column if gaps.is_empty() else only_where(column, ~column.cast(pl.String).is_in(gaps.implode()))
+
+
+def only_where(values: pl.Series, rows: pl.Series) -> pl.Series:
+    """The values on these rows, and null on all others."""
+    if rows.all(ignore_nulls=False):
+        return values
+    return pl.select(pl.when(rows).then(values)).to_series()
 
 
 def as_number(column: pl.Series, *, truth_values: bool = False) -> pl.Series:
     """Floats keep their precision, in which a threshold is compared."""
     if column.dtype.is_float():
-        return column.fill_nan(None) if math.isnan(column.sum()) else column
+        return nan_as_null(column)
     if column.dtype.is_integer() or column.dtype in (pl.Boolean, pl.Null):
         number = column.cast(pl.Float64)
         if column.dtype.is_integer() and not _lies_within(column, -(2**53), 2**53):

@@ -31,7 +31,7 @@ def by_decile(rows: CheckRows) -> Plan[CheckRows]:
     keys, own = rows.reading.check.by, rows.model.selection
     (key,) = (key for key in keys if key.is_decile)
     (read,) = slice_inputs((key,))
-    at = yield from quantiles(replace(rows.unsliced, cluster=None, cluster_count=0), Column(read.key))
+    at = yield from quantiles(rows.unsliced.unclustered, Column(read.key))
     edges = at(list(np.arange(1, 10) / 10))[:, 0].tolist()
     count = own.slice_count * len(_NAMES)
     cells = own.table.map(partial(_with_cells, read.key, edges, own.slice, np.arange(count)))

@@ -64,6 +64,11 @@ class Input:
         return pl.col(self.key)
 
 
+def kept_by(where: Input | None) -> pl.Expr:
+    """Whether a filter keeps each row. A row on which it is NULL stays, so that it is counted as missing."""
+    return (where.col != 0).fill_null(True) if where else pl.lit(True)
+
+
 def has_row(*rows: str) -> pl.Expr:
     """Whether any of the tables with these columns of row numbers has the row."""
     return pl.any_horizontal(pl.col(row).is_not_null() for row in rows)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from modelgate.table.inputs import BASELINE, CLASSES, LABEL_ROW, ROW, UNJUDGED, Input, has_row
+from modelgate.table.inputs import BASELINE, CLASSES, LABEL_ROW, ROW, UNJUDGED, Input, has_row, kept_by
 from modelgate.table.plan import TablePlan
 from modelgate.table.reading import Reading, Scope
 
@@ -148,7 +148,7 @@ class Masks:
         time, query = Input(self._policy.columns["time"], "time").col, self._plan.query
         if query and whole_queries:
             where = self._plan.model.where
-            kept = pl.when((where.col != 0).fill_null(True)).then(time) if where else time
+            kept = pl.when(kept_by(where)).then(time) if where else time
             time = pl.coalesce(pl.when(has_row(ROW)).then(kept).max(), kept.max()).over(query.key)
         return time >= self._plan.now.timestamp() - period.total_seconds()
 

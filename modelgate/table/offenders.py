@@ -27,12 +27,13 @@ class Offence(NamedTuple):
     row: str = ROW
 
     def found(self, batch: Batch, rows: pl.Series) -> DataError:
+        """The error, with the count of these offending rows and the first few of them."""
         first = rows.arg_true().head(EXAMPLES)
         frame = batch.frame[first]
         if self.row not in frame.columns:
-            numbers = (
-                first.cast(pl.Int64) * 0 if batch.start is None else first.cast(pl.Int64) + batch.start + 1
-            )
+            places = first.cast(pl.Int64)
+            # Rows that have no order get the number 0, which an example does not show.
+            numbers = places * 0 if batch.start is None else places + batch.start + 1
             frame = frame.with_columns(numbers.alias(self.row))
         return replace(self.error, count=int(rows.sum()), examples=examples_of(frame, self.shown, self.row))
 
@@ -74,6 +75,12 @@ def require_unique(
             hint or "Remove the repeats, pick one model's rows with `where`, or list more columns as the id."
         )
         raise BadData(DataError("must be unique", ", ".join(names.values()), count, examples, hint, source))
+
+
+def with_examples(error: DataError, rows: pl.Series, cells: pl.Series, numbers: pl.Series) -> DataError:
+    """As `Offence.found`, for cells and row numbers that are at hand."""
+    batch = Batch(pl.DataFrame({"cell": cells, ROW: numbers}))
+    return Offence(pl.lit(True), error, pl.col("cell")).found(batch, rows)
 
 
 def examples_of(frame: pl.DataFrame, shown: pl.Expr, row: str) -> tuple[Example, ...]:

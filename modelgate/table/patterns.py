@@ -34,6 +34,12 @@ class Matches(NamedTuple):
     with_role: list[str]
 
 
+def names_matching(pattern: str, names: Collection[str]) -> list[str]:
+    """In the pattern, `*` stands for any text, and letter case is ignored."""
+    form = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE | re.DOTALL)
+    return list(filter(form.fullmatch, names))
+
+
 def matching_columns(call: Call, model: Model, reference: Source | None) -> Matches:
     """`reference` is given if the check compares with it. A column that one table lacks is then absent."""
     policy, pattern = model.policy, call["column"]
@@ -49,8 +55,7 @@ def matching_columns(call: Call, model: Model, reference: Source | None) -> Matc
         suited = {name for source in sources for name in _suited(call, policy, source, free)}
         columns, unsuited = [n for n in free if n in suited], [n for n in free if n not in suited]
     else:
-        form = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE | re.DOTALL)
-        columns = list(filter(form.fullmatch, columns))
+        columns = names_matching(pattern, columns)
     absent = {name: "the data has no such column" for name in columns if name not in own}
     if len(absent) == len(columns):
         problem = f"matches no column that {call.metric.name} can measure"

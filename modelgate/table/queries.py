@@ -13,7 +13,7 @@ import polars as pl
 from modelgate.engine.distinct import Tallies
 from modelgate.engine.reducer import Batches
 from modelgate.errors import BadData, DataError
-from modelgate.table.inputs import BASELINE, LABEL_ROW, ROW, UNJUDGED, Input, has_row
+from modelgate.table.inputs import BASELINE, LABEL_ROW, ROW, UNJUDGED, Input, has_row, kept_by
 from modelgate.table.plan import Side, TablePlan
 
 # Gives the rows that the run lacks the labels' own version of these inputs.
@@ -26,8 +26,7 @@ _WORKING = "\x1fworking"
 def arranged(plan: TablePlan, side: Side, rows: Batches, fill: Fill) -> Batches:
     """What describes a query reaches all its rows, and a filter that drops a result leaves its judgement."""
     keys = [replace(read, side="" if side is plan.model else BASELINE).key for read in plan.keys]
-    query, where = keys[0], side.where
-    is_kept = (where.col != 0).fill_null(True) if where else pl.lit(True)
+    query, where, is_kept = keys[0], side.where, kept_by(side.where)
 
     def described(rows: Batches, reads: Sequence[Input], among: pl.Expr) -> Batches:
         has = {read.key: pl.all_horizontal(map(has_row, side.rows_of(read))) for read in reads}
@@ -70,8 +69,7 @@ def with_baseline_items(plan: TablePlan, rows: Batches) -> Batches:
     assert plan.query is not None
     reads = [*_describing(plan), *filter(None, [plan.model.where])]
     has = dict.fromkeys([UNJUDGED, *(read.key for read in reads)], has_row(ROW, LABEL_ROW))
-    where, query = plan.model.where, plan.query.key
-    is_kept = (where.col != 0).fill_null(True) if where else pl.lit(True)
+    is_kept, query = kept_by(plan.model.where), plan.query.key
     # A query that keeps a row is kept, though its `where` has dropped other results.
     among = is_kept | ~(is_kept & has_row(ROW, LABEL_ROW)).any().over(query)
 
@@ -118,7 +116,7 @@ def _as_unretrieved(
     frame: pl.DataFrame, where: Input, is_judged: pl.Expr, outputs: Sequence[str], keys: Sequence[str]
 ) -> pl.DataFrame:
     """A judged item that `where` drops stays as a judgement, once, even if stacked runs repeat it."""
-    is_result = has_row(ROW) & (where.col != 0).fill_null(True)
+    is_result = has_row(ROW) & kept_by(where)
     frame = frame.with_columns((is_judged & ~is_result.any().over(keys)).alias(_WORKING))
     stays = pl.col(_WORKING) & pl.struct(*keys, _WORKING).is_first_distinct()
     frame = frame.with_columns(stays.alias(_WORKING))

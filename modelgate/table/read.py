@@ -16,8 +16,16 @@ from modelgate.readers.source import Source
 from modelgate.readers.table import Field, Kind
 from modelgate.table import queries
 from modelgate.table.columns import DATA, LABELS, Column, Derived, Stored, row_key
-from modelgate.table.convert import Converter, agree, as_join_key, field_kind, filled, keeps_digits
-from modelgate.table.inputs import BASELINE, CLASSES, LABEL_ROW, ROW, Input, has_row
+from modelgate.table.convert import (
+    Converter,
+    agree,
+    as_join_key,
+    field_kind,
+    filled,
+    keeps_digits,
+    only_where,
+)
+from modelgate.table.inputs import BASELINE, CLASSES, LABEL_ROW, ROW, Input, has_row, kept_by
 from modelgate.table.offenders import require_unique
 from modelgate.table.plan import Side, TablePlan
 
@@ -116,11 +124,11 @@ def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Colle
             columns[read.raw] = columns[read.key] = frame[read.key]
         for read, cells in own(frame).items():
             if read in homes:
-                cells = _only_where(frame[homes[read]].is_not_null(), cells)
+                cells = only_where(cells, frame[homes[read]].is_not_null())
             columns |= {read.raw: cells, read.key: cells if read in raw else converter.convert(cells, read)}
         if placed:
             # Where the predictions have the row, what the labels' copy holds is of no concern.
-            needed = frame.with_columns(_only_where(frame[ROW].is_null(), frame[key]) for key in copies)
+            needed = frame.with_columns(only_where(frame[key], frame[ROW].is_null()) for key in copies)
             for read, cells in stand_ins(needed).items():
                 columns[read.key + _STAND_IN] = converter.convert(cells, read)
         return frame_of(columns, frame.height)
@@ -137,10 +145,6 @@ def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Colle
         rows = rows if side.labels else rows.regrouped(prefix + plan.query.key)
         return queries.arranged(plan, side, rows, fill)
     return rows.map(lambda frame: fill(frame, placed)) if placed else rows
-
-
-def _only_where(rows: pl.Series, cells: pl.Series) -> pl.Series:
-    return pl.select(pl.when(rows).then(cells)).to_series()
 
 
 def _read(
@@ -197,8 +201,7 @@ def _paired(plan: TablePlan, own: Batches, other: Batches) -> tuple[Batches, int
         filtered = own.answer([Tallies({"out": is_out})])[0]["out"]
         own = own.map(lambda frame: frame.remove(is_out))
     # The model's side has every label already.
-    is_kept = has_row(ROW) if plan.model.labels else pl.lit(True)
-    is_kept &= (other_where.col != 0).fill_null(True) if other_where else True
+    is_kept = kept_by(other_where) & (has_row(ROW) if plan.model.labels else True)
     own_place = pl.coalesce(ROW, LABEL_ROW) if plan.model.labels else pl.col(ROW)
 
     def keyed(frame: pl.DataFrame, side: str, place: pl.Expr) -> pl.DataFrame:

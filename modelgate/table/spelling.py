@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection
 
@@ -11,6 +12,11 @@ import polars as pl
 from modelgate.readers.times import as_times
 
 TRUTH_VALUES = {"true": "1", "false": "0"}
+
+
+def nan_as_null(column: pl.Series) -> pl.Series:
+    # Most columns hold no NaN, and their sum shows that without a copy.
+    return column.fill_nan(None) if column.dtype.is_float() and math.isnan(column.sum()) else column
 
 
 def is_plain(column: pl.Series) -> bool:
@@ -36,7 +42,7 @@ def as_id(column: pl.Series) -> pl.Series:
     if column.dtype.is_integer() or is_plain(column):
         return column
     if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
+        return nan_as_null(column).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
     if column.dtype == pl.Datetime:
         column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).dt.cast_time_unit("us")
         return column.cast(pl.String).str.strip_suffix(".000000").str.strip_suffix(" 00:00:00")

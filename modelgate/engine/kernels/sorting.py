@@ -106,5 +106,9 @@ def repeated_values(values: Array) -> Array:
     # Ids often come in order already. If they do not, the first few usually show it.
     if not all((own[1:] >= own[:-1]).all() for own in (values[:100], values)):
         sort_all([values])
-    repeats: Array = values[1:][values[1:] == values[:-1]]
-    return np.concatenate([repeats[:1], repeats[1:][repeats[1:] != repeats[:-1]]])
+    return without_repeats(values[1:][values[1:] == values[:-1]])
+
+
+def without_repeats(ordered: Array) -> Array:
+    """The distinct values of a sorted array."""
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])

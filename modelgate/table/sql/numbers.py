@@ -6,13 +6,14 @@ one holds pairs of a float and an Int128. A row's answer is the same either way.
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
+
+from modelgate.table.spelling import nan_as_null
 
 Operation = Callable[..., pl.Series]
 
@@ -76,8 +77,7 @@ def from_stored(column: pl.Series) -> pl.Series:
     if column.dtype.is_decimal():
         return from_text(column.cast(pl.String))
     if column.dtype.is_float():
-        column = column if column.dtype == pl.Float32 else column.cast(pl.Float64)
-        return column.fill_nan(None) if math.isnan(column.sum()) else column
+        return nan_as_null(column if column.dtype == pl.Float32 else column.cast(pl.Float64))
     near = column.cast(pl.Float64)
     return _paired(near, column.cast(pl.Int128, strict=False)) if _is_large(near) else near
 
