@@ -15,7 +15,16 @@ from modelgate.engine.terms import Array, Column, Term, apply
 from modelgate.engine.view import Selection, View
 from modelgate.inference.estimate import Estimate
 from modelgate.metrics.decisions import THRESHOLD
-from modelgate.metrics.definition import ANY_TASK, CLASSIFIERS, FINITE, LOSS, RATE, Call, Domain, Metric
+from modelgate.metrics.definition import (
+    ANY_TASK,
+    CLASSIFIERS,
+    FINITE,
+    LOSS,
+    RATE,
+    Call,
+    Domain,
+    family,
+)
 from modelgate.metrics.means import Measure, proportion
 from modelgate.metrics.table import COLUMN
 
@@ -106,9 +115,7 @@ def _refuse_both(call: Call) -> str | None:
     return "Give column= or threshold=, not both." if has_both else None
 
 
-def _against_baseline(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
-    usual: dict[str, Any] = {"tasks": CLASSIFIERS, "direction": "lower", "limits": RATE, "compares": True}
-    return Metric(name, summary, formula, measure=measure, **(usual | rest))
+_against_baseline = family(tasks=CLASSIFIERS, direction="lower", limits=RATE, compares=True)
 
 
 METRICS = [

@@ -26,8 +26,9 @@ from modelgate.metrics.definition import (
     Call,
     Domain,
     Metric,
+    family,
 )
-from modelgate.metrics.means import NO_ROWS, Measure, mean, proportion
+from modelgate.metrics.means import NO_ROWS, mean, proportion
 from modelgate.metrics.naive import constant_classifiers
 from modelgate.metrics.ordered_classes import ONE_CLASS, weighted_kappa
 
@@ -36,17 +37,15 @@ NO_POSITIVES, NO_NEGATIVES = "there are no positive rows", "there are no negativ
 NOTHING_POSITIVE = "no row and no decision is positive"
 
 
-def _decisions(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
-    usual: dict[str, Any] = {
-        "tasks": CLASSIFIERS,
-        "direction": "higher",
-        "limits": RATE,
-        "reads": {"label": FINITE, "decision": FINITE},
-        "arguments": (THRESHOLD,),
-        "averages": ("macro", "micro", "weighted"),
-        "naive": constant_classifiers,
-    }
-    return Metric(name, summary, formula, measure=measure, **(usual | rest))
+_decisions = family(
+    tasks=CLASSIFIERS,
+    direction="higher",
+    limits=RATE,
+    reads={"label": FINITE, "decision": FINITE},
+    arguments=(THRESHOLD,),
+    averages=("macro", "micro", "weighted"),
+    naive=constant_classifiers,
+)
 
 
 def _size(c: Cells) -> Any:

@@ -142,6 +142,15 @@ class Metric:
         return self.tasks == ANY_TASK or task in self.tasks
 
 
+def family(**shared: Any) -> Callable[..., Metric]:
+    """Returns a function that defines metrics with these fields. Each metric may override some of them."""
+
+    def define(name: str, summary: str, formula: str, measure: Any, **own: Any) -> Metric:
+        return Metric(name, summary, formula, measure=measure, **(shared | own))
+
+    return define
+
+
 @dataclass(frozen=True)
 class Call:
     """A metric with the arguments that a rule gave it."""

@@ -26,9 +26,9 @@ from modelgate.metrics.definition import (
     Argument,
     Call,
     Domain,
-    Metric,
+    family,
 )
-from modelgate.metrics.means import NO_ROWS, Measure, mean, ratio
+from modelgate.metrics.means import NO_ROWS, mean, ratio
 from modelgate.metrics.naive import constant_classifiers
 
 EPSILON = float(np.finfo(float).eps)
@@ -140,16 +140,14 @@ def calibration_ratio(view: View, call: Call) -> Plan[Estimate]:
     return estimate.stepping_up(2 * estimate.value * typical[:, 0] / positives)
 
 
-def _probabilities(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
-    usual: dict[str, Any] = {
-        "tasks": CLASSIFIERS,
-        "direction": "lower",
-        "reads": {"label": FINITE, "score": PROBABILITY},
-        "averages": ("macro", "weighted"),
-        "overall": CLASSIFIERS,
-        "naive": constant_classifiers,
-    }
-    return Metric(name, summary, formula, measure=measure, **(usual | rest))
+_probabilities = family(
+    tasks=CLASSIFIERS,
+    direction="lower",
+    reads={"label": FINITE, "score": PROBABILITY},
+    averages=("macro", "weighted"),
+    overall=CLASSIFIERS,
+    naive=constant_classifiers,
+)
 
 
 METRICS = [

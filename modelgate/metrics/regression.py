@@ -26,7 +26,7 @@ from modelgate.metrics.definition import (
     Argument,
     Call,
     Domain,
-    Metric,
+    family,
 )
 from modelgate.metrics.means import Measure, mean_of, per_row, ratio, share_of
 from modelgate.metrics.quantiles import quantile
@@ -161,15 +161,13 @@ def error_quantile(view: View, call: Call) -> Plan[Estimate]:
     return quantile(view.selection, errors, 0.5 if call["q"] is None else call["q"], LOSS)
 
 
-def regression(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
-    usual: dict[str, Any] = {
-        "tasks": ("regression",),
-        "direction": "lower",
-        "limits": LOSS,
-        "reads": {"target": FINITE, "prediction": FINITE},
-        "naive": naive.target_mean,
-    }
-    return Metric(name, summary, formula, measure=measure, **(usual | rest))
+regression = family(
+    tasks=("regression",),
+    direction="lower",
+    limits=LOSS,
+    reads={"target": FINITE, "prediction": FINITE},
+    naive=naive.target_mean,
+)
 
 
 _mse, _msle = heavy_tailed(mean_of(squared_error)), heavy_tailed(mean_of(squared_log_error))

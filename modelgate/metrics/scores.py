@@ -19,8 +19,8 @@ from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Doubt, Estimate, Influence, Reason, rescaled
 from modelgate.inference.units import heavy_weight, typical_weight
 from modelgate.metrics.classes import average, is_binary, over_classes, true_class_score
-from modelgate.metrics.definition import CLASSIFIERS, FINITE, RATE, Argument, Call, Domain, Metric
-from modelgate.metrics.means import Measure, proportion
+from modelgate.metrics.definition import CLASSIFIERS, FINITE, RATE, Argument, Call, Domain, family
+from modelgate.metrics.means import proportion
 from modelgate.metrics.naive import constant_classifiers
 
 
@@ -194,16 +194,14 @@ def _in_top(k: int, label: Array, own: Array, *scores: Array) -> Any:
     return ahead < k
 
 
-def ordering(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
-    usual: dict[str, Any] = {
-        "tasks": CLASSIFIERS,
-        "direction": "higher",
-        "limits": RATE,
-        "reads": {"label": FINITE, "score": FINITE},
-        "averages": ("macro", "micro", "weighted"),
-        "naive": constant_classifiers,
-    }
-    return Metric(name, summary, formula, measure=measure, **(usual | rest))
+ordering = family(
+    tasks=CLASSIFIERS,
+    direction="higher",
+    limits=RATE,
+    reads={"label": FINITE, "score": FINITE},
+    averages=("macro", "micro", "weighted"),
+    naive=constant_classifiers,
+)
 
 
 METRICS = [

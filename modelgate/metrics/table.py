@@ -13,7 +13,6 @@ from modelgate.engine.view import View
 from modelgate.inference.estimate import Doubt, Estimate
 from modelgate.inference.interval import FEWEST_UNITS
 from modelgate.metrics.definition import (
-    ANY_TASK,
     CLASSIFIERS,
     FINITE,
     FRACTION,
@@ -24,9 +23,9 @@ from modelgate.metrics.definition import (
     Argument,
     Call,
     Domain,
-    Metric,
+    family,
 )
-from modelgate.metrics.means import Measure, mean, proportion, ratio
+from modelgate.metrics.means import mean, proportion, ratio
 from modelgate.metrics.proxy import corrected_mean
 from modelgate.metrics.quantiles import quantile
 
@@ -96,10 +95,8 @@ def staleness(view: View, call: Call) -> Plan[Estimate]:
     return Estimate((view.now - newest).clip(0))
 
 
-def anywhere(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
-    """A metric that reads no model, and so fits every task."""
-    usual: dict[str, Any] = {"tasks": ANY_TASK, "direction": None, "limits": LOSS, "reads": {}}
-    return Metric(name, summary, formula, measure=measure, **(usual | rest))
+# Defines a metric that reads no model, and so fits every task.
+anywhere = family(limits=LOSS, reads={})
 
 
 _OF_LABELS = {"tasks": CLASSIFIERS, "reads": {"label": FINITE}, "averages": ()}

@@ -12,8 +12,8 @@ from modelgate.engine.terms import Array, Term, apply, lookup
 from modelgate.engine.view import View
 from modelgate.inference.estimate import Doubt, Estimate, Influence
 from modelgate.inference.units import heavy_share
-from modelgate.metrics.definition import FINITE, LOSS, RATE, Argument, Call, Metric
-from modelgate.metrics.means import Measure, mean, proportion, ratio
+from modelgate.metrics.definition import FINITE, LOSS, RATE, Argument, Call, family
+from modelgate.metrics.means import mean, proportion, ratio
 
 # In characters. The time for an edit distance grows with the square of the length.
 LONGEST_TEXT = 100_000
@@ -71,9 +71,7 @@ def _dot(counts: Array, *slopes: Any) -> Any:
     return sum(own * slope for own, slope in zip(counts.T, slopes, strict=True))
 
 
-def text(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
-    usual: dict[str, Any] = {"direction": "higher", "limits": RATE, "reads": _READS}
-    return Metric(name, summary, formula, ("text",), measure=measure, **(usual | rest))
+text = family(tasks=("text",), direction="higher", limits=RATE, reads=_READS)
 
 
 _NORMALIZE = (Argument("normalize", "choice", default="none", choices=("none", "squad")),)
