@@ -9,7 +9,8 @@ from typing import Any
 import polars as pl
 
 from modelgate.contract.schema import failed_rows
-from modelgate.contract.schema_columns import Coverage, Covered, read_columns
+from modelgate.contract.schema_columns import Covered, read_columns
+from modelgate.contract.schema_coverage import Coverage
 from modelgate.engine.local import LocalBatches
 from modelgate.errors import DataError, PolicyError
 from modelgate.policy.schema import SchemaCheck, base_type

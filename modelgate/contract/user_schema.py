@@ -16,7 +16,8 @@ import polars as pl
 
 from modelgate.contract.custom_checks import custom_breaches
 from modelgate.contract.schema import failed_rows
-from modelgate.contract.schema_columns import Coverage, Covered, compared_values, read_columns
+from modelgate.contract.schema_columns import Covered, compared_values, read_columns
+from modelgate.contract.schema_coverage import Coverage
 from modelgate.engine.reducer import Batches, Reducer
 from modelgate.engine.rows import Batch
 from modelgate.engine.threads import in_background
