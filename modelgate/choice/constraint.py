@@ -1,4 +1,4 @@
-"""A check that the threshold must meet: the gate's word at a few thresholds, and a forecast at the rest."""
+"""A check that the threshold must meet. It is judged at a few thresholds, and predicted at the rest."""
 
 from __future__ import annotations
 
@@ -49,10 +49,10 @@ class Constraint:
             reference = Interval(Estimate(self._compared(values, values)[0]))
         self._bar = Bar.of(check.rule, reference)
         # By threshold tried: how far inside the bar the value had to be to pass.
-        self._reach: dict[float, float] = {}
+        self._needed_margin: dict[float, float] = {}
 
     def _leave_out_slices(self, check: Check, probe: Measured, slices: pl.DataFrame) -> None:
-        """Under a rule that nothing meets, the slices that do not fail are the small and the waived ones."""
+        """Finds the small and the waived slices, as those that do not fail a rule which nothing can meet."""
         rule = check.rule
         unmet = replace(
             rule, operator=">", bar=math.inf, upper_bar=None, reference=None, across=None, to=None
@@ -83,33 +83,34 @@ class Constraint:
         return least[0] / most[1], least[1] / most[0]
 
     def holds(self, thresholds: Array, half: int | None, *, proven: bool) -> Array:
+        """Whether the value meets the bar at each threshold; if `proven`, with room for its interval."""
         values = self.sweep.values(thresholds, half)
-        (values, _), reach = self._compared(values, values), self._reach_above(thresholds, proven)
-        return np.asarray(self._bar.holds_all(values - reach, values + reach).all(axis=1))
+        (values, _), needed = self._compared(values, values), self._margin_at(thresholds, proven)
+        return np.asarray(self._bar.holds_all(values - needed, values + needed).all(axis=1))
 
     def may_hold(self, low: Array, high: Array, half: int | None, *, proven: bool) -> Array:
-        """For some threshold between each pair."""
+        """Whether the check may hold at some threshold between each `low` and its `high`."""
         least, most, undefined = self.sweep.bounds(low, high, half)
-        (least, most), reach = self._compared(least, most), self._reach_above(low, proven)
-        misses = self._bar.holds_none(least + reach, most - reach) | np.isinf(reach)
+        (least, most), needed = self._compared(least, most), self._margin_at(low, proven)
+        misses = self._bar.holds_none(least + needed, most - needed) | np.isinf(needed)
         return np.asarray(~misses.any(axis=1) & ~undefined[:, self._judged].any(axis=1))
 
-    def _reach_above(self, thresholds: Array, proven: bool) -> Array:
-        """Between two thresholds that were tried, the reach is taken to be at least the smaller of theirs."""
-        tried = sorted(self._reach) if proven else []
-        known = np.array([0, *(self._reach[each] for each in tried), 0])
+    def _margin_at(self, thresholds: Array, proven: bool) -> Array:
+        """Between two thresholds that were tried, the margin needed is at least the smaller of theirs."""
+        tried = sorted(self._needed_margin) if proven else []
+        known = np.array([0, *(self._needed_margin[each] for each in tried), 0])
         by_gap: Array = np.minimum(known[:-1], known[1:])
         return by_gap[np.searchsorted(tried, thresholds, "right"), None]
 
     def judge(self, threshold: float, measured: Measured) -> Outcome:
-        """The gate's own word, from which the forecast learns."""
+        """Judges the check as the gate does, and records the margin that it needed there."""
         outcome = conclude(self.check, measured, self._setting)
         results = outcome.table.filter(pl.col("status").is_in(["pass", "inconclusive", "fail"]))
         margin, proven = results["margin"].to_numpy(), self._proven_margin(results)
-        reach = np.nan_to_num(margin.min(initial=np.inf) - proven.min(initial=np.inf))
+        needed = np.nan_to_num(margin.min(initial=np.inf) - proven.min(initial=np.inf))
         # Something else than the interval's width is in the way, such as too few clusters.
         is_barred = not outcome.holds and (outcome.counts["undefined"] or not (proven <= 0).any())
-        self._reach[threshold] = math.inf if is_barred else float(reach)
+        self._needed_margin[threshold] = math.inf if is_barred else float(needed)
         return outcome
 
     def _proven_margin(self, results: pl.DataFrame) -> Array:

@@ -71,7 +71,7 @@ class InColumns:
         leader, call = _paired(self._rows[best]), self._check.rule.call
         # Which classes an average of decisions is over depends on the rival too.
         if "decision" not in call.reads:
-            call = replace(call, metric=replace(call.metric, measure=_once_for(leader.model, call)))
+            call = replace(call, metric=replace(call.metric, measure=_with_leader_cached(leader.model, call)))
         check = against_baseline(replace(self._check, rule=replace(self._check.rule, call=call)))
 
         def pair(at: int) -> Measured:
@@ -82,8 +82,8 @@ class InColumns:
         return pair
 
 
-def _once_for(leader: View, call: Call) -> Measure:
-    """The metric, but the best candidate's scores are ordered once, however many others it meets."""
+def _with_leader_cached(leader: View, call: Call) -> Measure:
+    """The metric's measure. It sorts the best candidate's scores once, however many others it meets."""
     known: dict[Selection, Estimate] = {}
 
     def remembering(view: View, _: Call) -> Plan[Estimate]:

@@ -30,10 +30,10 @@ def rank(entries: Sequence[Entry], check: Check, facts: Report, *, in_columns: b
     count, call = len(entries), check.rule.call
     # Any pair could have come out as the best and another, so all pairs count.
     own_check, pair_check = corrected(check, count), against_baseline(corrected(check, math.comb(count, 2)))
-    field = (InColumns if in_columns else InOwnRows)(entries, check, facts.time)
+    measurer = (InColumns if in_columns else InOwnRows)(entries, check, facts.time)
     results, notes = [], []
     for at in range(count):
-        table, measured = field.alone(at)
+        table, measured = measurer.alone(at)
         results.append(_result(own_check, measured))
         notes += [*table.notes, *notes_on(check, measured)]
     sign = -1 if call.metric.direction == "higher" else 1
@@ -55,7 +55,7 @@ def rank(entries: Sequence[Entry], check: Check, facts: Report, *, in_columns: b
             reason=paired.reason if paired.status == "undefined" else None,
         )
 
-    against = field.against(best)
+    against = measurer.against(best)
     paired = (_result(pair_check, against(at)) for at in others)
     candidates = (candidate(best), *map(candidate, others, paired))
     if values[best] is not None and not any(each.interval for each in candidates):
@@ -82,7 +82,7 @@ def with_verdicts(found: Comparison, entries: Sequence[Entry], now: datetime, fi
             raise InvalidData(report)
         reports[name] = report
     candidates = tuple(replace(each, report=reports[each.name]) for each in found.candidates)
-    notes = (*found.facts.notes, *_luck(entries[0].policy.checks, candidates))
+    notes = (*found.facts.notes, *_note_on_luck(entries[0].policy.checks, candidates))
     return replace(found, candidates=candidates, facts=replace(found.facts, notes=notes))
 
 
@@ -90,7 +90,7 @@ def _asks_proof(check: Check) -> bool:
     return bool(check.confidence) and not check.inconclusive_passes and not check.watch
 
 
-def _luck(checks: Sequence[Check], candidates: Sequence[Candidate]) -> Iterator[str]:
+def _note_on_luck(checks: Sequence[Check], candidates: Sequence[Candidate]) -> Iterator[str]:
     by_value = [c for c in checks if c.severity == "error" and not (c.rule.call.metric.exact or c.watch)]
     if any(each.verdict == "pass" for each in candidates) and not all(map(_asks_proof, by_value)):
         yield (

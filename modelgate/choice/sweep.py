@@ -43,7 +43,7 @@ def at_threshold(rows: CheckRows, threshold: float) -> CheckRows:
 
 
 class Tail(NamedTuple):
-    """Rows by rising score."""
+    """Rows by rising score, which tell how much weight lies at or above any threshold."""
 
     scores: Array
     # The sum of the amounts from each row on; or the one amount that all rows have, which sorts far quicker.
@@ -75,7 +75,7 @@ class Tail(NamedTuple):
         places: Array = np.arange(counts.sum()) + np.repeat(end - counts.cumsum(), counts)
         return self.scores.take(places * step)
 
-    def reaching(self, thresholds: Array) -> Array:
+    def sum_at_or_above(self, thresholds: Array) -> Array:
         place = self.place(thresholds)
         return (len(self.scores) - place) * self.sums if isinstance(self.sums, float) else self.sums[place]
 
@@ -126,7 +126,7 @@ class Sweep:
 
     def __init__(self, rows: CheckRows, tails: list[Tail], totals: Any) -> None:
         self._rows, self._slices, self._tails = rows, rows.model.selection.slice_count, tails
-        self._totals = None if is_of_counts(rows) else totals.reshape(2, 2, -1)
+        self._totals = None if _reads_only_counts(rows) else totals.reshape(2, 2, -1)
 
     def tails(self, half: int | None) -> list[Tail]:
         size = 2 * self._slices
@@ -134,7 +134,7 @@ class Sweep:
 
     def sums(self, thresholds: Array, half: int | None) -> Array:
         """By side, threshold and slice. A half counts double, so that counts stay as large."""
-        sums = np.array([tail.reaching(thresholds) for tail in self.tails(half)], dtype=float)
+        sums = np.array([tail.sum_at_or_above(thresholds) for tail in self.tails(half)], dtype=float)
         halves = sums.reshape(-1, 2, self._slices, len(thresholds))
         return np.asarray(halves.sum(axis=0) * (2 / len(halves))).transpose(0, 2, 1)
 
@@ -179,7 +179,7 @@ class Sweep:
         return np.concatenate(values, axis=1)
 
 
-def is_of_counts(rows: CheckRows) -> bool:
+def _reads_only_counts(rows: CheckRows) -> bool:
     """Whether the confusion matrix is all that the metric depends on."""
     call = rows.reading.check.rule.call
     return set(call.reads) <= {"label", "decision"} and not call.metric.compares
@@ -195,7 +195,7 @@ def sweep_of(rows: CheckRows) -> Plan[Sweep]:
     decision = view["decision"]
     assert isinstance(decision, Apply)
     score = decision.arguments[0]
-    if is_of_counts(rows):
+    if _reads_only_counts(rows):
         split = _Split(selection, score, view.inputs.get("label", apply(bool)), selection.weight)
         return Sweep(rows, *(yield from ask(split)))
     negative, positive = yield from together(_row_values(at_threshold(rows, t)) for t in (np.inf, -np.inf))

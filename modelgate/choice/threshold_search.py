@@ -80,7 +80,7 @@ class _Search:
         """The best threshold that the gate passes.
 
         An interval takes a pass over the rows, so the gate is asked only about the most promising threshold.
-        If it says no, it is asked on both sides too, which sharpens the forecast for the next round.
+        If it says no, it is asked on both sides too, which sharpens the prediction for the next round.
         """
         tried: dict[float, list[Outcome]] = {}
         while True:
@@ -109,7 +109,7 @@ class _Search:
     def _best(
         self, constraints: Sequence[Constraint], half: int | None, passed: Mapping[float, bool] | None = None
     ) -> float | None:
-        """Without the gate's word on which thresholds `passed`, values alone decide."""
+        """`passed` holds the gate's verdicts on the thresholds tried. If it is None, values alone decide."""
         proven, passed = passed is not None, passed or {}
         edges = np.array([-np.inf, *sorted(passed), np.inf])
         low, high, tails = edges[:-1], edges[1:], self._goal.tails(half)

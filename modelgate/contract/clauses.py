@@ -20,7 +20,7 @@ from modelgate.table.offenders import Offence
 from modelgate.table.plan import TablePlan
 from modelgate.table.read import agreement_key
 
-# More than any mix-up of time zones explains.
+# A time that is further ahead than this cannot be a mix-up of time zones.
 FUTURE_SLACK = timedelta(hours=24)
 
 _CLASSES_HINT = (
@@ -36,8 +36,8 @@ _FUTURE_HINT = "One such row would make a stalled feed look fresh. Mend it, or s
 
 # A range of numbers, or the values themselves.
 Allowed = Domain | tuple[int, ...] | tuple[str, ...]
-# The checks that ask for something, each with the rows on which it does.
-Askers = Mapping[Check, Mask]
+# The checks that need a clause to hold, each with the rows on which it must.
+RowsByCheck = Mapping[Check, Mask]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +47,9 @@ class Clause:
     # The user's column, if the values are that column's; else how they are computed.
     values: Input | pl.Expr
     allowed: Allowed
-    # Each takes those of the failing rows that its own `rows` names.
+    # The errors to give. Each reports those of the failing rows that meet its own condition.
     offences: tuple[Offence, ...]
-    askers: Askers
+    needed_by: RowsByCheck
 
 
 def clauses(plan: TablePlan, masks: Masks) -> list[Clause]:
@@ -70,7 +70,7 @@ def clauses(plan: TablePlan, masks: Masks) -> list[Clause]:
         domains[Input(plan.policy.columns["time"], "time")][FINITE][next(iter(plan.readings))] = masks.kept
     return [
         *(clause for read, own in domains.items() for clause in _of_values(plan, read, own, hints)),
-        *(_of_rule(plan, rule, askers) for rule, askers in rules.items()),
+        *(_of_rule(plan, rule, needed_by) for rule, needed_by in rules.items()),
         *(_of_copy(plan, copy, masks) for truth, copy in plan.copies.items() if truth.part == "truth"),
     ]
 
@@ -83,30 +83,34 @@ def offence(plan: TablePlan, read: Input, rows: pl.Expr, problem: str, hint: str
 def _of_values(
     plan: TablePlan,
     read: Input,
-    domains: Mapping[Domain, Askers],
+    domains: Mapping[Domain, RowsByCheck],
     hints: Mapping[tuple[Input, Domain], str | None],
 ) -> Iterator[Clause]:
-    everyone = {check: rows for askers in domains.values() for check, rows in askers.items()}
+    all_checks = {check: rows for needed_by in domains.values() for check, rows in needed_by.items()}
     if read.type == "flag":
         advice = _CLASSES_HINT if read.part else _FLAG_HINT
         yield Clause(
             read,
             (0, 1),
-            (offence(plan, read, among(everyone.values()), "must be 0 or 1", advice),),
-            everyone,
+            (offence(plan, read, among(all_checks.values()), "must be 0 or 1", advice),),
+            all_checks,
         )
     elif read.type in ("time", "day", "order"):
-        yield _of_times(plan, read, everyone)
+        yield _of_times(plan, read, all_checks)
     elif read.type in ("number", "amount", "any"):
         # Every range leaves out NaN and infinity, so a column that has one on the same rows needs no other.
-        covered = {rows for domain, askers in domains.items() if domain != FINITE for rows in askers.values()}
-        for domain, askers in domains.items():
-            if domain != FINITE or not (None in covered or covered >= set(askers.values())):
-                yield _of_numbers(plan, read, domain, askers, hints[read, domain])
+        covered = {
+            rows for domain, needed_by in domains.items() if domain != FINITE for rows in needed_by.values()
+        }
+        for domain, needed_by in domains.items():
+            if domain != FINITE or not (None in covered or covered >= set(needed_by.values())):
+                yield _of_numbers(plan, read, domain, needed_by, hints[read, domain])
 
 
-def _of_numbers(plan: TablePlan, read: Input, domain: Domain, askers: Askers, hint: str | None) -> Clause:
-    rows, is_finite = among(askers.values()), read.col.is_finite()
+def _of_numbers(
+    plan: TablePlan, read: Input, domain: Domain, needed_by: RowsByCheck, hint: str | None
+) -> Clause:
+    rows, is_finite = among(needed_by.values()), read.col.is_finite()
     hint = hint and hint.replace("COLUMN", read.name)
     # An integer is unreadable only if it is too long for a float.
     is_integer = pl.col(read.raw).cast(pl.String).str.contains(r"^-?\d+$")
@@ -118,11 +122,11 @@ def _of_numbers(plan: TablePlan, read: Input, domain: Domain, askers: Askers, hi
         ),
         offence(plan, read, rows & is_finite, f"must be {domain}", hint),
     )
-    return Clause(read, domain, offences, askers)
+    return Clause(read, domain, offences, needed_by)
 
 
-def _of_times(plan: TablePlan, read: Input, askers: Askers) -> Clause:
-    rows, is_finite = among(askers.values()), read.col.is_finite()
+def _of_times(plan: TablePlan, read: Input, needed_by: RowsByCheck) -> Clause:
+    rows, is_finite = among(needed_by.values()), read.col.is_finite()
     is_clock = read.name == plan.policy.columns.get("time") and read.type != "order"
     latest = (plan.now + FUTURE_SLACK).timestamp() / (86400 if read.type == "day" else 1)
     malformed = "must be a time, such as 2026-01-31 or 2026-01-31T09:30:00Z"
@@ -131,17 +135,17 @@ def _of_times(plan: TablePlan, read: Input, askers: Askers) -> Clause:
         offence(plan, read, rows & ~is_finite, malformed, _TIME_HINT),
         offence(plan, read, rows & is_finite, future, _FUTURE_HINT),
     )
-    return Clause(read, Domain(high=latest if is_clock else math.inf), offences, askers)
+    return Clause(read, Domain(high=latest if is_clock else math.inf), offences, needed_by)
 
 
-def _of_rule(plan: TablePlan, rule: RowRule, askers: Askers) -> Clause:
+def _of_rule(plan: TablePlan, rule: RowRule, needed_by: RowsByCheck) -> Clause:
     values = rule.function(*(read.col for read in rule.inputs))
-    rows = among(askers.values()) & values.is_finite()
+    rows = among(needed_by.values()) & values.is_finite()
     found = offence(plan, rule.inputs[rule.shown or 0], rows, rule.problem, rule.domain.hint)
     if rule.shown is None:
         names = ", ".join(read.name for read in rule.inputs[:3]) + ", …" * (len(rule.inputs) > 3)
         found = found._replace(error=replace(found.error, column=names), shown=values.round(6))
-    return Clause(values, rule.domain, (found,), askers)
+    return Clause(values, rule.domain, (found,), needed_by)
 
 
 def _of_copy(plan: TablePlan, copy: Input, masks: Masks) -> Clause:

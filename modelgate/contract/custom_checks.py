@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from modelgate.contract.schema import failed_rows
-from modelgate.contract.schema_columns import Covered, read_columns
+from modelgate.contract.schema_columns import CoveredColumn, read_columns
 from modelgate.contract.schema_coverage import Coverage
 from modelgate.engine.local import LocalBatches
 from modelgate.errors import DataError, PolicyError
@@ -22,7 +22,7 @@ from modelgate.table.plan import TablePlan
 
 def custom_breaches(plan: TablePlan, coverage: Coverage) -> Iterator[tuple[DataError, bool]]:
     """Each error comes with whether it is only a warning."""
-    checks: list[tuple[Covered | None, SchemaCheck]] = [
+    checks: list[tuple[CoveredColumn | None, SchemaCheck]] = [
         *((column, check) for column in coverage.columns for check in column.rules.checks if check.custom),
         *((None, check) for check in coverage.schema.checks if check.custom),
     ]
@@ -66,7 +66,7 @@ def custom_breaches(plan: TablePlan, coverage: Coverage) -> Iterator[tuple[DataE
             yield error, check.raise_warning
 
 
-def _values(column: Covered, frame: pl.DataFrame) -> pl.Series:
+def _values(column: CoveredColumn, frame: pl.DataFrame) -> pl.Series:
     """A column that is stored in the type that the schema asks for is handed over as it is."""
     cells, values = frame[column.cells.raw], frame[column.key(column.family)]
     if cells.dtype == pl.String and base_type(column.rules.dtype or "") in ("category", "categorical"):

@@ -120,7 +120,7 @@ def unequal_lengths(plan: TablePlan) -> list[DataError]:
     ]
 
 
-def emptiness(found: FirstPass) -> DataError | None:
+def nothing_to_measure(found: FirstPass) -> DataError | None:
     """A table in which there is nothing to measure, or nothing to compare with."""
     plan, counts, sizes = found.plan, found.counts, found.row_counts
     source = plan.model.data.name

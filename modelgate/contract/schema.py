@@ -71,7 +71,7 @@ def _values(frame: pl.DataFrame, source: Input | pl.Expr, allowed: Allowed) -> p
 
 @dataclass(frozen=True, eq=False)
 class Ranges(Reducer):
-    """For each clause, the few values that decide it: a range that holds its ends holds all between."""
+    """Finds the broken clauses from each column's extremes. If those are in range, so is every value."""
 
     columns: Sequence[tuple[Input | pl.Expr, Allowed]]
 
@@ -80,7 +80,10 @@ class Ranges(Reducer):
         return cls([(clause.values, clause.allowed) for clause in clauses])
 
     def partial(self, batch: Batch) -> Array:
-        """The lowest value, or NaN if there is one; minus the highest; and 0 if a forbidden 0 occurs."""
+        """For each column, three numbers that all merge by their minimum.
+
+        They are the lowest value (NaN if any value is), minus the highest, and 0 if a forbidden 0 occurs.
+        """
         ends = np.full((len(self.columns), 3), np.inf)
         for own, (source, allowed) in zip(ends, self.columns, strict=True):
             values: Any = _values(batch.frame, source, allowed)

@@ -51,7 +51,7 @@ def polars_type(column: SchemaColumn) -> type[pl.DataType] | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Covered:
+class CoveredColumn:
     """One column of the table, and what a schema asks of it. It goes to Spark's executors."""
 
     name: str
@@ -200,7 +200,7 @@ def compared_values(check: SchemaCheck, family: Family) -> dict[str, Any]:
     return {name: convert(value) for name, value in check.arguments.items()}
 
 
-def read_columns(plan: TablePlan, columns: Sequence[Covered], more: Sequence[Input] = ()) -> Batches:
+def read_columns(plan: TablePlan, columns: Sequence[CoveredColumn], more: Sequence[Input] = ()) -> Batches:
     """The rows that `where` keeps, with each column's cells and values. `more` inputs are left raw."""
     side, where = plan.model, plan.model.where
     reads = [read for column in columns for read in (column.cells, *map(column.input_for, column.families))]

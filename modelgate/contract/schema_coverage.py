@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from modelgate.contract.schema_columns import Covered, compared_values, stored_family
+from modelgate.contract.schema_columns import CoveredColumn, compared_values, stored_family
 from modelgate.errors import DataError, listed
 from modelgate.policy.schema import Family, Schema, SchemaColumn, base_type
 from modelgate.policy.values import Mistake
@@ -46,7 +46,7 @@ class Coverage:
                 self.keys.append(columns)
         self.errors += self._layout_errors(list(dict.fromkeys(name for name, own in rules if own.name)))
 
-    def column(self, name: str) -> Covered | None:
+    def column(self, name: str) -> CoveredColumn | None:
         """Any column of the table, whether or not the schema asks something of it."""
         own = next((column for column in self.columns if column.name == name), None)
         return own or self._cover(name, SchemaColumn(name, nullable=True))
@@ -58,7 +58,7 @@ class Coverage:
             self.errors.append(replace(error, problem=problem))
         return names
 
-    def _cover(self, name: str, rules: SchemaColumn) -> Covered | None:
+    def _cover(self, name: str, rules: SchemaColumn) -> CoveredColumn | None:
         side, rules = self._plan.model, replace(rules, coerce=rules.coerce or self.schema.coerce)
         known = len(side.origins.errors)
         column = side.origins.column(read := Input(name, "slice"))
@@ -78,7 +78,9 @@ class Coverage:
         has_na_words = is_unknown and isinstance(column, Stored) and column.source.guess(name) != "text"
         is_padded, time_format = isinstance(column, Stored) and not stored, self._plan.policy.read.time_format
         rows = own.rows_of(read)
-        covered = Covered(name, rules, stored, family, source, rows, has_na_words, is_padded, time_format)
+        covered = CoveredColumn(
+            name, rules, stored, family, source, rows, has_na_words, is_padded, time_format
+        )
         errors = list(_type_errors(covered, coerces=rules.coerce or bool(said)))
         self.errors += errors[:1]
         return None if errors else covered
@@ -105,7 +107,7 @@ class Coverage:
         return self._plan.model.data.dtype(name) in (pl.Struct, pl.Null)
 
 
-def _type_errors(column: Covered, *, coerces: bool) -> Iterator[DataError]:
+def _type_errors(column: CoveredColumn, *, coerces: bool) -> Iterator[DataError]:
     """What the stored type alone shows."""
     dtype, stored, wanted = column.rules.dtype, column.stored, column.rules.family
     held = stored_family(stored) if stored else None

@@ -17,10 +17,10 @@ from modelgate.table.table import CheckRows, Table
 
 def require_whole_seeds(table: Table) -> None:
     seeded = {rows.unfiltered: rows for rows in table.checks.values() if "seed" in rows.numbered}
-    Engine().run(together(_require_whole(rows, table.policy.columns["seed"]) for rows in seeded.values()))
+    Engine().run(together(_require_all_rows(rows, table.policy.columns["seed"]) for rows in seeded.values()))
     folded = (rows for rows in table.checks.values() if "id" in rows.numbered and not seeded)
     if rows := next(folded, None):
-        Engine().run(_require_even(table, rows))
+        Engine().run(_require_equal_folds(table, rows))
     repeated = (rows for rows in table.checks.values() if "id" in rows.numbered)
     Engine().run(together(_require_one_truth(table, rows) for rows in repeated))
 
@@ -43,7 +43,7 @@ def _require_one_truth(table: Table, rows: CheckRows) -> Plan[None]:
         raise BadData(DataError(problem, ", ".join(table.policy.columns.names("id")), None, examples, hint))
 
 
-def _require_even(table: Table, rows: CheckRows) -> Plan[None]:
+def _require_equal_folds(table: Table, rows: CheckRows) -> Plan[None]:
     """A row that is there more often than others would count for more."""
     ids = rows.numbered["id"]
     (copies,) = yield [Counts(Selection(table.batches), (ids.term,), (ids.count,))]
@@ -55,7 +55,7 @@ def _require_even(table: Table, rows: CheckRows) -> Plan[None]:
         raise BadData(DataError(problem, table.policy.columns["fold"], hint=hint))
 
 
-def _require_whole(rows: CheckRows, column: str) -> Plan[None]:
+def _require_all_rows(rows: CheckRows, column: str) -> Plan[None]:
     """Ids are unique within a seed already. Without ids, only the numbers of rows can be compared."""
     selection = replace(rows.unfiltered, weight=None)
     numbered = [rows.numbered[role] for role in ("seed", "id") if role in rows.numbered]

@@ -16,7 +16,7 @@ import polars as pl
 
 from modelgate.contract.custom_checks import custom_breaches
 from modelgate.contract.schema import failed_rows
-from modelgate.contract.schema_columns import Covered, compared_values, read_columns
+from modelgate.contract.schema_columns import CoveredColumn, compared_values, read_columns
 from modelgate.contract.schema_coverage import Coverage
 from modelgate.engine.reducer import Batches, Reducer
 from modelgate.engine.rows import Batch
@@ -85,7 +85,7 @@ def _breaches(plan: TablePlan, coverages: Sequence[Coverage]) -> Iterator[Breach
     read = list(dict.fromkeys([*columns, *(column for key in keys for column in key)]))
     if not read:
         return
-    rows, reducers = read_columns(plan, read), [_Cells((), columns), _Unseen(columns)]
+    rows, reducers = read_columns(plan, read), [_BadCells((), columns), _AbsentValues(columns)]
     if keys:
         (cells, unseen), key_rows = rows.first_pass(reducers, partial(_keys_only, keys), keep="if it fits")
     else:
@@ -100,7 +100,7 @@ def _breaches(plan: TablePlan, coverages: Sequence[Coverage]) -> Iterator[Breach
         yield from ((error, False) for error in _repeats(key_rows, key, str(at)))
 
 
-def _keys_only(keys: Sequence[Sequence[Covered]], frame: pl.DataFrame) -> pl.DataFrame:
+def _keys_only(keys: Sequence[Sequence[CoveredColumn]], frame: pl.DataFrame) -> pl.DataFrame:
     """Each key's values and row numbers; and under its place among the keys, the rows on which it counts.
 
     As in pandera, two missing values are a repeat. A cell that cannot be read has its own error.
@@ -119,7 +119,7 @@ def _keys_only(keys: Sequence[Sequence[Covered]], frame: pl.DataFrame) -> pl.Dat
     return pl.DataFrame(columns)
 
 
-def _repeats(rows: Batches, key: Sequence[Covered], counts: str) -> Iterator[DataError]:
+def _repeats(rows: Batches, key: Sequence[CoveredColumn], counts: str) -> Iterator[DataError]:
     names, row = [column.key(column.family) for column in key], key[0].rows[-1]
     counted = rows.map(lambda frame: frame if frame[counts].all() else frame.filter(frame[counts]))
     count, first = counted.repeated(names, EXAMPLES)
@@ -132,10 +132,10 @@ def _repeats(rows: Batches, key: Sequence[Covered], counts: str) -> Iterator[Dat
 
 
 @dataclass(frozen=True, eq=False)
-class _Cells(Offenders):
+class _BadCells(Offenders):
     """The error of each rule that some cell breaks: by column, by rule, and by whether it only warns."""
 
-    columns: Sequence[Covered]
+    columns: Sequence[CoveredColumn]
 
     def partial(self, batch: Batch) -> dict[Any, DataError]:
         errors = {}
@@ -147,7 +147,7 @@ class _Cells(Offenders):
         return errors
 
 
-def _rules(column: Covered, frame: pl.DataFrame) -> Iterator[tuple[pl.Series | None, Breach]]:
+def _rules(column: CoveredColumn, frame: pl.DataFrame) -> Iterator[tuple[pl.Series | None, Breach]]:
     """For each thing that is asked of a column's cells, the rows that break it, if any do."""
     rules = column.rules
     for family in column.families:
@@ -186,10 +186,10 @@ def _if_any(rows: pl.Series | None) -> pl.Series | None:
 
 
 @dataclass(frozen=True, eq=False)
-class _Unseen(Reducer):
+class _AbsentValues(Reducer):
     """For each `unique_values_eq`, by column and check: those of its values that no row has."""
 
-    columns: Sequence[Covered]
+    columns: Sequence[CoveredColumn]
 
     def partial(self, batch: Batch) -> dict[tuple[int, int], list[str]]:
         unseen = {}

@@ -11,7 +11,7 @@ from typing import Any
 from modelgate.contract.classes import broken_class_clauses
 from modelgate.contract.clauses import Clause, clauses
 from modelgate.contract.harness import require_one_filter
-from modelgate.contract.missing import emptiness, gap_offences, over_budget, unequal_lengths
+from modelgate.contract.missing import gap_offences, nothing_to_measure, over_budget, unequal_lengths
 from modelgate.contract.schema import Breaches, Ranges
 from modelgate.contract.seeds import require_whole_seeds
 from modelgate.engine.reducer import Batches, Engine, Plan, together
@@ -36,7 +36,7 @@ _ITEM_HINT = "A query lists each item once. Remove the repeats, or pick one mode
 
 
 class BrokenContract(BadData):
-    """Says too which checks have a need of their own that the data does not meet, and others may not mind."""
+    """`unmet` holds the errors that concern only some checks, so that a caller can go on without those."""
 
     def __init__(self, errors: Iterable[DataError], unmet: Mapping[Check, DataError]) -> None:
         # Errors that differ only in their hints are one.
@@ -45,12 +45,12 @@ class BrokenContract(BadData):
 
 
 def validate(plan: TablePlan, reference: Source | None = None, carried: Sequence[str] = ()) -> Table:
-    """`reference` is the table that drift is measured from. The columns of row numbers can be `carried`."""
+    """`reference` is the table that drift is measured from. `carried` names the row numbers to keep."""
     breaches, notes = _against_schemas(plan)
     try:
-        found = _checked(plan, carried)
+        found = _checked_first_pass(plan, carried)
     except BadData as bad:
-        # No check can be left out to mend a breach of the user's schema.
+        # The user's schema is about the table, so its errors belong to no single check.
         raise (BrokenContract([*bad.errors, *breaches], {}) if breaches else bad) from None
     if breaches:
         raise BrokenContract(breaches, {})
@@ -58,7 +58,7 @@ def validate(plan: TablePlan, reference: Source | None = None, carried: Sequence
         table = build_table(found, carried=carried)
     else:
         earlier, checks = reference_plan(plan, reference)
-        table = with_reference(found, _checked(earlier), checks, carried)
+        table = with_reference(found, _checked_first_pass(earlier), checks, carried)
     require_whole_seeds(table)
     require_one_filter(table)
     return replace(table, notes=(*notes, *table.notes))
@@ -72,7 +72,7 @@ def _against_schemas(plan: TablePlan) -> tuple[list[DataError], list[str]]:
     return judge_schemas(plan)
 
 
-def _checked(plan: TablePlan, carried: Sequence[str] = (), *, guarded: bool = True) -> FirstPass:
+def _checked_first_pass(plan: TablePlan, carried: Sequence[str] = (), *, guarded: bool = True) -> FirstPass:
     if plan.errors:
         raise BadData(*plan.errors)
     if plan.model.data.files:
@@ -81,15 +81,17 @@ def _checked(plan: TablePlan, carried: Sequence[str] = (), *, guarded: bool = Tr
     masks = Masks(plan)
     rows = masked_rows(plan, masks, numbered=bool(carried))
     own, gaps = clauses(plan, masks), gap_offences(plan, masks)
+    # The guards share the first pass: they say here what they need, and get their answers at the end.
     guards = together(_guards(plan, masks, rows[0]) if guarded else ())
     needs: Any = next(guards, [])
     distinct = list(dict.fromkeys(needs))
     reducers = [Ranges.of(own), Offenders(list(gaps.values())), *distinct]
-    found, (refused, gapped, *answers) = first_pass(plan, masks, rows, reducers, carried)
+    found, (refused, gap_errors, *answers) = first_pass(plan, masks, rows, reducers, carried)
+    # Only a clause that its column's range breaks costs a second pass, to find the rows.
     own = [own[at] for at in sorted(refused)]
     breaches = found.raw.answer([Breaches.of(own)])[0] if own else {}
 
-    missing = over_budget(found, {list(gaps)[at]: error for at, error in gapped.items()})
+    missing = over_budget(found, {list(gaps)[at]: error for at, error in gap_errors.items()})
     errors = [*missing.values(), *breaches.values()]
     if plan.second_tables and not plan.keys and (plan.policy.match or errors):
         # Without `match: row`, a truth that agrees on every row has shown that the tables line up.
@@ -97,17 +99,17 @@ def _checked(plan: TablePlan, carried: Sequence[str] = (), *, guarded: bool = Tr
     if classes := broken_class_clauses(found):
         errors += found.raw.answer([Breaches.of(classes)])[0].values()
     if errors:
-        raise BrokenContract(errors, _unmet(plan, own, breaches, missing))
-    if error := emptiness(found) or _leak(found):
+        raise BrokenContract(errors, _errors_by_check(plan, own, breaches, missing))
+    if error := nothing_to_measure(found) or _output_equal_to_truth(found):
         raise BadData(error)
     _require_unique(found, numbered=plan.is_joined or bool(carried))
-    slips = Engine().run(guards, [answers[distinct.index(need)] for need in needs]) if needs else []
-    if slip := next(filter(None, slips), None):
-        raise BadData(slip)
+    guard_errors = Engine().run(guards, [answers[distinct.index(need)] for need in needs]) if needs else []
+    if error := next(filter(None, guard_errors), None):
+        raise BadData(error)
     return found
 
 
-def _leak(found: FirstPass) -> DataError | None:
+def _output_equal_to_truth(found: FirstPass) -> DataError | None:
     """The truth and an output may share a column, such as a price, but not one that makes them equal."""
     plan = found.plan
     for output, truth in plan.related:
@@ -121,20 +123,20 @@ def _leak(found: FirstPass) -> DataError | None:
     return None
 
 
-def _unmet(
+def _errors_by_check(
     plan: TablePlan,
     own: Sequence[Clause],
     breaches: Mapping[int, DataError],
     missing: Mapping[Gap, DataError],
 ) -> dict[Check, DataError]:
-    """No metric can use a truth or an output that is no number, so that is no check's own need."""
+    """The errors that only some checks cause. An unreadable truth or output would stop any check."""
     unmet: dict[Check, DataError] = {}
     offences = [(clause, offence) for clause in own for offence in clause.offences]
     for at, error in breaches.items():
         clause, offence = offences[at]
         is_range = isinstance(clause.allowed, Domain) and offence is clause.offences[-1]
         if is_range or (isinstance(clause.values, Input) and not clause.values.part):
-            unmet = dict.fromkeys(clause.askers, error) | unmet
+            unmet = dict.fromkeys(clause.needed_by, error) | unmet
     for gap, error in missing.items():
         if isinstance(gap, Input) and not gap.part:
             unmet = {check: error for check, r in plan.readings.items() if gap in r.required} | unmet
@@ -179,13 +181,14 @@ def _guards(plan: TablePlan, masks: Masks, rows: Batches) -> Iterator[Plan[DataE
 
 
 def _read_again(plan: TablePlan, reading: Reading, roles: Sequence[str]) -> View | None:
-    # Rows that lack one of these roles must not hide the slip on the others.
+    """For a guard that suspects a mistake, and needs other roles to tell. None if they cannot be read."""
+    # Rows that lack one of these roles must not hide the mistake on the other rows.
     policy, side = replace(plan.policy, max_missing=1.0), plan.model
     call = Call(replace(reading.check.rule.call.metric, reads=dict.fromkeys(roles, FINITE), arguments=()))
     rule = replace(reading.check.rule, call=call, reference=None)
     check = Check(rule, reading.check.location, where=reading.check.where, last=reading.check.last)
     try:
         again = plan_for(model_of(policy, side.data, side.labels), [check], plan.now, side.data, side.labels)
-        return build_table(_checked(again, guarded=False)).checks[check].model
+        return build_table(_checked_first_pass(again, guarded=False)).checks[check].model
     except BadData:
         return None

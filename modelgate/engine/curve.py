@@ -28,7 +28,7 @@ class Ordered:
     follow: bool
     # The negative and the positive rows of each slice.
     sizes: Array = field(compare=False)
-    # Whether `by_row` may be a little off, as it may for a variance, but not for a difference of two models.
+    # Whether `by_row` may be a little off. That does for one model's variance, but not to compare two.
     roughly: bool = False
 
 

@@ -16,6 +16,7 @@ from modelgate.errors import BadData, DataError
 
 # A prime, so that a sample does not fall in step with rows that come in cycles.
 SAMPLE_STEP = 61
+# Repeats are left in until the end, unless there are more rows than this.
 MOST_UNLISTED = 1 << 24
 
 
@@ -74,7 +75,7 @@ class Distinct(Reducer):
 class CategoriesOrSample(Distinct):
     """A column of numbers will be binned, not listed, so it gives only some of its values."""
 
-    # Without it, one number is enough to tell the column's type.
+    # Whether to keep a sample. If not, one number is kept, which is enough to tell the column's type.
     samples: bool = False
 
     def partial(self, batch: Batch) -> pl.DataFrame:

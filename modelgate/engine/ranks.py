@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelgate.engine.curve import Ordered, rank
-from modelgate.engine.kernels.signed_sums import SignedSums, Sorter
+from modelgate.engine.kernels.signed_sums import PieceSorter, SignedSums
 from modelgate.engine.memory import require_memory
 from modelgate.engine.reducer import Plan, ask
 from modelgate.engine.sums import Sum, count_rows
@@ -35,6 +35,6 @@ def signed_mean(selection: Selection, score: Term, values: Term | None = None) -
     # A metric holds two orderings and four of these terms.
     require_memory(80 * table_rows, "ranking the rows")
     unweighted = replace(selection, weight=None)
-    pieces = yield from ask(Sorter(Ordered(unweighted, ((every_row, score),), False, rows), table_rows))
+    pieces = yield from ask(PieceSorter(Ordered(unweighted, ((every_row, score),), False, rows), table_rows))
     found: Term = yield from ask(SignedSums(selection, pieces, values, total, np.zeros(table_rows)))
     return found

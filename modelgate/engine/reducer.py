@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 U = TypeVar("U")
+# So many states are merged at a time.
 FAN_IN = 8
 
 

@@ -43,7 +43,7 @@ class Central(NamedTuple):
 
 @dataclass(frozen=True)
 class CentralMoments(Reducer):
-    """Of unweighted rows. Parts merge exactly, by the binomial theorem (Pébay, 2008)."""
+    """The mean and moments of unweighted rows. Parts merge exactly, by the binomial theorem (Pébay, 2008)."""
 
     selection: Selection
     term: Term

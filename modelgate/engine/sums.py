@@ -14,7 +14,7 @@ from modelgate.engine.rows import Batch, Rows
 from modelgate.engine.terms import Array, Cell, Term
 from modelgate.engine.view import Selection
 
-_HEAD = 8192
+_FIRST_ROWS = 8192
 
 
 def _weighted(rows: Rows, weight: Term | None, term: Term | None) -> Array | None:
@@ -64,9 +64,9 @@ class Extremes(Reducer):
         lowest, highest = np.full(self.width, np.inf), np.full(self.width, -np.inf)
         if self.width > 1:
             values = values.astype(float, copy=False)
-            # Few rows lie beyond what the first ones reach in every slice, and only those few need a look.
-            np.fmin.at(lowest, rows.slice[:_HEAD], values[:_HEAD])
-            np.fmax.at(highest, rows.slice[:_HEAD], values[:_HEAD])
+            # The first rows give each slice a range. A row inside all of those ranges can change none.
+            np.fmin.at(lowest, rows.slice[:_FIRST_ROWS], values[:_FIRST_ROWS])
+            np.fmax.at(highest, rows.slice[:_FIRST_ROWS], values[:_FIRST_ROWS])
             beyond = np.flatnonzero((values < lowest.max()) | (values > highest.min()))
             rest: Any = beyond if 2 * len(beyond) < rows.count else slice(None)
             np.fmin.at(lowest, rows.slice[rest], values[rest])

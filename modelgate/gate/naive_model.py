@@ -53,7 +53,7 @@ def _as_constant(rows: CheckRows, constants: Constants) -> CheckRows:
 
 
 def candidates(table: Table) -> Plan[list[Constants]]:
-    """The constant models worth judging. Nearly all miss the first bar, which shares the gate's passes."""
+    """The constant models that may meet the first check. Few do, and this shares the gate's passes."""
     blocking = _blocking(table)
     labelled = [rows for rows in blocking if rows.reading.model.truths]
     if not labelled:
@@ -66,7 +66,7 @@ def candidates(table: Table) -> Plan[list[Constants]]:
 
 
 def _may_meet(rows: CheckRows, constants: Constants) -> Plan[bool]:
-    """By the value alone, where that can tell. An interval would cost another pass."""
+    """False if the constant's value alone misses the bar. An interval would cost another pass."""
     check = rows.reading.check
     rule = check.rule
     if rule.reference or rule.across or rule.call["class"] or check.waivers or check.inconclusive_passes:

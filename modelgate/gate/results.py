@@ -23,7 +23,7 @@ Describe = Callable[[list[int]], Sequence[Sequence[Any]]]
 
 
 class Results:
-    """Later marks overrule earlier ones."""
+    """Each slice starts as a failure. `mark` sets its status, and later marks overrule earlier ones."""
 
     def __init__(self, sizes: Sizes, explain: Explain | None = None) -> None:
         self._explain = explain
@@ -94,7 +94,7 @@ def _nulls(dtype: pl.DataType, count: int) -> pl.Series:
 
 @cache
 def _null(dtype: pl.DataType) -> pl.Series:
-    """Making one takes longer than measuring a small table."""
+    """Cached, since making a series of a nested type takes longer than measuring a small table."""
     return pl.Series([None], dtype=dtype)
 
 

@@ -70,21 +70,25 @@ def run(
             model, data, labels = open_model(policy, given)
             reference = _open_reference(given, checks, model)
             expansions = expand(checks, model, reference)
-            plain = measurable(checks, expansions)
-            plan = plan_opened(model, plain, given, now, data, labels)
+            expanded = measurable(checks, expansions)
+            plan = plan_opened(model, expanded, given, now, data, labels)
             files = [*plan.files, *(reference.files if reference else ())]
-            drifts = any("reference" in check.rule.call.reads for check in plain)
+            drifts = any("reference" in check.rule.call.reads for check in expanded)
             table = validate(plan, reference if drifts else None, ALL_ROW_NUMBERS if given.numbered else ())
-            if policy.match == "cluster" and any(reads_baseline(check.rule) for check in plain):
+            if policy.match == "cluster" and any(reads_baseline(check.rule) for check in expanded):
                 other = None if given.baseline is None else given.open(given.baseline, policy)
                 files += other.files if other else ()
                 table = with_partners(table, model, other, labels, now)
-            bars = None
-            if reference and any(map(needs_model, plain)):
-                bars = ReferenceModel(table, reference, now)
-                table = bars.calibrating(table)
+            reference_model = None
+            if reference and any(map(needs_model, expanded)):
+                reference_model = ReferenceModel(table, reference, now)
+                table = reference_model.calibrating(table)
             return Run(
-                _gate(report, table, given, previous, expansions, bars), files, table, plan, expansions
+                _gate(report, table, given, previous, expansions, reference_model),
+                files,
+                table,
+                plan,
+                expansions,
             )
     except BadData as bad:
         return Run(invalid(report, bad), files)
@@ -164,7 +168,10 @@ def _problems(
 def measure_all(
     report: Report, table: Table, engine: Engine, beside: Plan[T]
 ) -> tuple[Report, dict[Check, Measured], T]:
-    """The report with the table's facts, each check's values, and what shared the passes `beside` them."""
+    """Gives the report with the table's facts, each check's values, and the result of the plan `beside`.
+
+    That plan shares the checks' passes over the rows.
+    """
     policy, by_period = table.policy, ByPeriod(table.policy)
     plans = together(
         measure(rows, policy.max_missing, by_period if check.watch else None)
@@ -191,13 +198,13 @@ def _gate(
     given: Given,
     previous: Previous | None,
     expansions: Mapping[Check, Expansion],
-    bars: ReferenceModel | None,
+    reference_model: ReferenceModel | None,
 ) -> Report:
     policy, engine, today = table.policy, Engine(), report.time.date()
     beside = both(both(guards.constant_output(table), baseline_notes(table)), naive_model.candidates(table))
     report, measured, ((constant, changes), naive) = measure_all(report, table, engine, beside)
-    if bars:
-        measured = {check: bars.beside(check, own) for check, own in measured.items()}
+    if reference_model:
+        measured = {check: reference_model.beside(check, own) for check, own in measured.items()}
     setting = Setting(today, previous, AlarmBudget.of(policy.false_alarms, measured))
 
     def outcome(check: Check) -> Outcome:
@@ -211,7 +218,7 @@ def _gate(
 
     notes = [*report.notes, *_expired_waivers(policy.checks, today), *_unused(policy, given)]
     notes += [note for expansion in expansions.values() for note in expansion.notes(table)]
-    notes += bars.notes(measured) if bars else []
+    notes += reference_model.notes(measured) if reference_model else []
     notes += changes
     if report.passed and not constant and (model := naive_model.that_passes(table, engine, naive, today)):
         notes.append(f"a naive model that {model} would meet these rules too")

@@ -37,9 +37,9 @@ def gap(slices: Interval, chosen: Array) -> Interval:
     values = slices.value[chosen]
 
     def ends(tail: float) -> tuple[Array, Array]:
-        surely = _over_pairs(slices, chosen, _corrected(tail, len(values)), _least_difference, np.max)
-        perhaps = _over_pairs(slices, chosen, tail, _least_difference, np.min)
-        return np.maximum(surely, 0.0), -perhaps
+        proven = _over_pairs(slices, chosen, _corrected(tail, len(values)), _least_difference, np.max)
+        possible = _over_pairs(slices, chosen, tail, _least_difference, np.min)
+        return np.maximum(proven, 0.0), -possible
 
     return _summary(slices, chosen, values.max() - values.min(), ends)
 
@@ -49,8 +49,8 @@ def ratio(slices: Interval, chosen: Array) -> Interval:
     values = slices.value[chosen]
 
     def ends(tail: float) -> tuple[Array, Array]:
-        surely = _over_pairs(slices, chosen, _corrected(tail, len(values)), _least_ratio, np.max)
-        return _over_pairs(slices, chosen, tail, _least_ratio, np.min), 1 / np.maximum(surely, 1.0)
+        proven = _over_pairs(slices, chosen, _corrected(tail, len(values)), _least_ratio, np.max)
+        return _over_pairs(slices, chosen, tail, _least_ratio, np.min), 1 / np.maximum(proven, 1.0)
 
     summary = _summary(slices, chosen, values.min() / values.max(), ends)
     estimate = summary.estimate.unless(np.array([values.min() < 0]), "a ratio needs values of one sign")

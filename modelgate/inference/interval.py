@@ -22,7 +22,7 @@ from modelgate.inference.estimate import Doubt, Ends, Estimate, Influence
 FEWEST_UNITS = 20
 # A continuity correction: the share of one unit's step that is added to both ends of the interval.
 # Without it, one lucky row would prove a small rate.
-JUMPS = {"count": 0.5, "bounded": 0.25, "ranks": 0.0, "unbounded": 0.0}
+CONTINUITY = {"count": 0.5, "bounded": 0.25, "ranks": 0.0, "unbounded": 0.0}
 
 
 @dataclass(frozen=True)
@@ -108,13 +108,17 @@ def _around(
 ) -> Interval:
     """Uses Student's t if degrees of `freedom` are given, and otherwise the normal distribution."""
     # With clusters, a rate is a mean of the clusters' shares, which are less discrete than single rows.
-    jump = JUMPS["bounded" if influence.kind == "count" and freedom is not None else influence.kind]
+    continuity = CONTINUITY[
+        "bounded" if influence.kind == "count" and freedom is not None else influence.kind
+    ]
     variance = variance + influence.hidden
 
     def ends(tail: float) -> tuple[Array, Array]:
         q = normal_quantile(tail) if freedom is None else t_quantile(tail, freedom)
         steps = (influence.step_down, influence.step_up)
-        return score_interval(estimate.value, variance, steps, influence.limits, q, jump, influence.bias)
+        return score_interval(
+            estimate.value, variance, steps, influence.limits, q, continuity, influence.bias
+        )
 
     return Interval(estimate, ends, variance)
 
@@ -151,10 +155,11 @@ def score_interval(
     steps: tuple[Any, Any],
     limits: tuple[Any, Any],
     q: Any,
-    jump: float = JUMPS["count"],
+    continuity: float = CONTINUITY["count"],
     bias: tuple[Any, Any] = (0.0, 0.0),
 ) -> tuple[Array, Array]:
-    slack = (steps[0] + steps[1]) * jump if jump else 0.0
+    """The formula at the top of this file. `steps`, `limits` and `bias` are for the lower and upper end."""
+    slack = (steps[0] + steps[1]) * continuity if continuity else 0.0
     low = value - _distance(variance, steps[0], value - limits[0], q) - (slack + bias[0])
     high = value + _distance(variance, steps[1], limits[1] - value, q) + (slack + bias[1])
     return np.minimum(np.maximum(low, limits[0]), value), np.maximum(np.minimum(high, limits[1]), value)

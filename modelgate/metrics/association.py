@@ -16,7 +16,7 @@ from modelgate.inference.estimate import Estimate, Influence, Reason
 from modelgate.inference.units import heavy_share
 from modelgate.metrics.definition import Call, Metric
 from modelgate.metrics.means import Measure, mean_value
-from modelgate.metrics.regression import heavy_tailed, regression, typical_part
+from modelgate.metrics.regression import concentration, heavy_tailed, regression
 
 ROLES = ("target", "prediction")
 LIMITS = (-1.0, 1.0)
@@ -54,7 +54,7 @@ def _correlate(selection: Selection, x: Term, y: Term) -> Plan[_Correlation]:
     return _Correlation(value, (x, y), (first, second), weight)
 
 
-def _constants(view: View) -> Plan[tuple[Reason, ...]]:
+def _constant_columns(view: View) -> Plan[tuple[Reason, ...]]:
     ends = yield [Extremes(view.selection, view[role]) for role in ROLES]
     pairs = zip(ROLES, ends, strict=True)
     return tuple(Reason(low == high, f"the {role} is constant") for role, (low, high) in pairs)
@@ -74,11 +74,11 @@ def pearson(view: View, call: Call) -> Plan[Estimate]:
     selection = view.selection
     centred, (constants, share) = yield from both(
         together(_centred(selection, view[role]) for role in ROLES),
-        both(_constants(view), heavy_share(selection)),
+        both(_constant_columns(view), heavy_share(selection)),
     )
     found, largest = yield from both(
         _correlate(selection, *centred),
-        together(typical_part(selection, apply(np.square, term)) for term in centred),
+        together(concentration(selection, apply(np.square, term)) for term in centred),
     )
     # Where a few rows hold most of a column's variance, one more of them can undo much of the correlation.
     share = np.fmax(share, abs(found.value) * (1 - found.value**2) * np.fmax(*largest))
@@ -89,7 +89,7 @@ def spearman(view: View, call: Call) -> Plan[Estimate]:
     selection = view.selection
     ranks, (constants, share) = yield from both(
         together(signed_mean(selection, view[role]) for role in ROLES),
-        both(_constants(view), heavy_share(selection)),
+        both(_constant_columns(view), heavy_share(selection)),
     )
     found = yield from _correlate(selection, *ranks)
     # A row moves the ranks of all others, and each of them matters by its residual in the other column.
@@ -111,7 +111,7 @@ def gini(view: View, call: Call) -> Plan[Estimate]:
     selection = view.selection
     # Centring changes no difference between targets, and keeps the digits of those that are far from 0.
     target, ((constant, tied), share) = yield from both(
-        _centred(selection, view["target"]), both(_constants(view), heavy_share(selection))
+        _centred(selection, view["target"]), both(_constant_columns(view), heavy_share(selection))
     )
 
     def lead(role: str) -> Plan[tuple[Term, Array]]:
@@ -123,7 +123,7 @@ def gini(view: View, call: Call) -> Plan[Estimate]:
     (ideal, best), (own, achieved) = yield from together(map(lead, ROLES))
     value = np.where(np.isfinite(best), np.where(tied.slices, 0.0, achieved) / best, np.nan).clip(*LIMITS)
     # Where a few targets make up most of the total, the next such one may be ranked anywhere.
-    share = np.fmax(share, (yield from typical_part(selection, ideal)))
+    share = np.fmax(share, (yield from concentration(selection, ideal)))
     gradient = apply(_residual, own, ideal, lookup(value), lookup(2 / best))
     return Estimate(value, (constant,), _influence(selection, gradient, value, share))
 

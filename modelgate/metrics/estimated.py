@@ -63,10 +63,8 @@ def isotonic(positives: Array, totals: Array) -> tuple[Array, Array]:
     starts = np.arange(len(totals))
     while not (rises := np.append(True, np.diff(positives / totals) > 0)).all():
         first = np.flatnonzero(rises)
-        starts, positives, totals = (
-            starts[first],
-            *(np.add.reduceat(own, first) for own in (positives, totals)),
-        )
+        starts = starts[first]
+        positives, totals = np.add.reduceat(positives, first), np.add.reduceat(totals, first)
     return starts, positives / totals
 
 
@@ -108,12 +106,8 @@ def calibrate(reference: View) -> Plan[Calibration | None]:
     values, weights, squares = (np.concatenate(own) for own in zip(*found, strict=True))
     # Both sides are in order already, which a stable sort makes use of.
     order = np.argsort(-values, kind="stable")[::-1]
-    values, weights, squares, is_positive = (
-        values[order],
-        weights[order],
-        squares[order],
-        order < len(found[0][0]),
-    )
+    values, weights, squares = values[order], weights[order], squares[order]
+    is_positive = order < len(found[0][0])
     first = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
     pools, chances = isotonic(*(np.add.reduceat(own, first) for own in (weights * is_positive, weights)))
     starts = first[pools]
@@ -185,7 +179,7 @@ def _measure(view: View, call: Call) -> Plan[Estimate]:
 
 
 def _variance(influence: Influence, weight: Term | None, calibration: Calibration) -> Plan[Any]:
-    """That of the metric if labels were drawn by their chances, and that which the calibration adds."""
+    """The metric's variance if labels were drawn by their chances, plus that of the calibration."""
     gradient = influence.gradient()
     by_chance = apply(_by_chance, gradient, Column(_LABEL), Column(_CHANCE))
     sampling, moved = yield [

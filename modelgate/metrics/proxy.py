@@ -20,7 +20,7 @@ from modelgate.engine.terms import Array, Term, apply, lookup
 from modelgate.engine.view import Selection, View
 from modelgate.inference.distributions import normal_quantile
 from modelgate.inference.estimate import Estimate, Influence, rescaled
-from modelgate.inference.interval import FEWEST_UNITS, JUMPS, score_interval
+from modelgate.inference.interval import CONTINUITY, FEWEST_UNITS, score_interval
 from modelgate.inference.units import heavy_weight
 from modelgate.metrics.definition import RATE, Call
 
@@ -29,7 +29,7 @@ CORRECTED = (
     *("accuracy", "error_rate", "hamming_loss", "precision", "recall", "specificity", "npv", "fpr", "fnr"),
     *("f1", "fbeta", "jaccard", "prevalence"),
 )
-# With fewer graded rows in the denominator, the value would be little more than the proxy's word.
+# With fewer graded rows in the denominator, the value would be little more than the proxy's own value.
 FEWEST_COUNTED = 10
 
 
@@ -118,29 +118,29 @@ def _corrected(
         together(map(graded.means, (true, judged))), _sizes(graded, true.bottom)
     )
     alone = true_means[0] / true_means[1]
-    trust = yield from _trust(
+    proxy_weight = yield from _proxy_weight(
         selection, graded.deviation(true, true_means, alone), graded.deviation(judged, judged_means, alone)
     )
-    top, bottom = true_means + trust * (everywhere - judged_means)
+    top, bottom = true_means + proxy_weight * (everywhere - judged_means)
     value = (top / bottom).clip(0, 1)
 
     own = graded.deviation(true, true_means, value)
-    mistakes = apply(_plus, own, graded.deviation(judged, judged_means, value), lookup(-trust))
-    whole = apply(_plus, mistakes, _deviation(judged, everywhere, value, weight), lookup(trust))
+    mistakes = apply(_plus, own, graded.deviation(judged, judged_means, value), lookup(-proxy_weight))
+    whole = apply(_plus, mistakes, _deviation(judged, everywhere, value, weight), lookup(proxy_weight))
     gradient = apply(np.divide, whole, lookup(bottom))
     of_own, of_mistakes, of_all = yield [Moments(selection, term) for term in (own, mistakes, gradient)]
     # The steps allow for a mistake of the proxy that the graded rows happened to miss.
     step = share / bottom
-    steps = step * (value + trust * (1 - value)), step * (1 - value + trust * value)
+    steps = step * (value + proxy_weight * (1 - value)), step * (1 - value + proxy_weight * value)
     influence = Influence(
         selection,
         lambda: gradient,
         *steps,
         RATE,
         "bounded",
-        # With the jump of a bounded mean, this widens each end by half a step, as for a count.
-        bias=(step / 2 - JUMPS["bounded"] * sum(steps),) * 2,
-        # The mean and the trust were both fitted to the graded rows.
+        # With the continuity of a bounded mean, this widens each end by half a step, as for a count.
+        bias=(step / 2 - CONTINUITY["bounded"] * sum(steps),) * 2,
+        # The mean and the proxy_weight were both fitted to the graded rows.
         hidden=_squares(of_mistakes) / bottom**2 * 2 / (units - 2),
     )
     unit = "clusters" if selection.cluster else "rows"
@@ -154,7 +154,7 @@ def _corrected(
     gain = width(_squares(of_own) / bottom**2, step * value, step * (1 - value), step) / width(
         _squares(of_all) + influence.hidden, *steps, step
     )
-    return (yield from _with_worth(estimate, graded, gain**2, call))
+    return (yield from _with_note_on_gain(estimate, graded, gain**2, call))
 
 
 def _plus(first: Any, second: Any, factor: Any) -> Any:
@@ -177,8 +177,8 @@ def _sizes(graded: _Graded, bottom: Term) -> Plan[tuple[Array, Array, Array]]:
     return by_unit.units[:, 1], counted, heavy / graded.weight
 
 
-def _trust(selection: Selection, true: Term, judged: Term) -> Plan[Array]:
-    """The share of the proxy's correction that leaves the least variance: 0 for a useless proxy."""
+def _proxy_weight(selection: Selection, true: Term, judged: Term) -> Plan[Array]:
+    """PPI++'s λ: the share of the proxy's correction that leaves the least variance. 0 if it is useless."""
     weighted = apply(np.multiply, judged, selection.weight or 1.0)
     shared, spread = yield [Sum(selection, apply(np.multiply, weighted, term)) for term in (true, judged)]
     # A proxy that is the same on every graded row leaves only rounding errors.
@@ -186,11 +186,11 @@ def _trust(selection: Selection, true: Term, judged: Term) -> Plan[Array]:
 
 
 def _width(value: Array, variance: Array, down: Array, up: Array, step: Array) -> Array:
-    low, high = score_interval(value, variance, (down, up), RATE, normal_quantile(0.025), jump=0)
+    low, high = score_interval(value, variance, (down, up), RATE, normal_quantile(0.025), continuity=0)
     return np.asarray(high - low + step)
 
 
-def _with_worth(estimate: Estimate, graded: _Graded, gain: Array, call: Call) -> Plan[Estimate]:
+def _with_note_on_gain(estimate: Estimate, graded: _Graded, gain: Array, call: Call) -> Plan[Estimate]:
     """Says how many true grades it would take, without the proxy, to get an interval as narrow."""
     grades = yield from ask(count_rows(graded.selection, graded.flag))
     if not (defined := estimate.defined).any():

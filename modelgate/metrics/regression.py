@@ -91,15 +91,15 @@ def _deviance_reads(power: float) -> dict[str, Domain]:
 def heavy_tailed(measure: Measure) -> Measure:
     """Keeps a small sample from proving a pass."""
 
-    def careful(view: View, call: Call) -> Plan[Estimate]:
+    def with_doubt(view: View, call: Call) -> Plan[Estimate]:
         estimate, rows = yield from both(measure(view, call), ask(count_rows(view.selection)))
         text = f"fewer than {FEWEST_ROWS:,} rows prove no pass, as they can miss a rare large error"
         return estimate.doubting(Doubt(rows < FEWEST_ROWS, text, may_fail=True, rows=FEWEST_ROWS))
 
-    return careful
+    return with_doubt
 
 
-def typical_part(selection: Selection, term: Term) -> Plan[Any]:
+def concentration(selection: Selection, term: Term) -> Plan[Any]:
     """The share of the term's total that a typical large unit holds: 1/n if all are alike."""
     powers = yield from ask(Moments(selection, term))
     return (powers.squares / powers.total**2)[:, 0]
@@ -112,7 +112,7 @@ def root_of(measure: Measure) -> Measure:
     return rooted
 
 
-def explained(*, forgive_bias: bool) -> Measure:
+def explained_share(*, forgive_bias: bool) -> Measure:
     def measure(view: View, call: Call) -> Plan[Estimate]:
         selection, target, residual = view.selection, view["target"], per_row(error, view, call)
         sums = [Sum(selection, term) for term in (None, target, *[residual] * forgive_bias)]
@@ -145,7 +145,7 @@ def calibration_ratio(view: View, call: Call) -> Plan[Estimate]:
     selection, target = view.selection, view["target"]
     estimate, part = yield from both(
         ratio(selection, view["prediction"], target, UNBOUNDED, "the targets add up to 0"),
-        typical_part(selection, target),
+        concentration(selection, target),
     )
     # If the sample has a few more large targets than usual, they hide a ratio that is far too high.
     return estimate.stepping_up(2 * abs(estimate.value) * part)
@@ -211,7 +211,7 @@ METRICS = [
         "r2",
         "The share of the target's variance that the predictions account for.",
         "1 − Σ(ŷ − y)² / Σ(y − ȳ)²",
-        explained(forgive_bias=False),
+        explained_share(forgive_bias=False),
         direction="higher",
         limits=(-math.inf, 1.0),
         aliases=("r2_score", "r_squared"),
@@ -220,7 +220,7 @@ METRICS = [
         "explained_variance",
         "Like r2, but blind to a constant offset.",
         "1 − var(ŷ − y) / var(y)",
-        explained(forgive_bias=True),
+        explained_share(forgive_bias=True),
         direction="higher",
         limits=(-math.inf, 1.0),
         aliases=("explained_variance_score",),

@@ -65,13 +65,13 @@ def column_mean(view: View, call: Call) -> Plan[Estimate]:
         return (yield from corrected_mean(view.selection, view["column"], proxy, bounds, call))
     if bounds not in (UNBOUNDED, RATE):
         return (yield from mean(view.selection, view["column"], bounds))
-    others = ask(count_rows(view.selection, apply(_is_no_flag, view["column"])))
+    others = ask(count_rows(view.selection, apply(_is_neither_0_nor_1, view["column"])))
     estimate, other_values = yield from both(mean(view.selection, view["column"], bounds), others)
     # A column of 0s and 1s is a rate, whose interval holds even when every row is 1.
     return estimate if other_values.any() else (yield from proportion(view.selection, view["column"]))
 
 
-def _is_no_flag(values: Array) -> Any:
+def _is_neither_0_nor_1(values: Array) -> Any:
     return (values != 0) & (values != 1)
 
 

@@ -200,14 +200,14 @@ class Binding:
         kinds = {argument.name: argument.kind for argument in self.call.metric.arguments}
         if name in _COLUMN_READS:
             type, is_optional = _COLUMN_READS[name]
-            read = self._named(self.call["column"], type, "" if is_optional else self._side_of(None))
+            read = self._named(self.call["column"], type, "" if is_optional else self._side_of())
             if is_optional:
                 self.optional.add(read)
             self.terms["column"] = Column(read.key) if is_optional else self._require(read)
         elif name in kinds:
             type = "condition" if kinds[name] == "sql" else "amount"
             self.terms[name] = column = self._require(
-                self._named(self.call[name], type, self._side_of(None)), domain
+                self._named(self.call[name], type, self._side_of()), domain
             )
             if name == "column" and self.call["proxy"]:
                 self.on_a_sample(column)
@@ -223,7 +223,7 @@ class Binding:
 
     def _passed(self) -> Term:
         """Whether a sample passed. One that has no grade counts as whatever makes the rule harder to meet."""
-        read = self._named(self.call["column"], "flag", self._side_of(None))
+        read = self._named(self.call["column"], "flag", self._side_of())
         self.keeps_row.add(read)
         is_ceiling = self.check.rule.operator in ("<=", "<")
         return apply(_filled, self._require(read), is_ceiling != bool(self.compared_with))
@@ -236,8 +236,12 @@ class Binding:
             return Input(model.columns[name], type, self._part(name), side)
         return Input(name, type, side=side)
 
-    def _side_of(self, custom_column: str | None) -> str:
-        """A named column describes the row if the metric reads an output; else it is the model's result."""
+    def _side_of(self, custom_column: str | None = None) -> str:
+        """Whether a column that a rule names comes from the baseline's own rows, when this is the baseline.
+
+        If the metric reads an output, the column describes the row, as a price does, and is shared.
+        Otherwise it is the model's own result, as a grade is.
+        """
         model = self.model
         if not model.policy.task.outputs_read(self.call):
             if model.mapped_only:

@@ -16,7 +16,7 @@ from modelgate.errors import DataError
 from modelgate.readers.part import frame_of
 from modelgate.table.inputs import BASELINE, LABEL_ROW, NUMBERED, ROW, Input, has_row
 from modelgate.table.masks import Mask, Masks, among
-from modelgate.table.numbering import Shortener
+from modelgate.table.numbering import SmallCodes
 from modelgate.table.plan import TablePlan
 from modelgate.table.read import agreement_key, read_rows
 from modelgate.table.reading import Reading
@@ -37,10 +37,13 @@ Listing = tuple[tuple[Input, ...], Mask]
 
 
 class RowCounts(NamedTuple):
-    # The rows that no check lacks; those that `where` removed; that some check lacks; that await a label.
+    # The rows that have all that every check needs.
     rows: int
+    # The rows that `where` removed.
     filtered: int
+    # The rows that lack a value for some check.
     missing: int
+    # The rows that await a label.
     pending: int
 
 
@@ -54,17 +57,13 @@ class FirstPass:
     # By mask, and by the names in `_tallies`.
     counts: Counter[str]
     distinct: Mapping[Listing, pl.DataFrame]
-    shorteners: Mapping[str, Shortener]
+    small_codes: Mapping[str, SmallCodes]
 
     @property
     def row_counts(self) -> RowCounts:
-        counts = self.counts
-        rows = self.size(self.masks.kept) - sum(
-            counts[name] for name in ("missing", "pending", "unretrieved")
-        )
-        return RowCounts(
-            rows, counts["rows"] - self.size(self.masks.kept), counts["missing"], counts["pending"]
-        )
+        counts, kept = self.counts, self.size(self.masks.kept)
+        complete = kept - counts["missing"] - counts["pending"] - counts["unretrieved"]
+        return RowCounts(complete, counts["rows"] - kept, counts["missing"], counts["pending"])
 
     def size(self, mask: Mask) -> int:
         return self.counts[mask or "rows"]
@@ -74,7 +73,7 @@ class FirstPass:
 
     def as_kept(self, values: pl.DataFrame) -> pl.DataFrame:
         """Slices or classes, as the `kept` table holds them."""
-        return _shortened(values, self.shorteners)
+        return _with_small_codes(values, self.small_codes)
 
 
 def masked_rows(plan: TablePlan, masks: Masks, *, numbered: bool = False) -> tuple[Batches, int]:
@@ -100,15 +99,17 @@ def first_pass(
         for reading in plan.readings.values()
         for listing in _listings(reading, masks)
     }
+    reducers = [Tallies(_tallies(plan, masks)), *listings.values(), *also]
     inputs = {*plan.ids, *plan.keys, *(read for reading in plan.readings.values() for read in reading.inputs)}
+    # A metric may read the text of such an id, as ranking does to break ties. Others need only be told apart.
     spelled = {
         read
         for reading in plan.readings.values()
         for read in reading.model.by_role.values()
         if read.type == "id"
     }
-    shorteners = {read.key: Shortener() for read in _few_valued(plan, inputs)}
-    compacted = {read.key for read in inputs - spelled if read.type in NUMBERED} - shorteners.keys()
+    small_codes = {read.key: SmallCodes() for read in _few_valued(plan, inputs)}
+    compacted = {read.key for read in inputs - spelled if read.type in NUMBERED} - small_codes.keys()
     bindings = [binding for reading in plan.readings.values() for binding in reading.bindings]
     computed = {key: each for binding in bindings for key, each in binding.computed.items()}
     # Texts are large, and metrics read only what is computed from them.
@@ -123,17 +124,16 @@ def first_pass(
         if computed:
             made = {key: make(*(frame[read.key] for read in own)) for key, (make, own) in computed.items()}
             frame = frame.with_columns(**made).drop(texts)
-        frame = _shortened(frame, shorteners)
+        frame = _with_small_codes(frame, small_codes)
         return frame.with_columns(_compact(frame[key]) for key in compacted if frame[key].dtype == pl.String)
 
     is_grouped = any(reading.model.is_grouped for reading in plan.readings.values())
-    reducers = [Tallies(_tallies(plan, masks)), *listings.values(), *also]
     (counts, *answers), table = raw.first_pass(
         reducers, keep, keep="if it fits" if is_grouped or computed else "if small"
     )
     counts["rows"] += filtered
     distinct = dict(zip(listings, answers, strict=False))
-    return FirstPass(plan, masks, raw, table, counts, distinct, shorteners), answers[len(listings) :]
+    return FirstPass(plan, masks, raw, table, counts, distinct, small_codes), answers[len(listings) :]
 
 
 def _few_valued(plan: TablePlan, inputs: set[Input]) -> list[Input]:
@@ -142,11 +142,11 @@ def _few_valued(plan: TablePlan, inputs: set[Input]) -> list[Input]:
     return [read for read in inputs - groups if read.type in _FEW_VALUED and plan.model.data.ordered]
 
 
-def _shortened(frame: pl.DataFrame, shorteners: Mapping[str, Shortener]) -> pl.DataFrame:
+def _with_small_codes(frame: pl.DataFrame, small_codes: Mapping[str, SmallCodes]) -> pl.DataFrame:
     """Slices and classes as small numbers, so that more tables fit in memory between passes."""
     columns = [
-        shorteners[own.name](own).alias(f"{own.name}\x1fshort")
-        if own.name in shorteners and not own.dtype.is_integer()
+        small_codes[own.name](own).alias(f"{own.name}\x1fshort")
+        if own.name in small_codes and not own.dtype.is_integer()
         else own
         for own in frame
     ]
@@ -220,8 +220,7 @@ def _tallies(plan: TablePlan, masks: Masks) -> dict[str, pl.Expr]:
         if truth.part == "truth":
             tallies["confirmed"] = pl.col(agreement_key(copy)) == 1
     tallies |= {output.key + truth.key: kept & _differ(output, truth) for output, truth in plan.related}
-    if "weight" in plan.policy.columns and (weight := Input(plan.policy.columns["weight"], "number")) in {
-        reading.weight for reading in readings
-    }:
+    weight = Input(plan.policy.columns["weight"], "number") if "weight" in plan.policy.columns else None
+    if weight and any(reading.weight == weight for reading in readings):
         tallies |= {"weightless": kept & (weight.col == 0), "weighted": kept & (weight.col > 0)}
     return tallies

@@ -20,18 +20,20 @@ Gap = Input | Partner
 
 
 class CheckMasks(NamedTuple):
-    # The rows that its filters select, or have no answer for; and those of them whose slice is known.
+    # The rows that the check's filters select, or are NULL on.
     selected: Mask
+    # The selected rows whose slice is known.
     placed: Mask
-    # Those that its metric is computed on.
+    # The rows that its metric is computed on.
     used: Mask
-    # Those that lack something, and all that it would have used but for that. None if none may be missing.
+    # The rows that lack a value, and the used rows together with those. Both None without `max_missing`.
     missing: Mask
     wanted: Mask
     # The missing rows whose class is known: by the role "label", and by "decision".
     missing_by_class: Mapping[str, Mask]
-    # The rows that it would use without its own `where` and `last`; and those it would place without `last`.
+    # The rows that it would use without its own `where` and `last`.
     unfiltered: Mask
+    # The rows that would be placed without its `last`.
     at_any_time: Mask
     # For a metric that `compares`: the rows that only one model has, which it uses too, as "unpaired"; and
     # those of them that lack something else as well, as "uncounted".
@@ -52,10 +54,10 @@ class Masks:
             for gap in self._gaps_of(reading):
                 self.gaps.setdefault(gap, set()).add(self.selected(reading.scope))
         # With no budget, a missing row ends the run, so no mask needs to know of one.
-        self._forgives = bool(self._policy.max_missing)
-        self.missing = self._define("missing", [self._any_missing()]) if self._forgives else None
+        self._allows_missing = bool(self._policy.max_missing)
+        self.missing = self._define("missing", [self._any_missing()]) if self._allows_missing else None
         # The rows that surely belong to the table, and have all of an id.
-        known = [read.col.is_not_null() for read in (*plan.ids, *plan.keys)] if self._forgives else []
+        known = [read.col.is_not_null() for read in (*plan.ids, *plan.keys)] if self._allows_missing else []
         where = [plan.model.where.col == 1] if plan.model.where and (plan.ids or plan.keys) else []
         self.identified = self._define("identified", [*known, *where])
         self.of = {check: self._masks_of(reading) for check, reading in plan.readings.items()}
@@ -85,7 +87,7 @@ class Masks:
             if plan.query
             else [gap.side + row for row in plan.side_of(gap).rows_of(gap)]
         )
-        # A young row is not missing for want of a label, so it is for each value that the label would bring.
+        # A young row may lack its label, so it has no "no label" gap. Its absent values count instead.
         is_young = (
             has_row(ROW) & self.young() if plan.model.labels and not plan.query and not gap.side else False
         )
@@ -137,12 +139,13 @@ class Masks:
             gaps += filter(None, [plan.baseline.where])
         return gaps
 
-    def _define(self, recipe: Hashable, conditions: Sequence[pl.Expr]) -> Mask:
-        if recipe not in self._keys:
-            key = self._keys[recipe] = f"mask\x1f{len(self._keys)}" if conditions else None
+    def _define(self, identity: Hashable, conditions: Sequence[pl.Expr]) -> Mask:
+        """The mask of the rows that meet all conditions. It is made only once for each identity."""
+        if identity not in self._keys:
+            key = self._keys[identity] = f"mask\x1f{len(self._keys)}" if conditions else None
             if key:
                 self.columns[key] = pl.all_horizontal(conditions).fill_null(False)
-        return self._keys[recipe]
+        return self._keys[identity]
 
     def _within(self, period: timedelta, *, whole_queries: bool = False) -> pl.Expr:
         time, query = Input(self._policy.columns["time"], "time").col, self._plan.query
@@ -174,7 +177,7 @@ class Masks:
         """Whether the metric must do without the row."""
         keeps_row = {read for binding in reading.bindings for read in binding.keeps_row} | reading.sampled
         gaps = [gap for gap in self._gaps_of(reading) if gap not in keeps_row]
-        # A query with no judgements is not missing for want of what they would say of it, but is of no use.
+        # A query with no judgements lacks the labels' columns. That is not a gap, but the row is unusable.
         absent = [read.col.is_null() for read in reading.required if read not in keeps_row]
         unusable = pl.any_horizontal(self._any(gaps), *absent)
         if self._plan.query and reading.model.is_grouped:
@@ -189,17 +192,18 @@ class Masks:
         return missing
 
     def _any_missing(self) -> pl.Expr:
-        distinct = {self._recipe(reading): reading for reading in self._plan.readings.values()}
+        distinct = {self._mask_identity(reading): reading for reading in self._plan.readings.values()}
         return pl.any_horizontal(
             pl.all_horizontal(self._any(self._table_gaps()), *self._selects(Scope())),
             *(pl.all_horizontal(self._is_missing(r), *self._selects(r.scope)) for r in distinct.values()),
         )
 
-    def _recipe(self, reading: Reading) -> Hashable:
+    def _mask_identity(self, reading: Reading) -> Hashable:
+        """Checks for which this is equal have the same masks."""
         return reading.scope, frozenset(self._gaps_of(reading)), reading.model.is_grouped, reading.weight
 
     def _has_slice(self, reading: Reading) -> list[pl.Expr]:
-        """A null is a slice of its own, unless a table lacks the row that should have it by now."""
+        """A null is a slice of its own. But the slice is unknown if its column's table lacks the row."""
         plan, conditions = self._plan, []
         for read in reading.slicing.inputs if reading.slicing and plan.is_joined else ():
             rows = plan.model.rows_of(read)
@@ -213,9 +217,9 @@ class Masks:
     def _masks_of(self, reading: Reading) -> CheckMasks:
         scope, has_slice = reading.scope, self._has_slice(reading)
         placed = [*self._selects(scope), *has_slice]
-        of_all = reading.check.rule.call.metric.complete_rows and self._forgives
-        compares = reading.check.rule.call.metric.compares and bool(self._forgives or self._plan.query)
-        recipe = self._recipe(reading), reading.check.by if has_slice else (), of_all, compares
+        of_all = reading.check.rule.call.metric.complete_rows and self._allows_missing
+        compares = reading.check.rule.call.metric.compares and bool(self._allows_missing or self._plan.query)
+        identity = self._mask_identity(reading), reading.check.by if has_slice else (), of_all, compares
         # A weight of 0 removes a row, but not from its query or series, which that would change.
         counts = (
             [(reading.weight.col > 0).fill_null(True)]
@@ -224,7 +228,7 @@ class Masks:
         )
         # With no budget, only a query with no judgements can lack a value, and only one that describes it.
         is_plain = reading.model.is_grouped and not (reading.describing or self._plan.model.where)
-        may_lack = self._forgives or (self._plan.query and not is_plain)
+        may_lack = self._allows_missing or (self._plan.query and not is_plain)
         usable = [~self._is_unusable(reading)] if may_lack else []
         missing = wanted = None
         by_class, one_sided = {}, {}
@@ -232,24 +236,24 @@ class Masks:
             unpaired, has_rest = _unpaired(reading)
             usable = [pl.all_horizontal(usable) | (unpaired & has_rest)]
             uncounted = [*self._selects(scope), *counts, unpaired, ~pl.all_horizontal(has_rest, *has_slice)]
-            one_sided["unpaired"] = self._define(("unpaired", recipe), [unpaired])
-            one_sided["uncounted"] = self._define(("uncounted", recipe), uncounted)
-        if self._forgives:
+            one_sided["unpaired"] = self._define(("unpaired", identity), [unpaired])
+            one_sided["uncounted"] = self._define(("uncounted", identity), uncounted)
+        if self._allows_missing:
             is_missing = self._any_missing() if of_all else self._is_missing(reading)
             usable += [~is_missing] if of_all else []
-            missing = self._define(("missing", recipe), [*placed, is_missing])
+            missing = self._define(("missing", identity), [*placed, is_missing])
             wanted = self._define(
-                ("wanted", recipe), [*placed, is_missing | pl.all_horizontal(*usable, *counts)]
+                ("wanted", identity), [*placed, is_missing | pl.all_horizontal(*usable, *counts)]
             )
             has_classes = _has_classes(reading) and not compares
             for role, part in (("label", "truth"), ("decision", "output")) if has_classes else ():
                 known = [read.col.is_not_null() for read in reading.model.required if read.part == part]
-                by_class[role] = self._define((role, recipe), [*placed, is_missing, *known])
-        used = unfiltered = self._define(("used", recipe), [*placed, *usable, *counts])
+                by_class[role] = self._define((role, identity), [*placed, is_missing, *known])
+        used = unfiltered = self._define(("used", identity), [*placed, *usable, *counts])
         if scope.where or scope.last:
             everywhere = scope._replace(where=None, last=None)
             present = [read.col.is_not_null() for read in reading.model.required]
-            unfiltered = self._define(("unfiltered", recipe), [*self._selects(everywhere), *present])
+            unfiltered = self._define(("unfiltered", identity), [*self._selects(everywhere), *present])
         ever = scope._replace(last=None)
         key, ever_key = ((own, reading.check.by) if has_slice else own for own in (scope, ever))
         at_any_time = self._define(ever_key, [*self._selects(ever), *has_slice]) if reading.slicing else None

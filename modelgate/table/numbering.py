@@ -26,7 +26,7 @@ _PERIODS = {
 }
 
 
-class Shortener:
+class SmallCodes:
     """Gives each of a column's values a small number when it is first seen, by whichever thread."""
 
     def __init__(self) -> None:

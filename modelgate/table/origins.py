@@ -58,8 +58,8 @@ class Origins:
 
     def is_made_of(self, column: Column, truth: Column) -> bool:
         """Whether the column reads all that makes the truth. The two may share the rest, such as a unit."""
-        telling = {each for each in truth.stored if each.table == LABELS} or truth.stored
-        return bool(telling) and telling <= column.stored
+        essential = {each for each in truth.stored if each.table == LABELS} or truth.stored
+        return bool(essential) and essential <= column.stored
 
     def reads_truth(self, column: Column) -> bool:
         truths = (self._resolve(Input(name, "any"), LABELS, only=False) for name in self._truths)
@@ -99,7 +99,10 @@ class Origins:
         return Derived(name, sql, {each: self._name(each, first, only, above) for each in columns_read(sql)})
 
     def _name(self, name: str, first: str | None, only: bool, above: int) -> Column:
-        """A derived column can read only the first `above` of the derived columns."""
+        """Looks in the table `first` before the other, or with `only` nowhere else.
+
+        A derived column can read only those that are defined before it, and `above` is their number.
+        """
         is_truth, is_output = name in self._truths, name in self._outputs
         if first is None and is_truth and is_output and LABELS in self._sources:
             problem = "is both the truth and a model's output, so a rule, slice or filter cannot name it"

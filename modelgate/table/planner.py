@@ -52,8 +52,9 @@ def make_plan(policy: Policy, checks: Sequence[Check], given: Given, now: dateti
 def plan_opened(
     model: Model, checks: Sequence[Check], given: Given, now: datetime, data: Source, labels: Source | None
 ) -> TablePlan:
+    """As `make_plan`, once the data and the labels are open. It opens the baseline if a check needs it."""
     policy = model.policy
-    compares = any(_pairs_rows(model.policy, check) for check in checks)
+    compares = any(_pairs_rows(policy, check) for check in checks)
     other = given.open(given.baseline, policy) if compares and given.baseline is not None else None
     if other and other.name == data.name and not other.files:
         other = other._replace(name=f"the baseline's {other.name}")
@@ -68,6 +69,7 @@ def plan_for(
     labels: Source | None = None,
     baseline_data: Source | None = None,
 ) -> TablePlan:
+    """As `make_plan`, once all the tables are open."""
     return _Planner(model, checks, data, labels, baseline_data).plan(now)
 
 
@@ -75,7 +77,7 @@ def _pairs_rows(policy: Policy, check: Check) -> bool:
     return reads_baseline(check.rule) and policy.match != "cluster"
 
 
-def _related(binding: Binding, side: Side) -> list[tuple[Input, Input]]:
+def _sharing_a_column(binding: Binding, side: Side) -> list[tuple[Input, Input]]:
     return [
         (output, truth)
         for truth in binding.truths
@@ -139,7 +141,7 @@ class _Planner:
         policy, origins = self.policy, self.origins
         readings = {check: self._reading(check) for check in self.checks}
         inputs = [read for reading in readings.values() for read in reading.inputs]
-        placing = self._placing(readings.values())
+        placing = self._placing_inputs(readings.values())
         copies = self._copies(inputs) if self.has_own_rows else {}
         clock = [Input(policy.columns["time"], "time")] if policy.label_delay else []
         own = [*self.unique, *self.keys, *clock, *copies, *(read for read in inputs if not read.side)]
@@ -163,7 +165,9 @@ class _Planner:
             self.keys,
             self.query,
             copies,
-            tuple(dict.fromkeys(pair for r in readings.values() for pair in _related(r.model, model))),
+            tuple(
+                dict.fromkeys(pair for r in readings.values() for pair in _sharing_a_column(r.model, model))
+            ),
             where_waits=bool(where and (origins.reads_truth(where) or LABELS in tables_of(where))),
             class_names=frozenset(filter(None, names)),
             truth_is_text="text" in map(policy.read.types.get, self.model.names(policy.task.truths)),
@@ -228,20 +232,24 @@ class _Planner:
             return ()
         return (ROW, LABEL_ROW) if self.labels or self.query else (ROW,)
 
-    def _placing(self, readings: Iterable[Reading]) -> list[Input]:
-        """The inputs that tell where a row belongs that the predictions lack, if another table has them.
+    def _placing_inputs(self, readings: Iterable[Reading]) -> list[Input]:
+        """The inputs that give the slice of a row which has no prediction, if another table has them.
 
-        Without them, a model could lose a whole slice unnoticed. Anywhere else such a row is an error anyway.
+        Without them, a model could lose a whole slice unnoticed. They matter only in a ranking or under
+        `max_missing`, since such a row is otherwise an error.
         """
         placing = []
         for reading in readings:
             if self.query and reading.model.is_grouped:
                 placing += reading.describing
             elif self.policy.max_missing:
-                placing += [*slice_inputs(reading.check.by), *filter(self._is_of_ids, reading.describing)]
+                placing += [
+                    *slice_inputs(reading.check.by),
+                    *filter(self._needs_no_prediction, reading.describing),
+                ]
         return list(dict.fromkeys(placing))
 
-    def _is_of_ids(self, read: Input) -> bool:
+    def _needs_no_prediction(self, read: Input) -> bool:
         ids = {key.name for key in self.keys}
         return all(each.name in ids or each.table == LABELS for each in self.origins.column(read).stored)
 
@@ -257,7 +265,7 @@ class _Planner:
     ) -> Side:
         where = Input(sql, "condition", "filter", side) if sql else None
         columns = {read: origins.column(read) for read in dict.fromkeys([*inputs, *filter(None, [where])])}
-        placing = [*placing, where] if where and (self.query or self._is_of_ids(where)) else placing
+        placing = [*placing, where] if where and (self.query or self._needs_no_prediction(where)) else placing
         stand_ins = {
             read: column
             for read in placing

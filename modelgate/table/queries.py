@@ -23,20 +23,22 @@ Fill = Callable[[pl.DataFrame, Collection[Input]], pl.DataFrame]
 _WORKING = "\x1fworking"
 
 
-def arranged(plan: TablePlan, side: Side, rows: Batches, fill: Fill) -> Batches:
-    """What describes a query reaches all its rows, and a filter that drops a result leaves its judgement."""
+def as_whole_queries(plan: TablePlan, side: Side, rows: Batches, fill: Fill) -> Batches:
+    """Gives all rows of a query its slice and weight, and keeps the judgements of results filtered out."""
     keys = [replace(read, side="" if side is plan.model else BASELINE).key for read in plan.keys]
     query, where, is_kept = keys[0], side.where, kept_by(side.where)
 
     def described(rows: Batches, reads: Sequence[Input], among: pl.Expr) -> Batches:
         has = {read.key: pl.all_horizontal(map(has_row, side.rows_of(read))) for read in reads}
-        return rows.map(lambda frame: fill(_spread(frame, has, among, query), reads)) if reads else rows
+        return (
+            rows.map(lambda frame: fill(_fill_from_query(frame, has, among, query), reads)) if reads else rows
+        )
 
     if where:
-        rows, picks_results = _by_result(
+        rows, picks_results = _filters_of_results(
             described(rows, [where], pl.lit(True)), [where], side, pl.lit(True), query
         )
-        # One that drops nothing, as `rank <= 10` may, needs no answer from a query without results either.
+        # A filter that drops nothing, as `rank <= 10` may, is taken to pick results too.
         if picks_results or not rows.answer([Tallies({"out": where.col == 0})])[0]["out"]:
             outputs = [read.key for read in side.columns if read.part == "output"]
             truths = [read.col.is_not_null() for read in side.columns if read.part == "truth"]
@@ -55,7 +57,7 @@ def arranged(plan: TablePlan, side: Side, rows: Batches, fill: Fill) -> Batches:
     rows = rows.map(lambda frame: frame.hstack(frame.select(unjudged.alias(UNJUDGED))))
 
     filters = [read for read in reads if read.part == "query filter"]
-    rows, of_results = _by_result(rows, filters, side, is_kept, query)
+    rows, of_results = _filters_of_results(rows, filters, side, is_kept, query)
     _refuse_unfair_filters(plan, of_results)
     # Such a filter removes no row: the task takes the score from each result that it drops.
     answered = {
@@ -74,7 +76,7 @@ def with_baseline_items(plan: TablePlan, rows: Batches) -> Batches:
     among = is_kept | ~(is_kept & has_row(ROW, LABEL_ROW)).any().over(query)
 
     def complete(frame: pl.DataFrame) -> pl.DataFrame:
-        frame = _spread(frame.with_columns(among.alias(_WORKING)), has, pl.col(_WORKING), query)
+        frame = _fill_from_query(frame.with_columns(among.alias(_WORKING)), has, pl.col(_WORKING), query)
         return frame.with_columns(pl.col(UNJUDGED).fill_null(True))
 
     return rows.map(complete)
@@ -84,7 +86,9 @@ def _describing(plan: TablePlan) -> list[Input]:
     return list(dict.fromkeys(read for reading in plan.readings.values() for read in reading.describing))
 
 
-def _spread(frame: pl.DataFrame, has: dict[str, pl.Expr], among: pl.Expr, query: str) -> pl.DataFrame:
+def _fill_from_query(
+    frame: pl.DataFrame, has: dict[str, pl.Expr], among: pl.Expr, query: str
+) -> pl.DataFrame:
     """Give the rows that lack a column's table the value on which the rest of their query agrees."""
     spread = []
     for key, is_there in has.items():
@@ -95,7 +99,7 @@ def _spread(frame: pl.DataFrame, has: dict[str, pl.Expr], among: pl.Expr, query:
     return frame.with_columns(spread)
 
 
-def _by_result(
+def _filters_of_results(
     rows: Batches, filters: Sequence[Input], side: Side, among: pl.Expr, query: str
 ) -> tuple[Batches, list[Input]]:
     """The filters that pick results. The others are the same throughout every query, and pick queries."""

@@ -53,7 +53,7 @@ def read_inputs(plan: TablePlan, inputs: Sequence[Input]) -> Batches:
     return read_side(replace(plan, model=side), side, numbered=True, raw=inputs)
 
 
-class _Cells:
+class _CellReader:
     """Gets some inputs' cells from a batch of stored columns, by running their SQL if they have any."""
 
     def __init__(self, options: ReadOptions, columns: Mapping[Input, Column]) -> None:
@@ -105,15 +105,16 @@ def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Colle
     options, prefix = plan.policy.read, "" if side is plan.model else BASELINE
     converter = Converter(options, plan.class_names, plan.truth_is_text)
     keys = [replace(read, side=prefix) for read in plan.keys] if side.labels else []
-    own = _Cells(options, {read: column for read, column in side.columns.items() if read not in keys})
-    stand_ins, placed = _Cells(options, side.stand_ins), set(side.stand_ins)
+    own = _CellReader(options, {read: column for read, column in side.columns.items() if read not in keys})
+    stand_ins, placed = _CellReader(options, side.stand_ins), set(side.stand_ins)
     copies = [stored.key(kind) for stored, kind in stand_ins.fields]
-    # Whatever SQL makes of a row that its table lacks, that row has no truth, no output and no description.
-    homes = {
+    # SQL such as coalesce can make up a value for a row that its table lacks. Such values are removed.
+    home_rows = {
         read: LABEL_ROW if read.part == "truth" else ROW
         for read, column in side.columns.items()
         if side.labels and isinstance(column, Derived) and (read.part == "truth" or ROW in side.rows_of(read))
     }
+    # A ranking without separate labels holds its own judgements.
     self_judged = bool(plan.query and not side.labels)
 
     def compute(frame: pl.DataFrame) -> pl.DataFrame:
@@ -123,8 +124,8 @@ def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Colle
         for read in keys:
             columns[read.raw] = columns[read.key] = frame[read.key]
         for read, cells in own(frame).items():
-            if read in homes:
-                cells = only_where(cells, frame[homes[read]].is_not_null())
+            if read in home_rows:
+                cells = only_where(cells, frame[home_rows[read]].is_not_null())
             columns |= {read.raw: cells, read.key: cells if read in raw else converter.convert(cells, read)}
         if placed:
             # Where the predictions have the row, what the labels' copy holds is of no concern.
@@ -143,7 +144,7 @@ def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Colle
     rows = _read(plan, side, keys, own.fields | stand_ins.fields, numbered).map(compute)
     if plan.query:
         rows = rows if side.labels else rows.regrouped(prefix + plan.query.key)
-        return queries.arranged(plan, side, rows, fill)
+        return queries.as_whole_queries(plan, side, rows, fill)
     return rows.map(lambda frame: fill(frame, placed)) if placed else rows
 
 

@@ -37,7 +37,7 @@ def reference_plan(plan: TablePlan, source: Source) -> tuple[TablePlan, dict[Che
     model = replace(model_of(own, source), columns=policy.columns)
 
     def on_reference(check: Check) -> Check:
-        """It is from another time, so neither `last` nor calendar slices apply to it."""
+        """The reference is from another time, so neither `last` nor calendar slices apply to it."""
         if not _is_drift(check):
             return replace(check, last=None, by=(), where=None)
         can_slice = all(not key.period and key.column in available for key in check.by)

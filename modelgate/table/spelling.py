@@ -65,7 +65,7 @@ def as_name(column: pl.Series) -> pl.Series:
     return text if column.dtype.is_numeric() else _composed(text)
 
 
-def tidy(text: pl.Series) -> pl.Series:
+def trim_and_normalize(text: pl.Series) -> pl.Series:
     return _composed(text.str.strip_chars())
 
 

@@ -55,7 +55,7 @@ class CheckRows:
     # The classes of the truth and of the model, without those that only the baseline has. With a named
     # positive class: the other, and that.
     classes: Sequence[str]
-    # The missing rows, and all that it would have read but for that. None if no row is missing.
+    # The missing rows, and the used rows together with those. None if no row is missing.
     missing: tuple[Selection, Selection] | None
     # The missing rows whose class is known, by the role that gives it.
     missing_by_class: Mapping[str, Selection]
@@ -115,21 +115,7 @@ class _Builder:
     def table(self, more: Mapping[str, Encoder], carried: Sequence[str]) -> Table:
         readings = self.found.plan.readings
         encoders = self.encoders | dict(more)
-        kept = {
-            read.key for reading in readings.values() for read in reading.inputs if read.type not in NUMBERED
-        }
-        kept |= {read.key for reading in readings.values() for read in reading.model.by_role.values()}
-        kept |= {key for reading in readings.values() for own in reading.bindings for key in own.computed}
-        kept |= {
-            mask
-            for own in self.masks.of.values()
-            for mask in map(
-                self._needed,
-                (own.used, own.missing, own.wanted, own.unfiltered, *own.missing_by_class.values()),
-            )
-            if mask
-        }
-        kept |= {mask for own in self.masks.of.values() for mask in own.one_sided.values() if mask}
+        kept = self._columns_in_use()
 
         def encode(frame: pl.DataFrame) -> pl.DataFrame:
             present = set(frame.columns)
@@ -143,11 +129,22 @@ class _Builder:
         checks = {check: self._rows(reading, batches) for check, reading in readings.items()}
         if cut := [check for check in checks if any(key.is_decile for key in check.by)]:
             checks |= zip(cut, Engine().run(together(by_decile(checks[check]) for check in cut)), strict=True)
-        if (weightless := self.found.counts["weightless"]) and not all(
-            r.model.is_grouped for r in readings.values()
-        ):
+        weightless = self.found.counts["weightless"]
+        if weightless and not all(reading.model.is_grouped for reading in readings.values()):
             self.notes.append(f"rows with a weight of 0 count for nothing: {weightless:,}")
         return Table(self.policy, batches, checks, self.found.row_counts, tuple(dict.fromkeys(self.notes)))
+
+    def _columns_in_use(self) -> set[str]:
+        """Those that metrics read as they are, with no encoder."""
+        keys: set[Mask] = set()
+        for check, reading in self.found.plan.readings.items():
+            keys |= {read.key for read in reading.inputs if read.type not in NUMBERED}
+            keys |= {read.key for read in reading.model.by_role.values()}
+            keys |= {key for binding in reading.bindings for key in binding.computed}
+            masks = self.masks.of[check]
+            rows = (masks.used, masks.missing, masks.wanted, masks.unfiltered)
+            keys |= {*map(self._needed, [*rows, *masks.missing_by_class.values()]), *masks.one_sided.values()}
+        return set(filter(None, keys))
 
     def _needed(self, mask: Mask) -> Mask:
         """A mask that has turned out to hold every row is dropped, so that its checks share their sums."""
@@ -169,9 +166,8 @@ class _Builder:
     def _slice_notes(self, reading: Reading, names: pl.DataFrame) -> Iterator[str]:
         slicing, masks, keys = reading.slicing, self.masks.of[reading.check], ", ".join(names.columns)
         assert slicing is not None
-        if not self.found.plan.query and (
-            count := self.found.size(masks.selected) - self.found.size(masks.placed)
-        ):
+        count = self.found.size(masks.selected) - self.found.size(masks.placed)
+        if count and not self.found.plan.query:
             yield f"rows in no slice by {keys}, since the table with that column lacks them: {count:,}"
         # A slice may have been retired, or its feed may have stalled. Calendar slices are meant to age out.
         if reading.scope.last and not any(key.period for key in slicing.keys):
@@ -211,10 +207,8 @@ class _Builder:
         self.all_classes = list(dict.fromkeys(name for names in self.classes.values() for name in names))
         names = pl.DataFrame({"class": self.all_classes}, {"class": pl.String})
         for read in {read for reading in readings for read in class_inputs(reading)}:
-            values, spelled = (
-                self.found.as_kept(self.found.values([read], self.masks.kept)),
-                self._class_names(read, self.masks.kept),
-            )
+            values = self.found.as_kept(self.found.values([read], self.masks.kept))
+            spelled = self._class_names(read, self.masks.kept)
             if read.type == "class":
                 self.encoders[read.key] = Codebook(values, places(spelled.to_frame(), names))
                 self.notes += case_notes(names)

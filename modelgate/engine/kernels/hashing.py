@@ -42,12 +42,12 @@ def id_fingerprint(ids: pl.Series) -> Array:
     return np.where(is_number, _fingerprint(numbers), _fingerprint(text).view(np.int64))
 
 
-def is_own_fingerprint(dtype: pl.DataType) -> bool:
+def _is_own_fingerprint(dtype: pl.DataType) -> bool:
     return dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)
 
 
 def _fingerprint(column: pl.Series) -> Array:
-    if not is_own_fingerprint(column.dtype):
+    if not _is_own_fingerprint(column.dtype):
         # Polars takes a column called "*" or "^a$" for a pattern.
         return column.alias("").hash().to_numpy()
     wide = column.cast(pl.Int64, wrap_numerical=True)
@@ -73,18 +73,18 @@ def _run_starts(prints: Array) -> Array | None:
 
 def distinct(keys: pl.DataFrame) -> pl.DataFrame:
     """The distinct rows, in the order in which they first occur."""
-    firsts = _firsts(fingerprint(keys.get_columns()))
+    firsts = _first_places(fingerprint(keys.get_columns()))
     return pl.DataFrame({column.name: column.gather(firsts) for column in keys})
 
 
-def _firsts(prints: Array) -> Array:
+def _first_places(prints: Array) -> Array:
     """Where each fingerprint first occurs, ascending."""
     if (starts := _run_starts(prints)) is not None:
-        return starts[_firsts(prints[starts])]
+        return starts[_first_places(prints[starts])]
     span = _span(prints, 8 * len(prints))
     if span is None:
         is_many = len(prints) > _MOST_HASHED
-        return _firsts_by_sorting(prints) if is_many else pl.Series(prints).arg_unique().to_numpy()
+        return _first_places_by_sorting(prints) if is_many else pl.Series(prints).arg_unique().to_numpy()
     first = np.full(len(span), len(prints), dtype=np.uint32)
     # The last write to a slot wins, so writing backwards leaves the first place in it.
     first[prints[::-1] - span.start] = np.arange(len(prints) - 1, -1, -1, dtype=np.uint32)
@@ -93,7 +93,7 @@ def _firsts(prints: Array) -> Array:
     return np.flatnonzero(is_first[:-1])
 
 
-def _firsts_by_sorting(prints: Array) -> Array:
+def _first_places_by_sorting(prints: Array) -> Array:
     """Sorts the rows' places along with the leading bits of their fingerprints."""
     low = (1 << len(prints).bit_length()) - 1
     keys = (prints.view(np.uint64) * _MIXER).view(np.int64) & ~low
@@ -113,7 +113,7 @@ def _firsts_by_sorting(prints: Array) -> Array:
 def repeats(columns: Sequence[pl.Series], share: float) -> bool:
     """Whether at least this share of the first rows repeat an earlier one."""
     prints = fingerprint([column[:_SAMPLE] for column in columns])
-    return len(_firsts(prints)) <= (1 - share) * len(prints)
+    return len(_first_places(prints)) <= (1 - share) * len(prints)
 
 
 def by_value(function: Callable[[pl.Series], pl.Series], column: pl.Series) -> pl.Series:
@@ -121,7 +121,7 @@ def by_value(function: Callable[[pl.Series], pl.Series], column: pl.Series) -> p
     if len(column) < _SAMPLE or not repeats([column], 0.5):
         return function(column)
     prints = fingerprint([column])
-    firsts = _firsts(prints)
+    firsts = _first_places(prints)
     values = column.gather(firsts)
     results = function(values)
     if results.equals(values, check_dtypes=True):
@@ -146,15 +146,15 @@ class Index:
         while len(places):
             free = self._table.take(slots) < 0
             self._table[slots[free]] = places[free]
-            beaten = self._table.take(slots) != places
-            places, slots = places[beaten], self._next(slots[beaten])
+            displaced = self._table.take(slots) != places
+            places, slots = places[displaced], self._next(slots[displaced])
 
     def find(self, wanted: Array) -> Array:
         """Each fingerprint's place among the known ones, or -1."""
         if self._span is not None:
             return self._table.take(wanted - (self._span.start - 1), mode="clip")
         if len(self._known) <= _FEW:
-            return self._compared(wanted)
+            return self._find_by_comparing(wanted)
         if (starts := _run_starts(wanted)) is not None:
             return self.find(wanted[starts]).repeat(np.diff(starts, append=len(wanted)))
         slots = self._slots(wanted)
@@ -168,7 +168,7 @@ class Index:
             rows, slots = rows[further], slots[further]
         return places
 
-    def _compared(self, wanted: Array) -> Array:
+    def _find_by_comparing(self, wanted: Array) -> Array:
         places = np.full(len(wanted), -1, dtype=np.int8)
         for number, known in enumerate(self._known, start=1):
             places += (wanted == known).view(np.int8) * np.int8(number)
@@ -201,7 +201,7 @@ def find_rows(wanted: pl.DataFrame, known: pl.DataFrame) -> pl.Series:
 def _by_fingerprint(wanted: pl.DataFrame, known: pl.DataFrame) -> pl.Series | None:
     """Returns None if two different keys turn out to share a fingerprint."""
     index = Index(fingerprint(known.get_columns()))
-    is_exact = known.width == 1 and is_own_fingerprint(known.dtypes[0])
+    is_exact = known.width == 1 and _is_own_fingerprint(known.dtypes[0])
 
     def find(part: pl.DataFrame) -> tuple[Array, bool]:
         places = index.find(fingerprint(part.get_columns()))

@@ -1,4 +1,4 @@
-"""For each row, what the rows with lower scores add up to, less what those with higher ones do.
+"""For each row, the sum over the rows with lower scores minus the sum over those with higher scores.
 
 One sort serves any number of such sums, and takes far less time and memory than a curve with a step a row.
 """
@@ -32,7 +32,7 @@ class Piece(NamedTuple):
     slices: Runs
 
 
-class Sorter(RowSorter):
+class PieceSorter(RowSorter):
     """Asks for the sorted rows, as pieces. Equal requests share one sort."""
 
     @property
@@ -40,7 +40,7 @@ class Sorter(RowSorter):
         return self._need.selection
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sorter) and self._need == other._need
+        return isinstance(other, PieceSorter) and self._need == other._need
 
     def __hash__(self) -> int:
         return hash(self._need)
@@ -56,7 +56,7 @@ class Sorter(RowSorter):
         return pieces
 
     def _steps(self, keys: Array) -> Piece:
-        ties_with_next = self._repair(keys)
+        ties_with_next = self._order_ties(keys)
         steps = np.flatnonzero(~np.roll(ties_with_next, 1)) if ties_with_next.any() else None
         slices = Runs((keys if steps is None else keys[steps]) >> self._slice_shift)
         # The keys have done their job, so their memory holds the rows.

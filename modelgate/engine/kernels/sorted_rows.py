@@ -80,7 +80,7 @@ class RowSorter(Reducer):
     def _row(self, keys: Array) -> Array:
         return (keys & ((1 << self._score_shift) - 1)) >> 1
 
-    def _repair(self, keys: Array) -> Array:
+    def _order_ties(self, keys: Array) -> Array:
         """Put rows whose packed scores tie in their true order, and return which rows tie with the next."""
         same = np.append((keys[1:] ^ keys[:-1]) < (1 << self._score_shift), False)
         tying = same | np.roll(same, 1)
@@ -100,7 +100,7 @@ class RowSorter(Reducer):
         return same
 
     def _piece(self, keys: Array) -> _Piece:
-        same = self._repair(keys)
+        same = self._order_ties(keys)
         positive = (keys & 1).astype(bool)
         closes = np.append((keys[1:] ^ keys[:-1]) >= (1 << self._slice_shift), True)
         on_step = positive | closes

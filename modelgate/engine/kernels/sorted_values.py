@@ -35,6 +35,7 @@ _KEY_OF_ZERO = np.int64(sorting.INFINITY_BITS - 2)
 
 
 def suits(need: Ordered) -> bool:
+    """Whether this way can make the curve, and is the quicker one. If not, `sorted_rows` makes it."""
     slices = need.selection.slice_count
     few = slices == 1 or slices <= min(MOST_SLICES, need.sizes.sum() / FEWEST_ROWS_A_SLICE)
     by_table = need.roughly and slices == len(need.pairs) == 1 and need.sizes.sum() >= FEWEST_ROWS_FOR_TABLE

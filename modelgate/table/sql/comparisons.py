@@ -13,7 +13,7 @@ import polars as pl
 from modelgate.readers.times import as_times
 from modelgate.table.sql import numbers
 from modelgate.table.sql.numbers import Operation, apply
-from modelgate.table.sql.operands import ISO_DATE, ISO_HINT, Operand, Operands, first_of
+from modelgate.table.sql.operands import ISO_DATE, ISO_HINT, Operand, Operands, common_type
 from modelgate.table.sql.steps import BadRows, Slot
 
 TESTS: dict[str, Operation] = {"=": operator.eq, "<>": operator.ne, "<": operator.lt, "<=": operator.le}
@@ -41,7 +41,7 @@ def way_to_compare(a: Operand, b: Operand, *, is_ordered: bool) -> str:
         return "time or text"
     if types == {"text", "number"} and not is_ordered and (a if a.type == "number" else b).is_untyped:
         return "name"
-    return "text" if types == {"null"} else first_of(types)
+    return "text" if types == {"null"} else common_type(types)
 
 
 def _way_with_text(a: Operand, text: str, is_ordered: bool) -> str:

@@ -13,7 +13,7 @@ from modelgate.policy.sql_syntax import FUNCTIONS, Node
 from modelgate.table.columns import Column, Derived, Stored
 from modelgate.table.sql import functions, numbers
 from modelgate.table.sql.comparisons import TESTS, compare, is_in, way_to_compare
-from modelgate.table.sql.operands import Operand, Operands, first_of, origins_of, require_read
+from modelgate.table.sql.operands import Operand, Operands, common_type, origins_of, require_read
 from modelgate.table.sql.steps import Context, Slot
 
 _BITWISE = {"&": operator.and_, "|": operator.or_, "xor": operator.xor}
@@ -191,7 +191,7 @@ class Compiler(Operands):
             item = self.need(given[1], given[1].type if inner == "null" else inner)
             return computed(functions.contains, items, item)
         takes = [kind.rstrip("?*") for kind in _TAKES.get(name, "text text").split()]
-        takes = [first_of({a.type for a in given})] if name == "array" else takes
+        takes = [common_type({a.type for a in given})] if name == "array" else takes
         takes += takes[-1:] * len(given)
         literals = {at: a.literals[0] for at, a in enumerate(given) if takes[at] == "literal"}
         inputs = [self._argument(a, "text" if at in literals else takes[at]) for at, a in enumerate(given)]

@@ -16,7 +16,7 @@ from modelgate.readers.options import ReadOptions
 from modelgate.readers.table import Kind
 from modelgate.readers.times import TIME, as_times
 from modelgate.table.columns import Stored
-from modelgate.table.spelling import tidy
+from modelgate.table.spelling import trim_and_normalize
 from modelgate.table.sql import numbers
 from modelgate.table.sql.functions import CONVERSIONS, DTYPES, choose, standard, type_of
 from modelgate.table.sql.numbers import Operation
@@ -24,7 +24,8 @@ from modelgate.table.sql.steps import BadRows, Context, Origin, Slot, Step, Step
 
 ISO_DATE = r"^\d{4}-\d\d-\d\d"
 ISO_HINT = "Write it in full, as '2026-01-31' or '2026-01-31T09:30:00Z'."
-_LOOKS = {"integer": "number", "date": "time"}
+_PRECEDENCE = ("time", "duration", "time of day", "number", "boolean", "text", "list")
+_TYPE_OF_GUESS = {"integer": "number", "date": "time"}
 _HINTS = {
     "number": "Mend those cells, or turn them into NULL with try_cast(... as double).",
     "time": 'Mend those cells, or give their spelling in read.time_format, such as "%d/%m/%Y".',
@@ -50,18 +51,9 @@ def origins_of(operands: Sequence[Operand]) -> tuple[Origin, ...]:
     return tuple(dict.fromkeys(origin for operand in operands for origin in operand.origins))
 
 
-def first_of(types: set[str]) -> str:
+def common_type(types: set[str]) -> str:
     """Of unlike types, the one that the others are converted to."""
-    order = (
-        "time",
-        "duration",
-        "time of day",
-        "number",
-        "boolean",
-        "text",
-        "list",
-        *sorted(types - {"null"}),
-    )
+    order = (*_PRECEDENCE, *sorted(types - {"null"}))
     return next((name for name in order if name in types), "null")
 
 
@@ -141,7 +133,7 @@ class Operands:
         def as_written() -> Operand:
             # NA is missing among numbers, and may be Namibia among words.
             clean = _as_string if not is_untyped else as_text if guess == "text" else trimmed
-            return self.typed(self.step(lambda cells: tidy(clean(cells)), written()))
+            return self.typed(self.step(lambda cells: trim_and_normalize(clean(cells)), written()))
 
         @cache
         def read(wanted: str) -> Slot:
@@ -153,14 +145,14 @@ class Operands:
                 return self.step(numbers.from_text, written(), self.field(column, "number", pl.Float64))
             return as_written().read(wanted)
 
-        return Operand(_LOOKS.get(guess, guess), read, origins, is_untyped, written)
+        return Operand(_TYPE_OF_GUESS.get(guess, guess), read, origins, is_untyped, written)
 
     def choice(self, tests: Sequence[Slot], branches: Sequence[Operand]) -> Operand:
         """The branch of the first test that holds, or else the last. Cells pass through it unread."""
         types = {branch.type for branch in branches}
         stated = {b.type for b in branches if not b.is_untyped and not (b.literals and b.type == "text")}
         is_untyped = stated <= {"null"} and any(branch.is_untyped for branch in branches)
-        own = first_of(types)
+        own = common_type(types)
         # Numbers beside text are spelled, unless that text is only cells.
         if own in ("number", "boolean") and any(
             b.type == "text" and (is_untyped or not b.is_untyped) for b in branches
@@ -186,7 +178,7 @@ class Operands:
         """A derived column's text is trimmed, as a stored column's is."""
         if operand.type != "text" or operand.is_untyped:
             return operand
-        text = cache(lambda: self.step(tidy, operand.read("text")))
+        text = cache(lambda: self.step(trim_and_normalize, operand.read("text")))
         return replace(operand, read=lambda wanted: text() if wanted == "text" else operand.read(wanted))
 
 
