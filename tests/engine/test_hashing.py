@@ -62,3 +62,17 @@ def test_many_distinct_values_are_told_apart_even_if_their_leading_bits_are_alik
     monkeypatch.setattr(hashing, "_MIXER", np.uint64(1))
     keys = NUMBERS["sparse"][:50].repeat(100)[RANDOM.permutation(5000)] + RANDOM.integers(40, size=5000)
     assert distinct(pl.DataFrame({"key": keys}))["key"].to_list() == list(dict.fromkeys(keys.tolist()))
+
+
+def test_an_id_has_one_fingerprint_whether_it_is_a_number_or_its_digits():
+    texts = ["7", "007", "-7", "7.0", "+7", "a", None, str(2**63), "7"]
+    numbers = [7, -7, None, 2**63]
+    columns = pl.Series(texts), pl.Series(numbers, dtype=pl.Int128), pl.Series(numbers[:3])
+    prints = np.concatenate([hashing.id_fingerprint(column) for column in columns])
+    spelled = np.array([str(value) for column in columns for value in column])
+    assert ((prints[:, None] == prints) == (spelled[:, None] == spelled)).all()
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0.25, True), (0.3, False)])
+def test_the_share_of_rows_that_repeat(share, expected):
+    assert hashing.repeats([pl.Series(["a", "b", "a", "a"]), pl.Series([1, 1, 1, 2])], share) is expected
