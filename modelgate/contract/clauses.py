@@ -49,7 +49,7 @@ class Clause:
     allowed: Allowed
     # The errors to give. Each reports those of the failing rows that meet its own condition.
     offences: tuple[Offence, ...]
-    needed_by: RowsByCheck
+    askers: RowsByCheck
 
 
 def clauses(plan: TablePlan, masks: Masks) -> list[Clause]:
@@ -70,7 +70,7 @@ def clauses(plan: TablePlan, masks: Masks) -> list[Clause]:
         domains[Input(plan.policy.columns["time"], "time")][FINITE][next(iter(plan.readings))] = masks.kept
     return [
         *(clause for read, own in domains.items() for clause in _of_values(plan, read, own, hints)),
-        *(_of_rule(plan, rule, needed_by) for rule, needed_by in rules.items()),
+        *(_of_rule(plan, rule, askers) for rule, askers in rules.items()),
         *(_of_copy(plan, copy, masks) for truth, copy in plan.copies.items() if truth.part == "truth"),
     ]
 
@@ -86,7 +86,7 @@ def _of_values(
     domains: Mapping[Domain, RowsByCheck],
     hints: Mapping[tuple[Input, Domain], str | None],
 ) -> Iterator[Clause]:
-    all_checks = {check: rows for needed_by in domains.values() for check, rows in needed_by.items()}
+    all_checks = {check: rows for askers in domains.values() for check, rows in askers.items()}
     if read.type == "flag":
         advice = _CLASSES_HINT if read.part else _FLAG_HINT
         yield Clause(
@@ -99,18 +99,16 @@ def _of_values(
         yield _of_times(plan, read, all_checks)
     elif read.type in ("number", "amount", "any"):
         # Every range leaves out NaN and infinity, so a column that has one on the same rows needs no other.
-        covered = {
-            rows for domain, needed_by in domains.items() if domain != FINITE for rows in needed_by.values()
-        }
-        for domain, needed_by in domains.items():
-            if domain != FINITE or not (None in covered or covered >= set(needed_by.values())):
-                yield _of_numbers(plan, read, domain, needed_by, hints[read, domain])
+        covered = {rows for domain, askers in domains.items() if domain != FINITE for rows in askers.values()}
+        for domain, askers in domains.items():
+            if domain != FINITE or not (None in covered or covered >= set(askers.values())):
+                yield _of_numbers(plan, read, domain, askers, hints[read, domain])
 
 
 def _of_numbers(
-    plan: TablePlan, read: Input, domain: Domain, needed_by: RowsByCheck, hint: str | None
+    plan: TablePlan, read: Input, domain: Domain, askers: RowsByCheck, hint: str | None
 ) -> Clause:
-    rows, is_finite = among(needed_by.values()), read.col.is_finite()
+    rows, is_finite = among(askers.values()), read.col.is_finite()
     hint = hint and hint.replace("COLUMN", read.name)
     # An integer is unreadable only if it is too long for a float.
     is_integer = pl.col(read.raw).cast(pl.String).str.contains(r"^-?\d+$")
@@ -122,11 +120,11 @@ def _of_numbers(
         ),
         offence(plan, read, rows & is_finite, f"must be {domain}", hint),
     )
-    return Clause(read, domain, offences, needed_by)
+    return Clause(read, domain, offences, askers)
 
 
-def _of_times(plan: TablePlan, read: Input, needed_by: RowsByCheck) -> Clause:
-    rows, is_finite = among(needed_by.values()), read.col.is_finite()
+def _of_times(plan: TablePlan, read: Input, askers: RowsByCheck) -> Clause:
+    rows, is_finite = among(askers.values()), read.col.is_finite()
     is_clock = read.name == plan.policy.columns.get("time") and read.type != "order"
     latest = (plan.now + FUTURE_SLACK).timestamp() / (86400 if read.type == "day" else 1)
     malformed = "must be a time, such as 2026-01-31 or 2026-01-31T09:30:00Z"
@@ -135,17 +133,17 @@ def _of_times(plan: TablePlan, read: Input, needed_by: RowsByCheck) -> Clause:
         offence(plan, read, rows & ~is_finite, malformed, _TIME_HINT),
         offence(plan, read, rows & is_finite, future, _FUTURE_HINT),
     )
-    return Clause(read, Domain(high=latest if is_clock else math.inf), offences, needed_by)
+    return Clause(read, Domain(high=latest if is_clock else math.inf), offences, askers)
 
 
-def _of_rule(plan: TablePlan, rule: RowRule, needed_by: RowsByCheck) -> Clause:
+def _of_rule(plan: TablePlan, rule: RowRule, askers: RowsByCheck) -> Clause:
     values = rule.function(*(read.col for read in rule.inputs))
-    rows = among(needed_by.values()) & values.is_finite()
+    rows = among(askers.values()) & values.is_finite()
     found = offence(plan, rule.inputs[rule.shown or 0], rows, rule.problem, rule.domain.hint)
     if rule.shown is None:
         names = ", ".join(read.name for read in rule.inputs[:3]) + ", …" * (len(rule.inputs) > 3)
         found = found._replace(error=replace(found.error, column=names), shown=values.round(6))
-    return Clause(values, rule.domain, (found,), needed_by)
+    return Clause(values, rule.domain, (found,), askers)
 
 
 def _of_copy(plan: TablePlan, copy: Input, masks: Masks) -> Clause:

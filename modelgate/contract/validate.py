@@ -136,7 +136,7 @@ def _errors_by_check(
         clause, offence = offences[at]
         is_range = isinstance(clause.allowed, Domain) and offence is clause.offences[-1]
         if is_range or (isinstance(clause.values, Input) and not clause.values.part):
-            unmet = dict.fromkeys(clause.needed_by, error) | unmet
+            unmet = dict.fromkeys(clause.askers, error) | unmet
     for gap, error in missing.items():
         if isinstance(gap, Input) and not gap.part:
             unmet = {check: error for check, r in plan.readings.items() if gap in r.required} | unmet

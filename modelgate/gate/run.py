@@ -83,13 +83,8 @@ def run(
             if reference and any(map(needs_model, expanded)):
                 reference_model = ReferenceModel(table, reference, now)
                 table = reference_model.calibrating(table)
-            return Run(
-                _gate(report, table, given, previous, expansions, reference_model),
-                files,
-                table,
-                plan,
-                expansions,
-            )
+            report = _gate(report, table, given, previous, expansions, reference_model)
+            return Run(report, files, table, plan, expansions)
     except BadData as bad:
         return Run(invalid(report, bad), files)
 

@@ -19,7 +19,7 @@ from modelgate.engine.terms import Array
 SHIFTS = np.array([0.25, 0.5, 1.0, 2.0, 4.0])
 # Evidence is capped at this many times what an alarm needs, so that an alarm ends soon after its cause.
 CAP = 10
-# The usual variance is trusted once so many periods have periods_so_far it.
+# The usual variance is trusted once it comes from so many periods.
 WARM_UP = 7
 # It is at most this many times that of the recent periods, so that an old outlier does not blind the watch.
 _RECENT, _MOST_USUAL = 14, 4
@@ -58,8 +58,8 @@ def deviate_from_variance(shortfall: Array, variance: Array, units: Array, count
     """
     freedom = np.maximum(units - 1, 1)
     own = np.sign(shortfall) * np.sqrt(freedom * np.log1p(shortfall**2 / (freedom * variance)))
-    spread, periods_so_far = np.where(counted, units * variance, 0), counted.cumsum(axis=0)
-    usual = np.minimum(spread.cumsum(axis=0) / periods_so_far, _MOST_USUAL * _recent_mean(spread, counted))
+    spread, seen = np.where(counted, units * variance, 0), counted.cumsum(axis=0)
+    usual = np.minimum(spread.cumsum(axis=0) / seen, _MOST_USUAL * _recent_mean(spread, counted))
     return np.asarray(np.nan_to_num(np.minimum(np.maximum(own, _BEST), shortfall / np.sqrt(usual / units))))
 
 
@@ -68,10 +68,8 @@ def _recent_mean(values: Array, counted: Array) -> Array:
     order = np.argsort(~counted, axis=0, kind="stable")
     padded = np.pad(np.take_along_axis(values, order, axis=0), ((_RECENT - 1, 0), (0, 0)))
     sums = sum(padded[lag : lag + len(values)] for lag in range(_RECENT))
-    periods_so_far = counted.cumsum(axis=0)
-    return np.asarray(
-        np.take_along_axis(np.asarray(sums), periods_so_far - 1, axis=0) / np.minimum(periods_so_far, _RECENT)
-    )
+    seen = counted.cumsum(axis=0)
+    return np.asarray(np.take_along_axis(np.asarray(sums), seen - 1, axis=0) / np.minimum(seen, _RECENT))
 
 
 def deviate_from_interval(shortfall_at: Callable[[float], Array]) -> Array:

@@ -87,12 +87,9 @@ def hidden_variance(spans: Array) -> Any:
     return np.square(spans / 2)
 
 
-def _with_shifting_shares(influence: Influence, views: Sequence[View], shifts_by_class: Array) -> Influence:
-    """A row also raises its own class's share, which shifts_by_class the mean towards that class's value."""
-    shifts = [
-        apply(np.multiply, own["label"], lookup(shift))
-        for own, shift in zip(views, shifts_by_class, strict=True)
-    ]
+def _with_shifting_shares(influence: Influence, views: Sequence[View], pulls: Array) -> Influence:
+    """A row also raises its own class's share, which pulls the mean towards that class's value."""
+    shifts = [apply(np.multiply, own["label"], lookup(pull)) for own, pull in zip(views, pulls, strict=True)]
     return replace(influence, gradient=lambda: Total([influence.gradient(), *shifts]))
 
 
