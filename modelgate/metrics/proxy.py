@@ -138,7 +138,7 @@ def _corrected(
         *steps,
         RATE,
         "bounded",
-        # With the continuity correction of a bounded mean, this widens each end by half a step, as for a count.
+        # With the continuity correction, this widens each end by half a step in all, as for a count.
         bias=(step / 2 - CONTINUITY["bounded"] * sum(steps),) * 2,
         # The mean and the proxy's weight were both fitted to the graded rows.
         hidden=_squares(of_mistakes) / bottom**2 * 2 / (units - 2),
