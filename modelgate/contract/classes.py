@@ -18,7 +18,7 @@ from modelgate.table.spelling import as_class, binary_class, in_class_order
 MOST_CANDIDATES = 50
 
 
-class ClassColumn(NamedTuple):
+class _Column(NamedTuple):
     """An input, the rows on which it is read, and its distinct values there."""
 
     read: Input
@@ -29,11 +29,11 @@ class ClassColumn(NamedTuple):
 def broken_class_clauses(found: FirstPass) -> list[Clause]:
     """Gives only the clauses that some value breaks, since finding the rows costs a pass."""
     # Checks that read the same columns, and have scores for the same classes, share their clauses.
-    by_check: dict[tuple[tuple[tuple[Input, Mask], ...], tuple[str, ...]], None] = {}
+    by_check = {}
     for reading in found.plan.readings.values():
         reads = [(read, class_rows(read, reading, found.masks)) for read in class_inputs(reading)]
         scored = next((tuple(binding.scores) for binding in reading.bindings if binding.scores), ())
-        by_check[tuple(reads), scored] = None
+        by_check[tuple(reads), scored] = reading
     if (positive := found.plan.policy.positive) is not None:
         reads = list(dict.fromkeys(pair for pairs, _ in by_check for pair in pairs))
         return list(_two_classes(found, _with_values(found, reads), positive))
@@ -43,16 +43,16 @@ def broken_class_clauses(found: FirstPass) -> list[Clause]:
     ]
 
 
-def _with_values(found: FirstPass, reads: Sequence[tuple[Input, Mask]]) -> list[ClassColumn]:
+def _with_values(found: FirstPass, reads: Sequence[tuple[Input, Mask]]) -> list[_Column]:
     """The truth comes first."""
     ordered = sorted(reads, key=lambda pair: pair[0].part != "truth")
     return [
-        ClassColumn(read, mask, found.values([read], mask).to_series().drop_nulls()) for read, mask in ordered
+        _Column(read, mask, found.values([read], mask).to_series().drop_nulls()) for read, mask in ordered
     ]
 
 
-def _clause_if_broken(
-    found: FirstPass, column: ClassColumn, known: pl.Series, problem: str, hint: str
+def _if_broken(
+    found: FirstPass, column: _Column, known: pl.Series, problem: str, hint: str
 ) -> Iterator[Clause]:
     read, mask, values = column
     if not known.all():
@@ -62,9 +62,7 @@ def _clause_if_broken(
         )
 
 
-def _listed_classes(
-    found: FirstPass, columns: Sequence[ClassColumn], scored: Sequence[str]
-) -> Iterator[Clause]:
+def _listed_classes(found: FirstPass, columns: Sequence[_Column], scored: Sequence[str]) -> Iterator[Clause]:
     """With `classes`, every class must have a place in that order."""
     order = as_class(pl.Series(found.plan.policy.classes))
     if len(twice := order.filter(order.is_duplicated())):
@@ -75,31 +73,27 @@ def _listed_classes(
         raise BadData(DataError(problem, hint=hint))
     for column in columns:
         known = as_class(column.values).is_in(order.implode())
-        yield from _clause_if_broken(found, column, known, "holds a class that `classes` lacks", hint)
+        yield from _if_broken(found, column, known, "holds a class that `classes` lacks", hint)
     yield from _many_classes(found, columns, scored)
 
 
-def _many_classes(
-    found: FirstPass, columns: Sequence[ClassColumn], scored: Sequence[str]
-) -> Iterator[Clause]:
+def _many_classes(found: FirstPass, columns: Sequence[_Column], scored: Sequence[str]) -> Iterator[Clause]:
     true = {name for read, _, values in columns if read.part == "truth" for name in as_class(values)}
     known = in_class_order(true.union(scored))
     for column in columns:
         read, names = column.read, as_class(column.values)
         if read.part == "truth" and scored:
             hint = f"There are columns for: {listed(scored)}."
-            yield from _clause_if_broken(
+            yield from _if_broken(
                 found, column, names.is_in(scored), "holds a class that has no score column", hint
             )
         elif len(true) > 1 and not names.is_in(known).any():
             # Such as numbers for names: every decision would be wrong, and any model would beat this one.
             hint = f"The classes are: {listed(known)}. Recode the predictions, for instance with `derive`."
-            yield from _clause_if_broken(
-                found, column, names.is_in(known), "shares no class with the truth", hint
-            )
+            yield from _if_broken(found, column, names.is_in(known), "shares no class with the truth", hint)
 
 
-def _two_classes(found: FirstPass, columns: Sequence[ClassColumn], positive: str) -> Iterator[Clause]:
+def _two_classes(found: FirstPass, columns: Sequence[_Column], positive: str) -> Iterator[Clause]:
     """The negative class is the commonest other one in the truth."""
     name = binary_class(pl.Series([positive]))[0]
     seen = {each for _, _, values in columns for each in binary_class(values)}
@@ -122,4 +116,4 @@ def _two_classes(found: FirstPass, columns: Sequence[ClassColumn], positive: str
         example = f', such as "{negative[0]}"' if negative else ""
         problem = f'must be "{positive}", the positive class, or one other class{example}'
         near = "" if name in seen else did_you_mean(positive, seen)
-        yield from _clause_if_broken(found, column, names.is_in([name, *negative]), problem, hint + near)
+        yield from _if_broken(found, column, names.is_in([name, *negative]), problem, hint + near)

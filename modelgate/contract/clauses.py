@@ -89,12 +89,8 @@ def _of_values(
     all_checks = {check: rows for askers in domains.values() for check, rows in askers.items()}
     if read.type == "flag":
         advice = _CLASSES_HINT if read.part else _FLAG_HINT
-        yield Clause(
-            read,
-            (0, 1),
-            (offence(plan, read, among(all_checks.values()), "must be 0 or 1", advice),),
-            all_checks,
-        )
+        found = offence(plan, read, among(all_checks.values()), "must be 0 or 1", advice)
+        yield Clause(read, (0, 1), (found,), all_checks)
     elif read.type in ("time", "day", "order"):
         yield _of_times(plan, read, all_checks)
     elif read.type in ("number", "amount", "any"):

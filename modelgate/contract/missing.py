@@ -41,25 +41,19 @@ def _no_value(plan: TablePlan, read: Input, rows: pl.Expr) -> Offence:
             else _NULL_HINT
         )
         found = offence(plan, read, rows, "is NULL", hint)
-        is_where = read.part == "filter"
-        return (
-            found._replace(error=replace(found.error, column=None, problem=f"`where: {read.name}` is NULL"))
-            if is_where
-            else found
+        if read.part != "filter":
+            return found
+        return found._replace(
+            error=replace(found.error, column=None, problem=f"`where: {read.name}` is NULL")
         )
     if read.type in ("class", "binary"):
         hint += f" If a word such as NA is a class, say so: read: {{types: {{{read.name}: text}}}}."
     if delay and plan.model.labels and not read.part and plan.origin(read)[1] == LABEL_ROW:
         hint += " Rows that await a label need this column in the predictions."
+    problem = "has missing values"
     if delay and read.part == "truth":
-        return offence(
-            plan,
-            read,
-            rows,
-            f"is still missing after the label_delay of {spell_seconds(delay.total_seconds())}",
-            hint,
-        )
-    return offence(plan, read, rows, "has missing values", hint)
+        problem = f"is still missing after the label_delay of {spell_seconds(delay.total_seconds())}"
+    return offence(plan, read, rows, problem, hint)
 
 
 def _no_partner(plan: TablePlan, gap: Partner, rows: pl.Expr) -> Offence:

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelgate.engine.kernels.counting import add_products, add_up
-from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch, Rows
-from modelgate.engine.sums import Powers
+from modelgate.engine.sums import BySlice, Powers
 from modelgate.engine.terms import Array, Term
 from modelgate.engine.view import Selection
 
@@ -42,15 +41,10 @@ class Central(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CentralMoments(Reducer):
+class CentralMoments(BySlice):
     """The mean and moments of unweighted rows. Parts merge exactly, by the binomial theorem (Pébay, 2008)."""
 
-    selection: Selection
     term: Term
-
-    @property
-    def width(self) -> int:
-        return self.selection.slice_count
 
     def partial(self, batch: Batch) -> Central:
         rows = batch.rows(self.selection)

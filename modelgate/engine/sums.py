@@ -23,15 +23,21 @@ def _weighted(rows: Rows, weight: Term | None, term: Term | None) -> Array | Non
 
 
 @dataclass(frozen=True)
-class Sum(Reducer):
-    """The weighted sum of a term. With no term, it is the sum of the weights."""
+class BySlice(Reducer):
+    """A summary with a few numbers for each slice."""
 
     selection: Selection
-    term: Term | None = None
 
     @property
     def width(self) -> int:
         return self.selection.slice_count
+
+
+@dataclass(frozen=True)
+class Sum(BySlice):
+    """The weighted sum of a term. With no term, it is the sum of the weights."""
+
+    term: Term | None = None
 
     def partial(self, batch: Batch) -> Array:
         rows = batch.rows(self.selection)
@@ -48,15 +54,10 @@ def count_rows(selection: Selection, where: Term | None = None) -> Sum:
 
 
 @dataclass(frozen=True)
-class Extremes(Reducer):
+class Extremes(BySlice):
     """The lowest and the highest value of a term, ignoring NaN. An empty slice has +inf and −inf."""
 
-    selection: Selection
     term: Term
-
-    @property
-    def width(self) -> int:
-        return self.selection.slice_count
 
     def partial(self, batch: Batch) -> tuple[Array, Array]:
         rows = batch.rows(self.selection)

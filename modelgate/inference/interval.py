@@ -108,16 +108,14 @@ def _around(
 ) -> Interval:
     """Uses Student's t if degrees of `freedom` are given, and otherwise the normal distribution."""
     # With clusters, a rate is a mean of the clusters' shares, which are less discrete than single rows.
-    continuity = CONTINUITY[
-        "bounded" if influence.kind == "count" and freedom is not None else influence.kind
-    ]
+    kind = "bounded" if influence.kind == "count" and freedom is not None else influence.kind
+    steps = (influence.step_down, influence.step_up)
     variance = variance + influence.hidden
 
     def ends(tail: float) -> tuple[Array, Array]:
         q = normal_quantile(tail) if freedom is None else t_quantile(tail, freedom)
-        steps = (influence.step_down, influence.step_up)
         return score_interval(
-            estimate.value, variance, steps, influence.limits, q, continuity, influence.bias
+            estimate.value, variance, steps, influence.limits, q, CONTINUITY[kind], influence.bias
         )
 
     return Interval(estimate, ends, variance)

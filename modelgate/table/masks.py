@@ -82,11 +82,10 @@ class Masks:
             return absent & ~pl.col(UNJUDGED)
         if not plan.is_joined:
             return absent
-        rows = (
-            [plan.origin(gap)[1]]
-            if plan.query
-            else [gap.side + row for row in plan.side_of(gap).rows_of(gap)]
-        )
+        if plan.query:
+            rows = [plan.origin(gap)[1]]
+        else:
+            rows = [gap.side + row for row in plan.side_of(gap).rows_of(gap)]
         # A young row may lack its label, so it has no "no label" gap. Its absent values count instead.
         is_young = (
             has_row(ROW) & self.young() if plan.model.labels and not plan.query and not gap.side else False
@@ -221,11 +220,8 @@ class Masks:
         compares = reading.check.rule.call.metric.compares and bool(self._allows_missing or self._plan.query)
         identity = self._mask_identity(reading), reading.check.by if has_slice else (), of_all, compares
         # A weight of 0 removes a row, but not from its query or series, which that would change.
-        counts = (
-            [(reading.weight.col > 0).fill_null(True)]
-            if reading.weight and not reading.model.is_grouped
-            else []
-        )
+        weight = None if reading.model.is_grouped else reading.weight
+        counts = [(weight.col > 0).fill_null(True)] if weight else []
         # With no budget, only a query with no judgements can lack a value, and only one that describes it.
         is_plain = reading.model.is_grouped and not (reading.describing or self._plan.model.where)
         may_lack = self._allows_missing or (self._plan.query and not is_plain)

@@ -155,6 +155,7 @@ class _Planner:
         self._require_matches()
         where = model.where and model.columns[model.where]
         names = [policy.positive, *(name for role in policy.task.outputs for name in self._classes(role))]
+        related = (pair for reading in readings.values() for pair in _sharing_a_column(reading.model, model))
         return TablePlan(
             policy,
             now,
@@ -165,9 +166,7 @@ class _Planner:
             self.keys,
             self.query,
             copies,
-            tuple(
-                dict.fromkeys(pair for r in readings.values() for pair in _sharing_a_column(r.model, model))
-            ),
+            tuple(dict.fromkeys(related)),
             where_waits=bool(where and (origins.reads_truth(where) or LABELS in tables_of(where))),
             class_names=frozenset(filter(None, names)),
             truth_is_text="text" in map(policy.read.types.get, self.model.names(policy.task.truths)),
@@ -243,10 +242,8 @@ class _Planner:
             if self.query and reading.model.is_grouped:
                 placing += reading.describing
             elif self.policy.max_missing:
-                placing += [
-                    *slice_inputs(reading.check.by),
-                    *filter(self._needs_no_prediction, reading.describing),
-                ]
+                placing += slice_inputs(reading.check.by)
+                placing += filter(self._needs_no_prediction, reading.describing)
         return list(dict.fromkeys(placing))
 
     def _needs_no_prediction(self, read: Input) -> bool:

@@ -228,7 +228,11 @@ class _Builder:
         if slicing and slices is not None:
             # A filter that matches nothing leaves no slice; arrays then hold an empty one.
             plain = replace(plain, slice=slicing.key, slice_count=max(slices.height, 1))
-        selection = replace(plain, keep=self._needed(masks.used))
+
+        def only(mask: Mask) -> Selection:
+            return replace(plain, keep=self._needed(mask))
+
+        selection = only(masks.used)
         if reading.weight:
             selection = replace(selection, weight=Column(reading.weight.key))
         numbered = {role: self.numbered[role, inputs] for role, inputs in reading.numbered.items()}
@@ -236,14 +240,9 @@ class _Builder:
             selection = replace(selection, cluster=cluster.term, cluster_count=cluster.count)
         missing = None
         if masks.missing and self.found.size(masks.missing):
-            missing = (
-                replace(plain, keep=self._needed(masks.missing)),
-                replace(plain, keep=self._needed(masks.wanted)),
-            )
+            missing = only(masks.missing), only(masks.wanted)
         by_class = {
-            role: replace(plain, keep=self._needed(mask))
-            for role, mask in masks.missing_by_class.items()
-            if self.found.size(mask)
+            role: only(mask) for role, mask in masks.missing_by_class.items() if self.found.size(mask)
         }
         groups = next(((numbered[role].term, numbered[role].count) for role in reading.model.groups), None)
         model, *baseline = (self._view(reading, binding, selection) for binding in reading.bindings)

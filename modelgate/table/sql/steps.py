@@ -65,12 +65,9 @@ class Step(NamedTuple):
         except (*POLARS_ERRORS, ValueError, OverflowError) as error:
             raise self.context.cannot(str(error).partition("\n")[0]) from None
         except BadRows as bad:
-            origins = self.context.origins
-            rows = (
-                frame.get_column(row_key(origins[0].table), default=None)
-                if origins and frame is not None
-                else None
-            )
+            rows, origins = None, self.context.origins
+            if origins and frame is not None:
+                rows = frame.get_column(row_key(origins[0].table), default=None)
             examples = [
                 Example(None if rows is None else rows[at] or None, bad.values[at])
                 for at in bad.at.head(_EXAMPLES)
