@@ -8,11 +8,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from modelgate.choice.candidates import Entry
-from modelgate.choice.comparison import Candidate, Comparison
+from modelgate.choice.comparison import Candidate, Comparison, ends_of
 from modelgate.choice.pairing import InColumns, InOwnRows, against_baseline
 from modelgate.errors import InvalidData
 from modelgate.gate.judge import DEFAULT_CONFIDENCE, judge
 from modelgate.gate.measure import notes_on
+from modelgate.gate.measured import Measured
 from modelgate.gate.run import run
 from modelgate.policy.model import Check
 from modelgate.report.model import Report
@@ -29,11 +30,11 @@ def rank(entries: Sequence[Entry], check: Check, facts: Report, *, in_columns: b
     count, call = len(entries), check.rule.call
     # Any pair could have come out as the best and another, so all pairs count.
     own_check, pair_check = corrected(check, count), against_baseline(corrected(check, math.comb(count, 2)))
-    field = (InColumns if in_columns else InOwnRows)(entries, check, facts.time)
+    measurer = (InColumns if in_columns else InOwnRows)(entries, check, facts.time)
     results, notes = [], []
     for at in range(count):
-        table, measured = field.alone(at)
-        results.append(Result({}, **judge(own_check, measured).table().row(0, named=True)))
+        table, measured = measurer.alone(at)
+        results.append(_result(own_check, measured))
         notes += [*table.notes, *notes_on(check, measured)]
     sign = -1 if call.metric.direction == "higher" else 1
     values = [None if result.status == "undefined" else result.value for result in results]
@@ -43,19 +44,19 @@ def rank(entries: Sequence[Entry], check: Check, facts: Report, *, in_columns: b
         name, own, value = entries[at].name, results[at], values[at]
         if value is None:
             return Candidate(name, None, None, tied=False, reason=own.reason)
-        found = Candidate(name, value, _interval(own.low, own.high), tied=True)
+        found = Candidate(name, value, ends_of(own.low, own.high), tied=True)
         if paired is None:
             return found
         return replace(
             found,
             tied=paired.status != "fail",
             difference=value - (values[best] or 0),
-            difference_interval=_interval(paired.difference_low, paired.difference_high),
+            difference_interval=ends_of(paired.difference_low, paired.difference_high),
             reason=paired.reason if paired.status == "undefined" else None,
         )
 
-    against = field.against(best)
-    paired = (Result({}, **judge(pair_check, against(at)).table().row(0, named=True)) for at in others)
+    against = measurer.against(best)
+    paired = (_result(pair_check, against(at)) for at in others)
     candidates = (candidate(best), *map(candidate, others, paired))
     if values[best] is not None and not any(each.interval for each in candidates):
         notes.append(f"{call} has no interval, so only equal values are tied")
@@ -66,8 +67,8 @@ def rank(entries: Sequence[Entry], check: Check, facts: Report, *, in_columns: b
     return Comparison(call, check.confidence or DEFAULT_CONFIDENCE, candidates, facts)
 
 
-def _interval(low: float | None, high: float | None) -> tuple[float | None, float | None] | None:
-    return None if low is None and high is None else (low, high)
+def _result(check: Check, measured: Measured) -> Result:
+    return Result({}, **judge(check, measured).table().row(0, named=True))
 
 
 def with_verdicts(found: Comparison, entries: Sequence[Entry], now: datetime, first_run: bool) -> Comparison:
@@ -81,7 +82,7 @@ def with_verdicts(found: Comparison, entries: Sequence[Entry], now: datetime, fi
             raise InvalidData(report)
         reports[name] = report
     candidates = tuple(replace(each, report=reports[each.name]) for each in found.candidates)
-    notes = (*found.facts.notes, *_luck(entries[0].policy.checks, candidates))
+    notes = (*found.facts.notes, *_note_on_luck(entries[0].policy.checks, candidates))
     return replace(found, candidates=candidates, facts=replace(found.facts, notes=notes))
 
 
@@ -89,7 +90,7 @@ def _asks_proof(check: Check) -> bool:
     return bool(check.confidence) and not check.inconclusive_passes and not check.watch
 
 
-def _luck(checks: Sequence[Check], candidates: Sequence[Candidate]) -> Iterator[str]:
+def _note_on_luck(checks: Sequence[Check], candidates: Sequence[Candidate]) -> Iterator[str]:
     by_value = [c for c in checks if c.severity == "error" and not (c.rule.call.metric.exact or c.watch)]
     if any(each.verdict == "pass" for each in candidates) and not all(map(_asks_proof, by_value)):
         yield (

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from modelgate.choice.comparison import ends_of
 from modelgate.choice.constraint import Constraint
 from modelgate.choice.sweep import at_threshold, sweep_of
 from modelgate.choice.threshold import Threshold
@@ -55,7 +56,7 @@ def choose(table: Table, goal: Check, facts: Report) -> Threshold:
         replace(facts, notes=notes, outcomes=tuple(outcomes)),
         threshold,
         result.value,
-        None if result.low is None and result.high is None else (result.low, result.high),
+        ends_of(result.low, result.high),
         search.optimism(),
     )
 
@@ -79,7 +80,7 @@ class _Search:
         """The best threshold that the gate passes.
 
         An interval takes a pass over the rows, so the gate is asked only about the most promising threshold.
-        If it says no, it is asked on both sides too, which sharpens the forecast for the next round.
+        If it says no, it is asked on both sides too, which sharpens the prediction for the next round.
         """
         tried: dict[float, list[Outcome]] = {}
         while True:
@@ -108,7 +109,7 @@ class _Search:
     def _best(
         self, constraints: Sequence[Constraint], half: int | None, passed: Mapping[float, bool] | None = None
     ) -> float | None:
-        """Without the gate's word on which thresholds `passed`, values alone decide."""
+        """`passed` holds the gate's verdicts on the thresholds tried. If it is None, values alone decide."""
         proven, passed = passed is not None, passed or {}
         edges = np.array([-np.inf, *sorted(passed), np.inf])
         low, high, tails = edges[:-1], edges[1:], self._goal.tails(half)
@@ -173,14 +174,12 @@ class _Search:
     def why_none(self) -> Iterator[str]:
         if self._best([], None) is None:
             yield f"{self._call} is undefined at every threshold"
-        elif self._best(self._constraints, None) is None:
+        elif (threshold := self._best(self._constraints, None)) is None:
             unmet = [each.check.rule.text for each in self._constraints if self._best([each], None) is None]
             yield from (f"no threshold meets {rule}" for rule in unmet)
             if not unmet:
                 yield "each rule can be met, but not all at one threshold"
         else:
-            threshold = self._best(self._constraints, None)
-            assert threshold is not None
             for outcome in self._judge(threshold):
                 if not outcome.holds:
                     (result,) = outcome.worst(1)

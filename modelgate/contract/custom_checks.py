@@ -9,20 +9,20 @@ from typing import Any
 import polars as pl
 
 from modelgate.contract.schema import failed_rows
-from modelgate.contract.schema_columns import Coverage, Covered, read_columns
+from modelgate.contract.schema_columns import CoveredColumn, read_columns
+from modelgate.contract.schema_coverage import Coverage
 from modelgate.engine.local import LocalBatches
-from modelgate.engine.rows import Batch
 from modelgate.errors import DataError, PolicyError
 from modelgate.policy.schema import SchemaCheck, base_type
 from modelgate.readers.secrets import without_secrets
 from modelgate.table.inputs import ROW, Input
-from modelgate.table.offenders import Offence
+from modelgate.table.offenders import with_examples
 from modelgate.table.plan import TablePlan
 
 
 def custom_breaches(plan: TablePlan, coverage: Coverage) -> Iterator[tuple[DataError, bool]]:
     """Each error comes with whether it is only a warning."""
-    checks: list[tuple[Covered | None, SchemaCheck]] = [
+    checks: list[tuple[CoveredColumn | None, SchemaCheck]] = [
         *((column, check) for column in coverage.columns for check in column.rules.checks if check.custom),
         *((None, check) for check in coverage.schema.checks if check.custom),
     ]
@@ -62,12 +62,11 @@ def custom_breaches(plan: TablePlan, coverage: Coverage) -> Iterator[tuple[DataE
             if len(failed) == frame.height:
                 row = column.rows[-1] if column else ROW
                 shown = frame[column.cells.raw] if column else table.to_struct()
-                cells = pl.DataFrame({"cell": shown, row: frame[row]})
-                error = Offence(pl.lit(True), error, pl.col("cell"), row).found(Batch(cells), failed)
+                error = with_examples(error, failed, shown, frame[row])
             yield error, check.raise_warning
 
 
-def _values(column: Covered, frame: pl.DataFrame) -> pl.Series:
+def _values(column: CoveredColumn, frame: pl.DataFrame) -> pl.Series:
     """A column that is stored in the type that the schema asks for is handed over as it is."""
     cells, values = frame[column.cells.raw], frame[column.key(column.family)]
     if cells.dtype == pl.String and base_type(column.rules.dtype or "") in ("category", "categorical"):

@@ -14,7 +14,7 @@ from modelgate.engine.rows import Batch, Rows
 from modelgate.engine.terms import Array, Cell, Term
 from modelgate.engine.view import Selection
 
-_HEAD = 8192
+_FIRST_ROWS = 8192
 
 
 def _weighted(rows: Rows, weight: Term | None, term: Term | None) -> Array | None:
@@ -23,15 +23,21 @@ def _weighted(rows: Rows, weight: Term | None, term: Term | None) -> Array | Non
 
 
 @dataclass(frozen=True)
-class Sum(Reducer):
-    """The weighted sum of a term. With no term, it is the sum of the weights."""
+class BySlice(Reducer):
+    """A summary with a few numbers for each slice."""
 
     selection: Selection
-    term: Term | None = None
 
     @property
     def width(self) -> int:
         return self.selection.slice_count
+
+
+@dataclass(frozen=True)
+class Sum(BySlice):
+    """The weighted sum of a term. With no term, it is the sum of the weights."""
+
+    term: Term | None = None
 
     def partial(self, batch: Batch) -> Array:
         rows = batch.rows(self.selection)
@@ -48,15 +54,10 @@ def count_rows(selection: Selection, where: Term | None = None) -> Sum:
 
 
 @dataclass(frozen=True)
-class Extremes(Reducer):
+class Extremes(BySlice):
     """The lowest and the highest value of a term, ignoring NaN. An empty slice has +inf and −inf."""
 
-    selection: Selection
     term: Term
-
-    @property
-    def width(self) -> int:
-        return self.selection.slice_count
 
     def partial(self, batch: Batch) -> tuple[Array, Array]:
         rows = batch.rows(self.selection)
@@ -64,9 +65,9 @@ class Extremes(Reducer):
         lowest, highest = np.full(self.width, np.inf), np.full(self.width, -np.inf)
         if self.width > 1:
             values = values.astype(float, copy=False)
-            # Few rows lie beyond what the first ones reach in every slice, and only those few need a look.
-            np.fmin.at(lowest, rows.slice[:_HEAD], values[:_HEAD])
-            np.fmax.at(highest, rows.slice[:_HEAD], values[:_HEAD])
+            # The first rows give each slice a range. A row inside all of those ranges can change none.
+            np.fmin.at(lowest, rows.slice[:_FIRST_ROWS], values[:_FIRST_ROWS])
+            np.fmax.at(highest, rows.slice[:_FIRST_ROWS], values[:_FIRST_ROWS])
             beyond = np.flatnonzero((values < lowest.max()) | (values > highest.min()))
             rest: Any = beyond if 2 * len(beyond) < rows.count else slice(None)
             np.fmin.at(lowest, rows.slice[rest], values[rest])

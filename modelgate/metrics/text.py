@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from modelgate.engine.terms import Array, Term, apply, lookup
 from modelgate.engine.view import View
 from modelgate.inference.estimate import Doubt, Estimate, Influence
 from modelgate.inference.units import heavy_share
-from modelgate.metrics.definition import FINITE, LOSS, RATE, Argument, Call, Metric
-from modelgate.metrics.means import Measure, mean, proportion, ratio
+from modelgate.metrics.definition import FINITE, LOSS, RATE, Argument, Call, family
+from modelgate.metrics.means import mean, proportion, ratio
 
 # In characters. The time for an edit distance grows with the square of the length.
 LONGEST_TEXT = 100_000
@@ -33,7 +32,7 @@ def _count(view: View, place: int) -> Term:
 
 def error_rate(view: View, call: Call) -> Plan[Estimate]:
     edits = ratio(view.selection, _count(view, 0), _count(view, 1), why=_NO_TEXT)
-    estimate, share = yield from both(edits, heavy_share(replace(view.selection, cluster=None)))
+    estimate, share = yield from both(edits, heavy_share(view.selection.unclustered))
     # A model can get a text all wrong, or run on past its end, and the sample may hold no such row.
     return estimate.stepping_up(share)
 
@@ -72,9 +71,7 @@ def _dot(counts: Array, *slopes: Any) -> Any:
     return sum(own * slope for own, slope in zip(counts.T, slopes, strict=True))
 
 
-def text(name: str, summary: str, formula: str, measure: Measure, **rest: Any) -> Metric:
-    usual: dict[str, Any] = {"direction": "higher", "limits": RATE, "reads": _READS}
-    return Metric(name, summary, formula, ("text",), measure=measure, **(usual | rest))
+text = family(tasks=("text",), direction="higher", limits=RATE, reads=_READS)
 
 
 _NORMALIZE = (Argument("normalize", "choice", default="none", choices=("none", "squad")),)

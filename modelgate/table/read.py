@@ -16,8 +16,16 @@ from modelgate.readers.source import Source
 from modelgate.readers.table import Field, Kind
 from modelgate.table import queries
 from modelgate.table.columns import DATA, LABELS, Column, Derived, Stored, row_key
-from modelgate.table.convert import Converter, agree, as_join_key, field_kind, filled, keeps_digits
-from modelgate.table.inputs import BASELINE, CLASSES, LABEL_ROW, ROW, Input, has_row
+from modelgate.table.convert import (
+    Converter,
+    agree,
+    as_join_key,
+    field_kind,
+    filled,
+    keeps_digits,
+    only_where,
+)
+from modelgate.table.inputs import BASELINE, CLASSES, LABEL_ROW, ROW, Input, has_row, kept_by
 from modelgate.table.offenders import require_unique
 from modelgate.table.plan import Side, TablePlan
 
@@ -45,7 +53,7 @@ def read_inputs(plan: TablePlan, inputs: Sequence[Input]) -> Batches:
     return read_side(replace(plan, model=side), side, numbered=True, raw=inputs)
 
 
-class _Cells:
+class _CellReader:
     """Gets some inputs' cells from a batch of stored columns, by running their SQL if they have any."""
 
     def __init__(self, options: ReadOptions, columns: Mapping[Input, Column]) -> None:
@@ -97,15 +105,16 @@ def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Colle
     options, prefix = plan.policy.read, "" if side is plan.model else BASELINE
     converter = Converter(options, plan.class_names, plan.truth_is_text)
     keys = [replace(read, side=prefix) for read in plan.keys] if side.labels else []
-    own = _Cells(options, {read: column for read, column in side.columns.items() if read not in keys})
-    stand_ins, placed = _Cells(options, side.stand_ins), set(side.stand_ins)
+    own = _CellReader(options, {read: column for read, column in side.columns.items() if read not in keys})
+    stand_ins, placed = _CellReader(options, side.stand_ins), set(side.stand_ins)
     copies = [stored.key(kind) for stored, kind in stand_ins.fields]
-    # Whatever SQL makes of a row that its table lacks, that row has no truth, no output and no description.
-    homes = {
+    # SQL such as coalesce can make up a value for a row that its table lacks. Such values are removed.
+    home_rows = {
         read: LABEL_ROW if read.part == "truth" else ROW
         for read, column in side.columns.items()
         if side.labels and isinstance(column, Derived) and (read.part == "truth" or ROW in side.rows_of(read))
     }
+    # A ranking without separate labels holds its own judgements.
     self_judged = bool(plan.query and not side.labels)
 
     def compute(frame: pl.DataFrame) -> pl.DataFrame:
@@ -115,12 +124,12 @@ def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Colle
         for read in keys:
             columns[read.raw] = columns[read.key] = frame[read.key]
         for read, cells in own(frame).items():
-            if read in homes:
-                cells = _only_where(frame[homes[read]].is_not_null(), cells)
+            if read in home_rows:
+                cells = only_where(cells, frame[home_rows[read]].is_not_null())
             columns |= {read.raw: cells, read.key: cells if read in raw else converter.convert(cells, read)}
         if placed:
             # Where the predictions have the row, what the labels' copy holds is of no concern.
-            needed = frame.with_columns(_only_where(frame[ROW].is_null(), frame[key]) for key in copies)
+            needed = frame.with_columns(only_where(frame[key], frame[ROW].is_null()) for key in copies)
             for read, cells in stand_ins(needed).items():
                 columns[read.key + _STAND_IN] = converter.convert(cells, read)
         return frame_of(columns, frame.height)
@@ -135,12 +144,8 @@ def read_side(plan: TablePlan, side: Side, *, numbered: bool = False, raw: Colle
     rows = _read(plan, side, keys, own.fields | stand_ins.fields, numbered).map(compute)
     if plan.query:
         rows = rows if side.labels else rows.regrouped(prefix + plan.query.key)
-        return queries.arranged(plan, side, rows, fill)
+        return queries.as_whole_queries(plan, side, rows, fill)
     return rows.map(lambda frame: fill(frame, placed)) if placed else rows
-
-
-def _only_where(rows: pl.Series, cells: pl.Series) -> pl.Series:
-    return pl.select(pl.when(rows).then(cells)).to_series()
 
 
 def _read(
@@ -197,8 +202,7 @@ def _paired(plan: TablePlan, own: Batches, other: Batches) -> tuple[Batches, int
         filtered = own.answer([Tallies({"out": is_out})])[0]["out"]
         own = own.map(lambda frame: frame.remove(is_out))
     # The model's side has every label already.
-    is_kept = has_row(ROW) if plan.model.labels else pl.lit(True)
-    is_kept &= (other_where.col != 0).fill_null(True) if other_where else True
+    is_kept = kept_by(other_where) & (has_row(ROW) if plan.model.labels else True)
     own_place = pl.coalesce(ROW, LABEL_ROW) if plan.model.labels else pl.col(ROW)
 
     def keyed(frame: pl.DataFrame, side: str, place: pl.Expr) -> pl.DataFrame:
