@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from modelgate.engine.reducer import Batches, Plan, ask, both
 from modelgate.engine.sums import Extremes, count_rows
-from modelgate.engine.terms import Array, Column, apply
+from modelgate.engine.terms import Column, apply
 from modelgate.engine.view import Selection, View
 from modelgate.gate import stalls
 from modelgate.gate.measure import sizes_of
@@ -25,7 +25,10 @@ from modelgate.table.table import CheckRows
 _STOPPED = "its rows have stopped: the newest is older than the longest usual gap plus one {}"
 _DRIED_UP = "its rows go on, but no longer hold what the metric counts, such as positives, grades or samples"
 _LOST = "more of the last {}'s rows are missing than max_missing allows"
-_UNDATED = "the last {} has far fewer rows than usual, and missing rows that have no time may be the rest"
+_UNDATED = (
+    "too many missing rows have no time, and may all be from the last {}; "
+    "give each row a time, with --labels by keeping the time column in the labels alone"
+)
 
 
 class Periods(NamedTuple):
@@ -60,20 +63,15 @@ class ByPeriod:
                 ask(Extremes(in_cells.selection, Column(TIME))),
                 stalls.is_stuck(in_cells, check.rule.call, shape),
             ),
-            self._missing_rows(in_cells.selection, [by_cell(each) for each in rows.missing or ()]),
+            self._lost_too_many(rows, by_cell, shape),
         )
         (
             ((pools, large_pools, (counts, *units)), sizes),
-            ((times, is_stuck), (undated, *missing)),
+            ((times, is_stuck), reasons),
         ) = yield from both(
             both(Pooling(rows, in_cells, baseline, shape).measure(), sizes_of(check, view)), beside
         )
-        whole, budget, reasons = is_whole(shape), self._policy.max_missing, []
-        if missing:
-            lost, wanted = (own.reshape(shape) * whole for own in missing)
-            reasons.append(Reason(stalls.lost_too_many(lost, wanted, budget), _LOST.format(check.watch)))
-        is_short = stalls.lost_undated(calendar, (counts * whole).sum(axis=1), undated[0], budget)
-        reasons.append(Reason(is_short.repeat(cells.slices), _UNDATED.format(check.watch)))
+        whole = is_whole(shape)
         pooled = pools.cells.sizes.rows.reshape(shape) * whole
         dried_up = [stalls.dried_up(own * whole, counts * whole) for own in units]
         dried_up.append(stalls.dried_up(np.where(pools.counted, pools.units, 0), pooled))
@@ -90,10 +88,26 @@ class ByPeriod:
         periods = Periods(calendar, pools, large_pools, is_stuck and not self._policy.allow_constant)
         return replace(latest, sizes=sizes, periods=(periods,))
 
-    def _missing_rows(self, used: Selection, missing: Sequence[Selection]) -> Plan[Sequence[Array]]:
-        """How many of the table's rows have no time; and then the rows of each of `missing`, by cell."""
-        if not self._policy.max_missing:
-            return [np.zeros(1)]
-        # A row that the predictions lack is often in no slice either, so the whole table is counted.
-        undated = count_rows(Selection(used.table), apply(np.isnan, Column(TIME)))
-        return (yield [undated, *map(count_rows, missing)])
+    def _lost_too_many(
+        self, rows: CheckRows, by_cell: Callable[[Selection], Selection], shape: tuple[int, int]
+    ) -> Plan[list[Reason]]:
+        """Holds the newest period to `max_missing`. A lost row may have no slice, or no time."""
+        if not (budget := self._policy.max_missing):
+            return []
+        used, period = by_cell(rows.model.selection), rows.reading.check.watch
+        selections = [rows.model.selection, *(rows.missing or ()), *(rows.placing or ())]
+        undated, *found = yield [
+            count_rows(Selection(used.table), apply(np.isnan, Column(TIME))),
+            *(count_rows(by_cell(each)) for each in selections),
+        ]
+        counts = [own.reshape(shape) * is_whole(shape) for own in found]
+        lost, wanted = counts[1:3] if rows.missing else (0 * counts[0], counts[0])
+        too_many = stalls.lost_too_many(lost, wanted, budget)
+        if rows.placing:
+            unplaced = counts[-2] - counts[-1]
+            all_lost, all_wanted = ((own + unplaced).sum(axis=1, keepdims=True) for own in (lost, wanted))
+            too_many |= stalls.lost_too_many(all_lost, all_wanted, budget)
+        return [
+            Reason(too_many, _LOST.format(period)),
+            Reason(stalls.lost_too_many(lost, wanted, budget, undated[0]), _UNDATED.format(period)),
+        ]

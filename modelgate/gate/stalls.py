@@ -12,7 +12,6 @@ from modelgate.engine.terms import Array
 from modelgate.engine.view import View
 from modelgate.gate.losses import exceeds
 from modelgate.gate.period_cells import SECONDS, Calendar, is_whole, newest
-from modelgate.inference.distributions import normal_quantile
 from modelgate.metrics.confusion_matrix import binary_cells
 from modelgate.metrics.definition import Call
 from modelgate.metrics.proxy import with_known_label
@@ -23,30 +22,15 @@ BY_CHANCE = 1e-6
 LONGEST_SINGLE_GAP = SECONDS["week"]
 # Until a feed has had this share of an average period's rows, they are strays, and it has not begun.
 STRAY_SHARE = 0.1
-# Traffic follows the week, so a period's rows are compared with those of whole weeks before it.
-_PERIODS_A_CYCLE = {"hour": 7 * 24, "day": 7, "week": 1, "month": 1}
 
 
-def lost_too_many(lost: Array, wanted: Array, max_missing: float) -> Array:
-    """In each slice's newest period. A year's budget would hide weeks in which most labels never came."""
-    last = newest(wanted > 0), np.arange(wanted.shape[1])
-    return exceeds(lost[last], wanted[last], max_missing, BY_CHANCE)
+def lost_too_many(lost: Array, wanted: Array, max_missing: float, undated: float = 0) -> Array:
+    """In each slice's newest period. A year's budget would hide weeks in which most labels never came.
 
-
-def lost_undated(calendar: Calendar, rows: Array, undated: float, max_missing: float) -> Array:
-    """Whether the newest period seems to have lost too many rows, of the `undated` ones that have no time.
-
-    `rows` is by period, over all slices. The newest is taken to have lost what it lacks of its usual rows.
+    Nothing says when the `undated` rows were lost, so they are all counted against that period.
     """
-    last = int(newest(rows[:, None] > 0)[0])
-    alike = rows[last :: -_PERIODS_A_CYCLE[calendar.period]][1:]
-    if not undated or not (alike := alike[alike > 0]).size:
-        return np.array([False])
-    usual = np.median(alike)
-    # This is a standard deviation that earlier bad periods do not inflate, and is at least Poisson's.
-    spread = max(1.4826 * np.median(abs(alike - usual)), math.sqrt(usual))
-    lost = np.clip([usual - normal_quantile(BY_CHANCE) * spread - rows[last]], 0, undated)
-    return exceeds(lost, lost + rows[last], max_missing, BY_CHANCE)
+    last = newest(wanted > 0), np.arange(wanted.shape[1])
+    return exceeds(lost[last] + undated, wanted[last] + undated, max_missing, BY_CHANCE)
 
 
 def rows_stopped(calendar: Calendar, rows: Array, earliest: Array, latest: Array) -> Array:

@@ -65,6 +65,8 @@ class CheckRows:
     unfiltered: Selection
     # By the names in `Reading.numbered`.
     numbered: Mapping[str, Numbered]
+    # The rows that its filters select, and those of them whose slice is known. None if that is all of them.
+    placing: tuple[Selection, Selection] | None
     # With `match: cluster`: the baseline's own rows.
     partner: CheckRows | None = None
 
@@ -143,8 +145,14 @@ class _Builder:
             keys |= {key for binding in reading.bindings for key in binding.computed}
             masks = self.masks.of[check]
             rows = (masks.used, masks.missing, masks.wanted, masks.unfiltered)
+            keys |= {*map(self._needed, (masks.selected, masks.placed) if self._has_unplaced(check) else ())}
             keys |= {*map(self._needed, [*rows, *masks.missing_by_class.values()]), *masks.one_sided.values()}
         return set(filter(None, keys))
+
+    def _has_unplaced(self, check: Check) -> bool:
+        """Whether some rows are in no slice, since the table with that column lacks them."""
+        masks = self.masks.of[check]
+        return not self.found.plan.query and self.found.size(masks.selected) > self.found.size(masks.placed)
 
     def _needed(self, mask: Mask) -> Mask:
         """A mask that has turned out to hold every row is dropped, so that its checks share their sums."""
@@ -166,8 +174,8 @@ class _Builder:
     def _slice_notes(self, reading: Reading, names: pl.DataFrame) -> Iterator[str]:
         slicing, masks, keys = reading.slicing, self.masks.of[reading.check], ", ".join(names.columns)
         assert slicing is not None
-        count = self.found.size(masks.selected) - self.found.size(masks.placed)
-        if count and not self.found.plan.query:
+        if self._has_unplaced(reading.check):
+            count = self.found.size(masks.selected) - self.found.size(masks.placed)
             yield f"rows in no slice by {keys}, since the table with that column lacks them: {count:,}"
         # A slice may have been retired, or its feed may have stalled. Calendar slices are meant to age out.
         if reading.scope.last and not any(key.period for key in slicing.keys):
@@ -262,6 +270,7 @@ class _Builder:
             groups,
             unfiltered,
             numbered,
+            (only(masks.selected), only(masks.placed)) if self._has_unplaced(reading.check) else None,
         )
 
     def _own_classes(self, reading: Reading) -> list[str]:

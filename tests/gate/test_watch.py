@@ -322,16 +322,21 @@ def test_predictions_that_never_came_are_not_hidden_by_the_years_budget(by):
         .filter(~is_weekend | (pl.col("place") % 3 == 0))
         .with_row_index("id")
     )
-    few, half = pl.col("id") % 100 == 0, is_last & (pl.col("id") % 4 < 2)
+    few, half = pl.col("id") % 10_000 == 0, is_last & (pl.col("id") % 4 < 2)
 
-    def status(predictions, labels=data):
-        given, settings = {"labels": labels["id", "label"]}, {"max_missing": "5%"}
+    def status(predictions, labels=data, columns=()):
+        given, settings = {"labels": labels.select("id", "label", *columns)}, {"max_missing": "5%"}
         return said(
             watch(predictions.drop("label"), 59, given=given, settings=settings, columns={"id": "id"}, **by)
         )
 
     assert status(data.filter(~half)) == "undefined"
     assert status(data.filter(~few)) == "pass"
+    # An even loss of 1% is within the budget, but only the labels' times can show that it is even.
+    even = pl.col("id") % 100 == 0
+    assert status(data.filter(~even)) == "undefined"
+    assert status(data.filter(~even).drop("t"), columns=["t"]) == "pass"
+    assert status(data.filter(~half).drop("t"), columns=["t"]) == "undefined"
     # A quiet day has lost nothing.
     assert status(data.filter(~half), data.filter(~half)) == "pass"
 
