@@ -155,6 +155,11 @@ def test_bare_separators_before_more_data_are_missing_values(save, any_block_siz
     assert "row 8 (line 10) has 3 fields" in error(save(text + "5,6,7\n"), "x:number").problem
 
 
+@pytest.mark.parametrize("lost", [",", ",,,,"])
+def test_bare_separators_are_a_row_however_many_there_are(save, lost):
+    assert cells(save(f"x,y,z\n1,2,3\n{lost}\n4,5,6\n{lost}\n"), "x:number") == [1, None, 4]
+
+
 def test_one_column_as_several_kinds(save):
     assert rows(save("x,y\n007,a\n"), "x:number x:text x:auto") == [(7, "007", "007")]
 
