@@ -34,7 +34,9 @@ def _require_one_truth(table: Table, rows: CheckRows) -> Plan[None]:
     truths = [own[role] for own in inputs for role in roles if role in own]
     by_id = replace(rows.unfiltered, slice=ids.term.key, slice_count=max(ids.count, 1))
     extremes = yield [Extremes(by_id, truth) for truth in truths]
-    if (differing := np.flatnonzero(np.any([low < high for low, high in extremes], axis=0))).size:
+    # One copy may have been saved as Float32.
+    is_different = [(low < high) & ~np.isclose(low, high, rtol=1e-7, atol=0) for low, high in extremes]
+    if (differing := np.flatnonzero(np.any(is_different, axis=0))).size:
         examples = tuple(Example(None, ", ".join(map(str, row))) for row in ids.names[differing[:3]].rows())
         problem = f"has ids whose truth differs between seeds or folds ({differing.size:,})"
         hint = (

@@ -129,3 +129,9 @@ def test_a_naive_model_is_tried_under_seeds_too():
     report = gate(seeded(ROWS, ROWS), "accuracy >= 0.4", columns=SEEDED)
     assert report["verdict"] == "pass"
     assert "a naive model" in " ".join(report["notes"])
+
+
+def test_a_truth_may_differ_between_seeds_by_rounding():
+    first = pl.DataFrame({"id": [1, 2], "target": [0.3, 1.7], "prediction": [0.4, 1.5]})
+    rounded = first.with_columns(pl.col("target").cast(pl.Float32).cast(pl.Float64))
+    assert gate(seeded(first, rounded), "mae <= 1", columns={"id": "id", "seed": "s"})["verdict"] == "pass"
