@@ -4,16 +4,15 @@ from benchmarks.case import Case, Gate, K, M, Script, Target, peer
 from benchmarks.policies import REGRESSION, sliced
 
 SCRIPT = "the script"
-COUNTING = ["recall >= 0.1", "precision >= 0.1", "f1 >= 0.1"]
 MEANS_AND_SHARES = [
     rule for n in range(10) for rule in (f"mean(column=x{n}) <= 1", f"share(where=x{n} > 1) <= 0.5")
 ]
 
 
-def beside_script(name, table, policy, job, columns=(), *, megabytes=None, rows=10 * M, bound=1.3):
+def beside_script(name, table, policy, job, columns=(), *, megabytes=None):
     script = Script(name=SCRIPT, script="plain", job=job, agrees=True)
-    targets = [Target("time", bound, [SCRIPT]), Target("peak", megabytes)]
-    return Case(name, table, [rows], [Gate(policy=policy), script], targets, columns, repeats=5)
+    targets = [Target("time", 1.3, [SCRIPT]), Target("peak", megabytes)]
+    return Case(name, table, [10 * M], [Gate(policy=policy), script], targets, columns, repeats=5)
 
 
 # fmt: off
@@ -29,9 +28,6 @@ CASES = [
                   megabytes=300),
     beside_script("Recall with 3 million text clusters", "customers",
                   {"columns": {"cluster": "customer"}, "checks": ["recall >= 0.1"]}, "clustered_recall"),
-    beside_script("Counts and log loss by 20 regions", "regions",
-                  sliced("region", *COUNTING, "log_loss <= 10"), "counts_by_region", megabytes=400,
-                  rows=100 * M, bound=None),
     Case("evaluate of two metrics, 200 times in a loop", "scores", [1 * K],
          [Script(name="modelgate", script="with_modelgate", job="loop", in_memory=True),
           peer("scikit-learn", "loop", in_memory=True)],

@@ -63,6 +63,13 @@ TASKS = [
          rules("count >= 1", "min(column=score) >= 0", "missing(column=region) <= 0",
                "distinct(column=user) >= 1", "duplicates(column=id) <= 0"),
          columns=("score", "region", "user", "id")),
+    cell("Pricing", "regression",
+         {"task": "regression", "checks": [
+             "gini >= 0.2", {"check": "calibration_ratio between 0.5 and 2", "by": "decile(prediction)"}]},
+         note="A sort that follows each row for Gini, and another for the deciles."),
+    cell("Samples of a task", "everything",
+         {"columns": {"cluster": "store"}, "checks": ["pass_at(column=label, k=3) >= 0.1"]},
+         columns=("label", "store")),
     cell("Drift of 20 columns", "after", ALL_DRIFT, others={"drift_from": "before"}),
 ]
 
@@ -75,6 +82,8 @@ FEATURES = [
     feature("Fairness", sliced("region", "gap(fpr) <= 0.5", "ratio(selection_rate) >= 0.3"), "region"),
     feature("Months", sliced("month(time)") | {"columns": {"time": "time"}}, "time"),
     feature("Baseline", PAIRED, "champion", rival=peer("polarbearings", "two_aucs")),
+    feature("What changed", PAIRED | rules("regressions <= 0.5", "churn <= 0.9", "max_change <= 1"),
+            "champion"),
     feature("Naive reference", rules("accuracy > naive", "log_loss < naive")),
     feature("Clusters", SIX | {"columns": {"cluster": "user"}}, "user",
             note="Each metric adds up every row's influence by cluster, which is a scattered write."),

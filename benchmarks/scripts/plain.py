@@ -21,11 +21,6 @@ def by_region(table):
     return grouped(table, ["region"], recall=RECALL, log_loss=LOG_LOSS)
 
 
-def counts_by_region(table):
-    precision, f1 = HITS / DECIDED.sum(), 2 * HITS / (POSITIVE.sum() + DECIDED.sum())
-    return grouped(table, ["region"], recall=RECALL, precision=precision, f1=f1, log_loss=LOG_LOSS)
-
-
 def by_day_and_region(table):
     return grouped(table, [pl.col("time").dt.date(), "region"], recall=RECALL)
 

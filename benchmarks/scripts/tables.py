@@ -46,7 +46,8 @@ def everything(rows):
         weight=random.uniform(0.5, 2, rows),
         store=random.permutation(rows) // 100,
         user=random.integers(rows // 10, size=rows),
-        time=np.datetime64("2025-01-01", "ms") + random.integers(365 * 86_400_000, size=rows),
+        time=np.datetime64("2025-01-01", "ms")
+        + random.integers(365 * 86_400_000, size=rows).astype("m8[ms]"),
     )
 
 
@@ -79,7 +80,7 @@ def forecasts(rows):
     series, step = np.divmod(np.arange(rows), GROUP_ROWS)
     return regression(rows).with_columns(
         series=names("series ", series),
-        time=np.datetime64("2025-01-01") + step,
+        time=np.datetime64("2025-01-01") + step.astype("m8[D]"),
         lower=pl.col("prediction") * 0.7,
         upper=pl.col("prediction") * 1.4,
     )
