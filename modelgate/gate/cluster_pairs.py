@@ -76,7 +76,7 @@ def _paired(own: CheckRows, other: CheckRows, model: Model) -> Plan[CheckRows]:
     lost = np.union1d(lost, clusters[lost_by_other])
     selection, cluster, slices = other.model.selection, other.numbered["cluster"].term.key, None
     if own.slices is not None and other.slices is not None:
-        slices = np.append(places(other.slices, own.slices), -1)
+        slices = np.append(places(other.slices, own.slices), [-1])
     keep, slice_key = selection.keep, selection.slice
 
     def renumbered(frame: pl.DataFrame) -> pl.DataFrame:

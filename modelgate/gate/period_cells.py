@@ -46,7 +46,7 @@ class Calendar:
     def of(cls, period: WatchPeriod, first: float, due: float) -> Calendar:
         if period == "month":
             ends = np.array([first, due]).astype("datetime64[s]").astype("datetime64[M]")
-            edges = np.arange(ends[0], ends[1] + 1).astype("datetime64[s]").astype(float)
+            edges = np.arange(ends[0], ends[1] + np.timedelta64(1, "M")).astype("datetime64[s]").astype(float)
         else:
             length = SECONDS[period]
             edges = np.arange(first - (first - _FIRST_MONDAY) % length, due + length, length)

@@ -97,7 +97,7 @@ def _with_cells(
 
 def _stretch(selection: Selection, time: Term) -> Plan[Term]:
     """Each row's stretch. A slice's stretches are about equal in rows, and rows with no time are first."""
-    at = yield from quantiles(replace(selection, weight=None, cluster=None, cluster_count=0), time)
+    at = yield from quantiles(replace(selection.unclustered, weight=None), time)
     return apply(_edges_passed, time, *map(lookup, at(list(np.arange(1, STRETCHES) / STRETCHES))))
 
 

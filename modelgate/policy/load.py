@@ -68,7 +68,9 @@ def load_policy(
         for check in policy.checks:
             problems += [Problem(text, check.location) for text in consistency.check_faults(policy, check)]
     if require_checks and not policy.checks and not problems:
-        message = 'There are no checks. List rules under "checks:", or give one as -r "recall >= 0.8".'
+        message = (
+            'There are no checks. List rules under "checks:" in a policy (-p), or give -r "recall >= 0.8".'
+        )
         problems.append(Problem(message, whole_file))
     if problems:
         raise _error(problems)

@@ -58,7 +58,7 @@ class Codebook:
     def __init__(self, values: pl.DataFrame, codes: Array, unknown: int = 0, dtype: type = np.int32) -> None:
         self._keys, self._index = values.columns, Index(fingerprint(values.get_columns()))
         # The index says -1 for an unknown value, which is the last entry.
-        self._codes: Array = np.append(codes, unknown).astype(dtype)
+        self._codes: Array = np.append(codes, [unknown]).astype(dtype)
 
     def __call__(self, frame: pl.DataFrame) -> pl.Series:
         return pl.Series(self._codes.take(self._index.find(fingerprint([frame[key] for key in self._keys]))))

@@ -66,7 +66,7 @@ def test_bins_include_their_upper_edge(dtype, bins):
     scores = np.concatenate([edges, *(np.nextafter(edges, dtype(end)) for end in (0, 1))])
     expected = np.searchsorted(edges[1:], scores)
     assert counting.equal_width_bin(scores, bins).tolist() == expected.tolist()
-    assert counting.bin_between(np.append(scores, np.nan), edges[1:]).tolist() == [*(expected + 1), 0]
+    assert counting.bin_between(np.append(scores, [np.nan]), edges[1:]).tolist() == [*(expected + 1), 0]
 
 
 @pytest.mark.parametrize(("low", "high"), [(-(2**63), 2**63 - 1), (2**52, 2**62), (0, 400)])

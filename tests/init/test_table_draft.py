@@ -44,7 +44,7 @@ def sample(seed, rows):
             "row": start + np.arange(rows),
             "key": [r.bytes(16).hex() for _ in range(rows)],
             "customer_id": r.integers(0, rows**2, rows),
-            "day": np.datetime64("2020-01-01") + seed * 3 + r.integers(0, 3, rows),
+            "day": np.datetime64("2020-01-01") + (seed * 3 + r.integers(0, 3, rows)).astype("m8[D]"),
             "created_at": 1_700_000_000 + start + r.integers(0, 80_000, rows),
             "comment": [" ".join(words) for words in r.choice(WORDS, (rows, 6))],
             "height": r.normal(170, 10, rows),

@@ -57,7 +57,7 @@ def make_feed(seed, rows, weak=None):
     day = random.integers(0, 30, rows)
     later = day >= 27
     table = make_table("auc", seed, rows).with_columns(
-        at=np.datetime64("2026-09-01") + day,
+        at=np.datetime64("2026-09-01") + day.astype("m8[D]"),
         device=np.where(later & (random.random(rows) < 0.2), "p", random.choice(list("pqrs"), rows)),
     )
     broken = select(table, weak) & later if weak else np.full(rows, False)

@@ -17,7 +17,7 @@ WHEN = {"time": "at", "since": "2026-09-09"}
 
 def feed(**columns):
     """Ten days of 300 rows. The last two are the later rows, and a third of all are from the app."""
-    at = np.datetime64("2026-09-01") + PLACE // 300
+    at = np.datetime64("2026-09-01") + (PLACE // 300).astype("m8[D]")
     return pl.DataFrame({"at": at, "channel": np.where(APP, "app", "web"), "shop": PLACE % 7, **columns})
 
 
