@@ -8,8 +8,6 @@ from typing import Self
 
 import polars as pl
 
-from modelgate.engine.cache import KEPT_BYTES
-from modelgate.engine.memory import is_worth_dropping
 from modelgate.engine.rows import gathered
 from modelgate.readers.part import Part, Wanted, frame_of, reading
 from modelgate.readers.table import WIDE, batch_rows
@@ -88,7 +86,7 @@ class Scan(Part):
         with reading(self.name, self._problem, Exception):
             # Text takes twice the memory of a number.
             size = batch_rows(len(wanted) + frame.collect_schema().dtypes().count(pl.String()))
-            if self._is_small(frame, size):
+            if (rows := self.count()) is not None and rows <= size:
                 batches: Iterator[pl.DataFrame] = frame.collect().iter_slices(size)
             else:
                 # NumPy can use Polars' own pieces without a copy. A wide table takes them one at a time.
@@ -97,17 +95,3 @@ class Scan(Part):
             for batch in batches:
                 batch.columns = list(map(str, positions))
                 yield batch
-
-    def _is_small(self, frame: pl.LazyFrame, batch: int) -> bool:
-        """Whether the gate will keep all its rows in memory anyway, so that one call may read them all.
-
-        That call runs while another thread imports pandera. Read in batches, each would wait for that thread.
-        """
-        rows = self.count()
-        if rows is None or rows <= batch:
-            return rows is not None
-        dtypes = frame.collect_schema().dtypes()
-        size = 8 * rows * len(dtypes)
-        return (
-            all(dtype.is_numeric() for dtype in dtypes) and size <= KEPT_BYTES and not is_worth_dropping(size)
-        )
