@@ -19,7 +19,7 @@ PACKAGES = {
     "polars-ds": ["polars-ds"],
     "polarbearings": ["polarbearings"],
     "rapidstats": ["rapidstats", "pyarrow"],
-    "scors": ["scors", "polars"],
+    "scors": ["scors", "polars", "numpy"],
     "scikit-learn": ["scikit-learn", "pandas", "pyarrow"],
     "MLflow": ["mlflow"],
     "Evidently": ["evidently==0.7.23", "pandas<3", "pyarrow"],

@@ -107,7 +107,7 @@ def _of_numbers(
     rows, is_finite = among(askers.values()), read.col.is_finite()
     hint = hint and hint.replace("COLUMN", read.name)
     # An integer is unreadable only if it is too long for a float.
-    is_integer = pl.col(read.raw).cast(pl.String).str.contains(r"^-?\d+$")
+    is_integer = pl.when(~is_finite).then(pl.col(read.raw)).cast(pl.String).str.contains(r"^-?\d+$")
     too_long = "has integers beyond 2^53, which a metric cannot tell from their neighbours"
     offences = (
         offence(plan, read, rows & ~is_finite & ~is_integer, "must be a finite number"),

@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from modelgate.contract.clauses import Allowed, Clause
+from modelgate.engine.local import FRAME_ROWS
 from modelgate.engine.reducer import Reducer
 from modelgate.engine.rows import Batch
 from modelgate.engine.terms import Array
@@ -127,6 +128,11 @@ class Breaches(Offenders):
             columns.append((clause.values, clause.allowed, places))
             offences += clause.offences
         return cls(offences, columns)
+
+    @property
+    def width(self) -> int:
+        """pandera's cost for each batch is high, so this asks for large ones."""
+        return FRAME_ROWS // 4
 
     def partial(self, batch: Batch) -> dict[int, DataError]:
         frame, errors = batch.frame, {}
