@@ -9,10 +9,10 @@ MEANS_AND_SHARES = [
 ]
 
 
-def beside_script(name, table, policy, job, columns=(), *, megabytes=None):
+def beside_script(name, table, policy, job, columns=(), *, megabytes=None, note=""):
     script = Script(name=SCRIPT, script="plain", job=job, agrees=True)
     targets = [Target("time", 1.3, [SCRIPT]), Target("peak", megabytes)]
-    return Case(name, table, [10 * M], [Gate(policy=policy), script], targets, columns, repeats=5)
+    return Case(name, table, [10 * M], [Gate(policy=policy), script], targets, columns, repeats=5, note=note)
 
 
 # fmt: off
@@ -23,14 +23,17 @@ CASES = [
                   sliced(["day(time)", "region"], "recall >= 0.1"), "by_day_and_region",
                   ["label", "score", "time", "region"]),
     beside_script("Four regression metrics by region", "regional_regression",
-                  sliced("region", *REGRESSION["checks"]), "regression_by_region", megabytes=300),
+                  sliced("region", *REGRESSION["checks"]), "regression_by_region", megabytes=300,
+                  note="R² takes three passes, and the intervals add four sums for each metric."),
     beside_script("Ten means and ten shares", "numbers", {"checks": MEANS_AND_SHARES}, "means_and_shares",
-                  megabytes=300),
+                  megabytes=300, note="The table is too large to keep, so it is read twice."),
     beside_script("Recall with 3 million text clusters", "customers",
-                  {"columns": {"cluster": "customer"}, "checks": ["recall >= 0.1"]}, "clustered_recall"),
+                  {"columns": {"cluster": "customer"}, "checks": ["recall >= 0.1"]}, "clustered_recall",
+                  note="Half of the time goes to listing, spelling and numbering the clusters."),
     Case("evaluate of two metrics, 200 times in a loop", "scores", [1 * K],
          [Script(name="modelgate", script="with_modelgate", job="loop", in_memory=True),
           peer("scikit-learn", "loop", in_memory=True)],
-         [Target("faster", 1, ["scikit-learn"])], repeats=5, max_rows=10 * K),
+         [Target("faster", 1, ["scikit-learn"])], repeats=5, max_rows=10 * K,
+         note="No step takes over a fifth: pandera, planning, measuring and the frame of results."),
 ]
 # fmt: on

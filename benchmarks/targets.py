@@ -173,7 +173,8 @@ IN_MEMORY = [
          [Gate(policy={"checks": [f"estimated({name}) >= 0" for name in ("auc", "accuracy", "recall")]},
                in_memory=True),
           peer("NannyML", "estimates", in_memory=True, slow=True)],
-         [Target("faster", 20, ["NannyML"])], others={"drift_from": "regions"}),
+         [Target("faster", 20, ["NannyML"])], others={"drift_from": "regions"},
+         note="The calibration runs on one core, and each row is then measured as both classes."),
 ]
 
 LARGE = [

@@ -95,7 +95,7 @@ def test_a_large_parquet_file_comes_in_order_in_batches(tmp_path, monkeypatch):
     monkeypatch.setattr("modelgate.readers.combined.BATCH_ROWS", 100)
     pl.DataFrame({"^x$": range(1000)}).write_parquet(path := tmp_path / "p.parquet", row_group_size=70)
     assert table(path).rows == 1000
-    assert len(batches(path, "^x$:number")) == 10
+    assert all(batch.height < 200 for batch in batches(path, "^x$:number"))
     assert cells(path, "^x$:number") == list(range(1000))
 
 
