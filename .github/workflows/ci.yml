@@ -30,7 +30,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [windows-latest, macos-latest]
+        os: [ubuntu-latest, windows-latest, macos-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:
@@ -40,7 +40,9 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          # The newest Python also gets the newest NumPy, whose warnings the job above does not see.
+          python-version: "3.x"
+          check-latest: true
       - run: python -m pip install -e ".[test]"
       - run: python -m pytest -q -n 2 --ignore tests/spark
         env:
