@@ -39,7 +39,11 @@ def is_plain(column: pl.Series) -> bool:
 
 def as_id(column: pl.Series) -> pl.Series:
     """Text, or integers, which stand for their digits. 7.0 is 7, and a time has one spelling."""
-    if column.dtype.is_integer() or is_plain(column):
+    return column if is_plain(column) else _respelled(column)
+
+
+def _respelled(column: pl.Series) -> pl.Series:
+    if column.dtype.is_integer():
         return column
     if column.dtype.is_float():
         return nan_as_null(column).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
@@ -61,7 +65,7 @@ def as_name(column: pl.Series) -> pl.Series:
     """One spelling for a slice's value, whatever its spaces and its Unicode composition."""
     if is_plain(column):
         return column
-    text = as_id(column).cast(pl.String)
+    text = _respelled(column).cast(pl.String)
     return text if column.dtype.is_numeric() else _composed(text)
 
 
