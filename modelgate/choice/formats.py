@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from modelgate.choice.comparison import Candidate, Comparison, Line
 from modelgate.report import markdown, wording
-from modelgate.report.html import page, style_sheet
+from modelgate.report.html import header, page, style_sheet
 from modelgate.report.html.axis import Axis, around
 from modelgate.report.html.markup import Html, tag
 from modelgate.report.text import Pen, shown_width
@@ -70,8 +70,6 @@ def as_html(found: Comparison) -> str:
 
 def fragment(found: Comparison) -> Html:
     """To embed in another page, such as a notebook."""
-    badge = tag("strong", f"{wording.MARKS[found.verdict]} {found.verdict.upper()}") if found.verdict else ""
-    title = tag("div", tag("h1", found.headline()), tag("p", " · ".join(_context(found))))
     axis = around(end for each in found.candidates for end in (each.value, *(each.interval or ())))
     rows = [
         _row(place, each, line, axis, found.best)
@@ -83,7 +81,7 @@ def fragment(found: Comparison) -> Html:
     return tag(
         "div.modelgate",
         tag("style", style_sheet()),
-        tag(f"header.{found.verdict or 'skipped'}", badge, title),
+        header(found.verdict, found.headline(), _context(found)),
         tag("div.heading", tag("h2", f"Candidates by {found.call}")),
         tag("div.list", tag("article", *rows, scale)),
         tag("div.heading", tag("h2", "Notes")),

@@ -89,8 +89,10 @@ def badge(verdict: str, label: str | None = None) -> Html:
     return tag("strong", f"{wording.MARKS[standing_of(verdict)]} {(label or verdict).upper()}")
 
 
-def header(verdict: str, headline: str, facts: list[str], label: str | None = None) -> Html:
+def header(verdict: str | None, headline: str, facts: list[str], label: str | None = None) -> Html:
     about = tag("div", tag("h1", headline), tag("p", " · ".join(facts)))
+    if verdict is None:
+        return tag("header.skipped", about)
     return tag(f"header.{standing_of(verdict)}", badge(verdict, label), about)
 
 
