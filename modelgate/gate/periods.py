@@ -95,16 +95,17 @@ class ByPeriod:
         if not (budget := self._policy.max_missing):
             return []
         used, period = by_cell(rows.model.selection), rows.reading.check.watch
-        selections = [rows.model.selection, *(rows.missing or ()), *(rows.placing or ())]
+        selections = [*(rows.missing or [rows.model.selection]), *(rows.placing or ())]
         undated, *found = yield [
             count_rows(Selection(used.table), apply(np.isnan, Column(TIME))),
             *(count_rows(by_cell(each)) for each in selections),
         ]
         counts = [own.reshape(shape) * is_whole(shape) for own in found]
-        lost, wanted = counts[1:3] if rows.missing else (0 * counts[0], counts[0])
+        lost, wanted = counts[:2] if rows.missing else (0 * counts[0], counts[0])
         too_many = stalls.lost_too_many(lost, wanted, budget)
         if rows.placing:
-            unplaced = counts[-2] - counts[-1]
+            selected, placed = counts[-2:]
+            unplaced = selected - placed
             all_lost, all_wanted = ((own + unplaced).sum(axis=1, keepdims=True) for own in (lost, wanted))
             too_many |= stalls.lost_too_many(all_lost, all_wanted, budget)
         return [

@@ -145,14 +145,14 @@ class _Builder:
             keys |= {key for binding in reading.bindings for key in binding.computed}
             masks = self.masks.of[check]
             rows = (masks.used, masks.missing, masks.wanted, masks.unfiltered)
-            keys |= {*map(self._needed, (masks.selected, masks.placed) if self._has_unplaced(check) else ())}
+            keys |= {*map(self._needed, (masks.selected, masks.placed) if self._unplaced(check) else ())}
             keys |= {*map(self._needed, [*rows, *masks.missing_by_class.values()]), *masks.one_sided.values()}
         return set(filter(None, keys))
 
-    def _has_unplaced(self, check: Check) -> bool:
-        """Whether some rows are in no slice, since the table with that column lacks them."""
+    def _unplaced(self, check: Check) -> int:
+        """How many rows are in no slice, since the table with that column lacks them."""
         masks = self.masks.of[check]
-        return not self.found.plan.query and self.found.size(masks.selected) > self.found.size(masks.placed)
+        return 0 if self.found.plan.query else self.found.size(masks.selected) - self.found.size(masks.placed)
 
     def _needed(self, mask: Mask) -> Mask:
         """A mask that has turned out to hold every row is dropped, so that its checks share their sums."""
@@ -174,8 +174,7 @@ class _Builder:
     def _slice_notes(self, reading: Reading, names: pl.DataFrame) -> Iterator[str]:
         slicing, masks, keys = reading.slicing, self.masks.of[reading.check], ", ".join(names.columns)
         assert slicing is not None
-        if self._has_unplaced(reading.check):
-            count = self.found.size(masks.selected) - self.found.size(masks.placed)
+        if count := self._unplaced(reading.check):
             yield f"rows in no slice by {keys}, since the table with that column lacks them: {count:,}"
         # A slice may have been retired, or its feed may have stalled. Calendar slices are meant to age out.
         if reading.scope.last and not any(key.period for key in slicing.keys):
@@ -270,7 +269,7 @@ class _Builder:
             groups,
             unfiltered,
             numbered,
-            (only(masks.selected), only(masks.placed)) if self._has_unplaced(reading.check) else None,
+            (only(masks.selected), only(masks.placed)) if self._unplaced(reading.check) else None,
         )
 
     def _own_classes(self, reading: Reading) -> list[str]:
