@@ -102,12 +102,13 @@ class Ranges(Reducer):
     def finish(self, state: Array) -> set[int]:
         """The places of the clauses that pandera refuses. Only their rows need a closer look."""
         deciding = {}
-        for at, ((_, allowed), (low, high, zero)) in enumerate(zip(self.columns, state, strict=True)):
+        for at, ((_, allowed), (low, minus_high, zero)) in enumerate(zip(self.columns, state, strict=True)):
+            high = -minus_high
             # A column with no values has no ends.
-            if low > -high:
+            if low > high:
                 continue
             is_range = isinstance(allowed, Domain)
-            values = [low, -high, low if zero else 0.0] if is_range else np.arange(low, 1 - high, dtype=int)
+            values = [low, high, low if zero else 0.0] if is_range else np.arange(low, high + 1, dtype=int)
             deciding[at] = pl.Series(values), allowed
         return {at for at, _ in _failures(deciding, _by_checks)}
 

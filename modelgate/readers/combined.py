@@ -131,7 +131,7 @@ def _result_type(request: Request) -> pl.DataType:
 
 
 def _enlarged(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Joins small frames into larger ones, since the contract has a fixed cost for each batch."""
+    """Joins small frames into larger ones, since each batch has a fixed cost."""
     for dtypes, alike in groupby(filter(len, frames), lambda frame: frame.dtypes):
         for run in gathered(alike, BATCH_ROWS // (4 if len(dtypes) >= WIDE else 2)):
             if len(run) == 1:

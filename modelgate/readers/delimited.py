@@ -133,7 +133,8 @@ class Delimited(Part):
                 continue
             if len(fields) != width and is_blank(fields):
                 # An empty line is no row, but a row of separators is one however many it has.
-                yield from [[""] * width] if len(fields) > 1 else []
+                if len(fields) > 1:
+                    yield [""] * width
                 continue
             if len(fields) != width:
                 count = "1 field" if len(fields) == 1 else f"{len(fields)} fields"
