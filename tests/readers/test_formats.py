@@ -95,7 +95,10 @@ def test_a_large_parquet_file_comes_in_order_in_batches(tmp_path, monkeypatch):
     monkeypatch.setattr("modelgate.readers.combined.BATCH_ROWS", 100)
     pl.DataFrame({"^x$": range(1000)}).write_parquet(path := tmp_path / "p.parquet", row_group_size=70)
     assert table(path).rows == 1000
-    assert all(batch.height < 200 for batch in batches(path, "^x$:number"))
+    # A batch closes at 75 rows, three quarters of 100, and its last piece is at most a row group of 70.
+    *full, last = (batch.height for batch in batches(path, "^x$:number"))
+    assert 75 <= min(full) <= max(full) <= 74 + 70
+    assert 0 < last <= 74 + 70
     assert cells(path, "^x$:number") == list(range(1000))
 
 
